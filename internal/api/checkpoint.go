@@ -1,0 +1,97 @@
+package api
+
+import "time"
+
+// TrashRetention is how long a deleted checkpoint can be undeleted.
+const TrashRetention = 7 * 24 * time.Hour
+
+// Integrity says whether a checkpoint can be restored.
+type Integrity string
+
+// The values of Integrity.
+const (
+	IntegrityOK           Integrity = "ok"
+	IntegrityDeleted      Integrity = "deleted"
+	IntegrityMissing      Integrity = "missing"
+	IntegrityCorrupt      Integrity = "corrupt"
+	IntegrityIncompatible Integrity = "incompatible"
+)
+
+// VerifyMode is how hard a check looks.
+type VerifyMode string
+
+// The modes of verification.
+const (
+	// VerifyQuick checks that everything is present, and reads no chunk.
+	VerifyQuick VerifyMode = "quick"
+	// VerifyFull hashes every byte.
+	VerifyFull VerifyMode = "full"
+)
+
+// Checkpoint is a named snapshot of a session.
+type Checkpoint struct {
+	Meta
+	// CapturedFrom is the session's ID. The checkpoint outlives the session.
+	CapturedFrom string `json:"captured_from"`
+	// ParentID is the checkpoint that the session last took or started from.
+	ParentID   string `json:"parent_id,omitempty"`
+	TemplateID string `json:"template_id"`
+	LedgerID   string `json:"ledger_id"`
+	FamilyID   string `json:"family_id"`
+	// Unnamed is true when hostd made up the name.
+	Unnamed bool `json:"unnamed,omitempty"`
+	// Triggers is remembered for Terraform, so that an import is complete.
+	Triggers           map[string]string `json:"triggers,omitempty"`
+	DeletionProtection bool              `json:"deletion_protection"`
+
+	Digest    string `json:"digest"`
+	VMM       string `json:"vmm"`
+	MemoryMiB int    `json:"memory_mib"`
+	DiskMiB   int    `json:"disk_mib"`
+	// ChangedBytes is what differed from the parent, and StoredBytes what that
+	// added to the store.
+	ChangedBytes int64 `json:"changed_bytes"`
+	StoredBytes  int64 `json:"stored_bytes"`
+	// PauseMillis is how long the workload was frozen.
+	PauseMillis int64 `json:"pause_ms"`
+}
+
+// CheckpointCreate captures a session. The answer comes once the checkpoint is
+// whole; a request that is abandoned before then leaves none.
+type CheckpointCreate struct {
+	Naming
+	// SessionID is an ID or a name.
+	SessionID          string            `json:"session_id"`
+	Triggers           map[string]string `json:"triggers,omitempty"`
+	DeletionProtection bool              `json:"deletion_protection,omitempty"`
+	// Keep, if set, purges all but that many of the session's unnamed checkpoints.
+	Keep int `json:"keep,omitempty"`
+}
+
+// CheckpointUpdate changes what is known about a checkpoint, never its content.
+type CheckpointUpdate struct {
+	MetaUpdate
+	DeletionProtection *bool `json:"deletion_protection,omitempty"`
+}
+
+// Verification is the result of checking a checkpoint.
+type Verification struct {
+	CheckpointID string     `json:"checkpoint_id"`
+	Mode         VerifyMode `json:"mode"`
+	Integrity    Integrity  `json:"integrity"`
+	// Cause explains any integrity but ok.
+	Cause string `json:"cause,omitempty"`
+}
+
+// Validate checks the request.
+func (c CheckpointCreate) Validate() error {
+	var v Validator
+	v.Nest("", c.Naming.Validate())
+	if c.SessionID == "" {
+		v.Addf("session_id", "is required")
+	}
+	if c.Keep < 0 {
+		v.Addf("keep", "%d is negative", c.Keep)
+	}
+	return v.Err()
+}

@@ -1,0 +1,64 @@
+package api
+
+// Policy says what a session may reach. Rules are stored as they were given,
+// with no defaults filled in.
+type Policy struct {
+	Meta
+	Egress map[string]EgressRule `json:"egress,omitempty"`
+}
+
+// PolicyCreate makes a policy.
+type PolicyCreate struct {
+	Naming
+	Egress map[string]EgressRule `json:"egress,omitempty"`
+}
+
+// PolicyUpdate changes a policy, for running sessions too.
+type PolicyUpdate struct {
+	MetaUpdate
+	Egress *map[string]EgressRule `json:"egress,omitempty"`
+}
+
+// EgressRule lets a guest reach one host, or a group of them.
+type EgressRule struct {
+	Host                string               `json:"host"`
+	Ports               []int                `json:"ports,omitempty"`
+	Mode                string               `json:"mode,omitempty"`
+	ConnectTo           string               `json:"connect_to,omitempty"`
+	CACert              string               `json:"ca_cert,omitempty"`
+	Credential          *Credential          `json:"credential,omitempty"`
+	Presets             []string             `json:"presets,omitempty"`
+	Routes              []Route              `json:"routes,omitempty"`
+	OtherWrites         string               `json:"other_writes,omitempty"`
+	Lane                string               `json:"lane,omitempty"`
+	OnDivergence        string               `json:"on_divergence,omitempty"`
+	NoEffectStatuses    []int                `json:"no_effect_statuses,omitempty"`
+	UpstreamIdempotency *UpstreamIdempotency `json:"upstream_idempotency,omitempty"`
+}
+
+// Credential is a secret that the gateway adds to requests.
+type Credential struct {
+	SecretID       string `json:"secret_id"`
+	Header         string `json:"header,omitempty"`
+	Prefix         string `json:"prefix,omitempty"`
+	Username       string `json:"username,omitempty"`
+	Env            string `json:"env,omitempty"`
+	AllowPlaintext bool   `json:"allow_plaintext,omitempty"`
+}
+
+// Route says how to treat the requests that match it.
+type Route struct {
+	Method    string   `json:"method,omitempty"`
+	Path      string   `json:"path"`
+	TreatAs   string   `json:"treat_as,omitempty"`
+	Key       []string `json:"key,omitempty"`
+	KeyWindow Duration `json:"key_window,omitempty"`
+	Ignore    []string `json:"ignore,omitempty"`
+}
+
+// UpstreamIdempotency declares that a service acts once for each value of
+// Header within Window, so that a request in doubt can be sent again.
+type UpstreamIdempotency struct {
+	Header string   `json:"header"`
+	Window Duration `json:"window"`
+}

@@ -1,0 +1,187 @@
+package api
+
+import "time"
+
+// SessionState is what a session is doing.
+type SessionState string
+
+// The states of a session. Starting and suspending are passing states.
+const (
+	SessionStarting   SessionState = "starting"
+	SessionRunning    SessionState = "running"
+	SessionSuspending SessionState = "suspending"
+	SessionSuspended  SessionState = "suspended"
+	SessionCrashed    SessionState = "crashed"
+	SessionFailed     SessionState = "failed"
+)
+
+// Passing reports whether the state will change by itself.
+func (s SessionState) Passing() bool { return s == SessionStarting || s == SessionSuspending }
+
+// DesiredState is what a session's owner wants it to be doing.
+type DesiredState string
+
+// The desired states.
+const (
+	DesiredActive    DesiredState = "active"
+	DesiredSuspended DesiredState = "suspended"
+)
+
+// LedgerMode says whose actions a fork answers for.
+type LedgerMode string
+
+// The ledger modes.
+const (
+	// LedgerShared joins the source's family: of several forks, one acts.
+	LedgerShared LedgerMode = "shared"
+	// LedgerIndependent starts a new family: each fork really acts.
+	LedgerIndependent LedgerMode = "independent"
+)
+
+// Health sums up a session in a way that ordinary use does not change.
+type Health string
+
+// The values of Health.
+const (
+	HealthOK      Health = "ok"
+	HealthCrashed Health = "crashed"
+)
+
+// Session is a named environment. A fork is a session with a CheckpointID.
+type Session struct {
+	Meta
+	TemplateID    string            `json:"template_id"`
+	CheckpointID  string            `json:"checkpoint_id,omitempty"`
+	PolicyID      string            `json:"policy_id,omitempty"`
+	LedgerID      string            `json:"ledger_id"`
+	LedgerMode    LedgerMode        `json:"ledger_mode,omitempty"`
+	FamilyID      string            `json:"family_id"`
+	GuestMetadata map[string]string `json:"guest_metadata,omitempty"`
+	DesiredState  DesiredState      `json:"desired_state"`
+	// PolicyInherited is true when a fork took its source's policy.
+	PolicyInherited bool `json:"policy_inherited,omitempty"`
+
+	State  SessionState `json:"state"`
+	Health Health       `json:"health"`
+	// Error is why the session failed or crashed, or why it could not resume.
+	Error *Problem `json:"error,omitempty"`
+	// ExecutionID and Epoch belong to the latest execution. The ledger refuses
+	// every earlier one.
+	ExecutionID string `json:"execution_id"`
+	Epoch       int64  `json:"epoch"`
+	// RestoreMillis is the latest warm restoration: from the start of the
+	// restore until the workload ran and the gateway was open.
+	RestoreMillis int64 `json:"restore_ms,omitempty"`
+}
+
+// SessionCreate starts a session from a template, or a fork from a checkpoint.
+// Its references are IDs or names.
+type SessionCreate struct {
+	Naming
+	TemplateID   string `json:"template_id,omitempty"`
+	CheckpointID string `json:"checkpoint_id,omitempty"`
+	// PolicyID is empty for no egress. If it is nil, a fork takes its source's.
+	PolicyID *string `json:"policy_id,omitempty"`
+	// LedgerID is for a session; a fork stays in its source's ledger.
+	LedgerID      string            `json:"ledger_id,omitempty"`
+	LedgerMode    LedgerMode        `json:"ledger_mode,omitempty"`
+	GuestMetadata map[string]string `json:"guest_metadata,omitempty"`
+	DesiredState  DesiredState      `json:"desired_state,omitempty"`
+}
+
+// SessionUpdate changes a session, and returns once the change has been made.
+// Asking for DesiredActive also recovers a crashed session from its disk.
+type SessionUpdate struct {
+	MetaUpdate
+	// PolicyID is empty for no egress.
+	PolicyID *string `json:"policy_id,omitempty"`
+	// InheritPolicy returns a fork to its source's latest policy.
+	InheritPolicy bool          `json:"inherit_policy,omitempty"`
+	DesiredState  *DesiredState `json:"desired_state,omitempty"`
+}
+
+// SessionStats says how much of its snapshot a running execution has fetched.
+// On Firecracker, forks of one snapshot share their memory reads.
+type SessionStats struct {
+	ExecutionID     string `json:"execution_id"`
+	MemoryBytes     int64  `json:"memory_bytes"`
+	MemoryReadBytes int64  `json:"memory_read_bytes"`
+	DiskBytes       int64  `json:"disk_bytes"`
+	DiskReadBytes   int64  `json:"disk_read_bytes"`
+}
+
+// RestoreCreate rolls a session back to a checkpoint.
+type RestoreCreate struct {
+	CheckpointID string `json:"checkpoint_id"`
+	// RequestID names this rollback. hostd remembers it for good, and answers
+	// a repeat from its record. It defaults to the Idempotency-Key.
+	RequestID string `json:"request_id,omitempty"`
+	// Waive lifts the holds of the actions not undone, except those in doubt.
+	Waive bool `json:"waive,omitempty"`
+}
+
+// Restore is a rollback that has happened.
+type Restore struct {
+	ID           string    `json:"id"`
+	RequestID    string    `json:"request_id"`
+	SessionID    string    `json:"session_id"`
+	CheckpointID string    `json:"checkpoint_id"`
+	CreatedAt    time.Time `json:"created_at"`
+	// SafetyCheckpointID holds the state that was left. It is in the trash.
+	SafetyCheckpointID string `json:"safety_checkpoint_id,omitempty"`
+	// ActionsNotUndone is what the outside world has had from this family that
+	// the restored guest knows nothing of. The list may stop short of the count.
+	ActionsNotUndone      []Action `json:"actions_not_undone"`
+	ActionsNotUndoneCount int      `json:"actions_not_undone_count"`
+}
+
+// Identity is what a guest finds in /run/cairn/identity.json.
+type Identity struct {
+	SessionID     string            `json:"session_id"`
+	ExecutionID   string            `json:"execution_id"`
+	Name          string            `json:"name"`
+	GuestMetadata map[string]string `json:"guest_metadata"`
+}
+
+// Validate checks the request.
+func (c SessionCreate) Validate() error {
+	var v Validator
+	v.Nest("", c.Naming.Validate())
+	fork := c.CheckpointID != ""
+	if fork == (c.TemplateID != "") {
+		v.Addf("template_id", "give either template_id or checkpoint_id")
+	}
+	if fork && c.LedgerID != "" {
+		v.Addf("ledger_id", "a fork stays in its checkpoint's ledger")
+	}
+	if !fork && c.LedgerMode != "" {
+		v.Addf("ledger_mode", "only a fork has a ledger mode")
+	}
+	OneOf(&v, "ledger_mode", c.LedgerMode, LedgerShared, LedgerIndependent)
+	OneOf(&v, "desired_state", c.DesiredState, DesiredActive, DesiredSuspended)
+	v.labels("guest_metadata", c.GuestMetadata)
+	return v.Err()
+}
+
+// Validate checks the fields that are set.
+func (u SessionUpdate) Validate() error {
+	var v Validator
+	v.Nest("", u.MetaUpdate.Validate())
+	OneOf(&v, "desired_state", deref(u.DesiredState), DesiredActive, DesiredSuspended)
+	if u.InheritPolicy && u.PolicyID != nil {
+		v.Addf("inherit_policy", "give policy_id or inherit_policy, not both")
+	}
+	return v.Err()
+}
+
+// Validate checks the request.
+func (c RestoreCreate) Validate() error {
+	var v Validator
+	if c.CheckpointID == "" {
+		v.Addf("checkpoint_id", "is required")
+	}
+	if len(c.RequestID) > 256 {
+		v.Addf("request_id", "is longer than 256 bytes")
+	}
+	return v.Err()
+}
