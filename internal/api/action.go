@@ -34,6 +34,25 @@ type Action struct {
 	CreatedAt  time.Time   `json:"created_at"`
 	FinishedAt time.Time   `json:"finished_at,omitzero"`
 	Resolution *Resolution `json:"resolution,omitempty"`
+	// Release is set once an operator has freed the declared key.
+	Release *Release `json:"release,omitempty"`
+	// Waivers lists who let which session write in spite of this action.
+	Waivers []Waiver `json:"waivers,omitempty"`
+}
+
+// Release records who freed a declared key, and when.
+type Release struct {
+	By string    `json:"by"`
+	At time.Time `json:"at"`
+}
+
+// Waiver records who lifted an action's hold on a session, when and why. It
+// stays on record after a rollback has undone its effect.
+type Waiver struct {
+	SessionID string    `json:"session_id"`
+	By        string    `json:"by"`
+	At        time.Time `json:"at"`
+	Reason    string    `json:"reason,omitempty"`
 }
 
 // Resolution records who ended a doubt, when and why.

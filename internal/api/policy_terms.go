@@ -1,0 +1,88 @@
+package api
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// The values of EgressRule.Mode.
+const (
+	ModeLedger     = "ledger"
+	ModeUnrecorded = "unrecorded"
+	ModeTunnel     = "tunnel"
+)
+
+// The values of Route.TreatAs.
+const (
+	TreatAsWrite = "write"
+	TreatAsRead  = "read"
+	TreatAsDeny  = "deny"
+)
+
+// The values of EgressRule.OtherWrites.
+const (
+	OtherWritesAllow = "allow"
+	OtherWritesDeny  = "deny"
+)
+
+// The values of EgressRule.OnDivergence: who may clear a hold.
+const (
+	DivergenceOperator = "operator"
+	DivergenceAgent    = "agent"
+	DivergenceAllow    = "allow"
+)
+
+// GuestAPIHost is the name at which a guest reaches Cairn itself.
+const GuestAPIHost = "cairn.internal"
+
+// Presets returns the names that EgressRule.Presets may hold.
+func Presets() []string {
+	return []string{"anthropic", "git", "graphql", "mcp", "npm", "openai", "stripe"}
+}
+
+// CanonicalHost returns the form in which host names are compared.
+func CanonicalHost(host string) string { return strings.TrimSuffix(strings.ToLower(host), ".") }
+
+// EffectivePorts returns the rule's ports, or the default ones.
+func (r EgressRule) EffectivePorts() []int {
+	if len(r.Ports) == 0 {
+		return []int{80, 443}
+	}
+	return r.Ports
+}
+
+// Pattern returns the route as a pattern of http.ServeMux.
+func (r Route) Pattern() string { return strings.TrimSpace(strings.ToUpper(r.Method) + " " + r.Path) }
+
+// The parts of a request that a Selector can name.
+const (
+	PartBody   = "body"
+	PartQuery  = "query"
+	PartHeader = "header"
+	PartPath   = "path"
+)
+
+// Selector names a field of a request, in a route's Key or Ignore:
+// body.invoice, body.lines.0.sku, query.page, header.X-Order, or path.id for
+// the route's {id}. In Ignore, a body step of * stands for every member.
+type Selector struct {
+	Part string
+	// Name is all that follows the part.
+	Name string
+}
+
+// ParseSelector splits and checks a selector.
+func ParseSelector(text string) (Selector, error) {
+	part, name, _ := strings.Cut(text, ".")
+	s := Selector{Part: part, Name: name}
+	if !slices.Contains([]string{PartBody, PartQuery, PartHeader, PartPath}, part) || slices.Contains(s.Steps(), "") {
+		return s, fmt.Errorf("%q does not name a field: write body.NAME, query.NAME, header.NAME or path.NAME", text)
+	}
+	return s, nil
+}
+
+// Steps returns the way down to a field of a body.
+func (s Selector) Steps() []string { return strings.Split(s.Name, ".") }
+
+func (s Selector) String() string { return s.Part + "." + s.Name }

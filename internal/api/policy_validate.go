@@ -1,0 +1,191 @@
+package api
+
+import (
+	"crypto/x509"
+	"fmt"
+	"net"
+	"net/netip"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+)
+
+const (
+	// MaxPolicySecrets keeps a policy's references within one etcd transaction.
+	MaxPolicySecrets = 32
+	// MaxPolicyRules bounds a policy's rules, and MaxRuleRoutes a rule's routes.
+	MaxPolicyRules = 256
+	MaxRuleRoutes  = 256
+)
+
+var (
+	egressHostPattern = regexp.MustCompile(`^[a-z0-9_]([a-z0-9_-]{0,62})(\.[a-z0-9_][a-z0-9_-]{0,62})*$`)
+	httpTokenPattern  = regexp.MustCompile("^[A-Za-z0-9!#$%&'*+.^_`|~-]+$")
+	placeholderEnv    = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
+	// The gateway frames and routes each request itself.
+	framingHeaders = []string{"host", "content-length", "transfer-encoding", "connection", "upgrade", "te", "trailer"}
+)
+
+// Validate checks the request.
+func (c PolicyCreate) Validate() error {
+	var v Validator
+	v.Nest("", c.Naming.Validate())
+	v.egress(c.Egress)
+	return v.Err()
+}
+
+// Validate checks the fields that are set.
+func (u PolicyUpdate) Validate() error {
+	var v Validator
+	v.Nest("", u.MetaUpdate.Validate())
+	v.egress(deref(u.Egress))
+	return v.Err()
+}
+
+func (v *Validator) egress(rules map[string]EgressRule) {
+	if len(rules) > MaxPolicyRules {
+		v.Addf("egress", "has %d rules, and the limit is %d", len(rules), MaxPolicyRules)
+		return
+	}
+	secrets, owners := map[string]bool{}, map[string]string{}
+	for name, rule := range Sorted(rules) {
+		path := Key("egress", name)
+		if name == "" || len(name) > 255 || strings.ContainsFunc(name, unicode.IsControl) {
+			v.Addf(path, "a rule's name is 1 to 255 bytes, with no control character")
+		}
+		v.Nest(path, rule.Validate())
+		if rule.Credential != nil {
+			secrets[rule.Credential.SecretID] = true
+		}
+		for _, port := range rule.EffectivePorts() {
+			target := fmt.Sprintf("%s:%d", CanonicalHost(rule.Host), port)
+			if other, taken := owners[target]; taken && other != name && rule.Host != "" {
+				v.Addf(path+".host", "rule %q also covers %s: merge the two, or give them different ports", other, target)
+				break
+			}
+			owners[target] = name
+		}
+	}
+	if len(secrets) > MaxPolicySecrets {
+		v.Addf("egress", "uses %d secrets, and the limit is %d", len(secrets), MaxPolicySecrets)
+	}
+}
+
+// Validate checks one rule. Its paths start inside the rule.
+func (r EgressRule) Validate() error {
+	var v Validator
+	v.egressHost(r.Host)
+	for i, port := range r.Ports {
+		if port < 1 || port > 65535 {
+			v.Addf(Index("ports", i), "%d is not a port from 1 to 65535", port)
+		}
+	}
+	OneOf(&v, "mode", r.Mode, ModeLedger, ModeUnrecorded, ModeTunnel)
+	OneOf(&v, "other_writes", r.OtherWrites, OtherWritesAllow, OtherWritesDeny)
+	OneOf(&v, "on_divergence", r.OnDivergence, DivergenceOperator, DivergenceAgent, DivergenceAllow)
+	for i, preset := range r.Presets {
+		if !slices.Contains(Presets(), preset) {
+			v.Addf(Index("presets", i), "%q is not one of %q", preset, Presets())
+		}
+	}
+	for i, status := range r.NoEffectStatuses {
+		if status < 300 || status > 599 {
+			v.Addf(Index("no_effect_statuses", i), "%d is not a status from 300 to 599", status)
+		}
+	}
+	if len(r.Lane) > 255 || strings.ContainsFunc(r.Lane, unicode.IsControl) {
+		v.Addf("lane", "is at most 255 bytes, with no control character")
+	}
+	v.egressUpstream(r)
+	v.egressCredential(r)
+	v.egressRoutes(r)
+	if r.Mode == ModeTunnel {
+		v.egressTunnel(r)
+	}
+	return v.Err()
+}
+
+func (v *Validator) egressHost(host string) {
+	name := CanonicalHost(host)
+	switch {
+	case name == "*":
+	case name == GuestAPIHost:
+		v.Addf("host", "%s is Cairn's own name, and needs no rule", GuestAPIHost)
+	case len(name) > 253 || !egressHostPattern.MatchString(strings.TrimPrefix(name, "*.")):
+		v.Addf("host", `%q is not a host: write a name such as "api.example.com", "*.example.com" or "*", with no scheme, port or path`, host)
+	}
+}
+
+func (v *Validator) egressUpstream(r EgressRule) {
+	if r.ConnectTo != "" {
+		host, portText, err := net.SplitHostPort(r.ConnectTo)
+		port, notPort := strconv.ParseUint(portText, 10, 16)
+		_, notAddress := netip.ParseAddr(host)
+		if err != nil || notPort != nil || port == 0 || (notAddress != nil && !egressHostPattern.MatchString(CanonicalHost(host))) {
+			v.Addf("connect_to", `%q is not a host and port such as "10.0.0.5:8443"`, r.ConnectTo)
+		}
+	}
+	if r.CACert != "" && !x509.NewCertPool().AppendCertsFromPEM([]byte(r.CACert)) {
+		v.Addf("ca_cert", "holds no PEM certificate: give the file's contents, not its path")
+	}
+	if u := r.UpstreamIdempotency; u != nil {
+		v.egressHeader("upstream_idempotency.header", u.Header)
+		v.Nest("upstream_idempotency.window", u.Window.Validate())
+		if u.Window == "" {
+			v.Addf("upstream_idempotency.window", `is required: say how long the service remembers a key, such as "24h"`)
+		}
+		if r.Credential != nil && strings.EqualFold(r.Credential.Header, u.Header) && u.Header != "" {
+			v.Addf("upstream_idempotency.header", "%q already carries the credential", u.Header)
+		}
+	}
+}
+
+func (v *Validator) egressHeader(path, name string) {
+	if !httpTokenPattern.MatchString(name) || slices.Contains(framingHeaders, strings.ToLower(name)) {
+		v.Addf(path, "%q is not a header that a rule can set", name)
+	}
+}
+
+func (v *Validator) egressCredential(r EgressRule) {
+	c := r.Credential
+	if c == nil {
+		return
+	}
+	if CanonicalHost(r.Host) == "*" {
+		v.Addf("credential", `a rule for "*" would hand the secret to any host: name the host`)
+	}
+	if c.SecretID == "" {
+		v.Addf("credential.secret_id", "is required")
+	}
+	switch {
+	case c.Username != "" && (c.Header != "" || c.Prefix != ""):
+		v.Addf("credential.username", "give header and prefix, or username, not both")
+	case c.Username == "" && c.Header == "":
+		v.Addf("credential.header", `give header, such as "Authorization", or username for HTTP Basic`)
+	case c.Header != "":
+		v.egressHeader("credential.header", c.Header)
+	case strings.Contains(c.Username, ":") || strings.ContainsFunc(c.Username, unicode.IsControl):
+		v.Addf("credential.username", "cannot hold a colon or a control character")
+	}
+	if strings.ContainsFunc(c.Prefix, unicode.IsControl) {
+		v.Addf("credential.prefix", "cannot hold a control character")
+	}
+	if c.Env != "" && !placeholderEnv.MatchString(c.Env) {
+		v.Addf("credential.env", "%q is not the name of an environment variable", c.Env)
+	}
+}
+
+func (v *Validator) egressTunnel(r EgressRule) {
+	for attribute, set := range Sorted(map[string]bool{
+		"ca_cert": r.CACert != "", "credential": r.Credential != nil, "presets": len(r.Presets) > 0,
+		"routes": len(r.Routes) > 0, "other_writes": r.OtherWrites != "", "lane": r.Lane != "",
+		"on_divergence": r.OnDivergence != "", "no_effect_statuses": len(r.NoEffectStatuses) > 0,
+		"upstream_idempotency": r.UpstreamIdempotency != nil,
+	}) {
+		if set {
+			v.Addf(attribute, "has no effect on a tunnel, whose bytes the gateway does not read: remove it, or change mode")
+		}
+	}
+}
