@@ -1,0 +1,93 @@
+# `make help` lists the targets.
+
+VERSION := 0.1.0
+PREFIX ?= /usr/local
+
+export CGO_ENABLED := 0
+export CHECKPOINT_DISABLE := 1
+# sudo's PATH lacks Go, and an ordinary user's lacks mke2fs.
+export PATH := $(CURDIR)/bin/tools:$(PATH):/usr/local/go/bin:/usr/sbin:/sbin
+
+AS_ROOT := tools/setup/as-root
+NEED := tools/setup/need
+
+# These flags affect only linking, so builds, tests and vet share compiled packages.
+GO_BUILD := go build -buildvcs=false -ldflags '-X main.version=$(VERSION)'
+
+PKG := ./...
+RUN :=
+export RUN
+TEST_ENV := CAIRN_TEST_BIN="$(CURDIR)/bin" TF_ACC=1
+GO_TEST := $(TEST_ENV) go test -count=1 -p 2 -exec "'$(CURDIR)/$(AS_ROOT)'"
+
+DEMO := bin/demo --bin bin --example examples/quickstart
+WITH_KVM := $(AS_ROOT) bin/kvmhost -if-needed $(KVMHOST_FLAGS) --
+SHELL_SCRIPTS = $(shell grep -rlE '^.!/.*[/ ](ba)?sh$$' .ci tools examples)
+
+.DEFAULT_GOAL := build
+# The suites each want the whole machine.
+.NOTPARALLEL:
+.PHONY: help build setup install demo test test-long lint docs clean \
+	test-firecracker test-firecracker-suite test-firecracker-demo \
+	demo-program test-programs firecracker-setup
+
+help: ## List the targets
+	@awk -F ':.*## ' 'NF == 2 && /^[a-z]/ { printf "%-24s %s\n", $$1, $$2 }' GNUmakefile
+
+build: ## Build the provider, hostd, cairn and cairn-guest into bin/
+	@$(GO_BUILD) -o bin/ . ./hostd ./hostd/cairn ./hostd/cairn-guest
+
+# Only test-firecracker needs Firecracker, so a failed download of it stops nothing else.
+setup: build ## Get what is missing: QEMU, e2fsprogs, BusyBox, Terraform, the guest kernel
+	@$(NEED) qemu mke2fs busybox terraform
+	@$(AS_ROOT) bin/hostd setup || $(AS_ROOT) bin/hostd doctor --vmm qemu
+
+install: build ## Install the programs in PREFIX, and the provider for this user
+	@tools/setup/install "$(PREFIX)" $(VERSION)
+
+demo: setup demo-program ## Run examples/quickstart and print what it proved (VMM=name)
+	@$(AS_ROOT) $(DEMO) $(if $(VMM),--vmm $(VMM))
+
+test: setup test-programs ## Run the unit and acceptance tests (PKG=./path RUN=regexp)
+	$(GO_TEST) -timeout 15m -run "$$RUN" $(PKG)
+
+test-long: setup test-programs ## Run the slow tests (PKG=./path RUN=regexp)
+	@$(NEED) virtiofsd
+	$(GO_TEST) -timeout 2h -tags long -run "$${RUN:-^TestLong}" $(PKG)
+
+test-firecracker: test-firecracker-suite test-firecracker-demo ## Run both of the next two
+
+test-firecracker-suite: firecracker-setup test-programs ## Run the driver suite on Firecracker (RUN=regexp)
+	@go test -c -o bin/suite.test ./internal/vmm/suite
+	$(TEST_ENV) CAIRN_TEST_VMM=firecracker $(WITH_KVM) env -C internal/vmm/suite \
+		../../../bin/suite.test -test.v -test.timeout 1h -test.run "$$RUN"
+
+test-firecracker-demo: firecracker-setup demo-program ## Run the quickstart on Firecracker
+	$(WITH_KVM) $(DEMO) --vmm firecracker
+
+lint: ## Check formatting, Go, shell, and that the clients build for macOS and Windows
+	@$(NEED) golangci-lint shellcheck
+	@unformatted=$$(gofmt -l *.go hostd internal tools examples) && test -z "$$unformatted" || \
+		{ echo "Run gofmt -w on:" $$unformatted; exit 1; }
+	go vet -tags long ./...
+	golangci-lint run ./...
+	shellcheck $(SHELL_SCRIPTS)
+	@# Listing finds an import that a system lacks, without compiling everything twice more.
+	@for os in darwin windows; do GOOS=$$os go list -deps . ./hostd/cairn >/dev/null || exit; done
+
+docs: ## Generate docs/ from templates/ and the provider's schema
+	@$(NEED) terraform
+	tools/docs.sh
+
+clean: ## Remove bin/
+	rm -rf bin
+
+demo-program:
+	@$(GO_BUILD) -o bin/demo ./tools/demo
+
+test-programs:
+	@$(GO_BUILD) -o bin/test-workload ./internal/testhost/workload
+
+firecracker-setup: setup
+	@$(NEED) virtiofsd
+	@$(GO_BUILD) -o bin/kvmhost ./tools/kvmhost
