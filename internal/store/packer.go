@@ -1,0 +1,122 @@
+package store
+
+import (
+	"context"
+	"fmt"
+	"sync"
+)
+
+// A packer gathers one image's new blobs into packs. It is safe for concurrent use.
+type packer struct {
+	store *Store
+
+	mu      sync.Mutex
+	survey  *survey
+	open    *packBuilder
+	keys    []hash       // of the blobs in open
+	pending map[hash]ref // blobs that are not durable yet
+	spare   [][]byte     // buffers of packs already written
+	stored  int64
+}
+
+// A candidate is a compressed blob that was not found in the store.
+type candidate struct {
+	// key is what deduplication goes by. For a node it covers the children's places
+	// too, or a new image could inherit the lost packs of an old one.
+	key   hash
+	hash  hash
+	frame []byte
+	ref   *ref // receives the result
+}
+
+func (s *Store) newPacker(ctx context.Context) (*packer, error) {
+	v, err := s.newSurvey(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return &packer{store: s, survey: v, open: newPackBuilder(nil), pending: map[hash]ref{}}, nil
+}
+
+// reusable reports whether a new image may point at r.
+func (p *packer) reusable(ctx context.Context, r ref) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.survey.sound(ctx, r.pack)
+}
+
+func (p *packer) find(ctx context.Context, key hash) (ref, bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if r, ok := p.pending[key]; ok {
+		return r, true
+	}
+	r, ok := p.store.written.Get(key)
+	return r, ok && p.survey.sound(ctx, r.pack)
+}
+
+// add places the blobs side by side, so that one read can fetch them.
+func (p *packer) add(ctx context.Context, blobs ...candidate) error {
+	p.mu.Lock()
+	for _, b := range blobs {
+		r, ok := p.pending[b.key]
+		if !ok {
+			r = p.open.add(b.hash, b.frame)
+			p.pending[b.key], p.keys = r, append(p.keys, b.key)
+		}
+		*b.ref = r
+	}
+	if !p.open.full() {
+		p.mu.Unlock()
+		return nil
+	}
+	pack, keys := p.rotate()
+	p.mu.Unlock()
+	return p.write(ctx, pack, keys)
+}
+
+func (p *packer) rotate() (*packBuilder, []hash) {
+	pack, keys := p.open, p.keys
+	var buf []byte
+	if last := len(p.spare) - 1; last >= 0 {
+		buf, p.spare = p.spare[last], p.spare[:last]
+	} else if pack.full() {
+		buf = make([]byte, 0, cap(pack.data))
+	}
+	p.open, p.keys = newPackBuilder(buf), nil
+	return pack, keys
+}
+
+func (p *packer) write(ctx context.Context, pack *packBuilder, keys []hash) error {
+	data := pack.finish()
+	if err := p.store.dir.put(ctx, pack.id.name(), data); err != nil {
+		return fmt.Errorf("write pack %s: %w", pack.id, err)
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, key := range keys {
+		p.store.written.Add(key, p.pending[key])
+		delete(p.pending, key)
+	}
+	p.stored += int64(len(data))
+	p.spare = append(p.spare, data)
+	return nil
+}
+
+// finish writes the last pack, and makes sure that no pack that was deduplicated
+// against has gone meanwhile. Every add must have returned.
+func (p *packer) finish(ctx context.Context) error {
+	if len(p.keys) > 0 {
+		if err := p.write(ctx, p.open, p.keys); err != nil {
+			return err
+		}
+	}
+	for id, broken := range p.survey.broken {
+		if broken != nil {
+			continue
+		}
+		if _, err := p.store.footer(ctx, id); err != nil {
+			return err
+		}
+	}
+	return ctx.Err()
+}
