@@ -75,6 +75,9 @@ func New(config Config) (*Client, error) {
 // Endpoint is the hostd that c calls.
 func (c *Client) Endpoint() string { return c.config.Endpoint }
 
+// Project is the project that c acts in.
+func (c *Client) Project() string { return c.config.Project }
+
 // Close drops idle connections. The client stays usable.
 func (c *Client) Close() { c.http.HTTPClient.CloseIdleConnections() }
 

@@ -1,0 +1,51 @@
+package base
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/hashicorp/terraform-plugin-framework/diag"
+
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/provider/tfvalue"
+)
+
+// Report adds err, which may be nil, to diags. Each invalid field that it
+// names is reported at that attribute.
+func Report(diags *diag.Diagnostics, summary string, err error) {
+	if err == nil {
+		return
+	}
+	fields := api.ToProblem(err).Fields
+	if len(fields) == 0 {
+		diags.AddError(summary, err.Error())
+	}
+	for _, field := range fields {
+		if field.Path == "" {
+			diags.AddError(summary, field.Message)
+			continue
+		}
+		diags.AddAttributeError(tfvalue.ParsePath(field.Path), summary, field.Path+": "+field.Message)
+	}
+}
+
+// advise adds the way out to an error from one step of a resource's life.
+func advise(err error, typeName, step string) error {
+	if errors.Is(err, context.DeadlineExceeded) {
+		return fmt.Errorf("%w\n\nTo wait longer, raise %s in the resource's timeouts block", err, step)
+	}
+	if p, ok := errors.AsType[*api.Problem](err); ok && step == stepCreate && p.Code == api.CodeNameTaken && p.ExistingID != "" {
+		return fmt.Errorf("%w\n\nChoose another name, or use name_prefix. To manage the existing object instead, add this, with the resource's own address:"+
+			"\n\n  import {\n    to = %s.NAME\n    id = %q\n  }", err, typeName, p.ExistingID)
+	}
+	return err
+}
+
+func asError(diags diag.Diagnostics) error {
+	var errs []error
+	for _, d := range diags.Errors() {
+		errs = append(errs, fmt.Errorf("%s: %s", d.Summary(), d.Detail()))
+	}
+	return errors.Join(errs...)
+}

@@ -1,0 +1,62 @@
+package base
+
+import (
+	"context"
+
+	"github.com/hashicorp/terraform-plugin-framework/attr"
+	"github.com/hashicorp/terraform-plugin-framework/diag"
+	"github.com/hashicorp/terraform-plugin-framework/path"
+	"github.com/hashicorp/terraform-plugin-framework/resource"
+
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/provider/tfvalue"
+)
+
+// Planning is one call of a Kind's Plan.
+type Planning[M any] struct {
+	Change[M]
+	Diagnostics *diag.Diagnostics
+
+	resp *resource.ModifyPlanResponse
+}
+
+// Set changes a planned value. Changed sees the new value; Plan does not.
+func (p *Planning[M]) Set(ctx context.Context, at path.Path, value attr.Value) {
+	p.Diagnostics.Append(p.resp.Plan.SetAttribute(ctx, at, value)...)
+	p.plan = p.resp.Plan.Raw
+}
+
+// Get reads a planned value into target, telling null from unknown.
+func (p *Planning[M]) Get(ctx context.Context, at path.Path, target any) {
+	p.Diagnostics.Append(p.resp.Plan.GetAttribute(ctx, at, target)...)
+}
+
+// ReplaceIfChanged plans a replacement if the attribute changes.
+func (p *Planning[M]) ReplaceIfChanged(attribute string) {
+	if !p.Creating() && p.Changed(attribute) {
+		p.resp.RequiresReplace.Append(path.Root(attribute))
+	}
+}
+
+func (r *kindResource[M]) ValidateConfig(_ context.Context, req resource.ValidateConfigRequest, resp *resource.ValidateConfigResponse) {
+	Report(&resp.Diagnostics, "Invalid "+r.kind.Name, tfvalue.Validate(req.Config.Raw, r.kind.Validate))
+}
+
+func (r *kindResource[M]) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse) {
+	destroying := req.Plan.Raw.IsNull()
+	if !destroying && r.kind.Plan != nil {
+		change, err := newChange[M](req.State.Raw, req.Plan.Raw, req.Config.Raw)
+		if err != nil {
+			Report(&resp.Diagnostics, "Cannot plan "+r.kind.Name, err)
+			return
+		}
+		r.kind.Plan(ctx, &Planning[M]{Change: change, Diagnostics: &resp.Diagnostics, resp: resp})
+	}
+	// Only Plan's replacements are seen here, so a kind that can be protected
+	// plans them there rather than with attribute modifiers.
+	var protected bool
+	if value, ok := tfvalue.Attributes(req.State.Raw)["deletion_protection"]; ok && value.As(&protected) == nil &&
+		protected && (destroying || len(resp.RequiresReplace) > 0) {
+		resp.Diagnostics.AddAttributeError(path.Root("deletion_protection"), "Protected "+r.kind.Name,
+			"This plan would delete a "+r.kind.Name+" that has deletion_protection. To go ahead, first apply deletion_protection = false by itself.")
+	}
+}

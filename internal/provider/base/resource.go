@@ -1,0 +1,197 @@
+package base
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"time"
+
+	"github.com/hashicorp/terraform-plugin-framework-timeouts/resource/timeouts"
+	"github.com/hashicorp/terraform-plugin-framework/diag"
+	"github.com/hashicorp/terraform-plugin-framework/path"
+	"github.com/hashicorp/terraform-plugin-framework/resource"
+	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
+	"github.com/hashicorp/terraform-plugin-framework/tfsdk"
+	"github.com/hashicorp/terraform-plugin-go/tftypes"
+	"github.com/hashicorp/terraform-plugin-log/tflog"
+
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/provider/tfvalue"
+)
+
+const defaultTimeout = 30 * time.Minute
+
+// The steps of a resource's life, named as in its timeouts block.
+const (
+	stepCreate = "create"
+	stepRead   = "read"
+	stepUpdate = "update"
+	stepDelete = "delete"
+)
+
+type kindResource[M any] struct {
+	kind Kind[M]
+	host *Host
+}
+
+var _ interface {
+	resource.ResourceWithConfigure
+	resource.ResourceWithImportState
+	resource.ResourceWithModifyPlan
+	resource.ResourceWithValidateConfig
+} = (*kindResource[struct{}])(nil)
+
+// New returns the resource that kind describes.
+func New[M any](kind Kind[M]) resource.Resource { return &kindResource[M]{kind: kind} }
+
+func (r *kindResource[M]) typeName() string { return "cairn_" + r.kind.Name }
+
+func (r *kindResource[M]) Metadata(_ context.Context, _ resource.MetadataRequest, resp *resource.MetadataResponse) {
+	resp.TypeName = r.typeName()
+}
+
+func (r *kindResource[M]) attributes() map[string]schema.Attribute {
+	attributes := map[string]schema.Attribute{"id": Fact("The ID that hostd gave it.")}
+	if !r.kind.Unnamed {
+		maps.Copy(attributes, namingAttributes())
+	}
+	maps.Copy(attributes, r.kind.Attributes)
+	return attributes
+}
+
+func (r *kindResource[M]) Schema(ctx context.Context, _ resource.SchemaRequest, resp *resource.SchemaResponse) {
+	limit := func(what string) string { return "How long " + what + " may take, such as `90s`. Defaults to `30m`." }
+	resp.Schema = schema.Schema{
+		MarkdownDescription: r.kind.Description,
+		Attributes:          r.attributes(),
+		Blocks: map[string]schema.Block{"timeouts": timeouts.Block(ctx, timeouts.Opts{
+			Create: true, CreateDescription: limit("creation"),
+			Read: true, ReadDescription: limit("a refresh"),
+			Update: true, UpdateDescription: limit("an update"),
+			Delete: true, DeleteDescription: limit("deletion"),
+		})},
+	}
+}
+
+func (r *kindResource[M]) Configure(_ context.Context, req resource.ConfigureRequest, _ *resource.ConfigureResponse) {
+	r.host, _ = req.ProviderData.(*Host) // nil until the provider is configured
+}
+
+func (r *kindResource[M]) ImportState(ctx context.Context, req resource.ImportStateRequest, resp *resource.ImportStateResponse) {
+	if _, _, err := r.host.Connect(ctx); err != nil {
+		Report(&resp.Diagnostics, "Cannot import "+r.kind.Name, err)
+		return
+	}
+	resource.ImportStatePassthroughID(ctx, path.Root("id"), req, resp)
+}
+
+func (r *kindResource[M]) Create(ctx context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {
+	r.run(ctx, r.kind.Create, call{
+		step: stepCreate, plan: req.Plan.Raw, config: req.Config.Raw,
+		state: &resp.State, private: resp.Private, diags: &resp.Diagnostics,
+	})
+}
+
+func (r *kindResource[M]) Read(ctx context.Context, _ resource.ReadRequest, resp *resource.ReadResponse) {
+	if r.host == nil || r.host.client == nil {
+		tflog.Warn(ctx, "Keeping the last known state, since the provider's settings are unknown")
+		return
+	}
+	read := func(ctx context.Context, op *Op[M]) error {
+		err := r.kind.Read(ctx, op)
+		if !op.Importing && (errors.Is(err, ErrGone) || op.NotFound(err)) {
+			tflog.Warn(ctx, "The object was deleted outside Terraform")
+			op.Forget()
+			return nil
+		}
+		return err
+	}
+	r.run(ctx, read, call{step: stepRead, state: &resp.State, private: resp.Private, diags: &resp.Diagnostics})
+}
+
+func (r *kindResource[M]) Update(ctx context.Context, req resource.UpdateRequest, resp *resource.UpdateResponse) {
+	r.run(ctx, r.kind.Update, call{
+		step: stepUpdate, plan: req.Plan.Raw, config: req.Config.Raw,
+		state: &resp.State, private: resp.Private, diags: &resp.Diagnostics,
+	})
+}
+
+func (r *kindResource[M]) Delete(ctx context.Context, _ resource.DeleteRequest, resp *resource.DeleteResponse) {
+	if r.kind.Delete == nil {
+		return
+	}
+	remove := func(ctx context.Context, op *Op[M]) error {
+		if err := r.kind.Delete(ctx, op); !op.NotFound(err) {
+			return err
+		}
+		return nil
+	}
+	r.run(ctx, remove, call{step: stepDelete, state: &resp.State, private: resp.Private, diags: &resp.Diagnostics})
+}
+
+// call is what the framework's four kinds of request have in common. The
+// framework starts state at the prior state. Plan and config may be zero.
+type call struct {
+	step         string
+	plan, config tftypes.Value
+	state        *tfsdk.State
+	private      private
+	diags        *diag.Diagnostics
+}
+
+// subject is the part of any resource that run needs.
+type subject struct {
+	ID       string            `json:"id"`
+	Name     string            `json:"name"`
+	Timeouts map[string]string `json:"timeouts"`
+}
+
+func (r *kindResource[M]) run(ctx context.Context, do func(context.Context, *Op[M]) error, c call) {
+	wanted := c.plan
+	if wanted.IsNull() {
+		wanted = c.state.Raw
+	}
+	s, err := tfvalue.Decode[subject](wanted)
+	if err == nil {
+		timeout, notSet := time.ParseDuration(s.Timeouts[c.step])
+		if notSet != nil {
+			timeout = defaultTimeout
+		}
+		ctx, cancel := context.WithTimeout(tflog.SetField(ctx, "cairn_id", s.ID), timeout)
+		defer cancel()
+		err = r.perform(ctx, do, c, &Op[M]{ID: s.ID, Diagnostics: c.diags, saved: wanted, state: c.state})
+	}
+	summary := fmt.Sprintf("Cannot %s %s", c.step, r.kind.Name)
+	if s.Name != "" {
+		summary += fmt.Sprintf(" %q", s.Name)
+	}
+	Report(c.diags, summary, advise(err, r.typeName(), c.step))
+}
+
+func (r *kindResource[M]) perform(ctx context.Context, do func(context.Context, *Op[M]) error, c call, op *Op[M]) (err error) {
+	if op.Change, err = newChange[M](c.state.Raw, c.plan, c.config); err != nil {
+		return err
+	}
+	if op.defaults, err = defaultValues(ctx, r.attributes()); err != nil {
+		return err
+	}
+	client, info, err := r.host.Connect(ctx)
+	if err != nil {
+		return err
+	}
+	isNew, err := origin{ClusterID: info.ClusterID, Project: client.Project()}.bind(ctx, c.private)
+	if err != nil {
+		return err
+	}
+	op.Client, op.clusterID, op.Importing = client, info.ClusterID, isNew && c.step == stepRead
+	if c.step == stepCreate && r.kind.RunsGuests {
+		r.host.warnOfEmulation(info, c.diags)
+	}
+	if err := do(ctx, op); err != nil || c.plan.IsNull() {
+		return err
+	}
+	// Terraform insists that a result match its plan. Whatever else has changed
+	// since the plan shows at the next refresh.
+	c.state.Raw, err = tfvalue.Resolve(c.plan, op.saved)
+	return err
+}

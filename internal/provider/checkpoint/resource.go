@@ -1,0 +1,121 @@
+// Package checkpoint is the cairn_checkpoint resource.
+//
+// A checkpoint cannot be made again. So one that is lost or damaged stays in
+// state as drift, and is replaced only at the user's word.
+package checkpoint
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"github.com/hashicorp/terraform-plugin-framework/resource"
+
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/provider/base"
+)
+
+// New returns the resource.
+func New() resource.Resource {
+	return base.New(base.Kind[model]{
+		Name: "checkpoint",
+		Description: "A named snapshot of a session's memory and disk. The session runs on, and the checkpoint outlives it. " +
+			"Each refresh verifies the checkpoint, and damage shows in the plan.",
+		Attributes: attributes(),
+		Validate:   func(m model) error { return m.Naming.Validate() },
+		Plan:       plan,
+		Create:     create,
+		Read:       read,
+		Update:     update,
+		Delete: func(ctx context.Context, op *base.Op[model]) error {
+			return op.Prior.OnDestroy.Remove(ctx, op.Client.Checkpoints, op.ID)
+		},
+	})
+}
+
+func create(ctx context.Context, op *base.Op[model]) error {
+	checkpoint, err := op.Client.Checkpoints.Create(ctx, op.Plan.CheckpointCreate)
+	if err == nil {
+		op.Save(checkpoint, &api.Verification{Integrity: api.IntegrityOK})
+	}
+	return err
+}
+
+// purged describes a checkpoint of which hostd has no record.
+func purged() *api.Verification {
+	return &api.Verification{Integrity: api.IntegrityMissing, Cause: "it was purged, or its time in the trash ran out"}
+}
+
+func read(ctx context.Context, op *base.Op[model]) error {
+	found, err := inspect(ctx, op)
+	if op.NotFound(err) && !op.Importing {
+		found, err = purged(), nil
+	}
+	if err != nil {
+		return err
+	}
+	op.Save(found)
+	if found.Integrity != api.IntegrityOK {
+		op.Diagnostics.AddWarning(fmt.Sprintf("Checkpoint %q is %s", cmp.Or(op.Prior.Name, op.ID), found.Integrity), found.Cause)
+	}
+	return nil
+}
+
+func inspect(ctx context.Context, op *base.Op[model]) (*api.Verification, error) {
+	checkpoint, err := op.Client.Checkpoints.Get(ctx, op.ID)
+	if err != nil {
+		return nil, err
+	}
+	op.Save(checkpoint)
+	if op.Importing {
+		op.Save(&struct {
+			SessionID string `json:"session_id"`
+		}{checkpoint.CapturedFrom})
+	}
+	return op.Client.Verify(ctx, checkpoint.ID, cmp.Or(op.Prior.Verify, api.VerifyQuick))
+}
+
+func update(ctx context.Context, op *base.Op[model]) error {
+	found, err := change(ctx, op)
+	if op.NotFound(err) {
+		found, err = purged(), nil
+	}
+	if err != nil {
+		return err
+	}
+	op.Save(found)
+	if found.Integrity == api.IntegrityOK {
+		return nil
+	}
+	return fmt.Errorf("it is %s and cannot be repaired: %s\n\n"+
+		"To capture the session as it is now, use `terraform apply -replace=ADDRESS`, or set on_damage = %q. "+
+		"To give the checkpoint up, remove it from the configuration", found.Integrity, found.Cause, recapture)
+}
+
+// change makes the planned changes before it judges the repair, so that even a
+// damaged checkpoint can lose its deletion_protection.
+func change(ctx context.Context, op *base.Op[model]) (*api.Verification, error) {
+	if op.Prior.Integrity == api.IntegrityDeleted {
+		if _, err := op.Client.Undelete(ctx, op.ID); err != nil {
+			return nil, fmt.Errorf("taking it out of the trash: %w", err)
+		}
+	}
+	checkpoint, err := op.Client.Checkpoints.Update(ctx, op.ID, api.CheckpointUpdate{
+		MetaUpdate:         op.MetaUpdate(op.Plan.Naming),
+		DeletionProtection: base.IfChanged(op, "deletion_protection", op.Plan.DeletionProtection),
+	})
+	if err != nil {
+		return nil, err
+	}
+	op.Save(checkpoint)
+	if op.Prior.Integrity == api.IntegrityOK {
+		return &api.Verification{Integrity: api.IntegrityOK}, nil
+	}
+	// A quick check could pass over the corruption that a full one found.
+	mode := op.Plan.Verify
+	if op.Prior.Integrity == api.IntegrityCorrupt {
+		mode = api.VerifyFull
+	}
+	op.Save(&api.Verification{Integrity: op.Prior.Integrity})
+	return op.Client.Verify(ctx, op.ID, mode)
+}

@@ -1,0 +1,87 @@
+package policy
+
+import (
+	"strings"
+
+	"github.com/hashicorp/terraform-plugin-framework/attr"
+	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
+	"github.com/hashicorp/terraform-plugin-framework/resource/schema/planmodifier"
+	"github.com/hashicorp/terraform-plugin-framework/types"
+
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/provider/base"
+)
+
+func attributes() map[string]schema.Attribute {
+	return map[string]schema.Attribute{
+		"egress": base.ObjectMap("Rules, by names of your choice. The most specific rule for a host wins, and a host with no rule is refused.", ruleAttributes()),
+	}
+}
+
+func required(description string, modifiers ...planmodifier.String) schema.Attribute {
+	return schema.StringAttribute{MarkdownDescription: description, Required: true, PlanModifiers: modifiers}
+}
+
+func list(element attr.Type, description string) schema.Attribute {
+	return schema.ListAttribute{MarkdownDescription: description, ElementType: element, Optional: true}
+}
+
+func ruleAttributes() map[string]schema.Attribute {
+	return map[string]schema.Attribute{
+		"host":       required("A name, `*.suffix`, or `*` for any public host. Case does not matter.", base.Equivalent(api.CanonicalHost)),
+		"ports":      list(types.Int64Type, "Defaults to 80 and 443."),
+		"mode":       base.Text("`ledger` (the default) records each write. `unrecorded` passes HTTP on with no ledger, and `tunnel` passes raw TCP."),
+		"connect_to": base.Text("A `host:port` that the gateway dials instead. A private or loopback address needs hostd's `--allow-private-egress`.", base.Equivalent(strings.ToLower)),
+		"ca_cert":    base.Text("The PEM text of a CA to trust for this service."),
+		"credential": schema.SingleNestedAttribute{
+			MarkdownDescription: "A secret that the gateway puts in each request, in place of the guest's own header. A rule for `*` cannot have one.",
+			Optional:            true,
+			Attributes:          credentialAttributes(),
+		},
+		"presets": list(types.StringType, "Services whose reads and volatile fields are known: `"+strings.Join(api.Presets(), "`, `")+"`."),
+		"routes": schema.ListNestedAttribute{
+			MarkdownDescription: "How to treat particular requests. Without a route, GET, HEAD and OPTIONS are reads and the rest are writes.",
+			Optional:            true,
+			NestedObject:        schema.NestedAttributeObject{Attributes: routeAttributes()},
+		},
+		"other_writes": base.Text("`allow` or `deny`, for writes that match no route. Defaults to `deny` if a write route is listed, and otherwise to `allow`."),
+		"lane":         base.Text("The scope of a hold. Give rules the same lane if they are one service. Defaults to the host."),
+		"on_divergence": base.Text("Who may let a session write although it missed an earlier write in this lane: `operator` (the default), " +
+			"`agent`, or `allow` for no hold at all."),
+		"no_effect_statuses": list(types.Int64Type, "Further statuses by which this service says that it did nothing, so that a retry is sent."),
+		"upstream_idempotency": schema.SingleNestedAttribute{
+			MarkdownDescription: "Declares that the service acts once for each value of a header, so that a request in doubt can be sent again.",
+			Optional:            true,
+			Attributes: map[string]schema.Attribute{
+				"header": required("The header, such as `Idempotency-Key`.", base.Equivalent(strings.ToLower)),
+				"window": required("How long the service remembers a value, such as `24h`.", base.SameDuration()),
+			},
+		},
+	}
+}
+
+func credentialAttributes() map[string]schema.Attribute {
+	return map[string]schema.Attribute{
+		"secret_id": required("The `cairn_secret` to send.", base.MustBeID()),
+		"header":    base.Text("The header that carries it. Give this or `username`.", base.Equivalent(strings.ToLower)),
+		"prefix":    base.Text("Text to put before the secret in `header`, such as `\"Bearer \"`."),
+		"username":  base.Text("Sends the secret as this user's password, by HTTP Basic."),
+		"env":       base.Text("A variable that commands get with a placeholder in it, for SDKs that will not start without a key."),
+		"allow_plaintext": schema.BoolAttribute{
+			MarkdownDescription: "Sends the secret over plain HTTP too. By default it travels only over TLS.",
+			Optional:            true,
+		},
+	}
+}
+
+func routeAttributes() map[string]schema.Attribute {
+	return map[string]schema.Attribute{
+		"method":   base.Text("Such as `POST`. Defaults to every method.", base.Equivalent(strings.ToUpper)),
+		"path":     required("A pattern as in Go's `http.ServeMux`, such as `/v1/orders/{id}`."),
+		"treat_as": base.Text("`write` (the default), `read` or `deny`."),
+		"key": list(types.StringType, "The fields that identify the action, each `body.NAME`, `query.NAME`, `header.NAME` or `path.NAME`. "+
+			"The ledger then allows one action for each value, whichever session asks."),
+		"key_window": base.Text("How long a finished action holds its key. Defaults to as long as it is recorded.", base.SameDuration()),
+		"ignore":     list(types.StringType, "Fields, written as in `key`, that may differ between two attempts at the same action."),
+	}
+}

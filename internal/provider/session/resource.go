@@ -1,0 +1,135 @@
+// Package session is the cairn_session and cairn_fork resources, which differ
+// only in what they start from.
+package session
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/hashicorp/terraform-plugin-framework/path"
+	"github.com/hashicorp/terraform-plugin-framework/resource"
+	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
+	"github.com/hashicorp/terraform-plugin-framework/types"
+
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/provider/base"
+)
+
+const (
+	kindSession = "session"
+	kindFork    = "fork"
+)
+
+type model struct {
+	api.SessionCreate
+	OnDestroy base.OnDestroy `json:"on_destroy"`
+	Health    api.Health     `json:"health"`
+}
+
+func newResource(kind, description string, attributes map[string]schema.Attribute) resource.Resource {
+	return base.New(base.Kind[model]{
+		Name:        kind,
+		Description: description,
+		Attributes:  withCommon(attributes),
+		RunsGuests:  true,
+		Validate:    func(m model) error { return validate(kind, m) },
+		Plan:        plan,
+		Create:      create,
+		Read:        func(ctx context.Context, op *base.Op[model]) error { return read(ctx, op, kind) },
+		Update:      update,
+		Delete: func(ctx context.Context, op *base.Op[model]) error {
+			return op.Prior.OnDestroy.Remove(ctx, op.Client.Sessions, op.ID)
+		},
+	})
+}
+
+func validate(kind string, m model) error {
+	if kind == kindFork && m.CheckpointID == "" {
+		var v api.Validator
+		v.Addf("checkpoint_id", "is required")
+		m.CheckpointID = "any" // so that the rest is judged as a fork's
+		v.Nest("", m.Validate())
+		return v.Err()
+	}
+	return m.Validate()
+}
+
+func plan(ctx context.Context, p *base.Planning[model]) {
+	if p.Prior.Health == api.HealthCrashed && (p.Plan.DesiredState == api.DesiredActive || p.Changed("desired_state")) {
+		p.Set(ctx, path.Root("health"), types.StringUnknown())
+		p.Diagnostics.AddAttributeWarning(path.Root("health"), "Session has crashed", fmt.Sprintf(
+			"%q has lost its memory. Making it active boots it again from its disk. To get memory back too, use `cairn restore` with a checkpoint first.", p.Prior.Name))
+	}
+}
+
+func create(ctx context.Context, op *base.Op[model]) error {
+	session, err := op.Client.Sessions.Create(ctx, op.Plan.SessionCreate)
+	if err != nil {
+		return err
+	}
+	save(op, session)
+	if session, err = op.Client.WaitSession(ctx, session.ID); session != nil {
+		save(op, session)
+		if session.State == api.SessionFailed {
+			op.Forget()
+		}
+	}
+	return err
+}
+
+func read(ctx context.Context, op *base.Op[model], kind string) error {
+	session, err := op.Client.Sessions.Get(ctx, op.ID)
+	if err != nil {
+		return err
+	}
+	if session.State == api.SessionFailed || !session.DeletedAt.IsZero() {
+		return base.ErrGone
+	}
+	actual := kindSession
+	if session.CheckpointID != "" {
+		actual = kindFork
+	}
+	if op.Importing && actual != kind {
+		return fmt.Errorf("%q is a %s: import it as a cairn_%s", session.Name, actual, actual)
+	}
+	save(op, session)
+	return nil
+}
+
+func update(ctx context.Context, op *base.Op[model]) error {
+	change := api.SessionUpdate{MetaUpdate: op.MetaUpdate(op.Plan.Naming)}
+	if op.Changed("desired_state") || op.Changed("health") {
+		change.DesiredState = &op.Plan.DesiredState
+	}
+	if op.Changed("policy_id") {
+		switch {
+		case op.Plan.PolicyID != nil:
+			change.PolicyID = op.Plan.PolicyID
+		case op.Plan.CheckpointID != "":
+			change.InheritPolicy = true
+		default:
+			change.PolicyID = new("")
+		}
+	}
+	session, err := op.Client.Sessions.Update(ctx, op.ID, change)
+	if err == nil {
+		save(op, session)
+	}
+	return err
+}
+
+// save writes a fork's policy_id as it would be configured: null if it is
+// inherited, and "" if there is none by choice.
+func save(op *base.Op[model], session *api.Session) {
+	op.Save(session)
+	if session.CheckpointID == "" {
+		return
+	}
+	var own struct {
+		PolicyID *string `json:"policy_id"`
+	}
+	if !session.PolicyInherited {
+		own.PolicyID = &session.PolicyID
+	}
+	op.Save(&own)
+}

@@ -1,0 +1,58 @@
+package session
+
+import (
+	"maps"
+
+	"github.com/hashicorp/terraform-plugin-framework/resource"
+	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
+	"github.com/hashicorp/terraform-plugin-framework/resource/schema/mapplanmodifier"
+	"github.com/hashicorp/terraform-plugin-framework/resource/schema/planmodifier"
+	"github.com/hashicorp/terraform-plugin-framework/resource/schema/stringplanmodifier"
+
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/provider/base"
+)
+
+// New returns cairn_session.
+func New() resource.Resource {
+	return newResource(kindSession,
+		"A microVM that starts by restoring a template. Each session begins a new family in its ledger.",
+		map[string]schema.Attribute{
+			"template_id": base.Parent("The template to start from."),
+			"policy_id":   base.Text("What the guest may reach. With no policy it reaches nothing. A change applies to the running guest.", base.MustBeID()),
+			"ledger_id": schema.StringAttribute{
+				MarkdownDescription: "The ledger that records its actions. A new session defaults to the project's `default` ledger." + base.Replaces,
+				Optional:            true,
+				Computed:            true,
+				PlanModifiers:       []planmodifier.String{base.MustBeID(), stringplanmodifier.UseStateForUnknown(), stringplanmodifier.RequiresReplace()},
+			},
+		})
+}
+
+// NewFork returns cairn_fork.
+func NewFork() resource.Resource {
+	ledgerMode := base.Choice("`shared` joins the source's family, so that of several forks only one performs an action. "+
+		"`independent` starts a new family, in which the fork really acts."+base.Replaces, api.LedgerShared, api.LedgerIndependent)
+	ledgerMode.PlanModifiers = []planmodifier.String{stringplanmodifier.RequiresReplace()}
+	return newResource(kindFork,
+		"A session that carries on from a checkpoint, with its memory, processes and disk, and an identity of its own. It outlives the checkpoint.",
+		map[string]schema.Attribute{
+			"checkpoint_id": base.Parent("The checkpoint to carry on from."),
+			"policy_id":     base.Text("What the guest may reach. If it is not set, the fork takes its source's latest policy; `\"\"` means no egress.", base.MustBeID()),
+			"ledger_mode":   ledgerMode,
+			"template_id":   base.Fact("The template that its source started from."),
+			"ledger_id":     base.Fact("The ledger that records its actions, which is its source's."),
+		})
+}
+
+func withCommon(own map[string]schema.Attribute) map[string]schema.Attribute {
+	attributes := map[string]schema.Attribute{
+		"guest_metadata": base.StringMap("Values that the guest finds in `/run/cairn/identity.json`."+base.Replaces, mapplanmodifier.RequiresReplace()),
+		"desired_state": base.Choice("`active` or `suspended`. A suspended session keeps its memory and disk in the store, and refuses commands.",
+			api.DesiredActive, api.DesiredSuspended),
+		"on_destroy": base.Choice("`trash` keeps a last checkpoint in the trash for 7 days. `purge` keeps nothing.", base.Trash, base.Purge),
+		"health":     base.Fact("`ok` or `crashed`. For a crashed session that should be active, the next apply boots it again from its disk."),
+	}
+	maps.Copy(attributes, own)
+	return attributes
+}

@@ -1,0 +1,76 @@
+// Package template is the cairn_template resource.
+package template
+
+import (
+	"context"
+	"strings"
+
+	"github.com/hashicorp/terraform-plugin-framework/resource"
+
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/provider/base"
+)
+
+type model = api.TemplateCreate
+
+// New returns the resource.
+func New() resource.Resource {
+	return base.New(base.Kind[model]{
+		Name:        "template",
+		Description: "A snapshot that sessions start from. The build boots an image once, sets it up, and captures it when its workload is ready. Sessions and checkpoints outlive their template.",
+		Attributes:  attributes(),
+		RunsGuests:  true,
+		Validate:    validate,
+		Plan:        plan,
+		Create:      create,
+		Read:        read,
+		Update: func(ctx context.Context, op *base.Op[model]) error {
+			return op.SaveResult(op.Client.Templates.Update(ctx, op.ID, api.TemplateUpdate{MetaUpdate: op.MetaUpdate(op.Plan.Naming)}))
+		},
+		Delete: func(ctx context.Context, op *base.Op[model]) error { return op.Client.Templates.Delete(ctx, op.ID) },
+	})
+}
+
+func validate(m model) error {
+	for name, file := range m.Files {
+		if file.Source != "" {
+			file.SHA256 = strings.Repeat("0", 64) // stands for the upload to come
+			m.Files[name] = file
+		}
+	}
+	return m.Validate()
+}
+
+// plan decides on nested attributes here, since their own modifiers would run
+// before those of their parts.
+func plan(ctx context.Context, p *base.Planning[model]) {
+	for name := range api.Sorted(p.Plan.Files) {
+		planFile(ctx, p, name)
+	}
+	p.ReplaceIfChanged("files")
+	p.ReplaceIfChanged("ready")
+}
+
+func create(ctx context.Context, op *base.Op[model]) error {
+	if err := uploadSources(ctx, op.Client, op.Plan.Files); err != nil {
+		return err
+	}
+	template, err := op.Client.Templates.Create(ctx, op.Plan)
+	if err != nil {
+		return err
+	}
+	op.Save(template)
+	template, err = op.Client.WaitTemplate(ctx, template.ID)
+	if template != nil && template.State == api.TemplateFailed {
+		op.Forget()
+	}
+	return op.SaveResult(template, err)
+}
+
+func read(ctx context.Context, op *base.Op[model]) error {
+	template, err := op.Client.Templates.Get(ctx, op.ID)
+	if err == nil && (template.State == api.TemplateFailed || !template.DeletedAt.IsZero()) {
+		return base.ErrGone
+	}
+	return op.SaveResult(template, err)
+}

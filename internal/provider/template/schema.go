@@ -1,0 +1,82 @@
+package template
+
+import (
+	"fmt"
+
+	"github.com/hashicorp/terraform-plugin-framework-validators/int64validator"
+	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
+	"github.com/hashicorp/terraform-plugin-framework/resource/schema/int64default"
+	"github.com/hashicorp/terraform-plugin-framework/resource/schema/int64planmodifier"
+	"github.com/hashicorp/terraform-plugin-framework/resource/schema/listplanmodifier"
+	"github.com/hashicorp/terraform-plugin-framework/resource/schema/mapplanmodifier"
+	"github.com/hashicorp/terraform-plugin-framework/resource/schema/planmodifier"
+	"github.com/hashicorp/terraform-plugin-framework/resource/schema/stringplanmodifier"
+	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
+	"github.com/hashicorp/terraform-plugin-framework/types"
+
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/provider/base"
+)
+
+func attributes() map[string]schema.Attribute {
+	list := func(description string) schema.Attribute {
+		return base.StringList(description+base.Replaces, listplanmodifier.RequiresReplace())
+	}
+	return map[string]schema.Attribute{
+		"image": schema.StringAttribute{
+			MarkdownDescription: "The root filesystem. `builtin`, the only image, is a small BusyBox system that needs no registry." + base.Replaces,
+			Required:            true,
+			PlanModifiers:       []planmodifier.String{stringplanmodifier.RequiresReplace()},
+		},
+		"vcpus":      size("Virtual CPUs.", api.DefaultVCPUs),
+		"memory_mib": size("Memory, in MiB.", api.DefaultMemoryMiB),
+		"disk_mib":   size("The size of the disk, in MiB. It is sparse, so only what is written takes space.", api.DefaultDiskMiB),
+		"env": base.StringMap("Environment variables for the workload and for every command. The guest can read them, so keep credentials in a `cairn_secret`."+base.Replaces,
+			mapplanmodifier.RequiresReplace()),
+		"files":      base.ObjectMap("Files to place in the guest, by absolute path."+base.Replaces, fileAttributes()),
+		"setup":      list("Shell commands that run once, in order, when the files are in place."),
+		"start":      list("The workload, as an argument list. It starts during the build and is already running in every session."),
+		"on_restore": list("An argument list that runs after each restore, before the guest can reach the outside. A fork copies each process's random state, and this is the place to renew it."),
+		"ready": schema.SingleNestedAttribute{
+			MarkdownDescription: "When the workload can be captured. Give `command` or `port`." + base.Replaces,
+			Optional:            true,
+			Attributes:          readyAttributes(),
+		},
+		"digest":       base.Fact("The digest of the snapshot."),
+		"image_digest": base.Fact("The digest of the image that it was built from."),
+	}
+}
+
+func size(description string, byDefault int64) schema.Attribute {
+	return schema.Int64Attribute{
+		MarkdownDescription: fmt.Sprintf("%s Defaults to %d.%s", description, byDefault, base.Replaces),
+		Optional:            true,
+		Computed:            true,
+		Default:             int64default.StaticInt64(byDefault),
+		// The API would take 0 to mean the default.
+		Validators:    []validator.Int64{int64validator.NoneOf(0)},
+		PlanModifiers: []planmodifier.Int64{int64planmodifier.RequiresReplace()},
+	}
+}
+
+func fileAttributes() map[string]schema.Attribute {
+	permissions := func(mode string) uint32 {
+		bits, _ := api.File{Mode: mode}.Permissions() // already validated
+		return bits
+	}
+	return map[string]schema.Attribute{
+		"content": base.Text(fmt.Sprintf("The file's text. A template's files can hold %d KiB of `content` in all.", api.MaxInlineBytes>>10)),
+		"source":  base.Text("A local file to upload instead. Its content is tracked, so editing it replaces the template and moving it does not."),
+		"mode":    base.Text("Permissions in octal. Defaults to `0644`.", base.Equivalent(permissions)),
+		"sha256":  schema.StringAttribute{MarkdownDescription: "The SHA-256 of `source`.", Computed: true},
+	}
+}
+
+func readyAttributes() map[string]schema.Attribute {
+	return map[string]schema.Attribute{
+		"command": schema.ListAttribute{MarkdownDescription: "An argument list that is tried until it exits with 0.", ElementType: types.StringType, Optional: true},
+		"port":    schema.Int64Attribute{MarkdownDescription: "A port in the guest that must accept a connection.", Optional: true},
+		"path":    base.Text("With `port`, a path whose GET must be answered with a status below 400."),
+		"timeout": base.Text(fmt.Sprintf("How long to keep trying. Defaults to `%s`.", api.DefaultReadyTimeout), base.SameDuration()),
+	}
+}
