@@ -29,7 +29,7 @@ SHELL_SCRIPTS = $(shell grep -rlE '^.!/.*[/ ](ba)?sh$$' .ci tools examples)
 .NOTPARALLEL:
 .PHONY: help build setup install demo test test-long lint docs clean \
 	test-firecracker test-firecracker-suite test-firecracker-demo \
-	demo-program test-programs firecracker-setup
+	demo-program test-programs kvmhost
 
 help: ## List the targets
 	@awk -F ':.*## ' 'NF == 2 && /^[a-z]/ { printf "%-24s %s\n", $$1, $$2 }' GNUmakefile
@@ -51,18 +51,17 @@ demo: setup demo-program ## Run examples/quickstart and print what it proved (VM
 test: setup test-programs ## Run the unit and acceptance tests (PKG=./path RUN=regexp)
 	$(GO_TEST) -timeout 15m -run "$$RUN" $(PKG)
 
-test-long: setup test-programs ## Run the slow tests (PKG=./path RUN=regexp)
-	@$(NEED) virtiofsd
+test-long: kvmhost test-programs ## Run the slow tests (PKG=./path RUN=regexp)
 	$(GO_TEST) -timeout 2h -tags long -run "$${RUN:-^TestLong}" $(PKG)
 
 test-firecracker: test-firecracker-suite test-firecracker-demo ## Run both of the next two
 
-test-firecracker-suite: firecracker-setup test-programs ## Run the driver suite on Firecracker (RUN=regexp)
+test-firecracker-suite: kvmhost test-programs ## Run the driver suite on Firecracker (RUN=regexp)
 	@go test -c -o bin/suite.test ./internal/vmm/suite
 	$(TEST_ENV) CAIRN_TEST_VMM=firecracker $(WITH_KVM) env -C internal/vmm/suite \
 		../../../bin/suite.test -test.v -test.timeout 1h -test.run "$$RUN"
 
-test-firecracker-demo: firecracker-setup demo-program ## Run the quickstart on Firecracker
+test-firecracker-demo: kvmhost demo-program ## Run the quickstart on Firecracker
 	$(WITH_KVM) $(DEMO) --vmm firecracker
 
 lint: ## Check formatting, Go, shell, and that the clients build for macOS and Windows
@@ -88,6 +87,6 @@ demo-program:
 test-programs:
 	@$(GO_BUILD) -o bin/test-workload ./internal/testhost/workload
 
-firecracker-setup: setup
+kvmhost: setup
 	@$(NEED) virtiofsd
 	@$(GO_BUILD) -o bin/kvmhost ./tools/kvmhost
