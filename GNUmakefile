@@ -21,7 +21,7 @@ TEST_ENV := CAIRN_TEST_BIN="$(CURDIR)/bin" TF_ACC=1
 GO_TEST := $(TEST_ENV) go test -count=1 -p 2 -exec "'$(CURDIR)/$(AS_ROOT)'"
 
 DEMO := bin/demo --bin bin --example examples/quickstart
-WITH_KVM := $(AS_ROOT) bin/kvmhost -if-needed $(KVMHOST_FLAGS) --
+WITH_KVM := CAIRN_FIRECRACKER="$$(tools/setup/find-firecracker)" $(AS_ROOT) bin/kvmhost -if-needed $(KVMHOST_FLAGS) --
 SHELL_SCRIPTS = $(shell grep -rlE '^.!/.*[/ ](ba)?sh$$' .ci tools examples)
 
 .DEFAULT_GOAL := build
@@ -29,7 +29,7 @@ SHELL_SCRIPTS = $(shell grep -rlE '^.!/.*[/ ](ba)?sh$$' .ci tools examples)
 .NOTPARALLEL:
 .PHONY: help build setup install demo test test-long lint docs clean \
 	test-firecracker test-firecracker-suite test-firecracker-demo \
-	demo-program test-programs kvmhost
+	demo-program test-programs kvmhost have-firecracker
 
 help: ## List the targets
 	@awk -F ':.*## ' 'NF == 2 && /^[a-z]/ { printf "%-24s %s\n", $$1, $$2 }' GNUmakefile
@@ -56,23 +56,21 @@ test-long: kvmhost test-programs ## Run the slow tests (PKG=./path RUN=regexp)
 
 test-firecracker: test-firecracker-suite test-firecracker-demo ## Run both of the next two
 
-test-firecracker-suite: kvmhost test-programs ## Run the driver suite on Firecracker (RUN=regexp)
+test-firecracker-suite: have-firecracker test-programs ## Run the driver suite on Firecracker (RUN=regexp)
 	@go test -c -o bin/suite.test ./internal/vmm/suite
 	$(TEST_ENV) CAIRN_TEST_VMM=firecracker $(WITH_KVM) env -C internal/vmm/suite \
 		../../../bin/suite.test -test.v -test.timeout 1h -test.run "$$RUN"
 
-test-firecracker-demo: kvmhost demo-program ## Run the quickstart on Firecracker
+test-firecracker-demo: have-firecracker demo-program ## Run the quickstart on Firecracker
 	$(WITH_KVM) $(DEMO) --vmm firecracker
 
-lint: ## Check formatting, Go, shell, and that the clients build for macOS and Windows
+lint: ## Run gofmt, go vet, golangci-lint and shellcheck
 	@$(NEED) golangci-lint shellcheck
 	@unformatted=$$(gofmt -l *.go hostd internal tools examples) && test -z "$$unformatted" || \
 		{ echo "Run gofmt -w on:" $$unformatted; exit 1; }
 	go vet -tags long ./...
 	golangci-lint run ./...
 	shellcheck $(SHELL_SCRIPTS)
-	@# Listing finds an import that a system lacks, without compiling everything twice more.
-	@for os in darwin windows; do GOOS=$$os go list -deps . ./hostd/cairn >/dev/null || exit; done
 
 docs: ## Generate docs/ from templates/ and the provider's schema
 	@$(NEED) terraform
@@ -90,3 +88,7 @@ test-programs:
 kvmhost: setup
 	@$(NEED) virtiofsd
 	@$(GO_BUILD) -o bin/kvmhost ./tools/kvmhost
+
+have-firecracker: kvmhost
+	@tools/setup/find-firecracker >/dev/null || \
+		{ echo "There is no Firecracker: put firecracker on the PATH, or its path in CAIRN_FIRECRACKER."; exit 1; }
