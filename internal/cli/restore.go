@@ -1,0 +1,62 @@
+package cli
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+)
+
+func (a *app) restore() *cobra.Command {
+	var create api.RestoreCreate
+	cmd := &cobra.Command{
+		Use:   "restore SESSION CHECKPOINT [--waive]",
+		Short: "Roll a session back to a checkpoint",
+		Long: `Roll a session's memory and disk back to a checkpoint. The state that it
+leaves goes to the trash as a checkpoint, so a rollback can be taken back.
+
+The outside world is not rolled back, so this lists the actions not undone. If
+the agent repeats one, it gets the recorded answer. A different write to the
+same service is held until those actions are waived.`,
+		Example: "  cairn restore agent ready",
+	}
+	cmd.Flags().BoolVar(&create.Waive, "waive", false, "waive the actions not undone, except those in doubt")
+	return a.command(cmd, 2, 2, func(ctx context.Context, args []string) error {
+		create.CheckpointID = args[1]
+		restore, err := a.client.Restore(ctx, args[0], create)
+		if err != nil {
+			return err
+		}
+		if err := a.report(restore, "Restored session %s to checkpoint %s.", args[0], args[1]); err != nil || a.json {
+			return err
+		}
+		if restore.SafetyCheckpointID != "" {
+			if err := a.say("The state that it left is checkpoint %s, in the trash.", restore.SafetyCheckpointID); err != nil {
+				return err
+			}
+		}
+		return a.printNotUndone(restore, args[0], create.Waive)
+	})
+}
+
+func (a *app) printNotUndone(restore *api.Restore, session string, waived bool) error {
+	if restore.ActionsNotUndoneCount == 0 {
+		return a.say("The guest has missed no action.")
+	}
+	if err := a.say("%s not undone:", count(restore.ActionsNotUndoneCount, "action")); err != nil {
+		return err
+	}
+	if err := actionTable().print(a, restore.ActionsNotUndone); err != nil {
+		return err
+	}
+	if more := restore.ActionsNotUndoneCount - len(restore.ActionsNotUndone); more > 0 {
+		if err := a.say("For the other %d, see `cairn ledger list --session %s`.", more, session); err != nil {
+			return err
+		}
+	}
+	if waived {
+		return a.say("They are waived, except any in doubt.")
+	}
+	return a.say("To let the session make different writes to those services: cairn ledger waive --all --session %s", session)
+}

@@ -1,0 +1,158 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/client"
+)
+
+func (a *app) session() *cobra.Command {
+	sessions := func() client.Collection[api.Session, api.SessionCreate, api.SessionUpdate] { return a.client.Sessions }
+	return group("session", "Create and manage sessions, forks included",
+		a.sessionCreate(), a.sessionList(), showCommand(a, "session", sessions), a.sessionUpdate(),
+		a.sessionState("suspend", "Save a session to the store, and stop its VM", api.DesiredSuspended),
+		a.sessionState("resume", "Carry on with a suspended session, or recover a crashed one", api.DesiredActive),
+		deleteCommand(a, "session", sessions, "Its last checkpoint stays in the trash for 7 days."))
+}
+
+// startFlags are those that sessions and forks share.
+type startFlags struct {
+	policy           string
+	labels, metadata []string
+}
+
+func (f *startFlags) register(cmd *cobra.Command, policyDefault string) {
+	cmd.Flags().StringVar(&f.policy, "policy", "", "the `POLICY` that says what it may reach (default "+policyDefault+")")
+	cmd.Flags().StringArrayVar(&f.labels, "label", nil, "a label, as `KEY=VALUE` (repeatable)")
+	cmd.Flags().StringArrayVar(&f.metadata, "metadata", nil, "an entry for /run/cairn/identity.json, as `KEY=VALUE` (repeatable)")
+}
+
+func (f *startFlags) apply(cmd *cobra.Command, create *api.SessionCreate) error {
+	var errs [2]error
+	create.PolicyID = ifSet(cmd, "policy", f.policy)
+	create.Labels, errs[0] = pairs("label", f.labels)
+	create.GuestMetadata, errs[1] = pairs("metadata", f.metadata)
+	return errors.Join(errs[:]...)
+}
+
+func (a *app) sessionCreate() *cobra.Command {
+	var create api.SessionCreate
+	var flags startFlags
+	cmd := &cobra.Command{
+		Use:     "create NAME --template TEMPLATE [--policy POLICY]",
+		Short:   "Start a session from a template",
+		Example: "  cairn session create agent --template base --policy payments --label team=billing",
+	}
+	cmd.Flags().StringVar(&create.TemplateID, "template", "", "the `TEMPLATE` to start from (required)")
+	cmd.Flags().StringVar(&create.LedgerID, "ledger", "", "the `LEDGER` that records its actions (default the project's)")
+	flags.register(cmd, "nothing")
+	return a.command(cmd, 1, 1, func(ctx context.Context, args []string) error {
+		if create.TemplateID == "" {
+			return usageError(cmd, "--template is required: `cairn template list` shows the choices")
+		}
+		create.Name = args[0]
+		if err := errors.Join(api.ValidateName(create.Name), flags.apply(cmd, &create)); err != nil {
+			return err
+		}
+		session, err := a.client.Sessions.Create(ctx, create)
+		if err != nil {
+			return err
+		}
+		if session, err = a.client.WaitSession(ctx, session.ID); err != nil {
+			return err
+		}
+		return a.reportSession(session)
+	})
+}
+
+func (a *app) reportSession(s *api.Session) error {
+	return a.report(s, "Session %s (%s) is %s.", s.Name, s.ID, s.State)
+}
+
+func (a *app) sessionList() *cobra.Command {
+	cmd := &cobra.Command{Use: "list", Aliases: []string{"ls"}, Short: "List sessions, by name"}
+	return a.command(cmd, 0, 0, func(ctx context.Context, _ []string) error {
+		sessions, err := a.client.Sessions.List(ctx)
+		if err != nil {
+			return err
+		}
+		slices.SortFunc(sessions, func(x, y api.Session) int { return strings.Compare(x.Name, y.Name) })
+		return a.sessionTable(ctx).print(a, sessions)
+	})
+}
+
+func (a *app) sessionTable(ctx context.Context) table[api.Session] {
+	template, checkpoint, policy := namer(ctx, a.client.Templates), namer(ctx, a.client.Checkpoints), namer(ctx, a.client.Policies)
+	return table[api.Session]{
+		headings: []string{"NAME", "ID", "STATE", "TEMPLATE", "FORK OF", "POLICY", "CREATED"},
+		row: func(s api.Session) []string {
+			return []string{s.Name, s.ID, string(s.State), template(s.TemplateID), checkpoint(s.CheckpointID), policy(s.PolicyID), when(s.CreatedAt)}
+		},
+	}
+}
+
+func (a *app) sessionUpdate() *cobra.Command {
+	var name, policy string
+	var labels, unlabel []string
+	var update api.SessionUpdate
+	cmd := &cobra.Command{
+		Use:   "update SESSION [--name NAME] [--policy POLICY] [--label KEY=VALUE]",
+		Short: "Rename a session, or change its policy or labels",
+		Example: `  cairn session update agent --policy read-only
+  cairn session update agent --policy ''          # no egress at all`,
+	}
+	cmd.Flags().StringVar(&name, "name", "", "a new `NAME`")
+	cmd.Flags().StringVar(&policy, "policy", "", "a new `POLICY`, or '' for no egress")
+	cmd.Flags().BoolVar(&update.InheritPolicy, "inherit-policy", false, "return a fork to its source's latest policy")
+	cmd.Flags().StringArrayVar(&labels, "label", nil, "a label to add or change, as `KEY=VALUE` (repeatable)")
+	cmd.Flags().StringArrayVar(&unlabel, "remove-label", nil, "the `KEY` of a label to remove (repeatable)")
+	return a.command(cmd, 1, 1, func(ctx context.Context, args []string) error {
+		update.Name, update.PolicyID = ifSet(cmd, "name", name), ifSet(cmd, "policy", policy)
+		relabelling := len(labels)+len(unlabel) > 0
+		if update == (api.SessionUpdate{}) && !relabelling {
+			return usageError(cmd, "nothing to change")
+		}
+		added, err := pairs("label", labels)
+		if err != nil {
+			return err
+		}
+		session, err := a.client.Sessions.Get(ctx, args[0])
+		if err != nil {
+			return err
+		}
+		if relabelling {
+			update.Labels = new(relabel(session.Labels, added, unlabel))
+		}
+		// By ID, so that a retry after a rename still finds it.
+		if session, err = a.client.Sessions.Update(ctx, session.ID, update); err != nil {
+			return err
+		}
+		return a.report(session, "Updated session %s (%s).", session.Name, session.ID)
+	})
+}
+
+// relabel never returns nil, which in an update would mean no change.
+func relabel(current, add map[string]string, remove []string) map[string]string {
+	labels := map[string]string{}
+	maps.Copy(labels, current)
+	maps.DeleteFunc(labels, func(key, _ string) bool { return slices.Contains(remove, key) })
+	maps.Copy(labels, add)
+	return labels
+}
+
+func (a *app) sessionState(verb, short string, desired api.DesiredState) *cobra.Command {
+	return a.command(&cobra.Command{Use: verb + " SESSION", Short: short}, 1, 1, func(ctx context.Context, args []string) error {
+		session, err := a.client.Sessions.Update(ctx, args[0], api.SessionUpdate{DesiredState: &desired})
+		if err != nil {
+			return err
+		}
+		return a.reportSession(session)
+	})
+}
