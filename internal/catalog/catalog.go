@@ -1,0 +1,108 @@
+// Package catalog keeps Cairn's objects in etcd.
+//
+// Every value is JSON of the form {"format": 1, "data": …}. The keys are:
+//
+//	/cairn/cluster                        the cluster's ID, and its key's
+//	/cairn/objects/KIND/PROJECT/ID        an object's record
+//	/cairn/names/KIND/PROJECT/NAME        the ID that holds a name
+//	/cairn/uses/ID/USER-ID                USER-ID needs ID, so ID cannot be deleted
+//	/cairn/requests/PROJECT/HASH          what an Idempotency-Key created
+//	/cairn/values/…                       small unnamed records, through Load and Save
+//
+// A record, its name, its uses and its Idempotency-Key change in one
+// transaction. Other packages keep their own keys under /cairn/.
+package catalog
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"time"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+)
+
+const (
+	format = 1
+	// callTimeout turns an etcd that is down into an error, not a hang.
+	callTimeout = 30 * time.Second
+)
+
+// Catalog is safe for concurrent use. Its errors are api.Problems.
+type Catalog struct {
+	Etcd *clientv3.Client
+
+	Templates   *Table[Template, *Template]
+	Sessions    *Table[Session, *Session]
+	Checkpoints *Table[Checkpoint, *Checkpoint]
+	Policies    *Table[Policy, *Policy]
+	Secrets     *Table[Secret, *Secret]
+	Ledgers     *Table[Ledger, *Ledger]
+}
+
+// New returns the catalog kept in etcd.
+func New(etcd *clientv3.Client) *Catalog {
+	return &Catalog{
+		Etcd:        etcd,
+		Templates:   &Table[Template, *Template]{etcd: etcd, kind: kindTemplate},
+		Sessions:    &Table[Session, *Session]{etcd: etcd, kind: kindSession},
+		Checkpoints: &Table[Checkpoint, *Checkpoint]{etcd: etcd, kind: kindCheckpoint},
+		Policies:    &Table[Policy, *Policy]{etcd: etcd, kind: kindPolicy},
+		Secrets:     &Table[Secret, *Secret]{etcd: etcd, kind: kindSecret},
+		Ledgers:     &Table[Ledger, *Ledger]{etcd: etcd, kind: kindLedger},
+	}
+}
+
+type envelope struct {
+	Format int             `json:"format"`
+	Data   json.RawMessage `json:"data"`
+}
+
+// Encode gives value the envelope that everything in etcd has.
+func Encode(value any) (string, error) {
+	data, err := json.Marshal(value)
+	if err != nil {
+		return "", err
+	}
+	return fmt.Sprintf(`{"format":%d,"data":%s}`, format, data), nil
+}
+
+// Decode reads the value found at key, and refuses a format it does not know.
+func Decode(key, raw []byte, into any) error {
+	var e envelope
+	if err := json.Unmarshal(raw, &e); err != nil {
+		return api.Errorf(api.CodeDamaged, "etcd record %s is damaged: %v", key, err)
+	}
+	if e.Format != format {
+		return api.Errorf(api.CodeIncompatible, "etcd record %s has format %d, and this Cairn reads %d: upgrade hostd", key, e.Format, format)
+	}
+	if err := json.Unmarshal(e.Data, into); err != nil {
+		return api.Errorf(api.CodeDamaged, "etcd record %s is damaged: %v", key, err)
+	}
+	return nil
+}
+
+func get(ctx context.Context, etcd *clientv3.Client, key string, opts ...clientv3.OpOption) (*clientv3.GetResponse, error) {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	resp, err := etcd.Get(ctx, key, opts...)
+	return resp, unavailable(err)
+}
+
+// load decodes the value at key and returns its revision, or 0 if there is none.
+func load(ctx context.Context, etcd *clientv3.Client, key string, into any) (int64, error) {
+	resp, err := get(ctx, etcd, key)
+	if err != nil || len(resp.Kvs) == 0 {
+		return 0, err
+	}
+	return resp.Kvs[0].ModRevision, Decode(resp.Kvs[0].Key, resp.Kvs[0].Value, into)
+}
+
+func unavailable(err error) error {
+	if err == nil {
+		return nil
+	}
+	return api.Errorf(api.CodeUnavailable, "etcd: %v", err)
+}

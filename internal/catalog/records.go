@@ -1,0 +1,147 @@
+package catalog
+
+import (
+	"encoding/json"
+
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/store"
+)
+
+type kind struct{ name, idPrefix string }
+
+var (
+	kindTemplate   = kind{"template", "tpl"}
+	kindSession    = kind{"session", "ses"}
+	kindCheckpoint = kind{"checkpoint", "ckp"}
+	kindPolicy     = kind{"policy", "pol"}
+	kindSecret     = kind{"secret", "sec"}
+	kindLedger     = kind{"ledger", "led"}
+)
+
+// use is a reference that keeps its target from being deleted.
+type use struct {
+	kind kind
+	id   string
+}
+
+// Stored is what etcd knows about a record.
+type Stored struct {
+	// ModRevision is the revision at which the record last changed.
+	ModRevision int64 `json:"-"`
+}
+
+func (s *Stored) stored() *Stored { return s }
+func (*Stored) uses() []use       { return nil }
+
+// Marks says which of its family's actions a guest knows about. Only the
+// ledger reads it. Nil is a guest that knows of none.
+type Marks = json.RawMessage
+
+// Snapshot is immutable memory, disk and device state, and what a host needs
+// to run it. It refers to no template, so it outlives its own.
+type Snapshot struct {
+	Memory store.Image `json:"memory"`
+	Disk   store.Image `json:"disk"`
+	State  store.Image `json:"state"`
+	VCPUs  int         `json:"vcpus"`
+
+	Platform Platform `json:"platform"`
+	// CA is the SHA-256 of the gateway certificate that the guest trusts.
+	CA       string   `json:"ca"`
+	Workload Workload `json:"workload"`
+	// WorkingSet names the prefetch list that this snapshot shares with its
+	// template's other descendants.
+	WorkingSet string `json:"working_set"`
+}
+
+// Platform is what took a snapshot.
+type Platform struct {
+	VMM     string `json:"vmm"`
+	Version string `json:"version"`
+	CPU     string `json:"cpu"`
+}
+
+// Workload is the part of a template that is needed after its build.
+type Workload struct {
+	Env       map[string]string `json:"env,omitempty"`
+	Start     []string          `json:"start,omitempty"`
+	OnRestore []string          `json:"on_restore,omitempty"`
+}
+
+// Template is the record of a template.
+type Template struct {
+	api.Template
+	Stored
+	// HostID is the host that builds or built it.
+	HostID   string    `json:"host_id"`
+	Snapshot *Snapshot `json:"snapshot,omitempty"`
+}
+
+// Session is the record of a session. A ledger claim compares its ModRevision,
+// which covers both the epoch and the choice of policy.
+type Session struct {
+	api.Session
+	Stored
+	// HostID is the host of the latest execution.
+	HostID string `json:"host_id"`
+	// Snapshot is what the running execution pages from, or else what the next
+	// one starts from.
+	Snapshot Snapshot `json:"snapshot"`
+	// Rewind is set from the moment Snapshot is chosen until the ledger has
+	// been given the marks that belong to it.
+	Rewind *Rewind `json:"rewind,omitempty"`
+	// ParentID is the checkpoint that the session last took or started from.
+	ParentID string `json:"last_checkpoint_id,omitempty"`
+	// SourceID is the session that a fork's checkpoint was taken from.
+	SourceID string `json:"source_id,omitempty"`
+	// Started is false until the first execution has served.
+	Started bool `json:"started"`
+}
+
+// Rewind holds the marks that a session is about to take.
+type Rewind struct {
+	Marks Marks `json:"marks,omitempty"`
+}
+
+func (s *Session) uses() []use {
+	return []use{{kindPolicy, s.PolicyID}, {kindLedger, s.LedgerID}}
+}
+
+// Checkpoint is the record of a checkpoint.
+type Checkpoint struct {
+	api.Checkpoint
+	Stored
+	Snapshot Snapshot `json:"snapshot"`
+	Marks    Marks    `json:"marks,omitempty"`
+	// PolicyID is the source's latest policy, for forks made after it is gone.
+	PolicyID string `json:"policy_id,omitempty"`
+}
+
+// Policy is the record of a policy.
+type Policy struct {
+	api.Policy
+	Stored
+}
+
+func (p *Policy) uses() (secrets []use) {
+	for _, rule := range p.Egress {
+		if rule.Credential != nil {
+			secrets = append(secrets, use{kindSecret, rule.Credential.SecretID})
+		}
+	}
+	return secrets
+}
+
+// Secret is the record of a secret.
+type Secret struct {
+	api.Secret
+	Stored
+	// Sealed is the value, sealed by the cluster key with the ID as context.
+	Sealed []byte `json:"sealed"`
+}
+
+// Ledger is the record of a ledger.
+type Ledger struct {
+	api.Ledger
+	Stored
+}

@@ -1,0 +1,62 @@
+package catalog
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"time"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+)
+
+// RequestRetention is how long an Idempotency-Key is remembered.
+const RequestRetention = 24 * time.Hour
+
+// Request identifies one create across its retries. With no Key, it is never
+// taken for an earlier one.
+type Request struct {
+	Key string
+	// Digest stands for the route and the body.
+	Digest string
+}
+
+type requestRecord struct {
+	Digest string `json:"digest"`
+	ID     string `json:"id"`
+}
+
+func (r Request) key(project string) string {
+	return fmt.Sprintf("/cairn/requests/%s/%x", project, sha256.Sum256([]byte(r.Key)))
+}
+
+func (r Request) claim(ctx context.Context, etcd *clientv3.Client, change *txn, meta *api.Meta) error {
+	if r.Key == "" {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	lease, err := etcd.Grant(ctx, int64(RequestRetention.Seconds()))
+	if err != nil {
+		return unavailable(err)
+	}
+	change.require(absent(r.key(meta.Project)), errRaced)
+	change.put(r.key(meta.Project), requestRecord{Digest: r.Digest, ID: meta.ID}, clientv3.WithLease(lease.ID))
+	return nil
+}
+
+// Replay returns the object that request created, or nil if it is new.
+func (t *Table[T, P]) Replay(ctx context.Context, project string, request Request) (P, error) {
+	if request.Key == "" {
+		return nil, nil
+	}
+	var earlier requestRecord
+	if revision, err := load(ctx, t.etcd, request.key(project), &earlier); revision == 0 || err != nil {
+		return nil, err
+	}
+	if earlier.Digest != request.Digest {
+		return nil, api.Errorf(api.CodeKeyReused, "this Idempotency-Key made %s from a different request: use a new key", earlier.ID)
+	}
+	return t.Get(ctx, project, earlier.ID)
+}

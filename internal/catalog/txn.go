@@ -1,0 +1,76 @@
+package catalog
+
+import (
+	"context"
+	"errors"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+)
+
+// maxRecordBytes stays clear of etcd's limit of 1.5 MiB on a request.
+const maxRecordBytes = 1 << 20
+
+// errRaced means that another writer came first, so the caller reads again.
+var errRaced = errors.New("raced with another writer")
+
+// txn is a transaction that can say which of its conditions failed.
+type txn struct {
+	conditions []clientv3.Cmp
+	failures   []error
+	ops        []clientv3.Op
+	err        error
+}
+
+func absent(key string) clientv3.Cmp {
+	return clientv3.Compare(clientv3.CreateRevision(key), "=", 0)
+}
+
+func (t *txn) require(condition clientv3.Cmp, otherwise error) {
+	t.conditions = append(t.conditions, condition)
+	t.failures = append(t.failures, otherwise)
+}
+
+func (t *txn) put(key string, value any, opts ...clientv3.OpOption) {
+	encoded, err := Encode(value)
+	if len(encoded) > maxRecordBytes {
+		err = api.Errorf(api.CodeTooLarge, "the object takes %d bytes, and the limit is %d", len(encoded), maxRecordBytes)
+	}
+	t.err = errors.Join(t.err, err)
+	t.ops = append(t.ops, clientv3.OpPut(key, encoded, opts...))
+}
+
+func (t *txn) delete(key string) { t.ops = append(t.ops, clientv3.OpDelete(key)) }
+
+// commit returns the error given for the first condition that does not hold.
+func (t *txn) commit(ctx context.Context, etcd *clientv3.Client) error {
+	_, err := t.commitAt(ctx, etcd)
+	return err
+}
+
+func (t *txn) commitAt(ctx context.Context, etcd *clientv3.Client) (revision int64, err error) {
+	if t.err != nil {
+		return 0, t.err
+	}
+	probes := make([]clientv3.Op, len(t.conditions))
+	for i, condition := range t.conditions {
+		probes[i] = clientv3.OpTxn([]clientv3.Cmp{condition}, nil, nil)
+	}
+	// A caller that leaves now must still learn whether the change was made.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), callTimeout)
+	defer cancel()
+	resp, err := etcd.Txn(ctx).If(t.conditions...).Then(t.ops...).Else(probes...).Commit()
+	if err != nil {
+		return 0, unavailable(err)
+	}
+	if resp.Succeeded {
+		return resp.Header.Revision, nil
+	}
+	for i, probe := range resp.Responses {
+		if !probe.GetResponseTxn().Succeeded {
+			return 0, t.failures[i]
+		}
+	}
+	return 0, errRaced
+}

@@ -1,0 +1,186 @@
+package catalog
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+)
+
+var (
+	errNameTaken = errors.New("name taken")
+	errInUse     = errors.New("in use")
+)
+
+// Create stores a new record and returns it. If request has been seen before,
+// it stores nothing and returns the record made then.
+func (t *Table[T, P]) Create(ctx context.Context, record P, request Request) (P, error) {
+	var change txn
+	if err := request.claim(ctx, t.etcd, &change, record.Metadata()); err != nil {
+		return nil, err
+	}
+	err := t.write(ctx, &change, nil, record)
+	if errors.Is(err, errRaced) && request.Key != "" {
+		return t.Replay(ctx, record.Metadata().Project, request)
+	}
+	return record, err
+}
+
+// Update applies change to the latest version of an object, and stores the
+// result unless change returns an error. It may call change more than once.
+func (t *Table[T, P]) Update(ctx context.Context, project, ref string, change func(P) error) (P, error) {
+	return t.UpdateWith(ctx, project, ref, func(record P, _ SaveFunc) error { return change(record) })
+}
+
+// SaveFunc adds an unnamed record, as Catalog.Save writes them, to a transaction.
+type SaveFunc func(key string, value any)
+
+// UpdateWith is Update for a change that must commit together with other records.
+func (t *Table[T, P]) UpdateWith(ctx context.Context, project, ref string, change func(P, SaveFunc) error) (P, error) {
+	for {
+		record, err := t.Get(ctx, project, ref)
+		if err != nil {
+			return nil, err
+		}
+		before := t.footprint(record)
+		var also txn
+		if err := change(record, func(key string, value any) { also.put(valuePrefix+key, value) }); err != nil {
+			return nil, err
+		}
+		if err := t.write(ctx, &also, before, record); !errors.Is(err, errRaced) {
+			return record, err
+		}
+	}
+}
+
+// Delete removes an object for good, unless something uses it or check, which
+// may be nil, returns an error.
+func (t *Table[T, P]) Delete(ctx context.Context, project, ref string, check func(P) error) error {
+	for {
+		record, err := t.Get(ctx, project, ref)
+		if err != nil {
+			return err
+		}
+		if check != nil {
+			if err := check(record); err != nil {
+				return err
+			}
+		}
+		meta := record.Metadata()
+		var change txn
+		t.move(&change, meta, t.footprint(record), &footprint{})
+		change.delete(t.Key(project, meta.ID))
+		if err := t.explain(ctx, change.commit(ctx, t.etcd), meta); !errors.Is(err, errRaced) {
+			return err
+		}
+	}
+}
+
+// footprint is what a record holds besides its own key.
+type footprint struct {
+	revision int64
+	name     string
+	uses     []use
+}
+
+func (t *Table[T, P]) footprint(record P) *footprint {
+	f := &footprint{revision: record.stored().ModRevision}
+	if meta := record.Metadata(); meta.DeletedAt.IsZero() {
+		f.name = meta.Name
+		for _, u := range record.uses() {
+			if u.id != "" && !slices.Contains(f.uses, u) {
+				f.uses = append(f.uses, u)
+			}
+		}
+	}
+	return f
+}
+
+func (t *Table[T, P]) write(ctx context.Context, change *txn, before *footprint, record P) error {
+	if before == nil {
+		before = &footprint{}
+	}
+	meta := record.Metadata()
+	t.move(change, meta, before, t.footprint(record))
+	change.put(t.Key(meta.Project, meta.ID), record)
+	revision, err := change.commitAt(ctx, t.etcd)
+	record.stored().ModRevision = revision
+	return t.explain(ctx, err, meta)
+}
+
+// move adds to change what turns one footprint into another.
+func (t *Table[T, P]) move(change *txn, meta *api.Meta, before, after *footprint) {
+	change.require(clientv3.Compare(clientv3.ModRevision(t.Key(meta.Project, meta.ID)), "=", before.revision), errRaced)
+	if before.name != after.name {
+		if before.name != "" {
+			change.delete(t.kind.nameKey(meta.Project, before.name))
+		}
+		if after.name == "" {
+			change.require(absent(usersPrefix(meta.ID)).WithPrefix(), errInUse)
+		} else {
+			key := t.kind.nameKey(meta.Project, after.name)
+			change.require(absent(key), errNameTaken)
+			change.put(key, meta.ID)
+		}
+	}
+	for _, u := range before.uses {
+		if !slices.Contains(after.uses, u) {
+			change.delete(usersPrefix(u.id) + meta.ID)
+		}
+	}
+	for _, u := range after.uses {
+		if !slices.Contains(before.uses, u) {
+			exists := clientv3.Compare(clientv3.CreateRevision(u.kind.key(meta.Project, u.id)), ">", 0)
+			change.require(exists, api.Errorf(api.CodeInvalid, "%v", u.kind.notFound(meta.Project, u.id)))
+			change.put(usersPrefix(u.id)+meta.ID, t.kind.name)
+		}
+	}
+}
+
+func usersPrefix(id string) string { return "/cairn/uses/" + id + "/" }
+
+// explain names the other objects behind a conflict.
+func (t *Table[T, P]) explain(ctx context.Context, err error, meta *api.Meta) error {
+	switch {
+	case errors.Is(err, errNameTaken):
+		if err := t.CheckName(ctx, meta.Project, meta.Name); err != nil {
+			return err
+		}
+		return api.Errorf(api.CodeUnavailable, "the name %q was taken a moment ago: try again", meta.Name)
+	case errors.Is(err, errInUse):
+		return api.Errorf(api.CodeInUse, "%s %q is used by %s: change or delete that first", t.kind.name, meta.Name, t.users(ctx, meta))
+	}
+	return err
+}
+
+// CheckName fails if name is taken, so that costly work need not be begun.
+func (t *Table[T, P]) CheckName(ctx context.Context, project, name string) error {
+	var holder string
+	if revision, err := load(ctx, t.etcd, t.kind.nameKey(project, name), &holder); revision == 0 {
+		return err
+	}
+	taken := api.Errorf(api.CodeNameTaken, "project %q already has a %s named %q (%s): choose another name", project, t.kind.name, name, holder)
+	taken.ExistingID = holder
+	return taken
+}
+
+func (t *Table[T, P]) users(ctx context.Context, meta *api.Meta) string {
+	prefix := usersPrefix(meta.ID)
+	resp, err := get(ctx, t.etcd, prefix, clientv3.WithPrefix(), clientv3.WithLimit(1))
+	var userKind string
+	if err != nil || len(resp.Kvs) == 0 || Decode(resp.Kvs[0].Key, resp.Kvs[0].Value, &userKind) != nil {
+		return "another object"
+	}
+	id := strings.TrimPrefix(string(resp.Kvs[0].Key), prefix)
+	user := api.Meta{Naming: api.Naming{Name: id}}
+	_, _ = load(ctx, t.etcd, kind{name: userKind}.key(meta.Project, id), &user) // the ID will do
+	if resp.Count > 1 {
+		return fmt.Sprintf("%s %q and %d more", userKind, user.Name, resp.Count-1)
+	}
+	return fmt.Sprintf("%s %q", userKind, user.Name)
+}

@@ -1,0 +1,52 @@
+// Package etcd runs the single etcd member that hostd embeds.
+package etcd
+
+import (
+	"context"
+	"fmt"
+	"net/url"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
+	"go.etcd.io/etcd/server/v3/embed"
+	"go.etcd.io/etcd/server/v3/etcdserver/api/v3client"
+)
+
+// Embedded is an etcd member inside this process. It listens on nothing.
+type Embedded struct {
+	Client *clientv3.Client
+	server *embed.Etcd
+}
+
+// Start opens or creates the member whose data is in dir.
+func Start(ctx context.Context, dir string) (*Embedded, error) {
+	cfg := embed.NewConfig()
+	cfg.Name = "cairn"
+	cfg.Dir = dir
+	cfg.ListenClientUrls, cfg.AdvertiseClientUrls, cfg.ListenPeerUrls = nil, nil, nil
+	// A member must have a peer address, though nothing ever dials this one.
+	cfg.AdvertisePeerUrls = []url.URL{{Scheme: "unix", Host: "cairn:0"}}
+	cfg.InitialCluster = cfg.InitialClusterFromName(cfg.Name)
+	// A lone member only waits out its election time-out before it starts.
+	cfg.TickMs, cfg.ElectionMs = 20, 200
+	cfg.AutoCompactionMode, cfg.AutoCompactionRetention = embed.CompactorModePeriodic, "10m"
+	cfg.QuotaBackendBytes = 8 << 30
+	cfg.LogLevel = "panic"
+
+	server, err := embed.StartEtcd(cfg)
+	if err != nil {
+		return nil, fmt.Errorf("start etcd in %s: %w", dir, err)
+	}
+	select {
+	case <-server.Server.ReadyNotify():
+		return &Embedded{Client: v3client.New(server.Server), server: server}, nil
+	case <-ctx.Done():
+		server.Close()
+		return nil, fmt.Errorf("start etcd in %s: %w", dir, ctx.Err())
+	}
+}
+
+// Close stops the member.
+func (e *Embedded) Close() {
+	_ = e.Client.Close() // it reports only its own cancellation
+	e.server.Close()
+}
