@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -28,6 +29,11 @@ func shareRoot(log io.Writer) (socket *os.File, stop func(), err error) {
 	defer listener.Close()
 	// Both the daemon that came with QEMU and its successor take these options.
 	cmd := exec.Command(virtiofsd, "--fd=3", "-o", "source=/,cache=always,sandbox=chroot")
+	// Later versions present each mount separately, which an overlay cannot cross.
+	const flatten = "--no-announce-submounts"
+	if help, _ := exec.Command(virtiofsd, "--help").Output(); bytes.Contains(help, []byte(flatten)) {
+		cmd.Args = append(cmd.Args, flatten)
+	}
 	cmd.ExtraFiles = []*os.File{listener}
 	cmd.Stdout, cmd.Stderr = log, log
 	if stop, err = start(cmd, makeEverythingReadOnly); err != nil {
