@@ -25,6 +25,8 @@ type Action struct {
 	Origin      string      `json:"origin"`
 	Path        string      `json:"path"`
 	Lane        string      `json:"lane"`
+	// Operation says what the path does not, such as the name of an MCP tool.
+	Operation string `json:"operation,omitempty"`
 	// Key is the declared key, if the route has one.
 	Key string `json:"key,omitempty"`
 	// Status is upstream's, and 0 if it gave none.

@@ -1,0 +1,171 @@
+package ledger
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/failpoint"
+)
+
+// The failpoints of the send path, each reached just after the step it names.
+const (
+	PointDecided   = "ledger.decided"
+	PointConnected = "ledger.connected"
+	PointClaimed   = "ledger.claimed"
+	PointSent      = "ledger.sent"
+	PointRecorded  = "ledger.recorded"
+)
+
+// errAgain sends a request back to the start of the decision.
+var errAgain = errors.New("decide again")
+
+// Do answers a write: from an earlier action, or by claiming a new one and
+// sending it. ctx must last for as long as the guest waits for the answer. If
+// it ends before the claim, nothing is sent; after the claim it stops nothing.
+//
+// An error means that this call sent nothing. It is an *api.Refusal,
+// ErrOutdated, connect's error or ctx's.
+func (e *Execution) Do(ctx context.Context, req Request, connect Connect) (*Answer, error) {
+	q := e.l.newQuery(req)
+	patience := time.Now().Add(e.l.cfg.Timing.Patience)
+	for {
+		if answer, err := e.attempt(ctx, q, connect, patience); !errors.Is(err, errAgain) {
+			return answer, err
+		}
+	}
+}
+
+func (e *Execution) attempt(ctx context.Context, q *query, connect Connect, patience time.Time) (*Answer, error) {
+	var wire Wire
+	d, t, err := e.step(ctx, q, false)
+	if err == nil && d.verdict == verdictSend {
+		failpoint.Hit(ctx, PointDecided)
+		if wire, err = connect(ctx); err != nil {
+			return nil, err
+		}
+		failpoint.Hit(ctx, PointConnected)
+		d, t, err = e.step(ctx, q, true)
+	}
+	if err != nil {
+		return nil, e.unreachable(ctx, err)
+	}
+	switch d.verdict {
+	case verdictSend:
+		return e.send(ctx, t, d.actions[0], wire, nil), nil
+	case verdictAnswer:
+		answer, err := e.answerFrom(ctx, q, t, d.actions[0], connect, patience)
+		if err != nil {
+			t.lose()
+		}
+		return answer, err
+	case verdictWait:
+		select {
+		case <-d.twin.closed:
+			return nil, errAgain
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		case <-time.After(time.Until(patience)):
+			return nil, inProgress()
+		}
+	case verdictHold:
+		return nil, held(d.actions)
+	case verdictConflict:
+		return nil, conflict(d.actions[0])
+	default:
+		return nil, Stale()
+	}
+}
+
+// step decides, and opens a ticket if an action is to answer. With claim set,
+// it starts from what was last read, and claims if the verdict is to send.
+func (e *Execution) step(ctx context.Context, q *query, claim bool) (decision, *ticket, error) {
+	release, err := e.takeTurn(ctx)
+	if err != nil {
+		return decision{}, nil, err
+	}
+	defer release()
+	for read := !claim; ; read = true {
+		if err := e.prepare(ctx, q, read); err != nil {
+			return decision{}, nil, err
+		}
+		d, t, err := e.decideAfresh(ctx, q)
+		if err != nil || d.verdict != verdictSend || !claim {
+			return d, t, err
+		}
+		r, err := e.claim(ctx, q)
+		if err != nil {
+			return d, nil, err
+		}
+		if r != nil {
+			e.mu.Lock()
+			defer e.mu.Unlock()
+			e.view.learn(r)
+			d.actions = []*record{r}
+			return d, e.openTicket(ctx, r, q.Gone), nil
+		}
+	}
+}
+
+// prepare brings the view up to date and checks that writes are allowed at all.
+func (e *Execution) prepare(ctx context.Context, q *query, read bool) (err error) {
+	permitted := true
+	if read {
+		if permitted, err = e.sync(ctx, q); err != nil {
+			return err
+		}
+	}
+	switch q.facts.stale = e.known.stale; {
+	case e.known.stale:
+		return nil
+	case !permitted || q.Permit != nil && q.Permit.PolicyID != e.known.policyID:
+		return ErrOutdated
+	case e.known.quarantined:
+		return quarantined()
+	}
+	return e.catchUp(ctx)
+}
+
+// decideAfresh decides, and checks that the actions behind a hold or an answer
+// have not moved on since the view took them in.
+func (e *Execution) decideAfresh(ctx context.Context, q *query) (decision, *ticket, error) {
+	for checked := map[ref]bool{}; ; {
+		e.mu.Lock()
+		if e.view != nil {
+			e.view.dropAbandoned()
+		}
+		d := decide(q, q.facts, e.view)
+		var unsure []ref
+		for _, r := range d.actions {
+			if !r.Answered && !checked[r.ref()] && e.view.unseen[r.ref()] == r {
+				unsure, checked[r.ref()] = append(unsure, r.ref()), true
+			}
+		}
+		if len(unsure) == 0 {
+			defer e.mu.Unlock()
+			if d.verdict == verdictAnswer {
+				return d, e.openTicket(ctx, d.actions[0], q.Gone), nil
+			}
+			return d, nil, nil
+		}
+		e.mu.Unlock()
+		latest, err := e.l.records(ctx, unsure...)
+		if err != nil {
+			return d, nil, err
+		}
+		e.learn(latest...)
+	}
+}
+
+// unreachable turns a failure of etcd or the store into a refusal.
+func (e *Execution) unreachable(ctx context.Context, err error) error {
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	if _, refused := errors.AsType[*api.Refusal](err); refused || errors.Is(err, ErrOutdated) || errors.Is(err, context.Canceled) {
+		return err
+	}
+	e.l.cfg.Log.Warn("ledger: refused a write", "session", e.session.ID, "error", err)
+	return LedgerDown()
+}

@@ -1,0 +1,37 @@
+// Package ledger stops a restored or forked guest from repeating a write.
+//
+// An action is one write. It belongs to a family: a session with its rollbacks
+// and shared forks. Each session has marks that say which of the family's
+// actions it has seen, been told are in doubt, or had waived. Marks rewind with
+// the guest's memory; actions never do. An action that is not void, not seen
+// and not being answered is missed: it answers a request identical to it, and
+// holds back any other on its lane.
+//
+// The rules are in decide, a pure function. Execution.Do is the send path
+// around it, with a failpoint after each step:
+//
+//	decide, connect, claim, send, record
+//
+// Safety rests on compare-and-swap alone. A claim compares the session's record
+// (and so its epoch), the policy, the family's head, the declared key, the alias
+// and the quarantine. Recording a result checks only that the action is the one
+// claimed, so a sender that has been fenced still keeps what it learned.
+//
+// # Keys
+//
+// Values have the catalog's envelope. All keys are under /cairn/ledger/:
+//
+//	quarantine               whether claims are refused; never deleted
+//	families/FAMILY          its ledger and its ancestors
+//	heads/FAMILY             the sequence number of its last action
+//	actions/FAMILY/SEQ       an action, numbered from 1 with no gaps
+//	bodies/FAMILY/SEQ/NAME   its sealed "answer", and "request" if it can be resent
+//	aliases/FAMILY/SUM       the action that a guest's Idempotency-Key names
+//	waivers/FAMILY/ID        who waived which of its actions
+//	keys/LEDGER/SUM          the action that a declared key names
+//	ids/PROJECT/ID           where an action is; IDs sort by time
+//	unsettled/PROJECT/ID     the same, while it has a sender or is in doubt
+//	marks/SESSION            a session's marks
+//
+// Fingerprints, keys and aliases are stored as sums under the cluster key.
+package ledger

@@ -1,0 +1,136 @@
+package ledger
+
+import (
+	"context"
+	"fmt"
+	"iter"
+
+	"go.etcd.io/etcd/api/v3/mvccpb"
+	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
+)
+
+const (
+	root          = "/cairn/ledger/"
+	quarantineKey = root + "quarantine"
+	// batch stays under etcd's 128 operations a transaction.
+	batch = 100
+)
+
+// ref is where an action is.
+type ref struct {
+	Family string `json:"family"`
+	Seq    uint64 `json:"seq"`
+}
+
+func (r ref) key() string { return fmt.Sprintf("%sactions/%s/%016x", root, r.Family, r.Seq) }
+func (r ref) bodyKey(name string) string {
+	return fmt.Sprintf("%sbodies/%s/%016x/%s", root, r.Family, r.Seq, name)
+}
+
+func familyKey(family string) string         { return root + "families/" + family }
+func headKey(family string) string           { return root + "heads/" + family }
+func aliasKey(family, sum string) string     { return root + "aliases/" + family + "/" + sum }
+func waiverKey(family, id string) string     { return root + "waivers/" + family + "/" + id }
+func declaredKey(ledger, sum string) string  { return root + "keys/" + ledger + "/" + sum }
+func idKey(project, id string) string        { return root + "ids/" + project + "/" + id }
+func unsettledKey(project, id string) string { return root + "unsettled/" + project + "/" + id }
+func marksKey(session string) string         { return root + "marks/" + session }
+
+// unchanged holds while key is at revision, which is 0 for a key that is absent.
+func unchanged(key string, revision int64) clientv3.Cmp {
+	return clientv3.Compare(clientv3.ModRevision(key), "=", revision)
+}
+
+func put(key string, value any) clientv3.Op {
+	encoded, err := catalog.Encode(value)
+	if err != nil {
+		panic(err) // only this package's own types are stored
+	}
+	return clientv3.OpPut(key, encoded)
+}
+
+// txn runs one transaction. After an error it may or may not have committed.
+func (l *Ledger) txn(ctx context.Context, when []clientv3.Cmp, then []clientv3.Op, otherwise ...clientv3.Op) (*clientv3.TxnResponse, error) {
+	ctx, cancel := context.WithTimeout(ctx, l.cfg.Timing.Call)
+	defer cancel()
+	resp, err := l.cfg.Catalog.Etcd.Txn(ctx).If(when...).Then(then...).Else(otherwise...).Commit()
+	if err != nil {
+		return nil, api.Errorf(api.CodeUnavailable, "etcd: %v", err)
+	}
+	return resp, nil
+}
+
+// read returns the values at keys, all from one moment, with nil for each that
+// is absent.
+func (l *Ledger) read(ctx context.Context, keys ...string) ([]*mvccpb.KeyValue, error) {
+	resp, err := l.txn(ctx, nil, gets(keys))
+	if err != nil {
+		return nil, err
+	}
+	return firsts(resp), nil
+}
+
+func gets(keys []string) []clientv3.Op {
+	ops := make([]clientv3.Op, len(keys))
+	for i, key := range keys {
+		ops[i] = clientv3.OpGet(key)
+	}
+	return ops
+}
+
+func firsts(resp *clientv3.TxnResponse) []*mvccpb.KeyValue {
+	found := make([]*mvccpb.KeyValue, len(resp.Responses))
+	for i, r := range resp.Responses {
+		if kvs := r.GetResponseRange().GetKvs(); len(kvs) > 0 {
+			found[i] = kvs[0]
+		}
+	}
+	return found
+}
+
+// decode reads kv, and leaves into alone if kv is nil.
+func decode(kv *mvccpb.KeyValue, into any) error {
+	if kv == nil {
+		return nil
+	}
+	return catalog.Decode(kv.Key, kv.Value, into)
+}
+
+func (l *Ledger) readRange(ctx context.Context, from, to string, opts ...clientv3.OpOption) ([]*mvccpb.KeyValue, error) {
+	resp, err := l.txn(ctx, nil, []clientv3.Op{clientv3.OpGet(from, append(opts, clientv3.WithRange(to))...)})
+	if err != nil {
+		return nil, err
+	}
+	return resp.Responses[0].GetResponseRange().GetKvs(), nil
+}
+
+// scan ranges over the values under prefix. It stops after an error.
+func scan[T any](ctx context.Context, l *Ledger, prefix string, opts ...clientv3.OpOption) iter.Seq2[stored[T], error] {
+	return func(yield func(stored[T], error) bool) {
+		for from := prefix; ; {
+			kvs, err := l.readRange(ctx, from, clientv3.GetPrefixRangeEnd(prefix), append(opts, clientv3.WithLimit(batch))...)
+			if err != nil {
+				yield(stored[T]{}, err)
+				return
+			}
+			for _, kv := range kvs {
+				item := stored[T]{revision: kv.ModRevision}
+				if err := decode(kv, &item.value); !yield(item, err) || err != nil {
+					return
+				}
+			}
+			if len(kvs) < batch {
+				return
+			}
+			from = string(kvs[batch-1].Key) + "\x00"
+		}
+	}
+}
+
+type stored[T any] struct {
+	value    T
+	revision int64
+}

@@ -1,0 +1,111 @@
+package ledger
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/keyring"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/store"
+)
+
+// Config is what a Ledger needs.
+type Config struct {
+	Catalog *catalog.Catalog
+	Key     *keyring.Key
+	// Store holds the bodies that are too large for etcd.
+	Store *store.Store
+	// HostID stays the same across restarts. No two live processes share one.
+	HostID string
+	Log    *slog.Logger
+	Timing Timing
+}
+
+// Timing holds the ledger's time limits. Zero fields take their defaults. None
+// of them affects safety.
+type Timing struct {
+	// Call is how long etcd may take before it counts as down: 10 seconds.
+	Call time.Duration
+	// Patience is how long a request waits for an earlier one: 1 minute.
+	Patience time.Duration
+	// Send is how long upstream may take to answer in full: 10 minutes.
+	Send time.Duration
+	// Sweep is the time between searches for overdue actions: 5 seconds.
+	Sweep time.Duration
+	// Retention is the time between searches for expired families: 10 minutes.
+	Retention time.Duration
+}
+
+// Ledger is one host's access to every ledger in the cluster. It is safe for
+// concurrent use.
+type Ledger struct {
+	cfg Config
+	// process tells this run of the host from earlier ones.
+	process string
+	stopped chan struct{}
+	stop    func()
+}
+
+// New returns a Ledger. Call Run as well.
+func New(cfg Config) *Ledger {
+	cfg.Log = cmp.Or(cfg.Log, slog.New(slog.DiscardHandler))
+	cfg.Timing = Timing{
+		Call:      cmp.Or(cfg.Timing.Call, 10*time.Second),
+		Patience:  cmp.Or(cfg.Timing.Patience, time.Minute),
+		Send:      cmp.Or(cfg.Timing.Send, 10*time.Minute),
+		Sweep:     cmp.Or(cfg.Timing.Sweep, 5*time.Second),
+		Retention: cmp.Or(cfg.Timing.Retention, 10*time.Minute),
+	}
+	stopped := make(chan struct{})
+	return &Ledger{cfg: cfg, process: api.NewID("prc"), stopped: stopped, stop: sync.OnceFunc(func() { close(stopped) })}
+}
+
+// Run does the background work until ctx ends: it puts in doubt the actions
+// whose senders died or are overdue, and removes families past their retention.
+// When it returns, results that could not be recorded are no longer retried.
+func (l *Ledger) Run(ctx context.Context) {
+	defer l.stop()
+	var jobs sync.WaitGroup
+	jobs.Go(func() { l.every(ctx, l.cfg.Timing.Sweep, "look for abandoned actions", l.sweep) })
+	jobs.Go(func() { l.every(ctx, l.cfg.Timing.Retention, "apply retention", l.expire) })
+	jobs.Wait()
+}
+
+func (l *Ledger) every(ctx context.Context, period time.Duration, what string, job func(context.Context) error) {
+	for {
+		if err := job(ctx); err != nil && ctx.Err() == nil {
+			l.cfg.Log.Warn("ledger: could not "+what, "error", err)
+		}
+		if !sleep(ctx, period) {
+			return
+		}
+	}
+}
+
+// insist repeats job in the background until it succeeds or Run ends.
+func (l *Ledger) insist(ctx context.Context, job func(context.Context) error) {
+	ctx = context.WithoutCancel(ctx)
+	go func() {
+		for pause := 20 * time.Millisecond; job(ctx) != nil; pause = min(2*pause, time.Second) {
+			select {
+			case <-l.stopped:
+				return
+			case <-time.After(pause):
+			}
+		}
+	}()
+}
+
+// sleep reports whether the whole time passed before ctx ended.
+func sleep(ctx context.Context, length time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(length):
+		return true
+	}
+}

@@ -1,0 +1,168 @@
+package ledger
+
+import (
+	"context"
+	"iter"
+
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
+)
+
+// marks is what one guest knows: first of its own family, then of the families
+// that it descends from through independent forks, nearest first.
+type marks []*familyMarks
+
+type familyMarks struct {
+	Family string `json:"family"`
+	// Head is the last action that concerns the guest. For an ancestor it is
+	// fixed; for its own family it is the last at the time of reading.
+	Head   uint64 `json:"head"`
+	Seen   seqSet `json:"seen,omitempty"`
+	Told   seqSet `json:"told,omitempty"`
+	Waived seqSet `json:"waived,omitempty"`
+}
+
+// sessionMarks is the durable copy of a session's marks. The running execution
+// alone changes Seen and Told; anyone may add to Waived.
+type sessionMarks struct {
+	// Begun identifies the call of Begin that these marks grew from.
+	Begun string `json:"begun"`
+	Marks marks  `json:"marks"`
+}
+
+func (m marks) of(family string) *familyMarks {
+	for _, f := range m {
+		if f.Family == family {
+			return f
+		}
+	}
+	return nil
+}
+
+// covering returns the marks that apply to an action, or nil if it is no
+// concern of this guest's.
+func (m marks) covering(at ref) *familyMarks {
+	if f := m.of(at.Family); f != nil && (f == m[0] || at.Seq <= f.Head) {
+		return f
+	}
+	return nil
+}
+
+func (m marks) encode() (catalog.Marks, error) {
+	text, err := catalog.Encode(m)
+	return catalog.Marks(text), err
+}
+
+func decodeMarks(raw catalog.Marks) (m marks, err error) {
+	if len(raw) == 0 || string(raw) == "null" {
+		return nil, nil
+	}
+	return m, catalog.Decode([]byte("of a checkpoint's ledger marks"), raw, &m)
+}
+
+// loadMarks returns a session's durable marks, with its family's present head.
+func (l *Ledger) loadMarks(ctx context.Context, s *catalog.Session) (stored[sessionMarks], error) {
+	var m stored[sessionMarks]
+	kvs, err := l.read(ctx, marksKey(s.ID), headKey(s.FamilyID))
+	if err != nil {
+		return m, err
+	}
+	if err := decode(kvs[0], &m.value); err != nil {
+		return m, err
+	}
+	if len(m.value.Marks) == 0 {
+		return m, notBegun(s)
+	}
+	m.revision = kvs[0].ModRevision
+	return m, decode(kvs[1], &m.value.Marks[0].Head)
+}
+
+func notBegun(s *catalog.Session) error {
+	return api.Errorf(api.CodeWrongState, "session %q has not joined its ledger yet: start it first", s.Name)
+}
+
+// Marks returns the marks of a session that is not running.
+func (l *Ledger) Marks(ctx context.Context, s *catalog.Session) (catalog.Marks, error) {
+	m, err := l.loadMarks(ctx, s)
+	if err != nil {
+		return nil, err
+	}
+	return m.value.Marks.encode()
+}
+
+// unseen ranges over the actions that are neither seen nor void, oldest first.
+// It reads no run of seen ones, and stops after an error.
+func (l *Ledger) unseen(ctx context.Context, m marks) iter.Seq2[*record, error] {
+	return func(yield func(*record, error) bool) {
+		for i := len(m) - 1; i >= 0; i-- {
+			f := m[i]
+			for next := f.Seen.nextAbsent(1); next <= f.Head; next = f.Seen.nextAbsent(next + pageSize) {
+				page, err := l.span(ctx, f.Family, next, min(next+pageSize-1, f.Head))
+				if err != nil {
+					yield(nil, err)
+					return
+				}
+				for _, r := range page {
+					if r.State != api.ActionVoid && !f.Seen.has(r.Seq) && !yield(r, nil) {
+						return
+					}
+				}
+			}
+		}
+	}
+}
+
+// Missed returns the first limit of the actions that had, or may have had, an
+// effect and that the session has not seen, and how many there are in all.
+func (l *Ledger) Missed(ctx context.Context, s *catalog.Session, limit int) ([]api.Action, int, error) {
+	return l.missed(ctx, s, limit, nil)
+}
+
+func (l *Ledger) missed(ctx context.Context, s *catalog.Session, limit int, open map[ref]bool) ([]api.Action, int, error) {
+	m, err := l.loadMarks(ctx, s)
+	if err != nil {
+		return nil, 0, err
+	}
+	var first []*record
+	count := 0
+	for r, err := range l.unseen(ctx, m.value.Marks) {
+		if err != nil {
+			return nil, 0, err
+		}
+		if !r.binds() || open[r.ref()] {
+			continue
+		}
+		if count++; count <= limit {
+			first = append(first, r)
+		}
+	}
+	actions, err := l.describe(ctx, first...)
+	return actions, count, err
+}
+
+// Since counts the actions, void ones aside, that a guest restored from c would
+// not have seen.
+func (l *Ledger) Since(ctx context.Context, c *catalog.Checkpoint) (int, error) {
+	m, err := decodeMarks(c.Marks)
+	if err != nil {
+		return 0, err
+	}
+	if len(m) == 0 {
+		m = marks{{Family: c.FamilyID}}
+	}
+	kvs, err := l.read(ctx, headKey(m[0].Family))
+	if err != nil {
+		return 0, err
+	}
+	if err := decode(kvs[0], &m[0].Head); err != nil {
+		return 0, err
+	}
+	count := 0
+	for _, err := range l.unseen(ctx, m) {
+		if err != nil {
+			return 0, err
+		}
+		count++
+	}
+	return count, nil
+}

@@ -1,0 +1,73 @@
+package ledger
+
+import (
+	"context"
+	"time"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+)
+
+// answerFrom answers a request from an earlier action.
+func (e *Execution) answerFrom(ctx context.Context, q *query, t *ticket, r *record, connect Connect, patience time.Time) (*Answer, error) {
+	r, err := e.await(ctx, r, patience)
+	if err != nil {
+		return nil, err
+	}
+	if r.State == api.ActionVoid {
+		return nil, errAgain
+	}
+	if err := e.bindAlias(ctx, q, r); err != nil {
+		return nil, e.unreachable(ctx, err)
+	}
+	answer := &Answer{Action: r.Action, Replayed: true, ticket: t, record: r}
+	switch {
+	case r.State == api.ActionInDoubt:
+		if resent := e.resend(ctx, q, t, r, connect); resent != nil {
+			return resent, nil
+		}
+		answer.Refusal = inDoubt(r, nil)
+	case r.Failed && !r.Answered:
+		answer.Response = &api.Response{Status: r.Status}
+	case !r.Answered:
+		answer.Refusal = alreadyHappened(r)
+	default:
+		if answer.Response, err = e.l.getAnswer(ctx, r); err != nil {
+			e.l.cfg.Log.Warn("ledger: could not read a recorded answer", "action", r.ID, "error", err)
+			return nil, answerUnread(r)
+		}
+	}
+	return answer, nil
+}
+
+// await returns the action once it is no longer being sent. It polls, since the
+// sender may be on any host, and a watch would be silent while etcd is down.
+func (e *Execution) await(ctx context.Context, r *record, patience time.Time) (*record, error) {
+	for pause := 2 * time.Millisecond; r.underway(); pause = min(2*pause, 200*time.Millisecond) {
+		if time.Now().After(patience) {
+			return nil, inProgress(r)
+		}
+		if !sleep(ctx, pause) {
+			return nil, ctx.Err()
+		}
+		var err error
+		if r, err = e.l.reread(ctx, r.ref(), r.Project, r.ID); err != nil {
+			return nil, e.unreachable(ctx, err)
+		}
+		e.learn(r)
+	}
+	return r, nil
+}
+
+// bindAlias makes a replayed request's idempotency key name the action, as it
+// would if the request had been sent. Without that, a repeat under the same key
+// would count as deliberate once the replay was seen.
+func (e *Execution) bindAlias(ctx context.Context, q *query, r *record) error {
+	if q.aliasSum == "" || q.facts.byAlias != nil && q.facts.byAlias.binds() {
+		return nil
+	}
+	key := aliasKey(e.session.FamilyID, q.aliasSum)
+	_, err := e.l.txn(ctx, []clientv3.Cmp{unchanged(key, q.aliasRevision)}, []clientv3.Op{put(key, r.ref())})
+	return err
+}

@@ -1,0 +1,125 @@
+package ledger
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+)
+
+// expire removes the families that nothing has needed for their retention.
+func (l *Ledger) expire(ctx context.Context) error {
+	// One revision for everything: a family must not slip between a checkpoint
+	// that was just deleted and the fork that was just made from it.
+	resp, err := l.txn(ctx, nil, gets([]string{quarantineKey}))
+	if err != nil {
+		return err
+	}
+	moment := clientv3.WithRev(resp.Header.Revision)
+	var families []stored[family]
+	for f, err := range scan[family](ctx, l, familyKey(""), moment) {
+		if err != nil {
+			return err
+		}
+		families = append(families, f)
+	}
+	needed, err := l.neededFamilies(ctx, families, moment)
+	if err != nil {
+		return err
+	}
+	retentions := map[string]api.Duration{}
+	for owner, err := range scan[api.Ledger](ctx, l, l.cfg.Catalog.Ledgers.Prefix(), moment) {
+		if err != nil {
+			return err
+		}
+		retentions[owner.value.ID] = owner.value.Retention
+	}
+	for _, f := range families {
+		if err := l.age(ctx, f, needed[f.value.ID], retentions[f.value.LedgerID]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// neededFamilies returns those with a session or a checkpoint, their ancestors,
+// and those with an action in doubt, which time alone never settles.
+func (l *Ledger) neededFamilies(ctx context.Context, families []stored[family], moment clientv3.OpOption) (map[string]bool, error) {
+	type member struct {
+		FamilyID string `json:"family_id"`
+	}
+	needed := map[string]bool{}
+	for _, prefix := range []string{l.cfg.Catalog.Sessions.Prefix(), l.cfg.Catalog.Checkpoints.Prefix()} {
+		for m, err := range scan[member](ctx, l, prefix, moment) {
+			if err != nil {
+				return nil, err
+			}
+			needed[m.value.FamilyID] = true
+		}
+	}
+	for _, f := range families {
+		if needed[f.value.ID] {
+			for _, ancestor := range f.value.Ancestors {
+				needed[ancestor.Family] = true
+			}
+		}
+	}
+	for at, err := range scan[ref](ctx, l, root+"unsettled/", moment) {
+		if err != nil {
+			return nil, err
+		}
+		needed[at.value.Family] = true
+	}
+	return needed, nil
+}
+
+func (l *Ledger) age(ctx context.Context, before stored[family], needed bool, retention api.Duration) error {
+	f := before.value
+	f.Retention = cmp.Or(retention, f.Retention, api.DefaultRetention)
+	switch {
+	case needed:
+		f.UnusedSince = time.Time{}
+	case f.UnusedSince.IsZero():
+		f.UnusedSince = time.Now().UTC()
+	case time.Since(f.UnusedSince) >= f.Retention.Value():
+		return l.purge(ctx, f)
+	}
+	if f.Retention == before.value.Retention && f.UnusedSince.Equal(before.value.UnusedSince) {
+		return nil
+	}
+	_, err := l.txn(ctx, []clientv3.Cmp{unchanged(familyKey(f.ID), before.revision)}, []clientv3.Op{put(familyKey(f.ID), f)})
+	return err
+}
+
+// purge deletes the family's own record last, so that one cut short is finished
+// by the next.
+func (l *Ledger) purge(ctx context.Context, f family) error {
+	var ops []clientv3.Op
+	for item, err := range scan[record](ctx, l, root+"actions/"+f.ID+"/") {
+		if err != nil {
+			return err
+		}
+		r := &item.value
+		ops = append(ops, clientv3.OpDelete(idKey(r.Project, r.ID)))
+		if r.KeySum != "" {
+			// The key may have passed to another family's action since.
+			key := declaredKey(r.LedgerID, r.KeySum)
+			ours := clientv3.Compare(clientv3.Value(key), "=", string(put(key, r.ref()).ValueBytes()))
+			ops = append(ops, clientv3.OpTxn([]clientv3.Cmp{ours}, []clientv3.Op{clientv3.OpDelete(key)}, nil))
+		}
+		if len(ops) >= batch {
+			if _, err := l.txn(ctx, nil, ops); err != nil {
+				return err
+			}
+			ops = nil
+		}
+	}
+	for _, kind := range []string{"actions/", "bodies/", "aliases/", "waivers/"} {
+		ops = append(ops, clientv3.OpDelete(root+kind+f.ID+"/", clientv3.WithPrefix()))
+	}
+	_, err := l.txn(ctx, nil, append(ops, clientv3.OpDelete(headKey(f.ID)), clientv3.OpDelete(familyKey(f.ID))))
+	return err
+}

@@ -1,0 +1,201 @@
+package ledger
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"go.etcd.io/etcd/api/v3/mvccpb"
+	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+)
+
+// aliasDepth bounds the families in which an alias is looked for.
+const aliasDepth = 32
+
+// sync reads, in one call, what has changed about the session and its family,
+// and what q's key and alias point at if q is not nil. It reports whether q's
+// permit still holds. The caller has the turn.
+func (e *Execution) sync(ctx context.Context, q *query) (permitted bool, err error) {
+	keys := []string{e.sessionKey(), quarantineKey, marksKey(e.session.ID), headKey(e.session.FamilyID)}
+	fixed, v := len(keys), e.view
+	keys = append(keys, e.pointerKeys(q)...)
+	resp, err := e.l.txn(ctx, q.permitHolds(), gets(keys), gets(keys)...)
+	if err != nil {
+		return false, err
+	}
+	kvs := firsts(resp)
+	if err := e.takeSession(kvs[0]); err != nil || e.known.stale {
+		return true, err
+	}
+	if err := e.takeMarks(kvs[1], kvs[2]); err != nil {
+		return false, err
+	}
+	e.known.head, e.known.last = kvs[3].GetModRevision(), 0
+	if err := decode(kvs[3], &e.known.last); err != nil || q == nil {
+		return true, err
+	}
+	if e.view != v && len(e.view.marks) > 1 {
+		return e.sync(ctx, q) // the ancestors, which may have the alias, were not known
+	}
+	if err := e.takePointers(ctx, q, kvs[fixed:]); err != nil {
+		return false, err
+	}
+	return resp.Succeeded, nil
+}
+
+func (q *query) permitHolds() (when []clientv3.Cmp) {
+	if q != nil && q.Permit != nil {
+		for key, revision := range q.Permit.Revisions {
+			when = append(when, unchanged(key, revision))
+		}
+	}
+	return when
+}
+
+func (e *Execution) takeSession(kv *mvccpb.KeyValue) error {
+	if kv != nil && kv.ModRevision == e.known.session {
+		return nil
+	}
+	var s api.Session
+	if err := decode(kv, &s); err != nil {
+		return err
+	}
+	e.known.session, e.known.policyID = kv.GetModRevision(), s.PolicyID
+	e.known.stale = kv == nil || !s.DeletedAt.IsZero() || s.Epoch != e.session.Epoch
+	e.mu.Lock()
+	e.replaced = e.known.stale
+	e.mu.Unlock()
+	return nil
+}
+
+func (e *Execution) takeMarks(quarantineKV, kv *mvccpb.KeyValue) error {
+	if kv == nil {
+		return notBegun(&e.session)
+	}
+	if kv.ModRevision == e.known.marks && quarantineKV.GetModRevision() == e.known.quarantine {
+		return nil
+	}
+	var (
+		latest sessionMarks
+		q      quarantine
+	)
+	if err := errors.Join(decode(kv, &latest), decode(quarantineKV, &q)); err != nil {
+		return err
+	}
+	if len(latest.Marks) == 0 {
+		return notBegun(&e.session)
+	}
+	e.known.marks, e.known.quarantine, e.known.quarantined = kv.ModRevision, quarantineKV.GetModRevision(), q.Active
+
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.view == nil || latest.Begun != e.known.begun || q.Generation != e.known.generation {
+		e.known.begun, e.known.generation, e.known.read = latest.Begun, q.Generation, map[string]uint64{}
+		e.view = newView(latest.Marks)
+		return nil
+	}
+	changed := false
+	for i, f := range e.view.marks {
+		changed = changed || !slices.Equal(f.Waived, latest.Marks[i].Waived)
+		f.Waived = latest.Marks[i].Waived
+	}
+	if changed {
+		e.view.reindex()
+	}
+	return nil
+}
+
+// pointerKeys returns where q's declared key is, and then its alias.
+func (e *Execution) pointerKeys(q *query) (keys []string) {
+	if q != nil && q.keySum != "" {
+		keys = append(keys, declaredKey(e.session.LedgerID, q.keySum))
+	}
+	if q != nil && q.aliasSum != "" {
+		keys = append(keys, aliasKey(e.session.FamilyID, q.aliasSum))
+		for i := 1; e.view != nil && i < min(len(e.view.marks), aliasDepth); i++ {
+			keys = append(keys, aliasKey(e.view.marks[i].Family, q.aliasSum))
+		}
+	}
+	return keys
+}
+
+func (e *Execution) takePointers(ctx context.Context, q *query, kvs []*mvccpb.KeyValue) (err error) {
+	q.facts = facts{now: time.Now()}
+	if q.keySum != "" {
+		q.keyRevision = kvs[0].GetModRevision()
+		if q.facts.byKey, err = e.follow(ctx, kvs[0]); err != nil {
+			return err
+		}
+		kvs = kvs[1:]
+	}
+	for i, kv := range kvs {
+		if i == 0 {
+			q.aliasRevision = kv.GetModRevision()
+		}
+		r, err := e.follow(ctx, kv)
+		if err != nil {
+			return err
+		}
+		// An ancestor's alias counts only if its action came before the fork.
+		if r != nil && (i == 0 || e.view.marks.covering(r.ref()) != nil) {
+			q.facts.byAlias = r
+			break
+		}
+	}
+	return nil
+}
+
+// follow returns the action that kv points at, or nil.
+func (e *Execution) follow(ctx context.Context, kv *mvccpb.KeyValue) (*record, error) {
+	var at ref
+	if err := decode(kv, &at); err != nil || kv == nil {
+		return nil, err
+	}
+	found, err := e.l.records(ctx, at)
+	if len(found) == 0 {
+		return nil, err
+	}
+	return found[0], nil
+}
+
+// catchUp takes into the view every unseen action up to the head that was last
+// read. If it fails, the next call goes on from where it stopped.
+func (e *Execution) catchUp(ctx context.Context) error {
+	for i := len(e.view.marks) - 1; i >= 0; i-- {
+		f, last := e.view.marks[i], e.known.last
+		if i > 0 {
+			last = f.Head
+		}
+		for e.known.read[f.Family] < last {
+			e.mu.Lock()
+			first := f.Seen.nextAbsent(e.known.read[f.Family] + 1)
+			e.mu.Unlock()
+			upTo := min(first+pageSize-1, last)
+			if first <= upTo {
+				page, err := e.l.span(ctx, f.Family, first, upTo)
+				if err != nil {
+					return err
+				}
+				if uint64(len(page)) != upTo-first+1 {
+					return api.Errorf(api.CodeDamaged, "the ledger has lost actions of family %s, between %d and %d", f.Family, first, upTo)
+				}
+				e.learn(page...)
+			}
+			e.known.read[f.Family] = upTo
+		}
+	}
+	return nil
+}
+
+// learn takes versions of actions into the view, and reports whether any was news.
+func (e *Execution) learn(records ...*record) (news bool) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	for _, r := range records {
+		news = e.view.learn(r) || news
+	}
+	return news
+}

@@ -1,0 +1,125 @@
+package ledger
+
+import (
+	"context"
+	"slices"
+
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+)
+
+// ticket stands for a request while it is open: from when an action is chosen
+// to answer it until that answer is seen or lost.
+type ticket struct {
+	e      *Execution
+	view   *view
+	at     ref
+	print  string
+	gone   func() bool
+	closed chan struct{}
+	detach func() bool
+}
+
+// openTicket ties a request to an action until ctx ends. The caller holds mu.
+func (e *Execution) openTicket(ctx context.Context, r *record, gone func() bool) *ticket {
+	t := &ticket{e: e, view: e.view, at: r.ref(), print: r.Fingerprint, gone: gone, closed: make(chan struct{})}
+	t.view.open[t.at] = append(t.view.open[t.at], t)
+	t.view.twins[t.print] = append(t.view.twins[t.print], t)
+	t.detach = context.AfterFunc(ctx, t.lose)
+	return t
+}
+
+func (t *ticket) lose() {
+	t.e.mu.Lock()
+	defer t.e.mu.Unlock()
+	t.close()
+}
+
+// close reports whether the ticket was still open. The caller holds mu.
+func (t *ticket) close() bool {
+	if !drop(t.view.open, t.at, t) {
+		return false
+	}
+	drop(t.view.twins, t.print, t)
+	t.detach()
+	close(t.closed)
+	return true
+}
+
+func drop[K comparable](lists map[K][]*ticket, key K, t *ticket) bool {
+	i := slices.Index(lists[key], t)
+	if i < 0 {
+		return false
+	}
+	if lists[key] = slices.Delete(lists[key], i, i+1); len(lists[key]) == 0 {
+		delete(lists, key)
+	}
+	return true
+}
+
+// dropAbandoned closes the tickets whose guests have left. Otherwise a request
+// could pass an action that its sender gave up on a moment before.
+func (v *view) dropAbandoned() {
+	var abandoned []*ticket
+	for _, tickets := range v.open {
+		for _, t := range tickets {
+			if t.gone != nil && t.gone() {
+				abandoned = append(abandoned, t)
+			}
+		}
+	}
+	for _, t := range abandoned {
+		t.close()
+	}
+}
+
+// Answer is what to tell a guest about an action. Exactly one of Response and
+// Refusal is set.
+//
+// The request stays open until Seen or Lost is called, or the context given to
+// Do ends, which counts as Lost.
+type Answer struct {
+	Action   api.Action
+	Response *api.Response
+	Refusal  *api.Refusal
+	// Replayed is true when an earlier request made the action.
+	Replayed bool
+
+	ticket *ticket
+	record *record
+	// marked is true when this answer made the action seen.
+	marked bool
+}
+
+// Seen notes that the answer reached the guest, unless it is already lost.
+func (a *Answer) Seen() {
+	t, r := a.ticket, a.record
+	t.e.mu.Lock()
+	defer t.e.mu.Unlock()
+	f := t.view.marks.covering(t.at)
+	if !t.close() || f == nil || f.Seen.has(r.Seq) {
+		return
+	}
+	a.marked = a.Response != nil
+	t.view.mark(r, func(f *familyMarks) {
+		if a.Response == nil {
+			f.Told.add(r.Seq)
+			return
+		}
+		f.Seen.add(r.Seq)
+		f.Told.remove(r.Seq)
+	})
+	t.e.flushSoon()
+}
+
+// Lost notes that the guest did not take the answer. It also undoes Seen, for a
+// guest that says so afterwards.
+func (a *Answer) Lost() {
+	t, r := a.ticket, a.record
+	t.e.mu.Lock()
+	defer t.e.mu.Unlock()
+	if t.close(); a.marked && r.State != api.ActionVoid {
+		a.marked = false
+		t.view.mark(r, func(f *familyMarks) { f.Seen.remove(r.Seq) })
+		t.e.flushSoon()
+	}
+}

@@ -1,0 +1,109 @@
+package ledger
+
+import (
+	"context"
+	"time"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
+)
+
+// waiver is the lasting record of one waiver, for one family's actions.
+type waiver struct {
+	api.Waiver
+	Actions seqSet `json:"actions"`
+}
+
+// Waive lifts the hold that missed actions have on a session, running or not,
+// and returns them. With All it passes over those whose outcome is unknown and
+// those already waived. A waived action still answers an identical request.
+func (l *Ledger) Waive(ctx context.Context, s *catalog.Session, by string, req api.WaiverCreate) ([]api.Action, error) {
+	return l.WaiveIf(ctx, s, by, req, nil)
+}
+
+// WaiveIf is Waive for a caller with limited rights. An action for which allowed
+// returns an error is passed over by All, and otherwise fails with that error.
+func (l *Ledger) WaiveIf(ctx context.Context, s *catalog.Session, by string, req api.WaiverCreate, allowed func(api.Action) error) ([]api.Action, error) {
+	if err := req.Validate(); err != nil {
+		return nil, err
+	}
+	if allowed == nil {
+		allowed = func(api.Action) error { return nil }
+	}
+	for {
+		m, err := l.loadMarks(ctx, s)
+		if err != nil {
+			return nil, err
+		}
+		chosen, err := l.toWaive(ctx, s, m.value.Marks, req, allowed)
+		if err != nil {
+			return nil, err
+		}
+		if done, err := l.commitWaiver(ctx, m.value.Begun, chosen, s, api.Waiver{SessionID: s.ID, By: by, At: time.Now().UTC(), Reason: req.Reason}); err != nil {
+			return nil, err
+		} else if done {
+			return l.describe(ctx, chosen...)
+		}
+	}
+}
+
+func (l *Ledger) toWaive(ctx context.Context, s *catalog.Session, m marks, req api.WaiverCreate, allowed func(api.Action) error) (chosen []*record, err error) {
+	if req.All {
+		for r, err := range l.unseen(ctx, m) {
+			if err != nil {
+				return nil, err
+			}
+			if r.binds() && !r.unknown() && !m.of(r.FamilyID).Waived.has(r.Seq) && allowed(r.Action) == nil {
+				chosen = append(chosen, r)
+			}
+		}
+		return chosen, nil
+	}
+	r, err := l.find(ctx, s.Project, req.ActionID)
+	if err != nil {
+		return nil, err
+	}
+	switch f := m.covering(r.ref()); {
+	case f == nil:
+		return nil, api.Errorf(api.CodeInvalid, "action %s is not in the family of session %q, so it does not hold that session", r.ID, s.Name)
+	case !r.binds():
+		return nil, api.Errorf(api.CodeWrongState, "action %s had no effect, so it holds nothing", r.ID)
+	case f.Seen.has(r.Seq):
+		return nil, api.Errorf(api.CodeWrongState, "session %q has seen action %s, so there is nothing to waive", s.Name, r.ID)
+	}
+	return []*record{r}, allowed(r.Action)
+}
+
+// commitWaiver reports false if the session has been rewound since its actions
+// were chosen. Other changes to its marks, which are frequent, do not matter.
+func (l *Ledger) commitWaiver(ctx context.Context, begun string, chosen []*record, s *catalog.Session, who api.Waiver) (bool, error) {
+	for {
+		m, err := l.loadMarks(ctx, s)
+		if err != nil || m.value.Begun != begun {
+			return false, err
+		}
+		added := map[string]*waiver{}
+		for _, r := range chosen {
+			if f := m.value.Marks.of(r.FamilyID); !f.Waived.has(r.Seq) {
+				if added[r.FamilyID] == nil {
+					added[r.FamilyID] = &waiver{Waiver: who}
+				}
+				added[r.FamilyID].Actions.add(r.Seq)
+				f.Waived.add(r.Seq)
+			}
+		}
+		if len(added) == 0 {
+			return true, nil
+		}
+		ops := []clientv3.Op{put(marksKey(s.ID), m.value)}
+		for family, w := range added {
+			ops = append(ops, put(waiverKey(family, newActionID(who.At)), w))
+		}
+		resp, err := l.txn(ctx, []clientv3.Cmp{unchanged(marksKey(s.ID), m.revision)}, ops)
+		if err != nil || resp.Succeeded {
+			return err == nil, err
+		}
+	}
+}
