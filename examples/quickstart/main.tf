@@ -1,0 +1,91 @@
+terraform {
+  required_version = ">= 1.11"
+  required_providers {
+    cairn = { source = "cairn-runtime/cairn" }
+  }
+}
+
+variable "payments_address" {
+  description = "Where the example payment service listens, as hostd sees it."
+  type        = string
+  default     = "127.0.0.1:8402"
+}
+
+# Boot once, start the agent, and keep the result as a snapshot.
+resource "cairn_template" "agent" {
+  name       = "quickstart"
+  image      = "builtin"
+  memory_mib = 256
+
+  files = {
+    "/usr/local/bin/agent" = { source = "${path.module}/agent.sh", mode = "0755" }
+    "/usr/local/bin/ask"   = { source = "${path.module}/ask.sh", mode = "0755" }
+  }
+  start = ["agent"]
+  ready = { command = ["ask", "report"] }
+}
+
+# The only thing that a guest can reach. Each write goes through the ledger.
+resource "cairn_policy" "payments" {
+  name = "quickstart"
+  egress = {
+    pay = {
+      host       = "pay.example.com"
+      connect_to = var.payments_address
+      routes     = [{ method = "POST", path = "/v1/charges" }]
+    }
+  }
+}
+
+resource "cairn_session" "agent" {
+  name        = "agent"
+  template_id = cairn_template.agent.id
+  policy_id   = cairn_policy.payments.id
+}
+
+# 1. The agent thinks of a random value, and keeps it only in its memory.
+resource "cairn_exec" "think" {
+  session_id = cairn_session.agent.id
+  command    = ["ask", "think"]
+}
+
+# 2. It is checkpointed, with the invoice still unpaid.
+resource "cairn_checkpoint" "unpaid" {
+  name       = "unpaid"
+  session_id = cairn_session.agent.id
+  triggers   = { thought = cairn_exec.think.id }
+}
+
+# 3. It pays.
+resource "cairn_exec" "pay" {
+  session_id     = cairn_session.agent.id
+  command        = ["ask", "pay"]
+  capture_output = true
+  depends_on     = [cairn_checkpoint.unpaid]
+}
+
+# 4. Three forks carry on from the checkpoint. None remembers a payment.
+resource "cairn_fork" "attempt" {
+  for_each      = toset(["a", "b", "c"])
+  name          = "attempt-${each.key}"
+  checkpoint_id = cairn_checkpoint.unpaid.id
+  depends_on    = [cairn_exec.pay]
+}
+
+# 5. So each tries to pay, and is given the first payment's receipt.
+resource "cairn_exec" "pay_again" {
+  for_each       = cairn_fork.attempt
+  session_id     = each.value.id
+  command        = ["ask", "pay"]
+  capture_output = true
+}
+
+output "agent" {
+  description = "What the agent reported after paying."
+  value       = jsondecode(cairn_exec.pay.stdout)
+}
+
+output "forks" {
+  description = "What each fork reported after trying to pay."
+  value       = [for attempt in cairn_exec.pay_again : jsondecode(attempt.stdout)]
+}

@@ -1,0 +1,2 @@
+# By name or ID.
+terraform import 'cairn_fork.attempt["quick"]' attempt-quick

@@ -1,0 +1,2 @@
+# By name or ID.
+terraform import cairn_ledger.billing billing

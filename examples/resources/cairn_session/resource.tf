@@ -1,0 +1,16 @@
+variable "template_id" {
+  type = string
+}
+
+variable "policy_id" {
+  type = string
+}
+
+resource "cairn_session" "agent" {
+  name        = "agent"
+  template_id = var.template_id
+  policy_id   = var.policy_id
+
+  labels         = { team = "billing" }
+  guest_metadata = { ticket = "T-1042" }
+}
