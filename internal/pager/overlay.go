@@ -1,0 +1,89 @@
+package pager
+
+import (
+	"bytes"
+	"errors"
+	"os"
+
+	"golang.org/x/sys/unix"
+)
+
+var zeroPage [pageSize]byte
+
+// An overlay keeps pages at their own offsets in a sparse file, so it never outgrows
+// its volume. Its owner does the locking.
+type overlay struct {
+	file    *os.File
+	start   int64 // the offset of page 0 in file
+	present bitmap
+	// reused is set if pages that are not present may hold data from before a crash.
+	reused bool
+	// held has the pages that file refused. It is nil if writes may fail instead.
+	held map[int64][]byte
+}
+
+// newScratchOverlay returns an overlay whose file has no name, and so goes with the process.
+func newScratchOverlay(dir string, size int64) (*overlay, error) {
+	f, err := os.CreateTemp(dir, ".scratch")
+	if err != nil {
+		return nil, err
+	}
+	if err := errors.Join(os.Remove(f.Name()), f.Truncate(ceilDiv(size, pageSize)*pageSize)); err != nil {
+		f.Close()
+		return nil, err
+	}
+	return &overlay{file: f, present: bitmap{}}, nil
+}
+
+// read fills p from pages that are present.
+func (o *overlay) read(p []byte, offset int64) error {
+	if _, err := o.file.ReadAt(p, o.start+offset); err != nil {
+		return err
+	}
+	for page := offset / pageSize; len(o.held) > 0 && page*pageSize < offset+int64(len(p)); page++ {
+		if data, ok := o.held[page]; ok {
+			overlap(p, offset, data, page*pageSize)
+		}
+	}
+	return nil
+}
+
+// write stores whole pages, beginning with number first.
+func (o *overlay) write(p []byte, first int64) error {
+	pages := func(start, end int64) []byte { return p[(start-first)*pageSize : (end-first)*pageSize] }
+	isZero := func(page int64) bool { return bytes.Equal(pages(page, page+1), zeroPage[:]) }
+	return runs(first, first+int64(len(p))/pageSize, isZero, func(start, end int64, zero bool) error {
+		var err error
+		if !zero || o.punch(start, end) != nil {
+			_, err = o.file.WriteAt(pages(start, end), o.start+start*pageSize)
+		}
+		if err != nil && o.held == nil {
+			return err
+		}
+		for page := start; page < end; page++ {
+			o.present.add(page)
+			delete(o.held, page)
+			if err != nil {
+				o.held[page] = bytes.Clone(pages(page, page+1))
+			}
+		}
+		return nil
+	})
+}
+
+// punch makes the file read as zeros over some pages.
+func (o *overlay) punch(start, end int64) error {
+	for !o.reused && start < end && !o.present.has(start) {
+		start++
+	}
+	if start == end {
+		return nil
+	}
+	const mode = unix.FALLOC_FL_PUNCH_HOLE | unix.FALLOC_FL_KEEP_SIZE
+	return unix.Fallocate(int(o.file.Fd()), mode, o.start+start*pageSize, (end-start)*pageSize)
+}
+
+// overlap copies what src and dst have in common, given their offsets in a volume.
+func overlap(dst []byte, dstOffset int64, src []byte, srcOffset int64) {
+	copy(dst[max(srcOffset-dstOffset, 0):], src[max(dstOffset-srcOffset, 0):])
+}

@@ -1,0 +1,66 @@
+package pager
+
+import (
+	"fmt"
+	"os"
+
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/store"
+)
+
+// A control connection carries one request and its response, in JSON. The client
+// cancels by hanging up. A pager can outlive the release that started it, so
+// requests carry a version.
+const protocolVersion = 1
+
+type operation string
+
+const (
+	opPing     operation = "ping"
+	opShutdown operation = "shutdown"
+	opList     operation = "list"
+	opOpen     operation = "open"
+	opSeal     operation = "seal"
+	opCommit   operation = "commit"
+	opStats    operation = "stats"
+	opClose    operation = "close"
+)
+
+type request struct {
+	Version int       `json:"version"`
+	Op      operation `json:"op"`
+	Spec    Spec      `json:"spec"`
+	Layer   Layer     `json:"layer,omitempty"`
+}
+
+type response struct {
+	Error     *remoteError `json:"error,omitempty"`
+	IDs       []string     `json:"ids,omitempty"`
+	Layer     Layer        `json:"layer,omitempty"`
+	Committed Committed    `json:"committed,omitzero"`
+	Stats     Stats        `json:"stats,omitzero"`
+}
+
+// A remoteError keeps an error's identity across the socket.
+type remoteError struct {
+	Message string `json:"message"`
+	Code    string `json:"code,omitempty"`
+}
+
+var errorCodes = map[string]error{
+	"not_open":     ErrNotOpen,
+	"not_running":  ErrNotRunning,
+	"missing":      store.ErrMissing,
+	"corrupt":      store.ErrCorrupt,
+	"newer_format": store.ErrNewerFormat,
+}
+
+func (e *remoteError) Error() string { return e.Message }
+func (e *remoteError) Unwrap() error { return errorCodes[e.Code] }
+
+const socketName = "control"
+
+// socketPath names the control socket through its open directory, whose own path
+// may be too long for a socket address.
+func socketPath(dir *os.File) string {
+	return fmt.Sprintf("/proc/self/fd/%d/%s", dir.Fd(), socketName)
+}

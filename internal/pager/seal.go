@@ -1,0 +1,178 @@
+package pager
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/store"
+)
+
+// maxSeals bounds the seals that await a commit. A newer one displaces the oldest.
+const maxSeals = 4
+
+var errSuperseded = errors.New("its layer is unknown, or was superseded by a later one: seal it again")
+
+// A seal is a volume's content at one moment. Making one copies nothing. Instead a
+// later write first moves the page it replaces aside, until the seal is committed.
+type seal struct {
+	layer Layer
+	dirty bitmap // chunks written since the previous seal
+
+	unwritten bitmap   // pages written since, that were then still the base's
+	saved     *overlay // the former content of other pages written since; nil until needed
+	err       error    // why the seal can no longer be read
+}
+
+func (s *seal) failure() error {
+	if s == nil {
+		return nil
+	}
+	return s.err
+}
+
+// holder returns the overlay that has the page as of s, or nil if the base has it.
+func (v *volume) holder(s *seal, page int64) *overlay {
+	switch {
+	case !v.live.present.has(page), s != nil && s.unwritten.has(page):
+		return nil
+	case s != nil && s.saved != nil && s.saved.present.has(page):
+		return s.saved
+	}
+	return v.live
+}
+
+// preserve saves pages that are about to be overwritten. If it cannot, the seal
+// fails rather than the write.
+func (s *seal) preserve(v *volume, first, end int64) {
+	if s.err != nil {
+		return
+	}
+	holder := func(page int64) *overlay { return v.holder(s, page) }
+	err := runs(first, end, holder, func(first, end int64, o *overlay) (err error) {
+		for page := first; o == nil && page < end; page++ {
+			s.unwritten.add(page)
+		}
+		if o != v.live {
+			return nil
+		}
+		if s.saved == nil {
+			if s.saved, err = newScratchOverlay(v.scratchDir, v.size); err != nil {
+				return err
+			}
+		}
+		old := make([]byte, (end-first)*pageSize)
+		if err := v.live.read(old, first*pageSize); err != nil {
+			return err
+		}
+		return s.saved.write(old, first)
+	})
+	if err != nil {
+		s.release(fmt.Errorf("keep the sealed pages: %w", err))
+	}
+}
+
+func (s *seal) release(reason error) {
+	if s.saved != nil {
+		s.saved.file.Close()
+	}
+	s.err, s.saved, s.unwritten = reason, nil, nil
+}
+
+// dropSeals releases the n oldest seals. It needs v.mu.
+func (v *volume) dropSeals(n int) {
+	for _, s := range v.seals[:n] {
+		s.release(errSuperseded)
+	}
+	v.seals = slices.Delete(v.seals, 0, n)
+}
+
+func (v *volume) seal() (Layer, error) {
+	if v.live == nil {
+		return 0, errors.New("it is read-only, and has nothing to seal")
+	}
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if v.lost != nil {
+		return 0, fmt.Errorf("a write to it failed, so its content cannot be trusted: %w", v.lost)
+	}
+	// Random, so that a layer from before a restart cannot name one made after it.
+	s := &seal{layer: Layer(rand.Uint64() | 1), dirty: v.dirty, unwritten: bitmap{}}
+	v.seals, v.dirty = append(v.seals, s), bitmap{}
+	if len(v.seals) > maxSeals {
+		v.seals[1].dirty.merge(v.seals[0].dirty)
+		v.dropSeals(1)
+	}
+	return s.layer, nil
+}
+
+func (v *volume) sealIndex(layer Layer) int {
+	return slices.IndexFunc(v.seals, func(s *seal) bool { return s.layer == layer })
+}
+
+func (v *volume) commit(ctx context.Context, layer Layer) (Committed, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(v.ctx, cancel)()
+	select {
+	case v.committing <- struct{}{}:
+		defer func() { <-v.committing }()
+	case <-ctx.Done():
+		return Committed{}, ctx.Err()
+	}
+	if layer == v.lastLayer && layer != 0 {
+		return v.last, nil // the caller missed the answer
+	}
+
+	var s *seal
+	dirty := bitmap{}
+	v.mu.RLock()
+	for _, s = range v.seals[:v.sealIndex(layer)+1] {
+		dirty.merge(s.dirty)
+	}
+	v.mu.RUnlock()
+	if s == nil {
+		return Committed{}, errSuperseded
+	}
+
+	result, err := v.update(ctx, s, v.last.Image, dirty)
+	if store.IsDamage(err) && v.lastLayer != 0 {
+		// An earlier commit has been collected or damaged. All that it added is still here.
+		result, err = v.update(ctx, s, v.base.image, v.writtenChunks())
+	}
+	if err != nil {
+		return Committed{}, err
+	}
+	v.lastLayer, v.last = layer, result
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.dropSeals(v.sealIndex(layer) + 1)
+	return result, nil
+}
+
+// update stores some chunks as of s over an image, and checks that the result is whole.
+func (v *volume) update(ctx context.Context, s *seal, over store.Image, chunks bitmap) (Committed, error) {
+	readBase := func(p []byte, offset int64) error {
+		_, err := v.base.peek(ctx, p, offset)
+		return err
+	}
+	updated, err := v.base.source.Update(ctx, over, slices.Collect(chunks.all()), func(p []byte, offset int64) error {
+		return v.readAsOf(s, p, offset, readBase)
+	})
+	if err == nil {
+		err = v.base.source.Check(ctx, updated.Image)
+	}
+	return Committed(updated), err
+}
+
+func (v *volume) writtenChunks() bitmap {
+	v.mu.RLock()
+	defer v.mu.RUnlock()
+	chunks := bitmap{}
+	for page := range v.live.present.all() {
+		chunks.add(page / pagesPerChunk)
+	}
+	return chunks
+}

@@ -1,0 +1,204 @@
+package pager
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/hanwen/go-fuse/v2/fuse"
+)
+
+// An inode is a volume's place on the mount. Its number is never reused.
+type inode struct {
+	*volume
+	attr  fuse.Attr // guarded by the table's lock
+	names int
+}
+
+// A table holds the open volumes.
+type table struct {
+	disksDir string
+	source   *source
+	log      *slog.Logger
+
+	// changing orders opening and closing, so that their file operations can run
+	// outside mu, which every read and write takes.
+	changing sync.Mutex
+	stopped  bool
+	shared   map[string]*inode // by the digest of the base
+	lastIno  uint64
+
+	mu    sync.RWMutex
+	byID  map[string]*inode
+	byIno map[uint64]*inode
+}
+
+func newTable(disksDir string, src *source, log *slog.Logger) (*table, error) {
+	// A pager killed between making a scratch file and unlinking it leaves the name.
+	entries, err := os.ReadDir(disksDir)
+	for _, entry := range entries {
+		if strings.HasPrefix(entry.Name(), ".scratch") {
+			err = errors.Join(err, os.Remove(filepath.Join(disksDir, entry.Name())))
+		}
+	}
+	return &table{
+		disksDir: disksDir, source: src, log: log, lastIno: fuse.FUSE_ROOT_ID,
+		shared: map[string]*inode{}, byID: map[string]*inode{}, byIno: map[uint64]*inode{},
+	}, err
+}
+
+func (t *table) find(id string) (*inode, error) {
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	if n := t.byID[id]; n != nil {
+		return n, nil
+	}
+	return nil, ErrNotOpen
+}
+
+func (t *table) inode(ino uint64) *inode {
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	return t.byIno[ino]
+}
+
+func (t *table) openIDs() []string {
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	return slices.Sorted(maps.Keys(t.byID))
+}
+
+// list also gives the disks that an earlier pager left.
+func (t *table) list() ([]string, error) {
+	ids := t.openIDs()
+	entries, err := os.ReadDir(t.disksDir)
+	for _, entry := range entries {
+		if validateID(entry.Name()) == nil {
+			ids = append(ids, entry.Name())
+		}
+	}
+	slices.Sort(ids)
+	return slices.Compact(ids), err
+}
+
+func (t *table) open(spec Spec) error {
+	if err := spec.validate(); err != nil {
+		return err
+	}
+	t.changing.Lock()
+	defer t.changing.Unlock()
+	if t.stopped {
+		return ErrNotRunning
+	}
+	if n, err := t.find(spec.ID); err == nil {
+		survivor := n.disk != nil && n.disk.reused && n.size == spec.Base.Size
+		if n.kind != spec.Kind || !survivor && n.base.image.Digest() != spec.Base.Digest() {
+			return errors.New("it is already open with another kind or base: close it first")
+		}
+		return nil
+	}
+	if _, err := os.Lstat(filepath.Join(t.disksDir, spec.ID)); err == nil && spec.Kind != Disk {
+		return errors.New("an earlier pager left a disk with this ID: close it first")
+	}
+
+	n := t.shared[spec.Base.Digest()]
+	if spec.Kind != Shared || n == nil {
+		v, err := t.newVolume(spec)
+		if err != nil {
+			return err
+		}
+		t.lastIno++
+		n = &inode{volume: v, attr: fileAttr(t.lastIno, v)}
+	}
+	if spec.Kind == Shared {
+		t.shared[spec.Base.Digest()] = n
+	}
+	n.names++
+	t.mu.Lock()
+	t.byID[spec.ID], t.byIno[n.attr.Ino] = n, n
+	t.mu.Unlock()
+	go n.base.prefetch(n.ctx, spec.Prefetch)
+	return nil
+}
+
+func (t *table) newVolume(spec Spec) (v *volume, err error) {
+	v = &volume{
+		kind: spec.Kind, size: spec.Base.Size, scratchDir: t.disksDir, log: t.log.With("volume", spec.ID),
+		dirty: bitmap{}, committing: make(chan struct{}, 1),
+	}
+	switch spec.Kind {
+	case Disk:
+		if v.disk, err = openDiskFile(filepath.Join(t.disksDir, spec.ID), spec.Base); err != nil {
+			return nil, err
+		}
+		v.live, spec.Base = v.disk.overlay, v.disk.base
+		v.dirty = v.writtenChunks()
+	case Memory, Diff:
+		if v.live, err = newScratchOverlay(t.disksDir, v.size); err != nil {
+			return nil, err
+		}
+		// The kernel marks a refused page clean and later drops it, silently undoing the guest's write.
+		v.live.held = map[int64][]byte{}
+	}
+	v.base, v.last.Image = newBase(t.source, spec.Base, v.log), spec.Base
+	v.ctx, v.cancel = context.WithCancel(context.Background())
+	return v, nil
+}
+
+func (t *table) close(id string) error {
+	if err := validateID(id); err != nil {
+		return err
+	}
+	t.changing.Lock()
+	n, _ := t.find(id)
+	last := false
+	if n != nil {
+		n.names--
+		last = n.names == 0
+		t.mu.Lock()
+		delete(t.byID, id)
+		if last {
+			delete(t.byIno, n.attr.Ino)
+		}
+		t.mu.Unlock()
+		if last && n.kind == Shared {
+			delete(t.shared, n.base.image.Digest())
+		}
+	}
+	err := os.Remove(filepath.Join(t.disksDir, id))
+	t.changing.Unlock()
+	if last {
+		n.close() // slow for a large file, whose blocks are freed now
+	}
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
+}
+
+// stop ends every volume, and leaves the disks durable for the next pager.
+func (t *table) stop() (err error) {
+	t.changing.Lock()
+	defer t.changing.Unlock()
+	t.stopped = true
+	t.mu.Lock()
+	open := t.byID
+	t.byID, t.byIno = nil, nil
+	t.mu.Unlock()
+	for id, n := range open {
+		n.cancel()
+		if syncErr := n.sync(); syncErr != nil {
+			err = errors.Join(err, fmt.Errorf("volume %q: %w", id, syncErr))
+		}
+		n.close()
+	}
+	return err
+}
