@@ -1,0 +1,47 @@
+// Package vmm runs virtual machines whose memory and disk are served by the
+// pager, and captures them. A Driver supplies what differs between VMMs.
+package vmm
+
+import "context"
+
+// Driver is one kind of VMM. Its methods are safe for concurrent use.
+type Driver interface {
+	Platform() Platform
+	// Reads reports whether this VMM loads what that version of it saved.
+	Reads(version string) bool
+	// Emulated reports whether guests run without hardware virtualization.
+	Emulated() bool
+	// PrivateMemory is true if the VMM maps FileMemory privately and writes
+	// its changes to FileChanges, and false if it maps FileMemory shared.
+	PrivateMemory() bool
+
+	// Command is the VMM's argument list, to be run in the jail's root. One
+	// argument is jail.ID. The VMM must listen on FileSocket.
+	Command(jail *Jail, shape Shape, boot bool) []string
+	// Boot starts FileKernel and FileInitramfs.
+	Boot(ctx context.Context, jail *Jail, shape Shape) error
+	// Load takes device state from FileState, and resumes.
+	Load(ctx context.Context, jail *Jail) error
+	Pause(ctx context.Context, jail *Jail) error
+	// Save writes a paused VM's device state to FileState and, with private
+	// memory, all that changed since the last Save that succeeded.
+	Save(ctx context.Context, jail *Jail) error
+	// Resume does nothing to a VM that is running.
+	Resume(ctx context.Context, jail *Jail) error
+}
+
+// Shape is a VM's virtual hardware.
+type Shape struct {
+	VCPUs     int
+	MemoryMiB int64
+	Tap       string
+	MAC       string
+}
+
+// KernelArgs suit every driver. A guest that panics ends its VMM at once. A
+// pause is not a lock-up, and pages that are never zeroed or made huge are
+// pages that a capture need not store.
+const KernelArgs = "console=ttyS0 loglevel=4 panic=-1 pci=off" +
+	" nowatchdog rcupdate.rcu_cpu_stall_suppress=1 tsc=reliable no_timer_check" +
+	" init_on_alloc=0 transparent_hugepage=madvise" +
+	" cryptomgr.notests audit=0 i8042.noaux i8042.nomux i8042.nopnp i8042.dumbkbd"

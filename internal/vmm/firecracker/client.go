@@ -1,0 +1,52 @@
+package firecracker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"os"
+	"strconv"
+	"time"
+
+	sdk "github.com/firecracker-microvm/firecracker-go-sdk"
+	"github.com/firecracker-microvm/firecracker-go-sdk/client"
+	"github.com/firecracker-microvm/firecracker-go-sdk/client/models"
+	"github.com/firecracker-microvm/firecracker-go-sdk/client/operations"
+	openapi "github.com/go-openapi/runtime/client"
+	"github.com/go-openapi/strfmt"
+
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/vmm"
+)
+
+// callTimeout only backs up the caller's context.
+const callTimeout = time.Hour
+
+// liftTimeout replaces the SDK's limit of 500 ms on a call, which it takes
+// only from the environment.
+func liftTimeout() error {
+	return os.Setenv("FIRECRACKER_GO_SDK_REQUEST_TIMEOUT_MILLISECONDS", strconv.FormatInt(callTimeout.Milliseconds(), 10))
+}
+
+// call runs one operation with an SDK client. The SDK's own transport would
+// keep its connection, and Firecracker accepts only ten.
+func call(jail *vmm.Jail, what string, use func(*sdk.Client) error) error {
+	err := jail.Socket(func(path string) error {
+		transport := &http.Transport{DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
+			return new(net.Dialer).DialContext(ctx, "unix", path)
+		}}
+		defer transport.CloseIdleConnections()
+		runtime := openapi.New(client.DefaultHost, client.DefaultBasePath, client.DefaultSchemes)
+		runtime.Transport = transport
+		return use(sdk.NewClient(path, nil, false, sdk.WithOpsClient(operations.New(runtime, strfmt.Default))))
+	})
+	if err == nil {
+		return nil
+	}
+	var refusal interface{ GetPayload() *models.Error }
+	if errors.As(err, &refusal) && refusal.GetPayload() != nil {
+		err = errors.New(refusal.GetPayload().FaultMessage)
+	}
+	return fmt.Errorf("ask Firecracker to %s: %w", what, err)
+}

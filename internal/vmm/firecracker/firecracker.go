@@ -1,0 +1,140 @@
+// Package firecracker drives Firecracker through its API.
+//
+// Guest memory is a private mapping of the snapshot's file, so forks share its
+// page cache. A Diff snapshot writes the pages that changed to the pager.
+package firecracker
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+
+	sdk "github.com/firecracker-microvm/firecracker-go-sdk"
+	"github.com/firecracker-microvm/firecracker-go-sdk/client/models"
+	"github.com/firecracker-microvm/firecracker-go-sdk/client/operations"
+
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/vmm"
+)
+
+// Name is the driver's, in flags and in snapshots.
+const Name = "firecracker"
+
+var versionPattern = regexp.MustCompile(`Firecracker v(\S+)`)
+
+// Driver implements vmm.Driver.
+type Driver struct {
+	binary   string
+	platform vmm.Platform
+}
+
+// New returns the driver for a firecracker binary.
+func New(ctx context.Context, binary string) (*Driver, error) {
+	if err := liftTimeout(); err != nil {
+		return nil, err
+	}
+	platform, err := vmm.Probe(Name, exec.CommandContext(ctx, binary, "--version"), versionPattern)
+	return &Driver{binary: binary, platform: platform}, err
+}
+
+// Platform implements vmm.Driver.
+func (d *Driver) Platform() vmm.Platform { return d.platform }
+
+// Reads accepts only the same release: even a patch can change the format.
+func (d *Driver) Reads(version string) bool { return version == d.platform.Version }
+
+// Emulated implements vmm.Driver.
+func (*Driver) Emulated() bool { return false }
+
+// PrivateMemory implements vmm.Driver.
+func (*Driver) PrivateMemory() bool { return true }
+
+// Command implements vmm.Driver.
+func (d *Driver) Command(jail *vmm.Jail, _ vmm.Shape, _ bool) []string {
+	return []string{d.binary, "--id", jail.ID, "--api-sock", vmm.FileSocket, "--level", "Error"}
+}
+
+// Boot implements vmm.Driver.
+func (*Driver) Boot(ctx context.Context, jail *vmm.Jail, shape vmm.Shape) error {
+	return call(jail, "boot", func(c *sdk.Client) error {
+		if _, err := c.PutMachineConfiguration(ctx, &models.MachineConfiguration{
+			VcpuCount: new(int64(shape.VCPUs)), MemSizeMib: &shape.MemoryMiB, Smt: new(false), TrackDirtyPages: true,
+		}); err != nil {
+			return err
+		}
+		if _, err := c.PutGuestBootSource(ctx, &models.BootSource{
+			KernelImagePath: new(vmm.FileKernel), InitrdPath: vmm.FileInitramfs, BootArgs: vmm.KernelArgs + " reboot=k",
+		}); err != nil {
+			return err
+		}
+		// The default cache type ignores the guest's flushes.
+		if _, err := c.PutGuestDriveByID(ctx, "disk", &models.Drive{
+			DriveID: new("disk"), PathOnHost: new(vmm.FileDisk), IsRootDevice: new(false), IsReadOnly: new(false),
+			CacheType: new(models.DriveCacheTypeWriteback),
+		}); err != nil {
+			return err
+		}
+		if _, err := c.PutGuestNetworkInterfaceByID(ctx, "net", &models.NetworkInterface{
+			IfaceID: new("net"), HostDevName: &shape.Tap, GuestMac: shape.MAC,
+		}); err != nil {
+			return err
+		}
+		_, err := c.CreateSyncAction(ctx, &models.InstanceActionInfo{ActionType: new(models.InstanceActionInfoActionTypeInstanceStart)})
+		return err
+	})
+}
+
+// Load implements vmm.Driver.
+func (*Driver) Load(ctx context.Context, jail *vmm.Jail) error {
+	return call(jail, "load the snapshot", func(c *sdk.Client) error {
+		_, err := c.LoadSnapshot(ctx, &models.SnapshotLoadParams{
+			SnapshotPath: new(vmm.FileState), MemFilePath: new(vmm.FileMemory), EnableDiffSnapshots: true, ResumeVM: true,
+		}, func(p *operations.LoadSnapshotParams) { p.SetTimeout(callTimeout) })
+		return err
+	})
+}
+
+// Pause implements vmm.Driver.
+func (*Driver) Pause(ctx context.Context, jail *vmm.Jail) error {
+	return setState(ctx, jail, "pause", models.VMStatePaused)
+}
+
+// Resume implements vmm.Driver.
+func (*Driver) Resume(ctx context.Context, jail *vmm.Jail) error {
+	return setState(ctx, jail, "resume", models.VMStateResumed)
+}
+
+func setState(ctx context.Context, jail *vmm.Jail, verb, state string) error {
+	return call(jail, verb, func(c *sdk.Client) error {
+		_, err := c.PatchVM(ctx, &models.VM{State: &state})
+		return err
+	})
+}
+
+// Save implements vmm.Driver.
+//
+// Firecracker can forget which pages were dirty and then fail to write them.
+// So a note stays in the jail until a snapshot is known to have succeeded, and
+// whoever finds it, even after a restart of hostd, writes all of memory.
+func (*Driver) Save(ctx context.Context, jail *vmm.Jail) error {
+	note, kind := filepath.Join(jail.Dir, "diff-unfinished"), models.SnapshotCreateParamsSnapshotTypeDiff
+	if _, err := os.Stat(note); !errors.Is(err, fs.ErrNotExist) {
+		kind = models.SnapshotCreateParamsSnapshotTypeFull
+	}
+	if err := os.WriteFile(note, nil, 0o600); err != nil {
+		return err
+	}
+	err := call(jail, "take a snapshot", func(c *sdk.Client) error {
+		_, err := c.CreateSnapshot(ctx, &models.SnapshotCreateParams{
+			SnapshotType: kind, SnapshotPath: new(vmm.FileState), MemFilePath: new(vmm.FileChanges),
+		}, func(p *operations.CreateSnapshotParams) { p.SetTimeout(callTimeout) })
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	return os.Remove(note)
+}

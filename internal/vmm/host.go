@@ -1,0 +1,113 @@
+package vmm
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/pager"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/store"
+)
+
+// Host starts and finds the machines of one data directory.
+type Host struct {
+	Driver Driver
+	Pager  *pager.Client
+	Store  *store.Store
+	// Dir holds the jails.
+	Dir string
+}
+
+// Images is a whole machine at rest. With no State, only the disk has content.
+type Images struct {
+	Memory store.Image `json:"memory"`
+	Disk   store.Image `json:"disk"`
+	State  store.Image `json:"state,omitzero"`
+}
+
+// Live reports whether the images hold a running kernel. If not, they must be booted.
+func (i Images) Live() bool { return i.State.Size > 0 }
+
+// WorkingSet is what a restore reads first, in order.
+type WorkingSet struct {
+	Memory []pager.Range `json:"memory,omitempty"`
+	Disk   []pager.Range `json:"disk,omitempty"`
+}
+
+// Spec describes a machine to start.
+type Spec struct {
+	// ID is the execution's.
+	ID       string
+	Images   Images
+	Prefetch WorkingSet
+	Shape    Shape
+	// Enter calls a function inside the machine's network namespace.
+	Enter func(func() error) error
+
+	// These are for images that are not live. Format may be nil.
+	Kernel    string
+	Initramfs func(io.Writer) error
+	Format    func(ctx context.Context, disk string) error
+}
+
+// Start restores or boots a machine. If it fails, it leaves nothing.
+func (h *Host) Start(ctx context.Context, spec Spec) (*Machine, error) {
+	m := h.machine(spec.ID)
+	if err := m.start(ctx, spec); err != nil {
+		return nil, errors.Join(m.Explain(ctx, err), m.Remove(ctx))
+	}
+	return m, nil
+}
+
+// Find returns the machine of an execution that an earlier hostd started. Its
+// VMM may have exited since.
+func (h *Host) Find(id string) (m *Machine, err error) {
+	m = h.machine(id)
+	m.process, err = findProcess(m.jail)
+	return m, err
+}
+
+// List returns every execution that has a jail or a volume.
+func (h *Host) List(ctx context.Context) ([]string, error) {
+	ids, err := h.Pager.List(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for i, volume := range ids {
+		ids[i], _, _ = strings.Cut(volume, ".")
+	}
+	jails, err := os.ReadDir(h.driverDir())
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	for _, jail := range jails {
+		ids = append(ids, strings.Replace(jail.Name(), "-", "_", 1))
+	}
+	slices.Sort(ids)
+	return slices.Compact(ids), nil
+}
+
+// CheckDriver fails if another driver's VMs are in Dir, as this one cannot adopt them.
+func (h *Host) CheckDriver() error {
+	drivers, _ := os.ReadDir(h.Dir) // a first start has none
+	for _, driver := range drivers {
+		jails, _ := os.ReadDir(filepath.Join(h.Dir, driver.Name()))
+		if name := driver.Name(); len(jails) > 0 && name != h.Driver.Platform().VMM {
+			return fmt.Errorf("this data directory has %s VMs running: pass --vmm %s, or run `hostd shutdown` first", name, name)
+		}
+	}
+	return nil
+}
+
+func (h *Host) driverDir() string { return filepath.Join(h.Dir, h.Driver.Platform().VMM) }
+
+func (h *Host) machine(id string) *Machine {
+	jailID := strings.Replace(id, "_", "-", 1)
+	return &Machine{host: h, id: id, jail: &Jail{ID: jailID, Dir: filepath.Join(h.driverDir(), jailID)}}
+}

@@ -1,0 +1,93 @@
+// Package qemu drives QEMU's microvm under emulation, for hosts that have no
+// hardware virtualization.
+//
+// Guest memory is a shared mapping of the pager's file, so the kernel's own
+// write-back delivers its changes, and a migration carries only device state.
+package qemu
+
+import (
+	"context"
+	"fmt"
+	"os/exec"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/vmm"
+)
+
+// Name is the driver's, in flags and in snapshots.
+const Name = "qemu"
+
+// cpu is every feature that QEMU emulates, less those that slow it down: five
+// levels of paging, and the flags that make a kernel copy memory byte by byte.
+const cpu = "max,la57=off,erms=off,fsrm=off"
+
+var versionPattern = regexp.MustCompile(`version (\d+\.\d+\.\d+)`)
+
+// Driver implements vmm.Driver.
+type Driver struct {
+	binary   string
+	platform vmm.Platform
+}
+
+// New returns the driver for a qemu-system-x86_64 binary.
+func New(ctx context.Context, binary string) (*Driver, error) {
+	platform, err := vmm.Probe(Name, exec.CommandContext(ctx, binary, "--version"), versionPattern)
+	return &Driver{binary: binary, platform: platform}, err
+}
+
+// Platform implements vmm.Driver.
+func (d *Driver) Platform() vmm.Platform { return d.platform }
+
+// Reads accepts the same release series. Unlike QEMU's other machines,
+// microvm keeps no compatibility between series.
+func (d *Driver) Reads(version string) bool {
+	own := d.platform.Version
+	return strings.HasPrefix(version, own[:strings.LastIndex(own, ".")+1])
+}
+
+// Emulated implements vmm.Driver.
+func (*Driver) Emulated() bool { return true }
+
+// PrivateMemory implements vmm.Driver.
+func (*Driver) PrivateMemory() bool { return false }
+
+// Command implements vmm.Driver.
+func (d *Driver) Command(jail *vmm.Jail, shape vmm.Shape, boot bool) []string {
+	args := []string{
+		d.binary, "-name", jail.ID, "-S", "-nodefaults", "-no-user-config", "-no-reboot", "-display", "none",
+		"-machine", "microvm,acpi=on,rtc=on,memory-backend=ram",
+		"-accel", "tcg,tb-size=256", "-cpu", cpu, "-smp", strconv.Itoa(shape.VCPUs),
+		"-m", fmt.Sprintf("%dM", shape.MemoryMiB),
+		"-object", fmt.Sprintf("memory-backend-file,id=ram,share=on,mem-path=%s,size=%dM", vmm.FileMemory, shape.MemoryMiB),
+		"-drive", "if=none,id=disk,format=raw,cache=writeback,file.locking=off,file=" + vmm.FileDisk,
+		"-device", "virtio-blk-device,drive=disk",
+		"-netdev", "tap,id=net,script=no,downscript=no,ifname=" + shape.Tap,
+		"-device", "virtio-net-device,netdev=net,guest_announce=off,mac=" + shape.MAC,
+		"-serial", "stdio",
+		"-qmp", "unix:" + vmm.FileSocket + ",server=on,wait=off",
+	}
+	if !boot {
+		return append(args, "-incoming", "defer")
+	}
+	// An emulated guest sees the host's time-stamp counter, and can hang if it
+	// has to measure the rate itself.
+	kernelArgs := fmt.Sprintf("%s reboot=t tsc_early_khz=%d", vmm.KernelArgs, tscKHz())
+	return append(args, "-kernel", vmm.FileKernel, "-initrd", vmm.FileInitramfs, "-append", kernelArgs)
+}
+
+// Boot implements vmm.Driver.
+func (d *Driver) Boot(ctx context.Context, jail *vmm.Jail, _ vmm.Shape) error {
+	return d.Resume(ctx, jail)
+}
+
+// Pause implements vmm.Driver.
+func (*Driver) Pause(ctx context.Context, jail *vmm.Jail) error {
+	return withMonitor(ctx, jail, func(m monitor) error { return m.run("stop", nil, nil) })
+}
+
+// Resume implements vmm.Driver.
+func (*Driver) Resume(ctx context.Context, jail *vmm.Jail) error {
+	return withMonitor(ctx, jail, func(m monitor) error { return m.resume(ctx) })
+}
