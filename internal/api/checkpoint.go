@@ -5,6 +5,15 @@ import "time"
 // TrashRetention is how long a deleted checkpoint can be undeleted.
 const TrashRetention = 7 * 24 * time.Hour
 
+// OnDestroy says what is kept of a checkpoint or a session that ends.
+type OnDestroy string
+
+// The values of OnDestroy. Empty means the trash.
+const (
+	OnDestroyTrash OnDestroy = "trash"
+	OnDestroyPurge OnDestroy = "purge"
+)
+
 // Integrity says whether a checkpoint can be restored.
 type Integrity string
 
@@ -48,6 +57,8 @@ type Checkpoint struct {
 	VMM       string `json:"vmm"`
 	MemoryMiB int    `json:"memory_mib"`
 	DiskMiB   int    `json:"disk_mib"`
+	// DiskOnly is true for a checkpoint of a crashed session, which boots afresh.
+	DiskOnly bool `json:"disk_only,omitempty"`
 	// ChangedBytes is what differed from the parent, and StoredBytes what that
 	// added to the store.
 	ChangedBytes int64 `json:"changed_bytes"`

@@ -2,7 +2,8 @@
 // the validation that hostd and its clients share.
 //
 // The API is JSON under /v1. A {ref} in a path is an ID or a name. A request
-// acts in the project that its Cairn-Project header names, or in "default".
+// acts in the project that its Cairn-Project header names, or else in its
+// token's, or else in "default".
 //
 // Every create takes an Idempotency-Key. Repeating one returns the object that
 // the first request made; reusing it for a different request is an error.
@@ -47,4 +48,8 @@ type Info struct {
 	// Emulated is true when guests run without hardware virtualization, which
 	// is slower and is not a security boundary.
 	Emulated bool `json:"emulated"`
+	// Endpoint is where this hostd listens for other machines, if it does.
+	// CACert is set if it made its own certificate for that.
+	Endpoint string `json:"endpoint,omitempty"`
+	CACert   string `json:"ca_cert,omitempty"`
 }

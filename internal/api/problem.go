@@ -25,6 +25,7 @@ const (
 	CodeIncompatible    Code = "incompatible"
 	CodeDamaged         Code = "damaged"
 	CodeNoCapacity      Code = "no_capacity"
+	CodeQuota           Code = "quota_exceeded"
 	CodeHostNotReady    Code = "host_not_ready"
 	CodeGuestFailed     Code = "guest_failed"
 	CodeCannotRun       Code = "cannot_run"
@@ -49,6 +50,7 @@ var statuses = map[Code]int{
 	CodeIncompatible:    http.StatusConflict,
 	CodeDamaged:         http.StatusConflict,
 	CodeNoCapacity:      http.StatusConflict,
+	CodeQuota:           http.StatusConflict,
 	CodeHostNotReady:    http.StatusConflict,
 	CodeGuestFailed:     http.StatusUnprocessableEntity,
 	CodeCannotRun:       http.StatusUnprocessableEntity,

@@ -11,6 +11,8 @@ const (
 	SessionRunning    SessionState = "running"
 	SessionSuspending SessionState = "suspending"
 	SessionSuspended  SessionState = "suspended"
+	SessionIdle       SessionState = "idle"
+	SessionExpired    SessionState = "expired"
 	SessionCrashed    SessionState = "crashed"
 	SessionFailed     SessionState = "failed"
 )
@@ -45,7 +47,28 @@ type Health string
 const (
 	HealthOK      Health = "ok"
 	HealthCrashed Health = "crashed"
+	HealthExpired Health = "expired"
 )
+
+// Limits says when a session pauses and ends.
+type Limits struct {
+	// IdleTimeout pauses it after that long with no command, connection,
+	// outside request or processor work. The next use wakes it.
+	IdleTimeout Duration `json:"idle_timeout,omitempty"`
+	// TTL expires it that long after its creation.
+	TTL Duration `json:"ttl,omitempty"`
+	// OnDestroy applies to deletion and to expiry.
+	OnDestroy OnDestroy `json:"on_destroy,omitempty"`
+}
+
+// Validate checks the limits.
+func (l Limits) Validate() error {
+	var v Validator
+	v.Nest("idle_timeout", l.IdleTimeout.Validate())
+	v.Nest("ttl", l.TTL.Validate())
+	OneOf(&v, "on_destroy", l.OnDestroy, OnDestroyTrash, OnDestroyPurge)
+	return v.Err()
+}
 
 // Session is a named environment. A fork is a session with a CheckpointID.
 type Session struct {
@@ -58,6 +81,7 @@ type Session struct {
 	FamilyID      string            `json:"family_id"`
 	GuestMetadata map[string]string `json:"guest_metadata,omitempty"`
 	DesiredState  DesiredState      `json:"desired_state"`
+	Limits
 	// PolicyInherited is true when a fork took its source's policy.
 	PolicyInherited bool `json:"policy_inherited,omitempty"`
 
@@ -87,6 +111,7 @@ type SessionCreate struct {
 	LedgerMode    LedgerMode        `json:"ledger_mode,omitempty"`
 	GuestMetadata map[string]string `json:"guest_metadata,omitempty"`
 	DesiredState  DesiredState      `json:"desired_state,omitempty"`
+	Limits
 }
 
 // SessionUpdate changes a session, and returns once the change has been made.
@@ -98,6 +123,10 @@ type SessionUpdate struct {
 	// InheritPolicy returns a fork to its source's latest policy.
 	InheritPolicy bool          `json:"inherit_policy,omitempty"`
 	DesiredState  *DesiredState `json:"desired_state,omitempty"`
+	// An empty duration removes the limit.
+	IdleTimeout *Duration  `json:"idle_timeout,omitempty"`
+	TTL         *Duration  `json:"ttl,omitempty"`
+	OnDestroy   *OnDestroy `json:"on_destroy,omitempty"`
 }
 
 // SessionStats says how much of its snapshot a running execution has fetched.
@@ -118,6 +147,8 @@ type RestoreCreate struct {
 	RequestID string `json:"request_id,omitempty"`
 	// Waive lifts the holds of the actions not undone, except those in doubt.
 	Waive bool `json:"waive,omitempty"`
+	// Discard takes no safety checkpoint, for a guest that cannot be captured.
+	Discard bool `json:"discard,omitempty"`
 }
 
 // Restore is a rollback that has happened.
@@ -160,6 +191,7 @@ func (c SessionCreate) Validate() error {
 	OneOf(&v, "ledger_mode", c.LedgerMode, LedgerShared, LedgerIndependent)
 	OneOf(&v, "desired_state", c.DesiredState, DesiredActive, DesiredSuspended)
 	v.labels("guest_metadata", c.GuestMetadata)
+	v.Nest("", c.Limits.Validate())
 	return v.Err()
 }
 
@@ -168,6 +200,7 @@ func (u SessionUpdate) Validate() error {
 	var v Validator
 	v.Nest("", u.MetaUpdate.Validate())
 	OneOf(&v, "desired_state", deref(u.DesiredState), DesiredActive, DesiredSuspended)
+	v.Nest("", Limits{deref(u.IdleTimeout), deref(u.TTL), deref(u.OnDestroy)}.Validate())
 	if u.InheritPolicy && u.PolicyID != nil {
 		v.Addf("inherit_policy", "give policy_id or inherit_policy, not both")
 	}

@@ -83,6 +83,8 @@ type Ready struct {
 type Template struct {
 	Meta
 	TemplateSpec
+	// Shared lets every project read it, and start sessions from it.
+	Shared      bool          `json:"shared"`
 	State       TemplateState `json:"state"`
 	Error       *Problem      `json:"error,omitempty"`
 	Digest      string        `json:"digest,omitempty"`
@@ -95,11 +97,13 @@ type Template struct {
 type TemplateCreate struct {
 	Naming
 	TemplateSpec
+	Shared bool `json:"shared,omitempty"`
 }
 
-// TemplateUpdate changes what a template is called.
+// TemplateUpdate changes what needs no new build.
 type TemplateUpdate struct {
 	MetaUpdate
+	Shared *bool `json:"shared,omitempty"`
 }
 
 // Upload is a file that hostd holds for templates to use.

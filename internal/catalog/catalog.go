@@ -17,6 +17,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"sync"
 	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
@@ -40,6 +41,9 @@ type Catalog struct {
 	Policies    *Table[Policy, *Policy]
 	Secrets     *Table[Secret, *Secret]
 	Ledgers     *Table[Ledger, *Ledger]
+	Tokens      *Table[Token, *Token]
+
+	admitting sync.Mutex
 }
 
 // New returns the catalog kept in etcd.
@@ -52,6 +56,7 @@ func New(etcd *clientv3.Client) *Catalog {
 		Policies:    &Table[Policy, *Policy]{etcd: etcd, kind: kindPolicy},
 		Secrets:     &Table[Secret, *Secret]{etcd: etcd, kind: kindSecret},
 		Ledgers:     &Table[Ledger, *Ledger]{etcd: etcd, kind: kindLedger},
+		Tokens:      &Table[Token, *Token]{etcd: etcd, kind: kindToken},
 	}
 }
 
@@ -73,13 +78,13 @@ func Encode(value any) (string, error) {
 func Decode(key, raw []byte, into any) error {
 	var e envelope
 	if err := json.Unmarshal(raw, &e); err != nil {
-		return api.Errorf(api.CodeDamaged, "etcd record %s is damaged: %v", key, err)
+		return api.Errorf(api.CodeDamaged, "the record %s is damaged: %v", key, err)
 	}
 	if e.Format != format {
-		return api.Errorf(api.CodeIncompatible, "etcd record %s has format %d, and this Cairn reads %d: upgrade hostd", key, e.Format, format)
+		return api.Errorf(api.CodeIncompatible, "the record %s has format %d, and this Cairn reads %d: upgrade hostd", key, e.Format, format)
 	}
 	if err := json.Unmarshal(e.Data, into); err != nil {
-		return api.Errorf(api.CodeDamaged, "etcd record %s is damaged: %v", key, err)
+		return api.Errorf(api.CodeDamaged, "the record %s is damaged: %v", key, err)
 	}
 	return nil
 }

@@ -2,9 +2,11 @@ package catalog
 
 import (
 	"encoding/json"
+	"time"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/store"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/vmm"
 )
 
 type kind struct{ name, idPrefix string }
@@ -16,6 +18,7 @@ var (
 	kindPolicy     = kind{"policy", "pol"}
 	kindSecret     = kind{"secret", "sec"}
 	kindLedger     = kind{"ledger", "led"}
+	kindToken      = kind{"token", "tok"}
 )
 
 // use is a reference that keeps its target from being deleted.
@@ -40,25 +43,17 @@ type Marks = json.RawMessage
 // Snapshot is immutable memory, disk and device state, and what a host needs
 // to run it. It refers to no template, so it outlives its own.
 type Snapshot struct {
-	Memory store.Image `json:"memory"`
-	Disk   store.Image `json:"disk"`
-	State  store.Image `json:"state"`
-	VCPUs  int         `json:"vcpus"`
+	vmm.Images
+	VCPUs int `json:"vcpus"`
 
-	Platform Platform `json:"platform"`
+	Platform vmm.Platform `json:"platform"`
 	// CA is the SHA-256 of the gateway certificate that the guest trusts.
 	CA       string   `json:"ca"`
 	Workload Workload `json:"workload"`
-	// WorkingSet names the prefetch list that this snapshot shares with its
-	// template's other descendants.
-	WorkingSet string `json:"working_set"`
-}
-
-// Platform is what took a snapshot.
-type Platform struct {
-	VMM     string `json:"vmm"`
-	Version string `json:"version"`
-	CPU     string `json:"cpu"`
+	// WorkingSet holds a vmm.WorkingSet in JSON. It is the parent's until a
+	// restore of this snapshot has shown its own.
+	WorkingSet      store.Image `json:"working_set,omitzero"`
+	WorkingSetIsOwn bool        `json:"working_set_is_own,omitempty"`
 }
 
 // Workload is the part of a template that is needed after its build.
@@ -94,6 +89,8 @@ type Session struct {
 	ParentID string `json:"last_checkpoint_id,omitempty"`
 	// SourceID is the session that a fork's checkpoint was taken from.
 	SourceID string `json:"source_id,omitempty"`
+	// Unsalvaged is true from a crash until that execution's disk is in Snapshot.
+	Unsalvaged bool `json:"unsalvaged,omitempty"`
 	// Started is false until the first execution has served.
 	Started bool `json:"started"`
 }
@@ -103,7 +100,13 @@ type Rewind struct {
 	Marks Marks `json:"marks,omitempty"`
 }
 
+// Alive is false for a record that only tells how a session ended.
+func (s *Session) Alive() bool { return s.State != api.SessionFailed && s.State != api.SessionExpired }
+
 func (s *Session) uses() []use {
+	if !s.Alive() {
+		return nil
+	}
 	return []use{{kindPolicy, s.PolicyID}, {kindLedger, s.LedgerID}}
 }
 
@@ -113,8 +116,6 @@ type Checkpoint struct {
 	Stored
 	Snapshot Snapshot `json:"snapshot"`
 	Marks    Marks    `json:"marks,omitempty"`
-	// PolicyID is the source's latest policy, for forks made after it is gone.
-	PolicyID string `json:"policy_id,omitempty"`
 }
 
 // Policy is the record of a policy.
@@ -145,3 +146,14 @@ type Ledger struct {
 	api.Ledger
 	Stored
 }
+
+// Token is the record of a token.
+type Token struct {
+	api.Token
+	Stored
+	// Hash is the SHA-256 of the token's text.
+	Hash string `json:"hash"`
+}
+
+// Expired reports whether the token's time is up at now.
+func (t *Token) Expired(now time.Time) bool { return !t.ExpiresAt.IsZero() && !now.Before(t.ExpiresAt) }

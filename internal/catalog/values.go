@@ -78,10 +78,10 @@ func (c *Catalog) Join(ctx context.Context, keyPath string) (string, *keyring.Ke
 	return record.ID, key, nil
 }
 
-// DefaultLedger returns a project's default ledger, which it makes on first use.
-func (c *Catalog) DefaultLedger(ctx context.Context, project string) (*Ledger, error) {
-	ledger, err := c.Ledgers.Get(ctx, project, api.DefaultLedger)
-	if !api.HasCode(err, api.CodeNotFound) {
+// FindLedger is Ledgers.Get, but makes a project's default ledger on first use.
+func (c *Catalog) FindLedger(ctx context.Context, project, ref string) (*Ledger, error) {
+	ledger, err := c.Ledgers.Get(ctx, project, ref)
+	if ref != api.DefaultLedger || !api.HasCode(err, api.CodeNotFound) {
 		return ledger, err
 	}
 	ledger = &Ledger{Ledger: api.Ledger{

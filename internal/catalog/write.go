@@ -20,11 +20,14 @@ var (
 // Create stores a new record and returns it. If request has been seen before,
 // it stores nothing and returns the record made then.
 func (t *Table[T, P]) Create(ctx context.Context, record P, request Request) (P, error) {
-	var change txn
-	if err := request.claim(ctx, t.etcd, &change, record.Metadata()); err != nil {
+	return t.create(ctx, &txn{}, record, request)
+}
+
+func (t *Table[T, P]) create(ctx context.Context, change *txn, record P, request Request) (P, error) {
+	if err := request.claim(ctx, t.etcd, change, record.Metadata()); err != nil {
 		return nil, err
 	}
-	err := t.write(ctx, &change, nil, record)
+	err := t.write(ctx, change, nil, record)
 	if errors.Is(err, errRaced) && request.Key != "" {
 		return t.Replay(ctx, record.Metadata().Project, request)
 	}

@@ -46,7 +46,8 @@ type Client struct {
 func New(config Config) (*Client, error) {
 	config.Endpoint = cmp.Or(clean(config.Endpoint), DefaultEndpoint)
 	config.Token = clean(config.Token)
-	config.Project = cmp.Or(clean(config.Project), api.DefaultProject)
+	tokensProject, _ := api.ParseToken(config.Token)
+	config.Project = cmp.Or(clean(config.Project), tokensProject, api.DefaultProject)
 
 	var v api.Validator
 	base, socket, err := parseEndpoint(strings.TrimRight(config.Endpoint, "/"))

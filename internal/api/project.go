@@ -1,0 +1,34 @@
+package api
+
+// Project is a team's namespace. It exists as soon as anything is made in it.
+type Project struct {
+	Name string `json:"name"`
+	// Quota is the most that Usage may reach. In it, 0 means no limit.
+	Quota Resources `json:"quota"`
+	Usage Resources `json:"usage"`
+}
+
+// Resources counts a project's sessions and their memory. Suspended and idle
+// sessions count too, so a quota never keeps one from waking.
+type Resources struct {
+	Sessions  int   `json:"sessions"`
+	MemoryMiB int64 `json:"memory_mib"`
+}
+
+// ProjectUpdate sets quotas. Lowering one below the usage ends no session.
+type ProjectUpdate struct {
+	MaxSessions  *int   `json:"max_sessions,omitempty"`
+	MaxMemoryMiB *int64 `json:"max_memory_mib,omitempty"`
+}
+
+// Validate checks the fields that are set.
+func (u ProjectUpdate) Validate() error {
+	var v Validator
+	if deref(u.MaxSessions) < 0 {
+		v.Addf("max_sessions", "is negative: use 0 for no limit")
+	}
+	if deref(u.MaxMemoryMiB) < 0 {
+		v.Addf("max_memory_mib", "is negative: use 0 for no limit")
+	}
+	return v.Err()
+}
