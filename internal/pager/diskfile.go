@@ -33,7 +33,8 @@ type diskHeader struct {
 // A diskFile makes an overlay durable.
 type diskFile struct {
 	*overlay
-	base store.Image
+	base     store.Image
+	survivor bool // an earlier pager left it
 
 	syncMu  sync.Mutex
 	linked  bool   // the file's name is durable
@@ -99,7 +100,7 @@ func (d *diskFile) load(text []byte, mapSize int64) error {
 	case header.Base.Size != d.base.Size:
 		return fmt.Errorf("an earlier pager left it with %d bytes, not %d: close it to discard that", header.Base.Size, d.base.Size)
 	}
-	d.base, d.reused = header.Base, true
+	d.base, d.survivor, d.unclean = header.Base, true, true
 	if info, err := d.file.Stat(); err != nil || info.Size() != d.size() {
 		return errors.Join(fmt.Errorf("%s has the wrong length (close the volume to discard it)", d.file.Name()), err)
 	}

@@ -11,6 +11,8 @@ import (
 
 	"github.com/hanwen/go-fuse/v2/fuse"
 	"golang.org/x/sys/unix"
+
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/store"
 )
 
 // Attributes change only through the kernel, so it may keep them.
@@ -116,11 +118,23 @@ func (fs *fileSystem) Read(interrupt <-chan struct{}, in *fuse.ReadIn, buf []byt
 	if in.Offset >= uint64(n.size) {
 		return fuse.ReadResultData(nil), fuse.OK
 	}
+	if n.isHugeReadAhead(in) {
+		return nil, fuse.EAGAIN
+	}
 	buf = buf[:min(int64(in.Size), n.size-int64(in.Offset))]
 	if err := n.read(buf, int64(in.Offset), killed(interrupt, in.Pid)); err != nil {
 		return nil, n.status(fmt.Errorf("read at offset %d: %w", in.Offset, err))
 	}
 	return fuse.ReadResultData(buf), fuse.OK
+}
+
+// isHugeReadAhead spots a read that nobody needs. QEMU asks for huge pages, and many
+// kernels then read 4 MiB at each fault, whatever the mount's limit, which would fetch
+// most of a guest. When read-ahead fails, they ask again for just the page they need.
+func (v *volume) isHugeReadAhead(in *fuse.ReadIn) bool {
+	const largestOrdinary = 128 << 10
+	return v.kind == Memory && in.Size > largestOrdinary && in.Flags&syscall.O_DIRECT == 0 &&
+		v.base.image != store.Zero(v.size)
 }
 
 func (fs *fileSystem) Write(interrupt <-chan struct{}, in *fuse.WriteIn, data []byte) (uint32, fuse.Status) {

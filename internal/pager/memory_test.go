@@ -58,7 +58,7 @@ func TestScatteredFaultsFetchLittle(t *testing.T) {
 	r := newRig(t)
 	want := random(1, 32*mib)
 	base := r.put(want)
-	// QEMU asks for huge pages, for which the kernel reads 4 MiB at each fault.
+	// QEMU asks for huge pages, for which many kernels read 4 MiB at each fault.
 	for name, advice := range map[string]int{"plain": unix.MADV_NORMAL, "huge": unix.MADV_HUGEPAGE} {
 		memory := mapFile(t, r.open(name, pager.Memory, base), len(want), unix.MAP_SHARED)
 		if err := unix.Madvise(memory, advice); err != nil && !errors.Is(err, unix.EINVAL) {
@@ -72,6 +72,7 @@ func TestScatteredFaultsFetchLittle(t *testing.T) {
 		if got := r.stats(name).ReadBytes; got < faults*chunk || got > faults*96<<10 {
 			t.Errorf("%s mapping: %d faults fetched %d bytes", name, faults, got)
 		}
+		wantEqual(t, memory[:3*mib], want[:3*mib])
 	}
 }
 

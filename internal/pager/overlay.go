@@ -16,8 +16,8 @@ type overlay struct {
 	file    *os.File
 	start   int64 // the offset of page 0 in file
 	present bitmap
-	// reused is set if pages that are not present may hold data from before a crash.
-	reused bool
+	// unclean is set if a crash or a failed write may have left data in pages that are not present.
+	unclean bool
 	// held has the pages that file refused. It is nil if writes may fail instead.
 	held map[int64][]byte
 }
@@ -58,6 +58,7 @@ func (o *overlay) write(p []byte, first int64) error {
 			_, err = o.file.WriteAt(pages(start, end), o.start+start*pageSize)
 		}
 		if err != nil && o.held == nil {
+			o.unclean = true
 			return err
 		}
 		for page := start; page < end; page++ {
@@ -73,7 +74,7 @@ func (o *overlay) write(p []byte, first int64) error {
 
 // punch makes the file read as zeros over some pages.
 func (o *overlay) punch(start, end int64) error {
-	for !o.reused && start < end && !o.present.has(start) {
+	for !o.unclean && start < end && !o.present.has(start) {
 		start++
 	}
 	if start == end {

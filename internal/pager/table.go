@@ -99,7 +99,7 @@ func (t *table) open(spec Spec) error {
 		return ErrNotRunning
 	}
 	if n, err := t.find(spec.ID); err == nil {
-		survivor := n.disk != nil && n.disk.reused && n.size == spec.Base.Size
+		survivor := n.disk != nil && n.disk.survivor && n.size == spec.Base.Size
 		if n.kind != spec.Kind || !survivor && n.base.image.Digest() != spec.Base.Digest() {
 			return errors.New("it is already open with another kind or base: close it first")
 		}
