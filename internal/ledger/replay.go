@@ -21,24 +21,23 @@ func (e *Execution) answerFrom(ctx context.Context, q *query, t *ticket, r *reco
 	if err := e.bindAlias(ctx, q, r); err != nil {
 		return nil, e.unreachable(ctx, err)
 	}
-	answer := &Answer{Action: r.Action, Replayed: true, ticket: t, record: r}
 	switch {
 	case r.State == api.ActionInDoubt:
 		if resent := e.resend(ctx, q, t, r, connect); resent != nil {
 			return resent, nil
 		}
-		answer.Refusal = inDoubt(r, nil)
+		return t.refuse(r, inDoubt(r, nil)), nil
 	case r.Failed && !r.Answered:
-		answer.Response = &api.Response{Status: r.Status}
+		return t.respond(r, &api.Response{Status: r.Status}, true), nil
 	case !r.Answered:
-		answer.Refusal = alreadyHappened(r)
-	default:
-		if answer.Response, err = e.l.getAnswer(ctx, r); err != nil {
-			e.l.cfg.Log.Warn("ledger: could not read a recorded answer", "action", r.ID, "error", err)
-			return nil, answerUnread(r)
-		}
+		return t.refuse(r, alreadyHappened(r)), nil
 	}
-	return answer, nil
+	recorded, err := e.l.getAnswer(ctx, r)
+	if err != nil {
+		e.l.cfg.Log.Warn("ledger: could not read a recorded answer", "action", r.ID, "error", err)
+		return nil, answerUnread(r)
+	}
+	return t.respond(r, recorded, true), nil
 }
 
 // await returns the action once it is no longer being sent. It polls, since the

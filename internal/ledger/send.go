@@ -19,7 +19,6 @@ func (e *Execution) send(ctx context.Context, t *ticket, r *record, wire Wire, r
 	cancel()
 	failpoint.Hit(ctx, PointSent)
 
-	answer := &Answer{Action: r.Action, Replayed: resend != nil, ticket: t, record: r}
 	finish := func(ctx context.Context) (*record, error) {
 		finished, err := e.l.finish(ctx, r, r.Sender.Token, outcome)
 		if err == nil {
@@ -36,21 +35,17 @@ func (e *Execution) send(ctx context.Context, t *ticket, r *record, wire Wire, r
 			}
 			return nil
 		})
-		answer.Refusal = notRecorded(r)
-		return answer
+		return t.refuse(r, notRecorded(r))
 	}
 	failpoint.Hit(ctx, PointRecorded)
 
-	answer.Action, answer.record = finished.Action, finished
 	switch {
 	case finished.unknown() || outcome.State == api.ActionInDoubt:
-		answer.Refusal = inDoubt(finished, outcome.Response)
+		return t.refuse(finished, inDoubt(finished, outcome.Response))
 	case outcome.Response == nil:
-		answer.Refusal = notSent(outcome.Detail)
-	default:
-		answer.Response = outcome.Response
+		return t.refuse(finished, notSent(outcome.Detail))
 	}
-	return answer
+	return t.respond(finished, outcome.Response, resend != nil)
 }
 
 // finish records the outcome of the send that token stands for. It can be
@@ -174,5 +169,5 @@ func (e *Execution) Report(ctx context.Context, id string, outcome Outcome) (*An
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	e.view.learn(r)
-	return &Answer{Action: r.Action, Response: outcome.Response, ticket: e.openTicket(ctx, r, nil), record: r}, nil
+	return e.openTicket(ctx, r, nil).respond(r, outcome.Response, false), nil
 }

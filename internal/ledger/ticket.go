@@ -81,17 +81,32 @@ type Answer struct {
 	Action   api.Action
 	Response *api.Response
 	Refusal  *api.Refusal
-	// Replayed is true when an earlier request made the action.
+	// Replayed is true when Response is to an earlier request.
 	Replayed bool
 
+	*Receipt
+}
+
+func (t *ticket) respond(r *record, resp *api.Response, replayed bool) *Answer {
+	return &Answer{Action: r.Action, Response: resp, Replayed: replayed, Receipt: &Receipt{ticket: t, record: r, complete: true}}
+}
+
+func (t *ticket) refuse(r *record, refusal *api.Refusal) *Answer {
+	return &Answer{Action: r.Action, Refusal: refusal, Receipt: &Receipt{ticket: t, record: r}}
+}
+
+// Receipt settles an Answer. It holds no body, so it is cheap to keep.
+type Receipt struct {
 	ticket *ticket
 	record *record
+	// complete is true when the answer is upstream's, and not word of a doubt.
+	complete bool
 	// marked is true when this answer made the action seen.
 	marked bool
 }
 
 // Seen notes that the answer reached the guest, unless it is already lost.
-func (a *Answer) Seen() {
+func (a *Receipt) Seen() {
 	t, r := a.ticket, a.record
 	t.e.mu.Lock()
 	defer t.e.mu.Unlock()
@@ -99,9 +114,9 @@ func (a *Answer) Seen() {
 	if !t.close() || f == nil || f.Seen.has(r.Seq) {
 		return
 	}
-	a.marked = a.Response != nil
+	a.marked = a.complete
 	t.view.mark(r, func(f *familyMarks) {
-		if a.Response == nil {
+		if !a.complete {
 			f.Told.add(r.Seq)
 			return
 		}
@@ -113,7 +128,7 @@ func (a *Answer) Seen() {
 
 // Lost notes that the guest did not take the answer. It also undoes Seen, for a
 // guest that says so afterwards.
-func (a *Answer) Lost() {
+func (a *Receipt) Lost() {
 	t, r := a.ticket, a.record
 	t.e.mu.Lock()
 	defer t.e.mu.Unlock()

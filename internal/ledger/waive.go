@@ -1,7 +1,9 @@
 package ledger
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
@@ -20,33 +22,45 @@ type waiver struct {
 // and returns them. With All it passes over those whose outcome is unknown and
 // those already waived. A waived action still answers an identical request.
 func (l *Ledger) Waive(ctx context.Context, s *catalog.Session, by string, req api.WaiverCreate) ([]api.Action, error) {
-	return l.WaiveIf(ctx, s, by, req, nil)
+	for {
+		actions, err := l.waive(ctx, s, "", api.Waiver{By: by}, req, func(api.Action) error { return nil })
+		if !errors.Is(err, errStale) {
+			return actions, err
+		}
+	}
 }
 
-// WaiveIf is Waive for a caller with limited rights. An action for which allowed
+// Waive is Ledger.Waive on the guest's own word. An action for which allowed
 // returns an error is passed over by All, and otherwise fails with that error.
-func (l *Ledger) WaiveIf(ctx context.Context, s *catalog.Session, by string, req api.WaiverCreate, allowed func(api.Action) error) ([]api.Action, error) {
+func (e *Execution) Waive(ctx context.Context, req api.WaiverCreate, allowed func(api.Action) error) ([]api.Action, error) {
+	if _, err := e.Marks(ctx); err != nil {
+		return nil, err
+	}
+	e.mu.Lock()
+	begun := e.known.begun
+	e.mu.Unlock()
+	return e.l.waive(ctx, &e.session, begun, api.Waiver{By: "agent"}, req, allowed)
+}
+
+// waive fails with errStale if the session is rewound meanwhile, or has been
+// since begun, which may be empty.
+func (l *Ledger) waive(ctx context.Context, s *catalog.Session, begun string, who api.Waiver, req api.WaiverCreate, allowed func(api.Action) error) ([]api.Action, error) {
 	if err := req.Validate(); err != nil {
 		return nil, err
 	}
-	if allowed == nil {
-		allowed = func(api.Action) error { return nil }
+	m, err := l.loadMarks(ctx, s)
+	if err != nil {
+		return nil, err
 	}
-	for {
-		m, err := l.loadMarks(ctx, s)
-		if err != nil {
-			return nil, err
-		}
-		chosen, err := l.toWaive(ctx, s, m.value.Marks, req, allowed)
-		if err != nil {
-			return nil, err
-		}
-		if done, err := l.commitWaiver(ctx, m.value.Begun, chosen, s, api.Waiver{SessionID: s.ID, By: by, At: time.Now().UTC(), Reason: req.Reason}); err != nil {
-			return nil, err
-		} else if done {
-			return l.describe(ctx, chosen...)
-		}
+	chosen, err := l.toWaive(ctx, s, m.value.Marks, req, allowed)
+	if err != nil {
+		return nil, err
 	}
+	who.SessionID, who.At, who.Reason = s.ID, time.Now().UTC(), req.Reason
+	if err := l.commitWaiver(ctx, s, cmp.Or(begun, m.value.Begun), chosen, who); err != nil {
+		return nil, err
+	}
+	return l.describe(ctx, chosen...)
 }
 
 func (l *Ledger) toWaive(ctx context.Context, s *catalog.Session, m marks, req api.WaiverCreate, allowed func(api.Action) error) (chosen []*record, err error) {
@@ -76,13 +90,15 @@ func (l *Ledger) toWaive(ctx context.Context, s *catalog.Session, m marks, req a
 	return []*record{r}, allowed(r.Action)
 }
 
-// commitWaiver reports false if the session has been rewound since its actions
-// were chosen. Other changes to its marks, which are frequent, do not matter.
-func (l *Ledger) commitWaiver(ctx context.Context, begun string, chosen []*record, s *catalog.Session, who api.Waiver) (bool, error) {
+// commitWaiver retries by itself, since a running guest's marks change often.
+func (l *Ledger) commitWaiver(ctx context.Context, s *catalog.Session, begun string, chosen []*record, who api.Waiver) error {
 	for {
 		m, err := l.loadMarks(ctx, s)
-		if err != nil || m.value.Begun != begun {
-			return false, err
+		if err != nil {
+			return err
+		}
+		if m.value.Begun != begun {
+			return errStale
 		}
 		added := map[string]*waiver{}
 		for _, r := range chosen {
@@ -95,7 +111,7 @@ func (l *Ledger) commitWaiver(ctx context.Context, begun string, chosen []*recor
 			}
 		}
 		if len(added) == 0 {
-			return true, nil
+			return nil
 		}
 		ops := []clientv3.Op{put(marksKey(s.ID), m.value)}
 		for family, w := range added {
@@ -103,7 +119,7 @@ func (l *Ledger) commitWaiver(ctx context.Context, begun string, chosen []*recor
 		}
 		resp, err := l.txn(ctx, []clientv3.Cmp{unchanged(marksKey(s.ID), m.revision)}, ops)
 		if err != nil || resp.Succeeded {
-			return err == nil, err
+			return err
 		}
 	}
 }

@@ -1,0 +1,161 @@
+package fingerprint
+
+import (
+	"bytes"
+	"cmp"
+	"compress/gzip"
+	"compress/zlib"
+	"io"
+	"mime"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/jsontree"
+)
+
+// maxDecodedBytes bounds what a compressed body may grow to. A larger one is
+// compared as it was sent.
+const maxDecodedBytes = 32 << 20
+
+// Body is a request's body, understood as far as is safe.
+type Body struct {
+	// JSON is nil unless the body is JSON, whatever type it claims to have.
+	JSON *jsontree.Node
+
+	data []byte
+	// mediaType and encoding describe data.
+	mediaType, encoding string
+	shape               shape
+	fields              []field
+}
+
+type shape int
+
+const (
+	opaque shape = iota
+	document
+	form
+	sequence
+)
+
+// ParseBody never fails: what it cannot understand is compared byte for byte.
+func ParseBody(header http.Header, data []byte) *Body {
+	b := &Body{data: data, mediaType: strings.Join(header.Values("Content-Type"), ", ")}
+	if b.decode(strings.ToLower(strings.Join(header.Values("Content-Encoding"), ", "))); b.encoding != "" {
+		return b
+	}
+	b.JSON = jsontree.Parse(b.data)
+	kind, params, err := mime.ParseMediaType(b.mediaType)
+	if err != nil {
+		return b
+	}
+	isForm := kind == "application/x-www-form-urlencoded"
+	switch {
+	// curl labels whatever it is given as a form.
+	case b.JSON != nil && (strings.Contains(kind, "json") || isForm && len(b.JSON.Children) > 0):
+		b.shape = document
+	case isForm:
+		b.shape, b.fields = form, parseForm(string(b.data))
+	case strings.HasPrefix(kind, "multipart/"):
+		if b.fields = parseMultipart(b.data, params["boundary"]); b.fields == nil {
+			return b
+		}
+		delete(params, "boundary")
+		if b.shape = sequence; kind == "multipart/form-data" {
+			b.shape = form
+		}
+	}
+	if b.shape != opaque && strings.EqualFold(params["charset"], "utf-8") {
+		delete(params, "charset")
+	}
+	b.mediaType = cmp.Or(mime.FormatMediaType(kind, params), b.mediaType)
+	return b
+}
+
+func (b *Body) decode(encoding string) {
+	var (
+		r   io.Reader
+		err error
+	)
+	switch b.encoding = encoding; encoding {
+	case "identity":
+		b.encoding = ""
+	case "gzip", "x-gzip":
+		r, err = gzip.NewReader(bytes.NewReader(b.data))
+	case "deflate":
+		r, err = zlib.NewReader(bytes.NewReader(b.data))
+	}
+	if r == nil || err != nil {
+		return
+	}
+	if plain, err := io.ReadAll(io.LimitReader(r, maxDecodedBytes+1)); err == nil && len(plain) <= maxDecodedBytes {
+		b.data, b.encoding = plain, ""
+	}
+}
+
+func (b *Body) sum(h digest, ignore [][]string) {
+	h.text(b.mediaType, b.encoding, strconv.Itoa(int(b.shape)))
+	switch b.shape {
+	case document:
+		if b.JSON.Get("jsonrpc").Text() == "2.0" {
+			ignore = append(ignore, []string{"params", "_meta"}, []string{"id"})
+			// A notification gets no answer, so it cannot stand in for a call.
+			h.text(strconv.FormatBool(b.JSON.RPCID() != nil))
+		}
+		h.json(b.JSON, ignore)
+	case form:
+		h.form(b.fields, func(name string) bool {
+			steps := formSteps(name)
+			return slices.ContainsFunc(ignore, func(path []string) bool { return covers(path, steps) })
+		})
+	case sequence:
+		h.fields(b.fields)
+	default:
+		h.bytes(b.data)
+	}
+}
+
+// covers reports whether a selector's path leads to steps, or to its parent.
+func covers(path, steps []string) bool {
+	return len(path) <= len(steps) && slices.EqualFunc(path, steps[:len(path)], func(p, s string) bool { return p == "*" || p == s })
+}
+
+func (d digest) json(n *jsontree.Node, ignore [][]string) {
+	d.text(string(rune(n.Kind)))
+	if n.Kind == jsontree.String || n.Kind == jsontree.Literal {
+		d.text(n.Text())
+		return
+	}
+	children := n.Children
+	if n.Kind == jsontree.Object {
+		children = slices.Clone(children)
+		slices.SortStableFunc(children, func(a, b *jsontree.Node) int { return strings.Compare(a.Name, b.Name) })
+	}
+	for i, child := range children {
+		name := child.Name
+		if n.Kind == jsontree.Array {
+			name = strconv.Itoa(i)
+		}
+		if below, dropped := descend(ignore, name); !dropped {
+			d.text("+", name)
+			d.json(child, below)
+		}
+	}
+	d.text("")
+}
+
+// descend returns the paths that go on below a member, or that one ends at it.
+func descend(paths [][]string, name string) (below [][]string, ends bool) {
+	for _, path := range paths {
+		if path[0] != name && path[0] != "*" {
+			continue
+		}
+		if len(path) == 1 {
+			return nil, true
+		}
+		below = append(below, path[1:])
+	}
+	return below, false
+}

@@ -1,0 +1,180 @@
+package gateway
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"log/slog"
+	"maps"
+	"net"
+	"net/netip"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	lru "github.com/hashicorp/golang-lru/v2"
+
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/ca"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/egresslog"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/upstream"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/keyring"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/ledger"
+)
+
+const (
+	// MaxRequestBytes bounds the body of a write.
+	MaxRequestBytes = 32 << 20
+	// MaxAnswerBytes bounds the body of an answer that is kept for replay.
+	MaxAnswerBytes = 8 << 20
+	// Placeholder is what a guest has in place of a secret.
+	Placeholder = "cairn-placeholder"
+
+	// drainLimit is how long Close waits for sends.
+	drainLimit = 5 * time.Second
+)
+
+// PointAnswered is the failpoint just after an answer is written, before it is
+// seen. The send path's earlier ones are the ledger's.
+const PointAnswered = "gateway.answered"
+
+// Config is what a Gateway needs.
+type Config struct {
+	Catalog *catalog.Catalog
+	Ledger  *ledger.Ledger
+	Key     *keyring.Key
+	// AllowPrivate lists the private ranges that rules may reach.
+	AllowPrivate []netip.Prefix
+	// LogDir holds the sessions' egress logs.
+	LogDir string
+	Log    *slog.Logger
+
+	// Resolve and Dial replace the system's, if they are set.
+	Resolve func(ctx context.Context, host string) ([]netip.Addr, error)
+	Dial    func(ctx context.Context, to netip.AddrPort) (net.Conn, error)
+}
+
+// Gateway holds what a host's Ports share. It is safe for concurrent use.
+type Gateway struct {
+	cfg    Config
+	ca     *ca.Authority
+	dialer *upstream.Dialer
+	logs   *egresslog.Logs
+	// names tells which name a guest was given an address for, where only a
+	// wildcard tunnel rule covers it.
+	names *lru.Cache[lookUp, string]
+	// tls is shared, so that guests can resume their sessions.
+	tls *tls.Config
+
+	// life ends at Close, and with it any send still in flight.
+	life     context.Context
+	end      context.CancelFunc
+	watchers sync.WaitGroup
+	closing  atomic.Bool
+	writes   atomic.Int64
+
+	mu    sync.Mutex
+	ports map[*Port]bool
+}
+
+type lookUp struct {
+	family  string
+	address netip.Addr
+}
+
+// New loads the cluster's CA, or makes it. The Gateway lasts until Close,
+// whatever becomes of ctx.
+func New(ctx context.Context, cfg Config) (*Gateway, error) {
+	authority, err := ca.Load(ctx, cfg.Catalog, cfg.Key)
+	if err != nil {
+		return nil, err
+	}
+	names, err := lru.New[lookUp, string](1 << 16)
+	if err != nil {
+		return nil, err
+	}
+	cfg.Log = cmp.Or(cfg.Log, slog.New(slog.DiscardHandler))
+	g := &Gateway{
+		cfg: cfg, ca: authority, names: names, logs: &egresslog.Logs{Dir: cfg.LogDir}, ports: map[*Port]bool{},
+		dialer: &upstream.Dialer{AllowPrivate: cfg.AllowPrivate, Resolve: cfg.Resolve, Dial: cfg.Dial},
+	}
+	g.tls = &tls.Config{
+		MinVersion: tls.VersionTLS12,
+		GetCertificate: func(hello *tls.ClientHelloInfo) (*tls.Certificate, error) {
+			return authority.Issue(hello.Conn.(*sniffed).name)
+		},
+		NextProtos: []string{"http/1.1"},
+		// A short answer is then one record, which a client reads whole or not at all.
+		DynamicRecordSizingDisabled: true,
+	}
+	g.life, g.end = context.WithCancel(context.WithoutCancel(ctx))
+	for _, prefix := range []string{cfg.Catalog.Sessions.Prefix(), cfg.Catalog.Policies.Prefix(), cfg.Catalog.Secrets.Prefix()} {
+		g.watchers.Go(func() { g.watch(prefix) })
+	}
+	return g, nil
+}
+
+// Close refuses new writes, gives those in flight a few seconds, stores every
+// Port's marks and closes them all. A send that is cut short is left in doubt.
+// Keep etcd open until it returns.
+func (g *Gateway) Close() {
+	g.closing.Store(true)
+	g.drain(drainLimit)
+	var closing sync.WaitGroup
+	for _, p := range g.allPorts() {
+		closing.Go(p.Close)
+	}
+	closing.Wait()
+	g.end()
+	g.drain(time.Second)
+	g.watchers.Wait()
+}
+
+func (g *Gateway) drain(limit time.Duration) {
+	for deadline := time.Now().Add(limit); g.writes.Load() > 0 && time.Now().Before(deadline); {
+		time.Sleep(5 * time.Millisecond)
+	}
+}
+
+func (g *Gateway) allPorts() []*Port {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return slices.Collect(maps.Keys(g.ports))
+}
+
+// CACert returns, as PEM, the certificate that guests must trust.
+func (g *Gateway) CACert() []byte { return g.ca.PEM() }
+
+// CommandEnv returns the variables that the session's present policy gives to
+// its commands: a Placeholder for each credential that names one.
+func (g *Gateway) CommandEnv(ctx context.Context, s *catalog.Session) (map[string]string, error) {
+	env := map[string]string{}
+	if s.PolicyID == "" {
+		return env, nil
+	}
+	p, err := g.cfg.Catalog.Policies.Get(ctx, s.Project, s.PolicyID)
+	if err != nil {
+		return nil, err
+	}
+	for _, rule := range p.Egress {
+		if rule.Credential != nil && rule.Credential.Env != "" {
+			env[rule.Credential.Env] = Placeholder
+		}
+	}
+	return env, nil
+}
+
+// EgressLog returns a page of a session's latest verdicts on this host, oldest
+// first. It holds no query, header or body.
+func (g *Gateway) EgressLog(sessionID, cursor string) (api.Page[api.EgressEntry], error) {
+	return g.logs.Page(sessionID, cursor)
+}
+
+// Forget removes a deleted session's egress log.
+func (g *Gateway) Forget(sessionID string) {
+	if err := g.logs.Remove(sessionID); err != nil {
+		g.cfg.Log.Warn("gateway: could not remove an egress log", "session", sessionID, "error", err)
+	}
+}

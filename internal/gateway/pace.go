@@ -1,0 +1,98 @@
+package gateway
+
+import (
+	"context"
+	"sync"
+	"time"
+)
+
+const (
+	// seenAfter is how long a guest must run with an answer that it has
+	// acknowledged, if it does not close the connection.
+	seenAfter   = 2 * time.Second
+	settleLimit = seenAfter + time.Second
+	// freezeGrace keeps new answers back between Settle and Freeze. It lapses, in
+	// case the capture is given up there.
+	freezeGrace = time.Second
+	pollPeriod  = 5 * time.Millisecond
+)
+
+// pace keeps a guest's answers and its snapshots from overlapping.
+type pace struct {
+	mu         sync.Mutex
+	frozen     bool
+	quietUntil time.Time
+	thawedAt   time.Time
+	// unsettled counts the answers written and not yet seen or lost.
+	unsettled int
+}
+
+// Settle begins a capture. It holds back new answers to writes, and waits until
+// those already written are seen or lost: for three seconds at most, and not
+// past the end of ctx.
+func (p *Port) Settle(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, settleLimit)
+	defer cancel()
+	for p.pace.quiet() > 0 && ctx.Err() == nil {
+		pause(ctx, pollPeriod)
+	}
+	// This spares the pause a commit. Marks reports any failure.
+	_ = p.execution.Flush(ctx)
+	p.pace.quiet()
+}
+
+func (c *pace) quiet() (unsettled int) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.quietUntil = time.Now().Add(freezeGrace)
+	return c.unsettled
+}
+
+// Freeze says that the workload is about to stop. Until Thaw, no answer to a
+// write is written, and none becomes seen.
+func (p *Port) Freeze() {
+	p.pace.mu.Lock()
+	defer p.pace.mu.Unlock()
+	p.pace.frozen = true
+}
+
+// Thaw says that the workload runs again.
+func (p *Port) Thaw() {
+	p.pace.mu.Lock()
+	defer p.pace.mu.Unlock()
+	p.pace.frozen, p.pace.quietUntil, p.pace.thawedAt = false, time.Time{}, time.Now()
+}
+
+// enter waits until an answer may be written, and reports false if ctx ends first.
+func (c *pace) enter(ctx context.Context) bool {
+	for ; ctx.Err() == nil; pause(ctx, pollPeriod) {
+		c.mu.Lock()
+		ready := !c.frozen && time.Now().After(c.quietUntil)
+		if ready {
+			c.unsettled++
+		}
+		c.mu.Unlock()
+		if ready {
+			return true
+		}
+	}
+	return false
+}
+
+func (c *pace) leave() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.unsettled--
+}
+
+// ifRunning calls act if the guest has run for length, unfrozen, since a time.
+// Freeze waits for act.
+func (c *pace) ifRunning(since time.Time, length time.Duration, act func()) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.frozen || time.Since(since) < length || time.Since(c.thawedAt) < length {
+		return false
+	}
+	act()
+	return true
+}

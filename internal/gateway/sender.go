@@ -1,0 +1,226 @@
+package gateway
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"net"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"sync/atomic"
+
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/ledger"
+)
+
+const maxAnswerHeadBytes = 256 << 10
+
+// noEffect lists the statuses with which a service says that it did nothing.
+var noEffect = []int{401, 403, 407, 408, 421, 425, 429}
+
+// sender carries one write upstream. It uses no http.Transport, which would
+// send a request again on its own account.
+type sender struct {
+	x *exchange
+	d *delivery
+
+	raw  *counted
+	conn net.Conn
+	cred credential
+
+	// relay is set if the answer is a stream.
+	relay *relay
+	// rest is what follows the part of an answer that could be buffered.
+	rest io.Reader
+}
+
+// counted tells whether anything at all left the host.
+type counted struct {
+	net.Conn
+	written atomic.Int64
+}
+
+func (c *counted) Write(p []byte) (int, error) {
+	n, err := c.Conn.Write(p)
+	c.written.Add(int64(n))
+	return n, err
+}
+
+func (s *sender) hangUp() {
+	if s.raw != nil {
+		_ = s.raw.Close()
+	}
+}
+
+// connect is a ledger.Connect.
+func (s *sender) connect(ctx context.Context) (ledger.Wire, error) {
+	x := s.x
+	s.hangUp()
+	var refusal *api.Refusal
+	if s.cred, refusal = x.grant.credential(x.rule); refusal != nil {
+		return nil, refusal
+	}
+	conn, err := x.p.g.dial(ctx, x.rule, x.host, x.port)
+	if err != nil {
+		return nil, unreachable(x.host, err)
+	}
+	s.raw = &counted{Conn: conn}
+	if s.conn = s.raw; x.conn.secure {
+		if s.conn, err = handshake(ctx, s.raw, x.grant.tlsConfig(x.rule, x.host)); err != nil {
+			return nil, unreachable(x.host, err)
+		}
+	}
+	return s.send, nil
+}
+
+// outgoing returns the write as upstream gets it, but for the credential.
+func (x *exchange) outgoing() *http.Request {
+	header := x.write.header.Clone()
+	if header["User-Agent"] == nil {
+		header.Set("User-Agent", "") // or net/http would add its own
+	}
+	req := &http.Request{
+		Method: x.req.Method, Host: cmp.Or(x.req.Host, x.host), Header: header, Close: true,
+		URL: &url.URL{Path: x.req.URL.Path, RawPath: x.req.URL.RawPath, RawQuery: x.req.URL.RawQuery},
+	}
+	if len(x.body) > 0 {
+		req.Body, req.ContentLength = io.NopCloser(bytes.NewReader(x.body)), int64(len(x.body))
+	}
+	return req
+}
+
+// proofs are the guest's own secrets. A resend takes them from the retry.
+var proofs = []string{"Authorization", "Cookie"}
+
+// prepareResend gives the write an idempotency key, if it has none, and keeps
+// its bytes.
+func (x *exchange) prepareResend(u *api.UpstreamIdempotency) {
+	x.write.Alias = cmp.Or(x.write.header.Get(u.Header), x.write.Alias)
+	x.write.header.Set(u.Header, cmp.Or(x.write.header.Get(u.Header), "cairn-"+rand.Text()))
+	req := x.outgoing()
+	for _, name := range proofs {
+		req.Header.Del(name)
+	}
+	var saved bytes.Buffer
+	if req.Write(&saved) == nil {
+		x.write.Resend, x.write.ResendWindow = saved.Bytes(), u.Window.Value()
+	}
+}
+
+func (s *sender) request(resend []byte) (*http.Request, error) {
+	req := s.x.outgoing()
+	if resend != nil {
+		first, err := http.ReadRequest(bufio.NewReader(bytes.NewReader(resend)))
+		if err != nil {
+			return nil, err
+		}
+		for _, name := range proofs {
+			first.Header[name] = req.Header[name]
+		}
+		first.Header.Set("User-Agent", first.UserAgent())
+		req = first
+	}
+	s.cred.addTo(req.Header)
+	return req, nil
+}
+
+// send is a ledger.Wire.
+func (s *sender) send(ctx context.Context, dispatch ledger.Dispatch) ledger.Outcome {
+	s.d.watchPolicy()
+	req, err := s.request(dispatch.Resend)
+	if err != nil {
+		return ledger.Outcome{State: api.ActionVoid, Detail: "the stored request is damaged"}
+	}
+	defer context.AfterFunc(ctx, s.hangUp)()
+	defer context.AfterFunc(s.x.p.g.life, s.hangUp)()
+
+	// Upstream may answer before it has read everything.
+	before, wrote := s.raw.written.Load(), make(chan struct{})
+	go func() {
+		defer close(wrote)
+		if _, network := errors.AsType[*net.OpError](req.Write(s.conn)); !network && s.raw.written.Load() == before {
+			s.hangUp() // nothing went out, so nothing will come back
+		}
+	}()
+	outcome, err := s.receive(req, dispatch)
+	if err == nil {
+		return outcome
+	}
+	s.hangUp()
+	<-wrote
+	switch outcome.Detail = s.cred.secrets.String(cause(err)); {
+	case s.raw.written.Load() == before:
+		return ledger.Outcome{State: api.ActionVoid, Detail: "the connection failed before anything was written: " + outcome.Detail}
+	case ctx.Err() != nil:
+		outcome.Detail = "the send deadline passed"
+	case s.x.p.g.life.Err() != nil:
+		outcome.Detail = "hostd stopped"
+	}
+	return ledger.Outcome{State: api.ActionInDoubt, Response: outcome.Response, Detail: "upstream gave no complete answer: " + outcome.Detail}
+}
+
+func (s *sender) receive(req *http.Request, dispatch ledger.Dispatch) (ledger.Outcome, error) {
+	limited := &io.LimitedReader{R: s.conn, N: maxAnswerHeadBytes}
+	from := bufio.NewReader(limited)
+	resp, err := http.ReadResponse(from, req)
+	for err == nil && resp.StatusCode < http.StatusOK {
+		resp, err = http.ReadResponse(from, req)
+	}
+	if err != nil {
+		return ledger.Outcome{}, err
+	}
+	limited.N = math.MaxInt64
+	if err := screen(resp, s.cred, true); err != nil {
+		return ledger.Outcome{}, err
+	}
+	s.cred.secrets.Header(resp.Header)
+	removeHopByHop(resp.Header)
+	o := s.judge(resp.StatusCode)
+	o.Response = &api.Response{Status: resp.StatusCode, Header: resp.Header}
+
+	if resp.StatusCode < 300 && dispatch.Resend == nil {
+		s.relay = newRelay(s.d, o.Response, dispatch.ActionID)
+	}
+	o.Response.Body, err = s.x.fill(resp.Body, MaxAnswerBytes, s.relay.arrived)
+	if errors.Is(err, errOverLimit) || errors.Is(err, errNoRoom) {
+		o.Partial, s.rest, err = true, resp.Body, nil
+	}
+	if err = cmp.Or(s.relay.end(o.Response, o.Partial), err); o.State == api.ActionVoid {
+		return o, nil // the status alone says that nothing was done
+	}
+	return o, err
+}
+
+func (s *sender) judge(status int) ledger.Outcome {
+	detail := fmt.Sprintf("upstream answered %d", status)
+	switch {
+	case slices.Contains(noEffect, status) || slices.Contains(s.x.rule.NoEffectStatuses, status):
+		return ledger.Outcome{State: api.ActionVoid, Detail: detail}
+	case status >= http.StatusInternalServerError:
+		return ledger.Outcome{State: api.ActionInDoubt, Detail: detail}
+	}
+	return ledger.Outcome{State: api.ActionDone, Failed: status >= http.StatusBadRequest}
+}
+
+// removeHopByHop drops the headers that describe one connection or its framing.
+func removeHopByHop(h http.Header) {
+	for _, value := range h["Connection"] {
+		for name := range strings.SplitSeq(value, ",") {
+			h.Del(strings.TrimSpace(name))
+		}
+	}
+	for _, name := range []string{
+		"Connection", "Keep-Alive", "Proxy-Connection", "Proxy-Authorization", "Te", "Trailer",
+		"Transfer-Encoding", "Upgrade", "Expect", "Content-Length",
+	} {
+		h.Del(name)
+	}
+}

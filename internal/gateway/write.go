@@ -1,0 +1,106 @@
+package gateway
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"net/http"
+	"time"
+
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/fingerprint"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/policy"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/ledger"
+)
+
+// queueLimit is how long a write waits for one of its guest's others to finish.
+const queueLimit = time.Minute
+
+// write is a request as the ledger and upstream get it.
+type write struct {
+	ledger.Request
+	// header is for upstream, and lacks the credential.
+	header http.Header
+}
+
+func idempotencyKey(h http.Header) string {
+	return cmp.Or(h.Get("Idempotency-Key"), h.Get("X-Idempotency-Key"))
+}
+
+// describe fills in x.write.
+func (x *exchange) describe(t policy.Treatment, body *fingerprint.Body) *api.Refusal {
+	header := x.req.Header.Clone()
+	removeHopByHop(header)
+	subject := fingerprint.Request{
+		Method: x.req.Method, Origin: x.origin(), URL: x.req.URL, Header: header, Body: body, PathValue: t.PathValue,
+	}
+	if c := x.rule.Credential; c != nil {
+		subject.Credential = x.grant.secrets[c.SecretID].name
+	}
+	key, err := subject.Key(t.Key)
+	if err != nil {
+		return refuse(api.RefusedKeyMissing, "This request was not sent, because the policy needs %v to tell it from others: add that field.", err)
+	}
+	x.write = write{header: header, Request: ledger.Request{
+		Method: x.req.Method, Origin: subject.Origin, Path: cmp.Or(x.req.URL.EscapedPath(), "/"), Operation: x.rpc.operation,
+		Lane: cmp.Or(x.rule.Lane, x.host), Fingerprint: subject.Sum(t.Ignore),
+		Key: key, KeyScope: t.KeyScope, KeyWindow: t.KeyWindow, Alias: idempotencyKey(header),
+		AllowDivergence: x.rule.OnDivergence == api.DivergenceAllow, Permit: &x.grant.permit,
+	}}
+	askPlain(header)
+	if u := x.rule.UpstreamIdempotency; u != nil {
+		x.prepareResend(u)
+	}
+	return nil
+}
+
+// record answers a write through the ledger.
+func (x *exchange) record() {
+	g := x.p.g
+	g.writes.Add(1)
+	defer g.writes.Add(-1)
+	waiting, cancel := context.WithTimeout(x.req.Context(), queueLimit)
+	defer cancel()
+	if x.p.writing.Acquire(waiting, 1) != nil {
+		x.refuse(busy())
+		return
+	}
+	defer x.p.writing.Release(1)
+	if g.closing.Load() {
+		x.refuse(busy())
+		return
+	}
+	d, err := x.takeOver()
+	if err != nil {
+		return
+	}
+	defer d.close()
+	if x.rpc.mcp && x.rpc.id != "" {
+		x.p.calls.add(x.callKey(x.rpc.id), d.call)
+	}
+	s := &sender{x: x, d: d}
+	defer s.hangUp()
+	answer, err := x.decide(d, s)
+	d.answer(answer, err, s)
+}
+
+// decide puts the write to the ledger, under the latest policy.
+func (x *exchange) decide(d *delivery, s *sender) (*ledger.Answer, error) {
+	for {
+		x.write.Gone = d.gone
+		answer, err := x.p.execution.Do(d.ctx, x.write.Request, s.connect)
+		if !errors.Is(err, ledger.ErrOutdated) {
+			return answer, err
+		}
+		latest, err := x.p.refresh(d.ctx)
+		if err != nil {
+			return nil, ledger.LedgerDown()
+		}
+		if refusal := x.plan(latest); refusal != nil {
+			return nil, refusal
+		}
+		if x.kind != policy.Write || x.rule.Mode != api.ModeLedger {
+			return nil, busy() // the next try will be proxied
+		}
+	}
+}
