@@ -95,7 +95,7 @@ func FormatBuiltin(ctx context.Context, disk string) error {
 		}
 		size += int64(len(e.content))
 	}
-	return format(ctx, disk, root, size)
+	return Contents{Root: root, Bytes: size, Files: int64(len(entries))}.Format(ctx, disk)
 }
 
 // BuiltinDigest returns "sha256:…" of what FormatBuiltin would put on a disk.
