@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"unicode"
 
@@ -83,9 +84,12 @@ func (j *Jail) remove() error {
 	return os.RemoveAll(j.Dir)
 }
 
+// stackTrace is the part of a kernel's panic that would push out its cause.
+var stackTrace = regexp.MustCompile(`(?sU)\[[ 0-9.]+\] Call Trace:.*</TASK>`)
+
 // lastLines returns the end of the console, where the VMM also reports its own errors.
 func (j *Jail) lastLines() string {
-	const window = 8 << 10
+	const window = 32 << 10
 	file, err := os.Open(j.console())
 	if err != nil {
 		return ""
@@ -93,7 +97,7 @@ func (j *Jail) lastLines() string {
 	defer file.Close()
 	_, _ = file.Seek(-window, io.SeekEnd) // a shorter file is read from its start
 	text, _ := io.ReadAll(io.LimitReader(file, window))
-	return LastLines(text)
+	return LastLines(stackTrace.ReplaceAll(text, nil))
 }
 
 // LastLines returns the end of a guest's output, indented and safe to print.

@@ -23,6 +23,11 @@ const Name = "qemu"
 // levels of paging, and the flags that make a kernel copy memory byte by byte.
 const cpu = "max,la57=off,erms=off,fsrm=off"
 
+// noCmpxchg16b keeps the guest's kernel from using that instruction, as it
+// would in every allocation. QEMU 7.2 can leave stray bits in the flags after
+// it, and an interrupt at that moment makes them real, and the kernel panic.
+const noCmpxchg16b = "clearcpuid=141"
+
 var versionPattern = regexp.MustCompile(`version (\d+\.\d+\.\d+)`)
 
 // Driver implements vmm.Driver.
@@ -73,7 +78,7 @@ func (d *Driver) Command(jail *vmm.Jail, shape vmm.Shape, boot bool) []string {
 	}
 	// An emulated guest sees the host's time-stamp counter, and can hang if it
 	// has to measure the rate itself.
-	kernelArgs := fmt.Sprintf("%s reboot=t tsc_early_khz=%d", vmm.KernelArgs, tscKHz())
+	kernelArgs := fmt.Sprintf("%s %s reboot=t tsc_early_khz=%d", vmm.KernelArgs, noCmpxchg16b, tscKHz())
 	return append(args, "-kernel", vmm.FileKernel, "-initrd", vmm.FileInitramfs, "-append", kernelArgs)
 }
 

@@ -62,7 +62,7 @@ func TestOldCheckpointWakesToTheRightClockAndTrustsNewCertificates(t *testing.T)
 	}})})
 
 	// All that makes a checkpoint old is the time that its guest believes in.
-	h.Sh(t, s, fmt.Sprintf("date -s @%d", time.Now().Add(-9*24*time.Hour).Unix()))
+	h.Sh(t, s, fmt.Sprintf("date -s @%d", time.Now().Add(-90*24*time.Hour).Unix()))
 	stale, _ := h.Try(t, s, "workload get https://example.com/")
 	contains(t, stale, "not yet valid")
 	c := h.Checkpoint(t, s)

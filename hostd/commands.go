@@ -1,0 +1,125 @@
+package main
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"slices"
+	"text/tabwriter"
+
+	"github.com/spf13/cobra"
+
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/daemon"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/host"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/pager"
+)
+
+var log = slog.New(slog.NewTextHandler(os.Stderr, nil))
+
+func rootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "hostd",
+		Short: "Run Cairn's microVMs on this host",
+		Long: "hostd runs Cairn's microVMs on this host. It needs x86-64 Linux, and root.\n\n" +
+			"Each flag can also be set by a variable: --data-dir by CAIRN_DATA_DIR, and so on.",
+		Version: version, SilenceErrors: true, SilenceUsage: true, PersistentPreRunE: applyEnvironment,
+	}
+	root.AddCommand(serveCommand(), setupCommand(), doctorCommand(), shutdownCommand(), pagerCommand())
+	return root
+}
+
+func serveCommand() *cobra.Command {
+	config := daemon.Config{Version: version}
+	cmd := &cobra.Command{
+		Use: "serve", Short: "Serve the API in the foreground; stopping it leaves VMs running", Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return daemon.Serve(cmd.Context(), config, log) },
+	}
+	flags := cmd.Flags()
+	hostFlags(flags, &config)
+	flags.StringVar(&config.Socket, "socket", api.DefaultSocket, "the API's socket, open to root and the cairn group")
+	flags.StringVar(&config.Listen, "listen", "", "also serve the API on HOST:PORT, with TLS and tokens")
+	flags.StringVar(&config.TLSCert, "tls-cert", "", "the certificate for --listen (default: one that hostd makes)")
+	flags.StringVar(&config.TLSKey, "tls-key", "", "that certificate's key")
+	flags.StringVar(&config.Store, "store", "", "the directory of snapshot data (default DATA-DIR/store)")
+	flags.StringVar(&config.ClusterKey, "cluster-key", "", "the key that encrypts secrets, made on first start (default DATA-DIR/cluster.key)")
+	flags.Var(prefixes{&config.AllowPrivate}, "allow-private-egress", "a loopback, private or link-local range that policies may reach; repeatable")
+	return cmd
+}
+
+func setupCommand() *cobra.Command {
+	var config daemon.Config
+	cmd := &cobra.Command{
+		Use: "setup", Short: "Fetch the guest kernel, and Firecracker where it can run", Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return host.Setup(cmd.Context(), config.Tools, cmd.OutOrStdout())
+		},
+	}
+	hostFlags(cmd.Flags(), &config)
+	return cmd
+}
+
+func doctorCommand() *cobra.Command {
+	var config daemon.Config
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use: "doctor", Short: "Name what this host lacks, and how to get it", Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			findings := host.Doctor(cmd.Context(), config.Tools, config.VMM)
+			if err := printFindings(cmd.OutOrStdout(), findings, asJSON); err != nil {
+				return err
+			}
+			if slices.ContainsFunc(findings, func(f host.Finding) bool { return f.Status == host.StatusMissing }) {
+				return errors.New("this host is not ready")
+			}
+			return nil
+		},
+	}
+	hostFlags(cmd.Flags(), &config)
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print the findings as JSON")
+	return cmd
+}
+
+func printFindings(out io.Writer, findings []host.Finding, asJSON bool) error {
+	if asJSON {
+		return json.NewEncoder(out).Encode(findings)
+	}
+	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	for _, f := range findings {
+		fmt.Fprintf(table, "%s\t%s\t%s\n", f.Status, f.Name, f.Detail)
+		if f.Fix != "" {
+			fmt.Fprintf(table, "\t\tfix: %s\n", f.Fix)
+		}
+	}
+	return table.Flush()
+}
+
+func shutdownCommand() *cobra.Command {
+	var dataDir string
+	cmd := &cobra.Command{
+		Use: "shutdown", Short: "Suspend every session, stop all of hostd's processes and unmount", Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			suspended, err := daemon.Shutdown(cmd.Context(), dataDir, log)
+			if err == nil {
+				fmt.Fprintf(cmd.OutOrStdout(), "hostd has stopped. Sessions suspended: %d.\n", suspended)
+			}
+			return err
+		},
+	}
+	dataDirFlag(cmd.Flags(), &dataDir)
+	return cmd
+}
+
+func pagerCommand() *cobra.Command {
+	config := pager.Config{Log: log}
+	cmd := &cobra.Command{
+		Use: "pager", Short: "Serve VMs' memory and disks; started by serve", Hidden: true, Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return pager.Serve(cmd.Context(), config) },
+	}
+	cmd.Flags().StringVar(&config.Dir, "dir", "", "where to mount")
+	cmd.Flags().StringVar(&config.Store, "store", "", "the chunk store")
+	return cmd
+}

@@ -1,0 +1,95 @@
+// Package daemon assembles hostd from its parts, and takes it apart again.
+//
+// A data directory holds:
+//
+//	lock          held by the one hostd that uses the directory
+//	host.json     this host's ID, and the settings that it last served with
+//	cluster.key   unless --cluster-key puts it elsewhere
+//	tls.crt, .key made for --listen, unless it is given a certificate
+//	etcd/         the embedded member
+//	store/        unless --store puts it elsewhere
+//	pager/        the mount, and what running VMs have changed
+//	pager.log
+//	jails/        one directory for each running VM
+//	egress/       each session's log of outside requests
+package daemon
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/netip"
+	"os"
+	"path/filepath"
+
+	"github.com/google/renameio/v2"
+
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/host"
+)
+
+// DefaultDataDir is where hostd keeps everything unless told otherwise.
+const DefaultDataDir = "/var/lib/cairn"
+
+// Config is hostd's flags. An empty field means the default.
+type Config struct {
+	DataDir      string         `json:"-"`
+	Socket       string         `json:"-"`
+	Version      string         `json:"-"`
+	Listen       string         `json:"-"`
+	TLSCert      string         `json:"-"`
+	TLSKey       string         `json:"-"`
+	VMM          string         `json:"vmm"`
+	Tools        host.Tools     `json:"tools"`
+	Store        string         `json:"store,omitempty"`
+	ClusterKey   string         `json:"cluster_key,omitempty"`
+	AllowPrivate []netip.Prefix `json:"allow_private_egress,omitempty"`
+}
+
+func (c Config) path(name string) string { return filepath.Join(c.DataDir, name) }
+
+func (c Config) store() string { return cmp.Or(c.Store, c.path("store")) }
+
+func (c Config) clusterKey() string { return cmp.Or(c.ClusterKey, c.path("cluster.key")) }
+
+// absolute fixes the paths, which other processes use from other directories.
+func (c *Config) absolute() (err error) {
+	for _, path := range []*string{&c.DataDir, &c.Store, &c.ClusterKey, &c.Tools.Assets, &c.Tools.Kernel, &c.Tools.KernelModules} {
+		if *path != "" {
+			if *path, err = filepath.Abs(*path); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// hostRecord lets `hostd shutdown` work with no flag but the data directory.
+type hostRecord struct {
+	ID     string `json:"id"`
+	Config Config `json:"config"`
+}
+
+// loadHost returns the directory's record, or a new one and false.
+func loadHost(dataDir string) (record hostRecord, found bool, err error) {
+	path := filepath.Join(dataDir, "host.json")
+	data, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return hostRecord{ID: api.NewID("hst")}, false, nil
+	}
+	if err == nil {
+		err = catalog.Decode([]byte(path), data, &record)
+	}
+	record.Config.DataDir = dataDir
+	return record, true, err
+}
+
+func (r hostRecord) save() error {
+	data, err := catalog.Encode(r)
+	if err != nil {
+		return fmt.Errorf("encode the host's record: %w", err)
+	}
+	return renameio.WriteFile(r.Config.path("host.json"), []byte(data+"\n"), 0o600)
+}

@@ -1,0 +1,135 @@
+package daemon
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"slices"
+	"sync"
+
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/etcd"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/host"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/ledger"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/lifecycle"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/pager"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/server"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/store"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/vmm"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/vmm/firecracker"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/vmm/qemu"
+)
+
+// daemon is hostd without its listeners. Its data directory must be locked.
+type daemon struct {
+	server.Config
+	pager *pager.Client
+	undo  []func()
+}
+
+// open starts every part and adopts the VMs that are running.
+func open(ctx context.Context, record hostRecord, log *slog.Logger) (_ *daemon, err error) {
+	config := record.Config
+	d := &daemon{pager: pager.NewClient(config.path("pager"))}
+	d.Log = log
+	defer func() {
+		if err != nil {
+			d.close()
+			d.stopIdlePager(ctx)
+		}
+	}()
+	driver, err := openDriver(ctx, config)
+	if err != nil {
+		return nil, err
+	}
+	d.Info = api.Info{
+		Version: config.Version, HostID: record.ID,
+		VMM: driver.Platform().VMM, VMMVersion: driver.Platform().Version, Emulated: driver.Emulated(),
+	}
+	if err := d.openCatalog(ctx, config); err != nil {
+		return nil, err
+	}
+	chunks, err := store.Open(config.store())
+	if err != nil {
+		return nil, err
+	}
+	d.undo = append(d.undo, func() { chunks.Close() })
+	if err := startPager(ctx, config, d.pager); err != nil {
+		return nil, err
+	}
+	if err := d.openGateway(ctx, config, chunks); err != nil {
+		return nil, err
+	}
+	d.Sessions = lifecycle.New(lifecycle.Config{
+		HostID: record.ID, Catalog: d.Catalog, Ledger: d.Ledger, Gateway: d.Gateway, Log: log,
+		Machines: &vmm.Host{Driver: driver, Pager: d.pager, Store: chunks, Dir: config.path("jails")},
+		Kernel:   config.Tools.GuestKernel(), Agent: host.GuestAgent,
+	})
+	d.undo = append(d.undo, d.Sessions.Close)
+	return d, d.Sessions.Adopt(ctx)
+}
+
+func openDriver(ctx context.Context, config Config) (vmm.Driver, error) {
+	switch config.VMM {
+	case firecracker.Name:
+		binary, err := config.Tools.FindFirecracker()
+		if err != nil {
+			return nil, err
+		}
+		return firecracker.New(ctx, binary)
+	case qemu.Name:
+		binary, err := config.Tools.FindQEMU()
+		if err != nil {
+			return nil, err
+		}
+		return qemu.New(ctx, binary)
+	}
+	return nil, fmt.Errorf("there is no driver named %q", config.VMM)
+}
+
+func (d *daemon) openCatalog(ctx context.Context, config Config) error {
+	member, err := etcd.Start(ctx, config.path("etcd"))
+	if err != nil {
+		return err
+	}
+	d.undo = append(d.undo, member.Close)
+	d.Catalog = catalog.New(member.Client)
+	d.Info.ClusterID, d.Key, err = d.Catalog.Join(ctx, config.clusterKey())
+	return err
+}
+
+func (d *daemon) openGateway(ctx context.Context, config Config, chunks *store.Store) (err error) {
+	d.Ledger = ledger.New(ledger.Config{Catalog: d.Catalog, Key: d.Key, Store: chunks, HostID: d.Info.HostID, Log: d.Log})
+	running, stop := context.WithCancel(context.WithoutCancel(ctx))
+	var background sync.WaitGroup
+	background.Go(func() { d.Ledger.Run(running) })
+	d.undo = append(d.undo, background.Wait, stop)
+
+	d.Gateway, err = gateway.New(ctx, gateway.Config{
+		Catalog: d.Catalog, Ledger: d.Ledger, Key: d.Key, AllowPrivate: config.AllowPrivate, LogDir: config.path("egress"), Log: d.Log,
+	})
+	if err == nil {
+		d.undo = append(d.undo, func() { d.Gateway.Close() })
+	}
+	return err
+}
+
+// close stops every part, and leaves the pager and the VMs running.
+func (d *daemon) close() {
+	for _, undo := range slices.Backward(d.undo) {
+		undo()
+	}
+	d.undo = nil
+}
+
+// stopIdlePager keeps a start that failed from leaving a process and a mount.
+func (d *daemon) stopIdlePager(ctx context.Context) {
+	ctx = context.WithoutCancel(ctx)
+	if volumes, err := d.pager.List(ctx); err == nil && len(volumes) == 0 {
+		if err := d.pager.Shutdown(ctx); err != nil {
+			d.Log.Error("stop the pager", "error", err)
+		}
+	}
+}

@@ -1,0 +1,42 @@
+package daemon
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"golang.org/x/sys/unix"
+)
+
+// lockedError names the process that holds a data directory.
+type lockedError struct {
+	dir string
+	pid int
+}
+
+func (e *lockedError) Error() string {
+	return fmt.Sprintf("another hostd (process %d) is using %s: stop it, or pass a different --data-dir", e.pid, e.dir)
+}
+
+// lockDataDir holds dir until the file is closed. It uses a POSIX lock, which
+// children do not inherit and whose holder can be asked for.
+func lockDataDir(dir string) (*os.File, error) {
+	file, err := os.OpenFile(filepath.Join(dir, "lock"), os.O_CREATE|os.O_RDWR, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	for err == nil {
+		lock := unix.Flock_t{Type: unix.F_WRLCK}
+		if err = unix.FcntlFlock(file.Fd(), unix.F_SETLK, &lock); err == nil {
+			return file, nil
+		}
+		if errors.Is(err, unix.EAGAIN) || errors.Is(err, unix.EACCES) {
+			if err = unix.FcntlFlock(file.Fd(), unix.F_GETLK, &lock); err == nil && lock.Type != unix.F_UNLCK {
+				err = &lockedError{dir: dir, pid: int(lock.Pid)}
+			}
+		}
+	}
+	file.Close()
+	return nil, err
+}

@@ -1,0 +1,52 @@
+package daemon
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"syscall"
+	"time"
+
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/pager"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/vmm"
+)
+
+const pagerStartTimeout = 2 * time.Minute
+
+// startPager runs this program again as the pager, unless one is running. It
+// has a session of its own, so that it outlives this process.
+func startPager(ctx context.Context, config Config, client *pager.Client) error {
+	if client.Ping(ctx) == nil {
+		return nil
+	}
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	log, err := os.OpenFile(config.path("pager.log"), os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
+	if err != nil {
+		return err
+	}
+	defer log.Close()
+	cmd := exec.Command(self, "pager", "--dir", config.path("pager"), "--store", config.store())
+	cmd.Dir, cmd.Stdout, cmd.Stderr = "/", log, log
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	if err := cmd.Start(); err != nil {
+		return fmt.Errorf("start the pager: %w", err)
+	}
+	starting, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	go func() {
+		exit := cmd.Wait()
+		said, _ := os.ReadFile(log.Name())
+		cancel(fmt.Errorf("the pager stopped (%w); run `hostd doctor`; its log ends:\n%s", exit, vmm.LastLines(said)))
+	}()
+	starting, stop := context.WithTimeout(starting, pagerStartTimeout)
+	defer stop()
+	if err := vmm.Poll(starting, func() (bool, error) { return client.Ping(starting) == nil, nil }); err != nil {
+		_ = cmd.Process.Kill() // it may have exited
+		return err
+	}
+	return nil
+}

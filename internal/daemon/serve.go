@@ -1,0 +1,149 @@
+package daemon
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"net"
+	"os"
+	"os/user"
+	"path/filepath"
+	"strconv"
+
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/host"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/pager"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/server"
+)
+
+// maxSocketPath is the room in a sockaddr_un.
+const maxSocketPath = 107
+
+// Serve runs hostd until ctx ends. The VMs go on running after that.
+func Serve(ctx context.Context, config Config, log *slog.Logger) error {
+	if err := errors.Join(host.Supported(), config.absolute()); err != nil {
+		return err
+	}
+	reason, err := config.chooseVMM()
+	if err != nil {
+		return err
+	}
+	if err := os.MkdirAll(config.DataDir, 0o700); err != nil {
+		return err
+	}
+	lock, err := lockDataDir(config.DataDir)
+	if err != nil {
+		return err
+	}
+	defer lock.Close()
+	record, err := recordFor(ctx, config)
+	if err != nil {
+		return err
+	}
+	listener, err := listen(config.Socket)
+	if err != nil {
+		return err
+	}
+	defer listener.Close()
+	d, err := open(ctx, record, log)
+	if err != nil {
+		return err
+	}
+	defer d.close()
+	if err := record.save(); err != nil {
+		return err
+	}
+
+	if d.Info.Emulated {
+		log.Warn(host.EmulationWarning)
+	}
+	if err := config.Tools.GuestKernel().Check(); err != nil {
+		log.Warn("templates cannot be built", "cause", err)
+	}
+	listeners := []net.Listener{listener}
+	if config.Listen != "" {
+		remote, err := listenTLS(config, &d.Info)
+		if err != nil {
+			d.close()
+			d.stopIdlePager(ctx)
+			return err
+		}
+		listeners = append(listeners, remote)
+	}
+	log.Info("serving", "socket", config.Socket, "endpoint", d.Info.Endpoint, "data_dir", config.DataDir,
+		"vmm", d.Info.VMM, "vmm_version", d.Info.VMMVersion, "because", reason)
+	api := server.New(d.Config)
+	// Clients repeat what this cuts short, with the same Idempotency-Key.
+	defer api.Close()
+	failed := make(chan error, len(listeners))
+	for _, listener := range listeners {
+		go func() { failed <- api.Serve(listener) }()
+	}
+	select {
+	case err := <-failed:
+		return err
+	case <-ctx.Done():
+		log.Info("stopping; VMs keep running until `hostd shutdown`")
+		return nil
+	}
+}
+
+// chooseVMM settles --vmm, and returns the reason for the choice.
+func (c *Config) chooseVMM() (string, error) {
+	if (c.TLSCert == "") != (c.TLSKey == "") || (c.TLSCert != "" && c.Listen == "") {
+		return "", errors.New("--tls-cert and --tls-key go together, and with --listen")
+	}
+	name, reason, err := host.Choose(c.VMM, c.Tools)
+	if err == nil && c.Listen != "" && name == host.QEMU && c.VMM != host.QEMU {
+		err = fmt.Errorf("this host can only emulate (%s), and %s: pass --vmm qemu to use --listen all the same", reason, host.EmulationWarning)
+	}
+	c.VMM = name
+	return reason, err
+}
+
+// recordFor returns the host's record with its new settings. A first start
+// saves it at once, since the ID is about to be used.
+func recordFor(ctx context.Context, config Config) (hostRecord, error) {
+	record, found, err := loadHost(config.DataDir)
+	if err != nil {
+		return record, err
+	}
+	if before := record.Config.store(); found && before != config.store() && pager.NewClient(config.path("pager")).Ping(ctx) == nil {
+		return record, fmt.Errorf("the running pager uses the store %s: run `hostd shutdown` before changing --store", before)
+	}
+	if record.Config = config; !found {
+		err = record.save()
+	}
+	return record, err
+}
+
+// listen opens the socket for root and the cairn group.
+func listen(path string) (net.Listener, error) {
+	if len(path) > maxSocketPath {
+		return nil, fmt.Errorf("--socket %s is longer than the %d bytes that a socket's path can have", path, maxSocketPath)
+	}
+	if conn, err := net.Dial("unix", path); err == nil {
+		conn.Close()
+		return nil, fmt.Errorf("another hostd is listening on %s: stop it, or pass a different --socket", path)
+	}
+	if info, err := os.Lstat(path); err == nil && info.Mode().Type() == fs.ModeSocket {
+		os.Remove(path)
+	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return nil, err
+	}
+	listener, err := net.Listen("unix", path)
+	if err != nil {
+		return nil, err
+	}
+	gid := 0
+	if group, err := user.LookupGroup(host.Group); err == nil {
+		gid, _ = strconv.Atoi(group.Gid)
+	}
+	if err := errors.Join(os.Chown(path, 0, gid), os.Chmod(path, 0o660)); err != nil {
+		listener.Close()
+		return nil, err
+	}
+	return listener, nil
+}

@@ -1,0 +1,93 @@
+package agent
+
+import (
+	"slices"
+	"sync"
+
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+)
+
+// keepEnded is how many commands that have ended are remembered, with their output.
+const keepEnded = 128
+
+// commands is every command that runs or ended lately, oldest first.
+type commands struct {
+	workload *workload
+
+	mu  sync.Mutex
+	all []*command
+}
+
+func newCommands(w *workload) *commands { return &commands{workload: w} }
+
+func (cs *commands) index(id string) int {
+	return slices.IndexFunc(cs.all, func(c *command) bool { return c.ID == id })
+}
+
+// start runs a command unless one with this ID has been started.
+func (cs *commands) start(id string, create api.CommandCreate) (*command, error) {
+	if err := create.Validate(); err != nil {
+		return nil, err
+	}
+	cs.mu.Lock()
+	defer cs.mu.Unlock()
+	if i := cs.index(id); i >= 0 {
+		if !slices.Equal(cs.all[i].Command.Command, create.Command) {
+			return nil, api.Errorf(api.CodeInvalid, "this Idempotency-Key started a different command, %s: use a new key", id)
+		}
+		return cs.all[i], nil
+	}
+	c, err := startCommand(cs.workload, id, create)
+	if err != nil {
+		return nil, err
+	}
+	cs.all = append(cs.all, c)
+	cs.dropOldest()
+	return c, nil
+}
+
+func (cs *commands) dropOldest() {
+	ended := 0
+	for i, c := range slices.Backward(cs.all) {
+		if c.output.code() != nil {
+			if ended++; ended > keepEnded {
+				cs.all = slices.Delete(cs.all, i, i+1)
+			}
+		}
+	}
+}
+
+func (cs *commands) find(id string) (*command, error) {
+	cs.mu.Lock()
+	defer cs.mu.Unlock()
+	if i := cs.index(id); i >= 0 {
+		return cs.all[i], nil
+	}
+	return nil, api.Errorf(api.CodeWrongState, "the guest has no command %q: it ended long ago, or the session was rolled back to before it", id)
+}
+
+func (cs *commands) remove(c *command) error {
+	cs.mu.Lock()
+	defer cs.mu.Unlock()
+	cs.all = slices.DeleteFunc(cs.all, func(other *command) bool { return other == c })
+	c.output.forgetReader()
+	return c.signal("SIGKILL")
+}
+
+func (cs *commands) list() []api.Command {
+	cs.mu.Lock()
+	defer cs.mu.Unlock()
+	described := make([]api.Command, len(cs.all))
+	for i, c := range cs.all {
+		described[i] = c.describe()
+	}
+	return described
+}
+
+func (cs *commands) forgetReaders() {
+	cs.mu.Lock()
+	defer cs.mu.Unlock()
+	for _, c := range cs.all {
+		c.output.forgetReader()
+	}
+}

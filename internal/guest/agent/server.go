@@ -1,0 +1,192 @@
+package agent
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/netip"
+	"os"
+	"path/filepath"
+	"strconv"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/guest"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/network"
+)
+
+const (
+	outputWait   = 20 * time.Second
+	probeTimeout = 10 * time.Second
+)
+
+// server speaks the protocol that package guest describes.
+type server struct {
+	workload *workload
+	commands *commands
+}
+
+type handler func(r *http.Request) (any, error)
+
+func (s *server) routes() map[string]handler {
+	return map[string]handler{
+		"POST /v1/handshake": withBody(func(r *http.Request, h guest.Handshake) (any, error) {
+			return nil, s.handshake(h, netip.MustParseAddrPort(r.RemoteAddr))
+		}),
+		"POST /v1/freeze": withBody(func(r *http.Request, c guest.Capture) (any, error) {
+			return nil, s.workload.freeze(r.Context(), c)
+		}),
+		"POST /v1/thaw":    withBody(func(_ *http.Request, c guest.Capture) (any, error) { return nil, s.workload.thaw(c) }),
+		"POST /v1/probe":   withBody(func(r *http.Request, ready api.Ready) (any, error) { return nil, probe(r.Context(), ready) }),
+		"PUT /v1/files":    func(r *http.Request) (any, error) { return nil, writeFile(r) },
+		"GET /v1/activity": func(*http.Request) (any, error) { return s.activity() },
+		"GET /v1/commands": func(*http.Request) (any, error) { return s.commands.list(), nil },
+		"PUT /v1/commands/{id}": withBody(func(r *http.Request, create api.CommandCreate) (any, error) {
+			c, err := s.commands.start(r.PathValue("id"), create)
+			if err != nil {
+				return nil, err
+			}
+			return c.describe(), nil
+		}),
+		"DELETE /v1/commands/{id}": s.withCommand(func(c *command) handler {
+			return func(*http.Request) (any, error) { return nil, s.commands.remove(c) }
+		}),
+		"GET /v1/commands/{id}/output": s.withCommand(func(c *command) handler {
+			return func(r *http.Request) (any, error) { return readOutput(r, c) }
+		}),
+		"POST /v1/commands/{id}/input": s.withCommand(func(c *command) handler {
+			return withBody(func(_ *http.Request, in api.Input) (any, error) { return nil, c.input(in) })
+		}),
+		"POST /v1/commands/{id}/signal": s.withCommand(func(c *command) handler {
+			return withBody(func(_ *http.Request, signal api.Signal) (any, error) { return nil, c.signal(signal.Name) })
+		}),
+	}
+}
+
+func (s *server) serve() error {
+	mux := http.NewServeMux()
+	for pattern, h := range s.routes() {
+		mux.Handle(pattern, h)
+	}
+	listener, err := net.Listen("tcp4", netip.AddrPortFrom(network.GuestIP, guest.Port).String())
+	if err != nil {
+		return err
+	}
+	return http.Serve(hostOnly{listener}, mux)
+}
+
+// hostOnly turns away the guest's own processes.
+type hostOnly struct{ net.Listener }
+
+func (l hostOnly) Accept() (net.Conn, error) {
+	for {
+		conn, err := l.Listener.Accept()
+		if err != nil || netip.MustParseAddrPort(conn.RemoteAddr().String()).Addr() == network.GatewayIP {
+			return conn, err
+		}
+		conn.Close()
+	}
+}
+
+func (h handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	reply, err := h(r)
+	if err != nil {
+		problem := api.ToProblem(err)
+		w.WriteHeader(problem.Status)
+		reply = problem
+	}
+	_ = json.NewEncoder(w).Encode(reply) // hostd has gone, and asks again if it cares
+}
+
+func withBody[T any](h func(*http.Request, T) (any, error)) handler {
+	return func(r *http.Request) (any, error) {
+		var body T
+		data, err := io.ReadAll(r.Body)
+		if err := errors.Join(err, json.Unmarshal(data, &body)); err != nil {
+			return nil, err
+		}
+		return h(r, body)
+	}
+}
+
+func (s *server) withCommand(h func(*command) handler) handler {
+	return func(r *http.Request) (any, error) {
+		c, err := s.commands.find(r.PathValue("id"))
+		if err != nil {
+			return nil, err
+		}
+		return h(c)(r)
+	}
+}
+
+func (s *server) activity() (activity guest.Activity, err error) {
+	for _, c := range s.commands.list() {
+		if c.ExitCode == nil && c.ID != guest.WorkloadID {
+			activity.Commands++
+		}
+	}
+	activity.CPU, err = s.workload.cpu()
+	return activity, err
+}
+
+func readOutput(r *http.Request, c *command) (api.Output, error) {
+	offset, err := strconv.ParseInt(r.URL.Query().Get("offset"), 10, 64)
+	if err != nil {
+		return api.Output{}, err
+	}
+	ctx, cancel := context.WithTimeout(r.Context(), outputWait)
+	defer cancel()
+	return c.output.read(ctx, offset)
+}
+
+// writeFile replaces a link rather than writing through it: /bin/sh may well
+// be one to the program that holds every other command.
+func writeFile(r *http.Request) error {
+	path := r.URL.Query().Get("path")
+	mode, err := strconv.ParseUint(r.URL.Query().Get("mode"), 8, 12)
+	if err != nil {
+		return err
+	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return err
+	}
+	_ = unix.Unlink(path) // a file that is mounted there is written in place
+	file, err := os.Create(path)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(file, r.Body)
+	return errors.Join(err, file.Close(), unix.Chmod(path, uint32(mode)))
+}
+
+func probe(ctx context.Context, ready api.Ready) error {
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	address := net.JoinHostPort("localhost", strconv.Itoa(ready.Port))
+	if ready.Path == "" {
+		conn, err := new(net.Dialer).DialContext(ctx, "tcp", address)
+		if err != nil {
+			return err
+		}
+		return conn.Close()
+	}
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+address+ready.Path, nil)
+	if err != nil {
+		return err
+	}
+	resp, err := (&http.Transport{DisableKeepAlives: true}).RoundTrip(req)
+	if err != nil {
+		return err
+	}
+	defer resp.Body.Close()
+	if resp.StatusCode >= http.StatusBadRequest {
+		return fmt.Errorf("GET %s answered %s", ready.Path, resp.Status)
+	}
+	return nil
+}

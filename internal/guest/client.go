@@ -1,0 +1,153 @@
+package guest
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+)
+
+// maxReplyBytes bounds what a guest, which is not trusted, can make hostd read.
+const maxReplyBytes = 8 << 20
+
+// Client calls one execution's agent. It is safe for concurrent use.
+type Client struct {
+	dial      func(context.Context, uint16) (net.Conn, error)
+	transport *http.Transport
+}
+
+// NewClient returns a client that reaches the guest's ports through dial.
+func NewClient(dial func(ctx context.Context, port uint16) (net.Conn, error)) *Client {
+	c := &Client{dial: dial}
+	c.transport = &http.Transport{
+		DialContext:            func(ctx context.Context, _, _ string) (net.Conn, error) { return dial(ctx, Port) },
+		DisableCompression:     true,
+		MaxIdleConnsPerHost:    4,
+		MaxResponseHeaderBytes: 16 << 10,
+	}
+	return c
+}
+
+// Close drops idle connections, which would keep the namespace alive.
+func (c *Client) Close() { c.transport.CloseIdleConnections() }
+
+// AwaitBoot returns once the agent accepts connections.
+func (c *Client) AwaitBoot(ctx context.Context) error {
+	const attempt = 200 * time.Millisecond
+	for patience := attempt; ctx.Err() == nil; patience = min(patience+attempt/20, 5*time.Second) {
+		// A fresh attempt beats TCP's own back-off while the guest has no network.
+		trying, cancel := context.WithTimeout(ctx, patience)
+		conn, err := c.dial(trying, Port)
+		if err == nil {
+			cancel()
+			return conn.Close()
+		}
+		<-trying.Done()
+		cancel()
+	}
+	return context.Cause(ctx)
+}
+
+// Handshake gives the guest the time, fresh entropy and its identity, resets
+// its connections to the outside, and thaws it.
+func (c *Client) Handshake(ctx context.Context, identity api.Identity, caCert []byte) error {
+	entropy := make([]byte, 64)
+	rand.Read(entropy)
+	return c.call(ctx, "POST", "/v1/handshake", Handshake{Time: time.Now(), Entropy: entropy, Identity: identity, CACert: string(caCert)}, nil)
+}
+
+// Freeze stops every process of the workload.
+func (c *Client) Freeze(ctx context.Context, capture Capture) error {
+	return c.call(ctx, "POST", "/v1/freeze", capture, nil)
+}
+
+// Thaw undoes any Freeze.
+func (c *Client) Thaw(ctx context.Context, capture Capture) error {
+	return c.call(ctx, "POST", "/v1/thaw", capture, nil)
+}
+
+// Activity says what the guest is doing.
+func (c *Client) Activity(ctx context.Context) (activity Activity, err error) {
+	err = c.send(ctx, "GET", "/v1/activity", nil, &activity)
+	return activity, err
+}
+
+// WriteFile makes or replaces a file, and the directories above it.
+func (c *Client) WriteFile(ctx context.Context, path string, mode uint32, content io.Reader) error {
+	query := url.Values{"path": {path}, "mode": {strconv.FormatUint(uint64(mode), 8)}}
+	return c.send(ctx, "PUT", "/v1/files?"+query.Encode(), content, nil)
+}
+
+// Probe checks a port from inside the guest, where loopback listeners count too.
+func (c *Client) Probe(ctx context.Context, ready api.Ready) error {
+	return c.call(ctx, "POST", "/v1/probe", ready, nil)
+}
+
+func (c *Client) call(ctx context.Context, method, path string, request, reply any) error {
+	body, err := json.Marshal(request)
+	if err != nil {
+		return err
+	}
+	return c.send(ctx, method, path, bytes.NewReader(body), reply)
+}
+
+func (c *Client) send(ctx context.Context, method, path string, body io.Reader, reply any) error {
+	req, err := http.NewRequestWithContext(ctx, method, "http://agent"+path, body)
+	if err != nil {
+		return err
+	}
+	resp, err := c.transport.RoundTrip(req)
+	if err != nil {
+		return noAnswer(ctx, err)
+	}
+	defer resp.Body.Close()
+	data, err := io.ReadAll(io.LimitReader(resp.Body, maxReplyBytes))
+	switch {
+	case err != nil:
+		return noAnswer(ctx, err)
+	case resp.StatusCode != http.StatusOK:
+		return refusal(resp.StatusCode, data)
+	case reply != nil:
+		if err := json.Unmarshal(data, reply); err != nil {
+			return noAnswer(ctx, err)
+		}
+	}
+	return nil
+}
+
+func noAnswer(ctx context.Context, err error) error {
+	if ctx.Err() != nil {
+		err = context.Cause(ctx)
+	}
+	if _, explained := errors.AsType[*api.Problem](err); explained {
+		return err
+	}
+	return api.Errorf(api.CodeGuestFailed, "the guest's agent did not answer: %v", err)
+}
+
+// refusal lets a guest choose its words, made printable, but few of the codes.
+func refusal(status int, body []byte) error {
+	var p api.Problem
+	if json.Unmarshal(body, &p) != nil {
+		return api.Errorf(api.CodeGuestFailed, "the guest's agent answered with status %d", status)
+	}
+	if p.Code != api.CodeCannotRun && p.Code != api.CodeInvalid && p.Code != api.CodeWrongState {
+		p.Code = api.CodeGuestFailed
+	}
+	return api.Errorf(p.Code, "%.2000s", strings.Map(func(r rune) rune {
+		if strconv.IsPrint(r) {
+			return r
+		}
+		return ' '
+	}, p.Detail))
+}

@@ -1,0 +1,182 @@
+package lifecycle
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/network"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/vmm"
+)
+
+// activate gives a session that is not running a new execution, from its
+// snapshot. The caller holds the lock. On failure the record says why.
+func (m *Manager) activate(ctx context.Context, s *catalog.Session) error {
+	err := m.restore(ctx, s)
+	if err == nil || m.ctx.Err() != nil {
+		return err // the next hostd finds it starting, and tries again
+	}
+	err = fmt.Errorf("session %q could not start: %w", s.Name, err)
+	return errors.Join(err, m.update(ctx, s, func(s *catalog.Session) {
+		s.State, s.Error = restingState(s), api.ToProblem(err)
+		if !s.Started {
+			s.State, s.DeletedAt = api.SessionFailed, time.Now().UTC()
+		}
+	}))
+}
+
+// restingState is the state of a session that has no VM.
+func restingState(s *catalog.Session) api.SessionState {
+	if s.Snapshot.Live() && !s.Unsalvaged {
+		return api.SessionSuspended
+	}
+	return api.SessionCrashed
+}
+
+func (m *Manager) restore(ctx context.Context, s *catalog.Session) error {
+	began := time.Now()
+	if err := m.salvage(ctx, s); err != nil {
+		return err
+	}
+	// 1. Check that this host can run the snapshot.
+	if err := m.canRun("its snapshot", s.Snapshot); err != nil {
+		return err
+	}
+	// 2. Commit the new epoch. From here the ledger refuses any older execution.
+	if err := m.update(ctx, s, func(s *catalog.Session) {
+		s.State, s.Error, s.HostID = api.SessionStarting, nil, m.HostID
+		s.Epoch, s.ExecutionID = s.Epoch+1, api.NewID("exe")
+	}); err != nil {
+		return err
+	}
+	if s.Rewind != nil {
+		if err := m.Ledger.Begin(ctx, s, s.Rewind.Marks); err != nil {
+			return err
+		}
+	}
+	// 3 and 4. Load the VM. Its agent renews the clock, randomness and identity.
+	e, err := m.launch(ctx, launch{
+		id: s.ExecutionID, snapshot: s.Snapshot,
+		identity: api.Identity{SessionID: s.ID, ExecutionID: s.ExecutionID, Name: s.Name, GuestMetadata: s.GuestMetadata},
+		attach:   func(e *execution) error { return m.attach(ctx, e, s) },
+	})
+	if err != nil {
+		return err
+	}
+	// 5. Let the workload renew itself, while the gateway queues its connections.
+	if err := m.wakeWorkload(ctx, e, s); err != nil {
+		return m.abandon(e, err)
+	}
+	// 6. Open the gateway, once the marks can no longer be rewound a second time.
+	if err := m.update(ctx, s, func(s *catalog.Session) {
+		s.State, s.DesiredState, s.Started, s.Rewind = api.SessionRunning, api.DesiredActive, true, nil
+		s.RestoreMillis = time.Since(began).Milliseconds()
+	}); err != nil {
+		return m.abandon(e, err)
+	}
+	m.serve(e, s)
+	m.learnLater(e, *s)
+	return nil
+}
+
+// canRun names any mismatch between a snapshot and this host.
+func (m *Manager) canRun(what string, snapshot catalog.Snapshot) error {
+	var info unix.Sysinfo_t
+	if err := unix.Sysinfo(&info); err != nil {
+		return err
+	}
+	if total := int64(info.Totalram) * int64(info.Unit); snapshot.Memory.Size > total {
+		return api.Errorf(api.CodeNoCapacity, "%s needs %d MiB of memory, and this host has %d MiB in all: lower memory_mib, or use a larger host",
+			what, snapshot.Memory.Size>>20, total>>20)
+	}
+	if !snapshot.Live() {
+		return nil
+	}
+	if err := vmm.CanRun(m.Machines.Driver, snapshot.Platform); err != nil {
+		return api.Errorf(api.CodeIncompatible, "%s %v", what, err)
+	}
+	if snapshot.CA != m.ca {
+		return api.Errorf(api.CodeIncompatible, "%s trusts the CA of another cluster: restore it there", what)
+	}
+	return nil
+}
+
+// attach puts the gateway in the execution's namespace, still closed.
+func (m *Manager) attach(ctx context.Context, e *execution, s *catalog.Session) error {
+	tcp, dns, err := e.namespace.Listen()
+	if err != nil {
+		return err
+	}
+	session := *s
+	e.port, err = m.Gateway.Attach(ctx, gateway.Attachment{Session: &session, TCP: tcp, DNS: dns, Destination: network.Destination})
+	if err != nil {
+		tcp.Close()
+		dns.Close()
+	}
+	return err
+}
+
+func (m *Manager) wakeWorkload(ctx context.Context, e *execution, s *catalog.Session) error {
+	if !e.snapshot.Live() {
+		return e.startWorkload(ctx)
+	}
+	hook := e.snapshot.Workload.OnRestore
+	if len(hook) == 0 {
+		return nil
+	}
+	placeholders, err := m.Gateway.CommandEnv(ctx, s)
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, onRestoreTimeout,
+		api.Errorf(api.CodeGuestFailed, "still running after %s (it cannot use the network, which opens when it ends)", onRestoreTimeout))
+	defer cancel()
+	return e.run(ctx, "on_restore", e.command(hook, placeholders))
+}
+
+// serve opens the gateway, takes commands, and watches for idleness and for a crash.
+func (m *Manager) serve(e *execution, s *catalog.Session) {
+	e.port.Open()
+	m.mu.Lock()
+	m.executions[s.ID] = e
+	m.mu.Unlock()
+	m.configure(s)
+	project, id := s.Project, s.ID
+	m.background(func() {
+		if m.watchIdle(e, project, id); errors.Is(context.Cause(e.ctx), vmm.ErrExited) {
+			m.report("record a crash", id, m.locked(m.ctx, project, id, func(ctx context.Context, s *catalog.Session) error {
+				return m.noteCrash(ctx, s, e)
+			}))
+		}
+	})
+}
+
+// running returns a session's execution, or nil.
+func (m *Manager) running(sessionID string) *execution {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.executions[sessionID]
+}
+
+// withdraw stops offering a session's execution to commands, and returns it.
+func (m *Manager) withdraw(sessionID string) *execution {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	e := m.executions[sessionID]
+	delete(m.executions, sessionID)
+	return e
+}
+
+// retire stops a session's execution, if it has one. why completes the
+// sentence "session X …" for the callers that it interrupts.
+func (m *Manager) retire(s *catalog.Session, why string) {
+	if e := m.withdraw(s.ID); e != nil {
+		m.stop(e, api.Errorf(api.CodeWrongState, "session %q %s", s.Name, why))
+	}
+}

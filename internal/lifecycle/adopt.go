@@ -1,0 +1,132 @@
+package lifecycle
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/guest"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/network"
+)
+
+// Adopt takes over from the previous hostd of this data directory. It serves
+// the VMs that still run, finishes or fails what was under way, and removes
+// all else. Then it starts the manager's background work.
+func (m *Manager) Adopt(ctx context.Context) error {
+	if err := m.Machines.CheckDriver(); err != nil {
+		return err
+	}
+	if err := m.failBuilds(ctx); err != nil {
+		return err
+	}
+	keep := map[string]bool{}
+	var mine []*catalog.Session
+	for s, err := range m.Catalog.Sessions.All(ctx, "") {
+		if err != nil {
+			return err
+		}
+		if s.HostID != m.HostID {
+			continue
+		}
+		mine = append(mine, s)
+		switch {
+		case s.State == api.SessionRunning, s.State == api.SessionSuspending:
+			keep[s.ExecutionID] = true
+			if err := m.adopt(ctx, s); err != nil {
+				return fmt.Errorf("adopt session %q: %w", s.Name, err)
+			}
+		case s.Unsalvaged:
+			keep[s.ExecutionID] = true
+		}
+	}
+	found, err := m.Machines.List(ctx)
+	if err != nil {
+		return err
+	}
+	for _, id := range found {
+		if !keep[id] {
+			m.discard(id)
+		}
+	}
+	for _, s := range mine {
+		if m.scheduleExpiry(s); s.State == api.SessionStarting {
+			m.background(func() { m.report("start a session", s.ID, m.locked(m.ctx, s.Project, s.ID, m.wake)) })
+		}
+	}
+	m.background(m.sweepRegularly)
+	return nil
+}
+
+func (m *Manager) failBuilds(ctx context.Context) error {
+	for t, err := range m.Catalog.Templates.All(ctx, "") {
+		if err == nil && t.HostID == m.HostID && t.State == api.TemplateBuilding {
+			err = m.finishBuild(t, catalog.Snapshot{}, errClosing)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (m *Manager) adopt(ctx context.Context, s *catalog.Session) error {
+	machine, err := m.Machines.Find(s.ExecutionID)
+	if err != nil {
+		return err
+	}
+	alive, err := machine.Alive(ctx)
+	if err != nil {
+		return err
+	}
+	if !alive {
+		return m.recordCrash(ctx, s, machine)
+	}
+	namespace, err := network.Of(machine.PID())
+	if err != nil {
+		return m.recordCrash(ctx, s, machine) // it exited just now
+	}
+	e := m.newExecution(s.ExecutionID, s.Snapshot, namespace, machine)
+	if s.State == api.SessionSuspending {
+		if err := m.update(ctx, s, func(s *catalog.Session) { s.State = api.SessionRunning }); err != nil {
+			return err
+		}
+	}
+	if err := m.attach(ctx, e, s); err != nil {
+		return err
+	}
+	// A capture may have been cut short, so end one in any case.
+	e.thawed.TryAcquire(wholly)
+	e.port.Freeze()
+	m.serve(e, s)
+	m.background(func() { m.release(&hold{e: e, capture: guest.Capture{ID: api.NewID("cap")}}) })
+	return nil
+}
+
+// SuspendAll suspends this host's sessions and leaves their desired state, so
+// the next command wakes each one. It returns how many it suspended.
+func (m *Manager) SuspendAll(ctx context.Context) (count int, failures error) {
+	for s, err := range m.Catalog.Sessions.All(ctx, "") {
+		if err != nil {
+			return count, err
+		}
+		if s.HostID != m.HostID || (s.State != api.SessionRunning && !s.State.Passing() && !s.Unsalvaged) {
+			continue
+		}
+		failures = errors.Join(failures, m.locked(ctx, s.Project, s.ID, func(ctx context.Context, s *catalog.Session) error {
+			if s.State == api.SessionStarting && m.wake(ctx, s) != nil {
+				return nil //nolint:nilerr // it has no VM, and its record says why
+			}
+			if m.running(s.ID) == nil {
+				return m.salvage(ctx, s)
+			}
+			err := m.suspend(ctx, s, api.SessionSuspended, s.DesiredState)
+			if err == nil {
+				count++
+			}
+			return err
+		}))
+	}
+	return count, failures
+}

@@ -1,0 +1,145 @@
+package lifecycle
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
+)
+
+// CreateSession records a session or a fork, and starts it in the background.
+func (m *Manager) CreateSession(ctx context.Context, project string, create api.SessionCreate, request catalog.Request) (*catalog.Session, error) {
+	s := &catalog.Session{HostID: m.HostID, Session: api.Session{
+		Meta:          m.Catalog.Sessions.NewMeta(project, create.Naming),
+		GuestMetadata: create.GuestMetadata,
+		Limits:        create.Limits,
+		DesiredState:  cmp.Or(create.DesiredState, api.DesiredActive),
+		State:         api.SessionStarting,
+		Health:        api.HealthOK,
+	}}
+	from := m.fromTemplate
+	if create.CheckpointID != "" {
+		from = m.fromCheckpoint
+	}
+	if err := from(ctx, s, create); err != nil {
+		return nil, err
+	}
+	if err := m.choosePolicy(ctx, s, create.PolicyID, create.PolicyID == nil && s.SourceID != ""); err != nil {
+		return nil, err
+	}
+	if s.DesiredState == api.DesiredSuspended {
+		s.State, s.Started = api.SessionSuspended, true
+	}
+
+	unlock, err := m.locks.lock(ctx, s.ID)
+	if err != nil {
+		return nil, err
+	}
+	created, err := m.Catalog.CreateSession(ctx, s, request)
+	if err == nil {
+		m.scheduleExpiry(created)
+	}
+	if err != nil || created != s || s.Started {
+		unlock()
+		return created, err
+	}
+	starting := *s
+	m.background(func() {
+		defer unlock()
+		m.report("start a session", starting.ID, m.activate(m.ctx, &starting))
+	})
+	return s, nil
+}
+
+func (m *Manager) fromTemplate(ctx context.Context, s *catalog.Session, create api.SessionCreate) error {
+	t, err := m.Catalog.FindTemplate(ctx, s.Project, create.TemplateID)
+	if err != nil {
+		return err
+	}
+	if t.State != api.TemplateReady {
+		return api.Errorf(api.CodeWrongState, "template %q is %s, and a session needs one that is ready", t.Name, t.State)
+	}
+	ledger, err := m.Catalog.FindLedger(ctx, s.Project, cmp.Or(create.LedgerID, api.DefaultLedger))
+	if err != nil {
+		return err
+	}
+	s.TemplateID, s.LedgerID, s.FamilyID = t.ID, ledger.ID, api.NewID("fam")
+	s.Snapshot, s.Rewind = *t.Snapshot, &catalog.Rewind{}
+	return m.canRun(fmt.Sprintf("template %q", t.Name), s.Snapshot)
+}
+
+func (m *Manager) fromCheckpoint(ctx context.Context, s *catalog.Session, create api.SessionCreate) error {
+	c, err := m.restorable(ctx, s.Project, create.CheckpointID)
+	if err != nil {
+		return err
+	}
+	s.TemplateID, s.LedgerID, s.FamilyID = c.TemplateID, c.LedgerID, c.FamilyID
+	s.CheckpointID, s.ParentID, s.SourceID = c.ID, c.ID, c.CapturedFrom
+	s.Snapshot, s.Rewind = c.Snapshot, &catalog.Rewind{Marks: c.Marks}
+	if s.LedgerMode = cmp.Or(create.LedgerMode, api.LedgerShared); s.LedgerMode == api.LedgerIndependent {
+		s.FamilyID = api.NewID("fam")
+	}
+	return nil
+}
+
+// restorable returns a checkpoint that this host can start from.
+func (m *Manager) restorable(ctx context.Context, project, ref string) (*catalog.Checkpoint, error) {
+	c, err := m.Catalog.Checkpoints.Get(ctx, project, ref)
+	if err != nil {
+		return nil, err
+	}
+	if !c.DeletedAt.IsZero() {
+		return nil, api.Errorf(api.CodeWrongState, "checkpoint %q is in the trash: run `cairn checkpoint undelete %s` first", c.Name, c.ID)
+	}
+	return c, m.canRun(fmt.Sprintf("checkpoint %q", c.Name), c.Snapshot)
+}
+
+// choosePolicy gives s the policy that ref names, or its source's if inherit
+// is set. With neither it changes nothing.
+func (m *Manager) choosePolicy(ctx context.Context, s *catalog.Session, ref *string, inherit bool) error {
+	if inherit {
+		if s.SourceID == "" {
+			return api.Errorf(api.CodeInvalid, "session %q is not a fork, so it has no policy to inherit", s.Name)
+		}
+		latest, err := m.latestPolicy(ctx, s.Project, s.SourceID)
+		if err != nil {
+			return err
+		}
+		ref = &latest
+	}
+	if ref == nil {
+		return nil
+	}
+	s.PolicyID, s.PolicyInherited = "", inherit
+	if *ref == "" {
+		return nil
+	}
+	policy, err := m.Catalog.Policies.Get(ctx, s.Project, *ref)
+	if err == nil {
+		s.PolicyID = policy.ID
+	}
+	if inherit && api.HasCode(err, api.CodeNotFound) {
+		return nil
+	}
+	return err
+}
+
+// lastPolicyKey holds the policy that a session had when it was deleted. A
+// checkpoint's own copy could predate a tightening.
+func lastPolicyKey(project, sessionID string) string {
+	return "last-policies/" + project + "/" + sessionID
+}
+
+func (m *Manager) latestPolicy(ctx context.Context, project, sessionID string) (policyID string, err error) {
+	source, err := m.Catalog.Sessions.Get(ctx, project, sessionID)
+	if api.HasCode(err, api.CodeNotFound) {
+		_, err = m.Catalog.Load(ctx, lastPolicyKey(project, sessionID), &policyID)
+		return policyID, err
+	}
+	if err != nil {
+		return "", err
+	}
+	return source.PolicyID, nil
+}

@@ -1,0 +1,229 @@
+package lifecycle
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"math"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/guest"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/image"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/network"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/store"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/vmm"
+)
+
+// These are generous, as they must hold under emulation on a busy host.
+const (
+	startTimeout     = 5 * time.Minute
+	agentTimeout     = time.Minute
+	onRestoreTimeout = 5 * time.Minute
+)
+
+// execution is one VM with its network, its agent and its way out.
+type execution struct {
+	id        string
+	snapshot  catalog.Snapshot // what it started from
+	namespace *network.Namespace
+	machine   *vmm.Machine
+	agent     *guest.Client
+	port      *gateway.Port // nil in a template's build
+
+	// ctx ends with the VMM or the manager, and its cause says which.
+	ctx context.Context
+	end context.CancelCauseFunc
+	// thawed is taken once by each start of a command, and whole by a capture.
+	thawed *semaphore.Weighted
+	// learned is the working set that this execution showed, for its snapshots to inherit.
+	learned atomic.Pointer[store.Image]
+
+	activity     activity
+	idleTimeout  atomic.Int64
+	reconfigured chan struct{}
+}
+
+const wholly = math.MaxInt64
+
+func (m *Manager) newExecution(id string, snapshot catalog.Snapshot, namespace *network.Namespace, machine *vmm.Machine) *execution {
+	e := &execution{
+		id: id, snapshot: snapshot, namespace: namespace, machine: machine,
+		agent: guest.NewClient(namespace.Dial), thawed: semaphore.NewWeighted(wholly), reconfigured: make(chan struct{}, 1),
+	}
+	// The cause given to end must win over the VMM's exit, which follows it.
+	var ending context.Context
+	ending, e.end = context.WithCancelCause(m.ctx)
+	e.ctx, _ = machine.WhileAlive(ending) //nolint:govet // end releases it
+	return e
+}
+
+// launch describes how to start an execution.
+type launch struct {
+	id       string
+	snapshot catalog.Snapshot
+	identity api.Identity
+	// format fills a blank disk.
+	format func(ctx context.Context, disk string) error
+	// attach runs before the workload does.
+	attach func(*execution) error
+}
+
+// launch restores or boots a VM, and shakes hands with its agent, which thaws
+// the workload. If it fails, it leaves nothing.
+func (m *Manager) launch(ctx context.Context, l launch) (*execution, error) {
+	if err := m.starts.Acquire(ctx, 1); err != nil {
+		return nil, context.Cause(ctx)
+	}
+	defer m.starts.Release(1)
+	ctx, cancel := context.WithTimeoutCause(ctx, startTimeout, fmt.Errorf("%s passed", startTimeout))
+	defer cancel()
+
+	spec, err := m.machineSpec(ctx, l)
+	if err != nil {
+		return nil, err
+	}
+	namespace, err := network.New()
+	if err != nil {
+		return nil, api.Errorf(api.CodeHostNotReady, "%v: run `hostd doctor`", err)
+	}
+	spec.Enter = namespace.Enter
+	machine, err := m.Machines.Start(ctx, spec)
+	if err != nil {
+		namespace.Close()
+		return nil, guestFailed(err)
+	}
+	e := m.newExecution(l.id, l.snapshot, namespace, machine)
+	if err := m.greet(ctx, e, l); err != nil {
+		return nil, m.abandon(e, err)
+	}
+	return e, nil
+}
+
+func (m *Manager) machineSpec(ctx context.Context, l launch) (vmm.Spec, error) {
+	spec := vmm.Spec{ID: l.id, Images: l.snapshot.Images, Shape: vmm.Shape{
+		VCPUs: l.snapshot.VCPUs, MemoryMiB: l.snapshot.Memory.Size >> 20, Tap: network.Tap, MAC: network.GuestMAC.String(),
+	}}
+	if l.snapshot.Live() {
+		spec.Prefetch = m.workingSet(ctx, l.snapshot)
+		return spec, nil
+	}
+	agent, err := m.bootFiles()
+	spec.Kernel, spec.Format = m.Kernel.Path, l.format
+	spec.Initramfs = func(w io.Writer) error { return image.Initramfs(w, m.Kernel, agent) }
+	return spec, err
+}
+
+// bootFiles checks the kernel, and returns the agent's path.
+func (m *Manager) bootFiles() (string, error) {
+	agent, err := m.Agent()
+	if err := errors.Join(m.Kernel.Check(), err); err != nil {
+		return "", api.Errorf(api.CodeHostNotReady, "%v", err)
+	}
+	return agent, nil
+}
+
+func (m *Manager) greet(ctx context.Context, e *execution, l launch) error {
+	ctx, cancel := until(ctx, e.ctx)
+	defer cancel()
+	if l.attach != nil {
+		if err := l.attach(e); err != nil {
+			return err
+		}
+	}
+	if l.snapshot.Live() {
+		return e.agent.Handshake(ctx, l.identity, nil)
+	}
+	if err := e.agent.AwaitBoot(ctx); err != nil {
+		return fmt.Errorf("the guest did not boot with %d MiB of memory: %w", l.snapshot.Memory.Size>>20, err)
+	}
+	return e.agent.Handshake(ctx, l.identity, m.Gateway.CACert())
+}
+
+// abandon stops an execution that never served, and explains why.
+func (m *Manager) abandon(e *execution, cause error) error {
+	cause = guestFailed(e.machine.Explain(m.ctx, cause))
+	m.stop(e, cause)
+	return cause
+}
+
+// guestFailed gives an error a code, unless it has one.
+func guestFailed(err error) error {
+	if _, ok := errors.AsType[*api.Problem](err); ok {
+		return err
+	}
+	return api.Errorf(api.CodeGuestFailed, "%v", err)
+}
+
+// disconnect ends the VMM and its network. Calls under way fail with cause.
+func (e *execution) disconnect(cause error) {
+	e.end(cause)
+	e.machine.Kill()
+	if e.port != nil {
+		e.port.Close()
+	}
+	e.agent.Close()
+	e.namespace.Close()
+}
+
+// stop ends an execution and discards all that it had not stored.
+func (m *Manager) stop(e *execution, cause error) {
+	e.disconnect(cause)
+	m.report("remove a VM's files", e.id, e.machine.Remove(m.ctx))
+}
+
+// command is argv in the workload's environment, with extra variables over it.
+func (e *execution) command(argv []string, extra ...map[string]string) api.CommandCreate {
+	env := map[string]string{}
+	for _, layer := range append([]map[string]string{e.snapshot.Workload.Env}, extra...) {
+		maps.Copy(env, layer)
+	}
+	return api.CommandCreate{Command: argv, Env: env}
+}
+
+// run runs one of the template's commands, and fails with its output unless it succeeds.
+func (e *execution) run(ctx context.Context, what string, create api.CommandCreate) error {
+	ctx, cancel := until(ctx, e.ctx)
+	defer cancel()
+	result, err := e.agent.Run(ctx, create)
+	return outcome(what, result, err)
+}
+
+func outcome(what string, result guest.Result, err error) error {
+	switch {
+	case err != nil:
+		err = fmt.Errorf("%s: %w", what, err)
+	case result.ExitCode != 0:
+		err = fmt.Errorf("%s exited with code %d", what, result.ExitCode)
+	default:
+		return nil
+	}
+	return withOutput(err, "it", result.Tail)
+}
+
+func withOutput(err error, who string, output []byte) error {
+	if lines := vmm.LastLines(output); lines != "" {
+		return fmt.Errorf("%w\n%s last printed:\n%s", err, who, lines)
+	}
+	return err
+}
+
+// startWorkload starts the template's long-running command, if it has one.
+func (e *execution) startWorkload(ctx context.Context) error {
+	if len(e.snapshot.Workload.Start) == 0 {
+		return nil
+	}
+	ctx, cancel := until(ctx, e.ctx)
+	defer cancel()
+	create := e.command(e.snapshot.Workload.Start)
+	create.Detach = true
+	_, err := e.agent.Start(ctx, guest.WorkloadID, create)
+	return outcome("start", guest.Result{}, err)
+}

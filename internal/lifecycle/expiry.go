@@ -1,0 +1,55 @@
+package lifecycle
+
+import (
+	"context"
+	"time"
+
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
+)
+
+// expiryRetry is the wait after an expiry that could not save the session.
+const expiryRetry = time.Minute
+
+// scheduleExpiry sets, moves or cancels the timer for a session's ttl.
+func (m *Manager) scheduleExpiry(s *catalog.Session) {
+	if s.TTL == "" || !s.Alive() {
+		m.cancelExpiry(s.ID)
+		return
+	}
+	m.expireIn(time.Until(s.CreatedAt.Add(s.TTL.Value())), s.Project, s.ID)
+}
+
+func (m *Manager) cancelExpiry(id string) {
+	if timer, ok := m.expiries.LoadAndDelete(id); ok {
+		timer.(*time.Timer).Stop()
+	}
+}
+
+func (m *Manager) expireIn(wait time.Duration, project, id string) {
+	earlier, ok := m.expiries.Swap(id, time.AfterFunc(wait, func() {
+		err := m.locked(m.ctx, project, id, m.expire)
+		if err != nil && m.ctx.Err() == nil && !api.HasCode(err, api.CodeNotFound) {
+			m.report("expire a session", id, err)
+			m.expireIn(expiryRetry, project, id)
+		}
+	}))
+	if ok {
+		earlier.(*time.Timer).Stop()
+	}
+}
+
+// expire ends a session whose time is up, as deleting it would, but keeps its
+// record, so that Terraform does not make it again.
+func (m *Manager) expire(ctx context.Context, s *catalog.Session) error {
+	if s.TTL == "" || !s.Alive() || time.Since(s.CreatedAt) < s.TTL.Value() {
+		m.scheduleExpiry(s)
+		return nil
+	}
+	return m.end(ctx, s, false, "expired", func() error {
+		return m.update(ctx, s, func(s *catalog.Session) {
+			s.State, s.Epoch, s.Error = api.SessionExpired, s.Epoch+1, nil
+			s.Snapshot, s.Rewind, s.Unsalvaged = catalog.Snapshot{}, nil, false
+		})
+	})
+}

@@ -1,0 +1,171 @@
+// Package lifecycle is what happens to templates, sessions and checkpoints.
+//
+// Create, resume, rollback and fork are one path: activate. Template build,
+// checkpoint and suspend are another: hold, then store. Each operation on a
+// session takes that session's lock, and records what it has decided in the
+// catalog before acting on it, so that Adopt can finish it after a restart.
+package lifecycle
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"log/slog"
+	"runtime"
+	"sync"
+
+	"golang.org/x/sync/semaphore"
+
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/image"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/ledger"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/vmm"
+)
+
+// Config is what a Manager works with.
+type Config struct {
+	HostID   string
+	Catalog  *catalog.Catalog
+	Ledger   *ledger.Ledger
+	Gateway  *gateway.Gateway
+	Machines *vmm.Host
+	// Kernel and Agent are needed only to boot, so a host without them can
+	// still restore.
+	Kernel image.Kernel
+	Agent  func() (path string, err error)
+	Log    *slog.Logger
+}
+
+// Manager runs one host's sessions. It is safe for concurrent use. Wherever a
+// method takes a ref, that is an ID or a name.
+type Manager struct {
+	Config
+	ca string
+
+	// ctx ends at Close. Work that must not stop with its request runs on it.
+	ctx   context.Context
+	close context.CancelCauseFunc
+	tasks sync.WaitGroup
+	locks locks
+	// expiries holds a *time.Timer for each session that has a ttl.
+	expiries sync.Map
+	// starts bounds the VMs that start at once. Beyond one for each core, all
+	// of them only finish later.
+	starts *semaphore.Weighted
+
+	mu         sync.Mutex
+	executions map[string]*execution // by session ID
+	builds     map[string]context.CancelCauseFunc
+}
+
+var errClosing = api.Errorf(api.CodeUnavailable, "hostd is stopping")
+
+// New returns a manager. Call Adopt before anything else.
+func New(config Config) *Manager {
+	m := &Manager{
+		Config:     config,
+		ca:         fmt.Sprintf("%x", sha256.Sum256(config.Gateway.CACert())),
+		starts:     semaphore.NewWeighted(int64(max(2, runtime.NumCPU()))),
+		executions: map[string]*execution{},
+		builds:     map[string]context.CancelCauseFunc{},
+	}
+	m.ctx, m.close = context.WithCancelCause(context.Background())
+	return m
+}
+
+// Close abandons the operations under way, and leaves the VMs running.
+func (m *Manager) Close() {
+	m.mu.Lock()
+	m.close(errClosing)
+	m.mu.Unlock()
+	m.tasks.Wait()
+}
+
+// enter counts an operation that Close must wait for.
+func (m *Manager) enter() (leave func(), err error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.ctx.Err() != nil {
+		return nil, errClosing
+	}
+	m.tasks.Add(1)
+	return m.tasks.Done, nil
+}
+
+// background runs task unless the manager has closed.
+func (m *Manager) background(task func()) {
+	if leave, err := m.enter(); err == nil {
+		go func() {
+			defer leave()
+			task()
+		}()
+	}
+}
+
+// locked calls do with the latest record of a session, which no other
+// operation changes meanwhile. Once do has begun, it runs on the manager's
+// context, and the caller's leaving does not interrupt it.
+func (m *Manager) locked(ctx context.Context, project, ref string, do func(context.Context, *catalog.Session) error) error {
+	leave, err := m.enter()
+	if err != nil {
+		return err
+	}
+	defer leave()
+	s, err := m.Catalog.Sessions.Get(ctx, project, ref)
+	if err != nil {
+		return err
+	}
+	unlock, err := m.locks.lock(ctx, s.ID)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	if s, err = m.Catalog.Sessions.Get(ctx, project, s.ID); err != nil {
+		return err
+	}
+	return do(m.ctx, s)
+}
+
+// update changes a session's record, and s with it. It goes ahead while the
+// manager closes, since it records what has already happened.
+func (m *Manager) update(ctx context.Context, s *catalog.Session, change func(*catalog.Session)) error {
+	return m.updateWith(ctx, s, func(s *catalog.Session, _ catalog.SaveFunc) { change(s) })
+}
+
+func (m *Manager) updateWith(ctx context.Context, s *catalog.Session, change func(*catalog.Session, catalog.SaveFunc)) error {
+	updated, err := m.Catalog.Sessions.UpdateWith(context.WithoutCancel(ctx), s.Project, s.ID, func(s *catalog.Session, save catalog.SaveFunc) error {
+		change(s, save)
+		switch s.State {
+		case api.SessionCrashed:
+			s.Health = api.HealthCrashed
+		case api.SessionExpired:
+			s.Health = api.HealthExpired
+		default:
+			s.Health = api.HealthOK
+		}
+		return nil
+	})
+	if err == nil {
+		*s = *updated
+	}
+	return err
+}
+
+// report logs a failure that no caller is waiting to hear of.
+func (m *Manager) report(what, id string, err error) {
+	if err != nil && m.ctx.Err() == nil {
+		m.Log.Error(what, "id", id, "error", err)
+	}
+}
+
+// until returns a context that also ends with other, and for the same cause.
+func until(ctx, other context.Context) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	stop := context.AfterFunc(other, func() { cancel(context.Cause(other)) })
+	return ctx, func() {
+		stop()
+		cancel(nil)
+	}
+}

@@ -1,0 +1,154 @@
+package lifecycle
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"time"
+
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
+)
+
+// listedActions bounds the actions that a rollback's record lists.
+const listedActions = 200
+
+// rollbackRecord is committed with the session's new snapshot, so a request
+// can never roll back twice.
+type rollbackRecord struct {
+	api.Restore
+	Waive bool `json:"waive,omitempty"`
+	// Reported is set once the actions have been listed and waived.
+	Reported bool `json:"reported"`
+}
+
+func rollbackKey(project, requestID string) string {
+	return fmt.Sprintf("restores/%s/%x", project, sha256.Sum256([]byte(requestID)))
+}
+
+// Rollback returns a session to a checkpoint. A suspended session stays
+// suspended. by is recorded with any waivers.
+func (m *Manager) Rollback(ctx context.Context, project, ref, by string, create api.RestoreCreate) (api.Restore, error) {
+	record := rollbackRecord{Waive: create.Waive, Restore: api.Restore{ID: api.NewID("rst"), CreatedAt: time.Now().UTC()}}
+	record.RequestID = cmp.Or(create.RequestID, record.ID)
+	err := m.locked(ctx, project, ref, func(ctx context.Context, s *catalog.Session) error {
+		repeated, err := m.Catalog.Load(ctx, rollbackKey(project, record.RequestID), &record)
+		switch {
+		case err != nil:
+			return err
+		case !repeated:
+			if err := m.rewind(ctx, s, create, &record); err != nil {
+				return err
+			}
+		case record.SessionID != s.ID:
+			return api.Errorf(api.CodeKeyReused, "request_id %q has already rolled back another session, %s: use a new one", record.RequestID, record.SessionID)
+		case record.Reported:
+			return nil
+		}
+		if err := m.reportRollback(ctx, s, by, &record); err != nil {
+			return err
+		}
+		if s.DesiredState == api.DesiredActive && m.running(s.ID) == nil {
+			return m.activate(ctx, s)
+		}
+		return nil
+	})
+	return record.Restore, err
+}
+
+// rewind saves the session's present state, and swaps in the checkpoint's.
+func (m *Manager) rewind(ctx context.Context, s *catalog.Session, create api.RestoreCreate, record *rollbackRecord) error {
+	if err := usable(s); err != nil {
+		return err
+	}
+	c, err := m.restorable(ctx, s.Project, create.CheckpointID)
+	if err != nil {
+		return err
+	}
+	if err := m.checkLineage(ctx, s, c); err != nil {
+		return err
+	}
+	// A session must not give up a good state for one that cannot start.
+	if integrity, cause, err := m.inspect(ctx, c, api.VerifyQuick); err != nil {
+		return err
+	} else if integrity != api.IntegrityOK {
+		return api.Errorf(api.CodeDamaged, "checkpoint %q is %s, so session %q was left as it is: %s", c.Name, integrity, s.Name, cause)
+	}
+
+	before := *s
+	record.SessionID, record.CheckpointID = s.ID, c.ID
+	swap := func() error {
+		return m.updateWith(ctx, s, func(s *catalog.Session, save catalog.SaveFunc) {
+			s.Snapshot, s.Rewind, s.ParentID, s.Unsalvaged = c.Snapshot, &catalog.Rewind{Marks: c.Marks}, c.ID, false
+			s.Epoch, s.State, s.Error = s.Epoch+1, restingState(s), nil
+			if s.DesiredState == api.DesiredActive {
+				s.State = api.SessionStarting
+			}
+			save(rollbackKey(s.Project, record.RequestID), record)
+		})
+	}
+	if create.Discard {
+		err = swap()
+	} else if err = m.captureLast(ctx, s, func(present captured) error {
+		safety, err := m.trashCapture(ctx, s, present, api.NewName("before-restore-"))
+		if err != nil {
+			return err
+		}
+		record.SafetyCheckpointID = safety.ID
+		return swap()
+	}); err != nil {
+		err = fmt.Errorf("session %q could not be saved first, so it was not rolled back (discarding its state skips that): %w", s.Name, err)
+	}
+	if err != nil {
+		return err
+	}
+	m.retire(s, "was rolled back")
+	if before.Unsalvaged {
+		m.discard(before.ExecutionID)
+	}
+	return nil
+}
+
+// checkLineage accepts the checkpoints of the session's family, and those
+// that the family descends from. Any other has marks that mean nothing to it.
+func (m *Manager) checkLineage(ctx context.Context, s *catalog.Session, c *catalog.Checkpoint) error {
+	if c.FamilyID == s.FamilyID {
+		return nil
+	}
+	for id := s.CheckpointID; id != ""; {
+		if id == c.ID {
+			return nil
+		}
+		ancestor, err := m.Catalog.Checkpoints.Get(ctx, s.Project, id)
+		if api.HasCode(err, api.CodeNotFound) {
+			break
+		}
+		if err != nil {
+			return err
+		}
+		id = ancestor.ParentID
+	}
+	return api.Errorf(api.CodeInvalid, "checkpoint %q is not from the family of session %q or its ancestors: fork the checkpoint instead", c.Name, s.Name)
+}
+
+// reportRollback lists, and perhaps waives, what the rollback did not undo.
+// It runs before the gateway opens, so the agent meets no hold in between.
+func (m *Manager) reportRollback(ctx context.Context, s *catalog.Session, by string, record *rollbackRecord) (err error) {
+	if err := m.settle(ctx, s); err != nil {
+		return err
+	}
+	if record.ActionsNotUndone, record.ActionsNotUndoneCount, err = m.Ledger.Missed(ctx, s, listedActions); err != nil {
+		return err
+	}
+	if record.ActionsNotUndone == nil {
+		record.ActionsNotUndone = []api.Action{}
+	}
+	if record.Waive {
+		if _, err := m.Ledger.Waive(ctx, s, by, api.WaiverCreate{All: true, Reason: "restore " + record.ID}); err != nil {
+			return err
+		}
+	}
+	record.Reported = true
+	return m.Catalog.Save(ctx, rollbackKey(s.Project, record.RequestID), record)
+}

@@ -1,0 +1,148 @@
+package lifecycle
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
+)
+
+// usable refuses the record of a session that has ended.
+func usable(s *catalog.Session) error {
+	if !s.Alive() {
+		return api.Errorf(api.CodeWrongState, "session %q has %s: delete it, and create it again", s.Name, s.State)
+	}
+	return nil
+}
+
+// UpdateSession changes a session, and returns once it is in its desired state.
+func (m *Manager) UpdateSession(ctx context.Context, project, ref string, update api.SessionUpdate) (*catalog.Session, error) {
+	// This takes no lock: a tighter policy must not wait for a long capture.
+	updated, err := m.Catalog.Sessions.Update(ctx, project, ref, func(s *catalog.Session) error {
+		update.Apply(&s.Meta)
+		api.Set(&s.IdleTimeout, update.IdleTimeout)
+		api.Set(&s.TTL, update.TTL)
+		api.Set(&s.OnDestroy, update.OnDestroy)
+		return m.choosePolicy(ctx, s, update.PolicyID, update.InheritPolicy)
+	})
+	if err != nil {
+		return nil, err
+	}
+	if m.configure(updated); update.DesiredState == nil {
+		return updated, nil
+	}
+	err = m.locked(ctx, project, updated.ID, func(ctx context.Context, s *catalog.Session) error {
+		updated = s
+		switch {
+		case usable(s) != nil:
+			return usable(s)
+		case *update.DesiredState == api.DesiredSuspended:
+			return m.suspend(ctx, s, api.SessionSuspended, api.DesiredSuspended)
+		case m.running(s.ID) == nil:
+			return m.activate(ctx, s)
+		}
+		return nil
+	})
+	return updated, err
+}
+
+// suspend captures a session and ends its VM. The caller holds the lock.
+func (m *Manager) suspend(ctx context.Context, s *catalog.Session, state api.SessionState, desired api.DesiredState) error {
+	if m.running(s.ID) == nil {
+		return m.update(ctx, s, func(s *catalog.Session) {
+			if s.DesiredState = desired; s.State != api.SessionCrashed {
+				s.State = restingState(s)
+			}
+		})
+	}
+	if err := m.update(ctx, s, func(s *catalog.Session) { s.State = api.SessionSuspending }); err != nil {
+		return err
+	}
+	err := m.captureLast(ctx, s, func(c captured) error {
+		return m.update(ctx, s, func(s *catalog.Session) {
+			s.Snapshot, s.State, s.DesiredState = c.snapshot, state, desired
+		})
+	})
+	if err != nil {
+		err = fmt.Errorf("session %q could not be suspended, and runs on: %w", s.Name, err)
+		return errors.Join(err, m.update(ctx, s, func(s *catalog.Session) { s.State = api.SessionRunning }))
+	}
+	m.retire(s, "was suspended")
+	return nil
+}
+
+// DeleteSession ends a session and removes its record.
+func (m *Manager) DeleteSession(ctx context.Context, project, ref string, purge bool) error {
+	return m.locked(ctx, project, ref, func(ctx context.Context, s *catalog.Session) error {
+		return m.end(ctx, s, purge, "was deleted", func() error {
+			if s.PolicyID != "" {
+				if err := m.Catalog.Save(ctx, lastPolicyKey(project, s.ID), s.PolicyID); err != nil {
+					return err
+				}
+			}
+			if err := m.Catalog.Sessions.Delete(ctx, project, s.ID, nil); err != nil {
+				return err
+			}
+			m.Gateway.Forget(s.ID)
+			return nil
+		})
+	})
+}
+
+// end stops a session for good, once record has noted that. Unless it is
+// purged, its last state first goes to the trash, under the session's name.
+func (m *Manager) end(ctx context.Context, s *catalog.Session, purge bool, why string, record func() error) error {
+	unsalvaged := s.Unsalvaged
+	if purge || s.OnDestroy == api.OnDestroyPurge || !s.Alive() {
+		if err := record(); err != nil {
+			return err
+		}
+	} else if err := m.captureLast(ctx, s, func(c captured) error {
+		if _, err := m.trashCapture(ctx, s, c, s.Name); err != nil {
+			return err
+		}
+		return record()
+	}); err != nil {
+		return fmt.Errorf("session %q could not be saved to the trash, so it was kept (purging it skips that): %w", s.Name, err)
+	}
+	m.retire(s, why)
+	m.cancelExpiry(s.ID)
+	if unsalvaged {
+		m.discard(s.ExecutionID)
+	}
+	m.report("forget a session's marks", s.ID, m.Ledger.Forget(ctx, s))
+	return nil
+}
+
+// Stats says how much of its snapshot a running session has read.
+func (m *Manager) Stats(ctx context.Context, project, ref string) (api.SessionStats, error) {
+	s, err := m.Catalog.Sessions.Get(ctx, project, ref)
+	if err != nil {
+		return api.SessionStats{}, err
+	}
+	e := m.running(s.ID)
+	if e == nil {
+		return api.SessionStats{}, api.Errorf(api.CodeWrongState, "session %q is %s, and only a running one has statistics", s.Name, s.State)
+	}
+	memory, disk, err := e.machine.Stats(ctx)
+	return api.SessionStats{
+		ExecutionID: e.id,
+		MemoryBytes: e.snapshot.Memory.Size, MemoryReadBytes: memory.ReadBytes,
+		DiskBytes: e.snapshot.Disk.Size, DiskReadBytes: disk.ReadBytes,
+	}, err
+}
+
+// Waive lets a session write although it has missed an action.
+func (m *Manager) Waive(ctx context.Context, project, ref, by string, waiver api.WaiverCreate) (waived []api.Action, err error) {
+	err = m.locked(ctx, project, ref, func(ctx context.Context, s *catalog.Session) error {
+		// A pending rewind would wipe the waiver out.
+		if err := errors.Join(usable(s), m.settle(ctx, s)); err != nil {
+			return err
+		}
+		waived, err = m.Ledger.Waive(ctx, s, by, waiver)
+		return err
+	})
+	return waived, err
+}

@@ -1,0 +1,136 @@
+package lifecycle
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/image"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/store"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/vmm"
+)
+
+// CreateTemplate records a template and starts its build.
+func (m *Manager) CreateTemplate(ctx context.Context, project string, create api.TemplateCreate, request catalog.Request) (*catalog.Template, error) {
+	t := &catalog.Template{HostID: m.HostID, Template: api.Template{
+		Meta:         m.Catalog.Templates.NewMeta(project, create.Naming),
+		TemplateSpec: create.WithDefaults(),
+		Shared:       create.Shared,
+		State:        api.TemplateBuilding,
+	}}
+	if err := m.canBuild(ctx, t); err != nil {
+		return nil, err
+	}
+	if err := m.Catalog.Share(ctx, t); err != nil {
+		return nil, err
+	}
+	unlock, err := m.locks.lock(ctx, t.ID)
+	if err != nil {
+		return nil, err
+	}
+	created, err := m.Catalog.Templates.Create(ctx, t, request)
+	if err != nil || created != t {
+		unlock()
+		return created, err
+	}
+	building, cancel := context.WithCancelCause(m.ctx)
+	m.mu.Lock()
+	m.builds[t.ID] = cancel
+	m.mu.Unlock()
+	m.background(func() {
+		defer unlock()
+		defer m.cancelBuild(t.ID)
+		snapshot, err := m.build(building, t)
+		m.report("record a build", t.ID, m.finishBuild(t, snapshot, err))
+	})
+	return t, nil
+}
+
+// blank is the snapshot that a template's build boots.
+func blank(spec api.TemplateSpec) catalog.Snapshot {
+	return catalog.Snapshot{
+		Images:   vmm.Images{Memory: store.Zero(int64(spec.MemoryMiB) << 20), Disk: store.Zero(int64(spec.DiskMiB) << 20)},
+		VCPUs:    spec.VCPUs,
+		Workload: catalog.Workload{Env: spec.Env, Start: spec.Start, OnRestore: spec.OnRestore},
+	}
+}
+
+// canBuild refuses what is bound to fail, before anything is made.
+func (m *Manager) canBuild(ctx context.Context, t *catalog.Template) (err error) {
+	if err := m.canRun(fmt.Sprintf("template %q", t.Name), blank(t.TemplateSpec)); err != nil {
+		return err
+	}
+	if _, err := m.bootFiles(); err != nil {
+		return err
+	}
+	if t.ImageDigest, err = image.BuiltinDigest(); err != nil {
+		return api.Errorf(api.CodeHostNotReady, "%v", err)
+	}
+	var v api.Validator
+	for path, file := range api.Sorted(t.Files) {
+		if file.Content != nil {
+			continue
+		}
+		if _, err := m.upload(ctx, t.Project, file.SHA256); api.HasCode(err, api.CodeNotFound) {
+			v.Nest(api.Key("files", path), err)
+		} else if err != nil {
+			return err
+		}
+	}
+	return v.Err()
+}
+
+func (m *Manager) finishBuild(t *catalog.Template, snapshot catalog.Snapshot, failure error) error {
+	_, err := m.Catalog.Templates.Update(context.WithoutCancel(m.ctx), t.Project, t.ID, func(t *catalog.Template) error {
+		if failure != nil {
+			// Whoever waits for the build must not take its cause for a reason to ask again.
+			if errors.Is(failure, errClosing) {
+				failure = api.Errorf(api.CodeHostNotReady, "hostd stopped during the build: create the template again")
+			}
+			t.State, t.DeletedAt = api.TemplateFailed, time.Now().UTC()
+			t.Error = api.ToProblem(fmt.Errorf("template %q could not be built: %w", t.Name, failure))
+			return nil
+		}
+		t.State, t.Snapshot, t.Digest = api.TemplateReady, &snapshot, digest(snapshot)
+		t.BuildMillis = time.Since(t.CreatedAt).Milliseconds()
+		return nil
+	})
+	return err
+}
+
+func (m *Manager) cancelBuild(id string) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if cancel := m.builds[id]; cancel != nil {
+		cancel(api.Errorf(api.CodeWrongState, "it was deleted"))
+		delete(m.builds, id)
+	}
+}
+
+// UpdateTemplate changes what needs no new build.
+func (m *Manager) UpdateTemplate(ctx context.Context, project, ref string, update api.TemplateUpdate) (*catalog.Template, error) {
+	return m.Catalog.Templates.Update(ctx, project, ref, func(t *catalog.Template) error {
+		update.Apply(&t.Meta)
+		api.Set(&t.Shared, update.Shared)
+		return m.Catalog.Share(ctx, t)
+	})
+}
+
+// DeleteTemplate stops a template's build and removes it. What was started
+// from it is not affected.
+func (m *Manager) DeleteTemplate(ctx context.Context, project, ref string) error {
+	t, err := m.Catalog.Templates.Get(ctx, project, ref)
+	if err != nil {
+		return err
+	}
+	m.cancelBuild(t.ID)
+	unlock, err := m.locks.lock(ctx, t.ID)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	return m.Catalog.Templates.Delete(ctx, project, t.ID, nil)
+}

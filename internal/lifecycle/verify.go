@@ -1,0 +1,51 @@
+package lifecycle
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/store"
+)
+
+// Verify says whether a checkpoint can be restored. Damage is a result, not an
+// error: an error means that nothing could be learned.
+func (m *Manager) Verify(ctx context.Context, project, ref string, mode api.VerifyMode) (api.Verification, error) {
+	c, err := m.Catalog.Checkpoints.Get(ctx, project, ref)
+	if err != nil {
+		return api.Verification{}, err
+	}
+	result := api.Verification{CheckpointID: c.ID, Mode: mode}
+	if result.Integrity, result.Cause, err = m.inspect(ctx, c, mode); err != nil {
+		return api.Verification{}, fmt.Errorf("checkpoint %q could not be checked: %w", c.Name, err)
+	}
+	return result, nil
+}
+
+func (m *Manager) inspect(ctx context.Context, c *catalog.Checkpoint, mode api.VerifyMode) (api.Integrity, string, error) {
+	if !c.DeletedAt.IsZero() {
+		return api.IntegrityDeleted, fmt.Sprintf("it was deleted at %s, and stays in the trash until %s",
+			c.DeletedAt.Format(time.RFC3339), c.DeletedAt.Add(api.TrashRetention).Format(time.RFC3339)), nil
+	}
+	check := m.Machines.Store.Check
+	if mode == api.VerifyFull {
+		check = m.Machines.Store.Verify
+	}
+	for part, image := range api.Sorted(map[string]store.Image{"memory": c.Snapshot.Memory, "disk": c.Snapshot.Disk, "device state": c.Snapshot.State}) {
+		switch err := check(ctx, image); {
+		case errors.Is(err, store.ErrCorrupt):
+			return api.IntegrityCorrupt, fmt.Sprintf("its %s: %v", part, err), nil
+		case errors.Is(err, store.ErrMissing):
+			return api.IntegrityMissing, fmt.Sprintf("its %s: %v", part, err), nil
+		case err != nil:
+			return "", "", err
+		}
+	}
+	if mismatch := m.canRun("it", c.Snapshot); mismatch != nil {
+		return api.IntegrityIncompatible, mismatch.Error(), nil //nolint:nilerr // the mismatch is the finding
+	}
+	return api.IntegrityOK, "", nil
+}

@@ -1,0 +1,74 @@
+package server
+
+import (
+	"context"
+
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/access"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/ledger"
+)
+
+// ActionRef names an action.
+type ActionRef struct {
+	ID string `path:"id"`
+}
+
+func (s *server) actionRoutes() {
+	type listRequest struct {
+		Paged
+		api.ActionFilter
+	}
+	route(s, "GET /v1/actions", access.Read, "List every action", func(ctx context.Context, who caller, in *listRequest) (api.Page[api.Action], error) {
+		filter, err := s.actionFilter(ctx, who.Project, in.ActionFilter)
+		if err != nil {
+			return api.Page[api.Action]{}, err
+		}
+		return s.Ledger.List(ctx, who.Project, filter, in.Cursor)
+	})
+	route(s, "GET /v1/actions/{id}", access.Read, "Get an action", func(ctx context.Context, who caller, in *ActionRef) (api.Action, error) {
+		return s.Ledger.Get(ctx, who.Project, in.ID)
+	})
+
+	type resolveRequest struct {
+		ActionRef
+		Body api.ActionResolve
+	}
+	route(s, "POST /v1/actions/{id}/resolve", access.Write, "Resolve a doubt", func(ctx context.Context, who caller, in *resolveRequest) (api.Action, error) {
+		if err := in.Body.Validate(); err != nil {
+			return api.Action{}, err
+		}
+		return s.Ledger.Resolve(ctx, who.Project, in.ID, who.Name, in.Body)
+	})
+	route(s, "POST /v1/actions/{id}/release", access.Write, "Release a declared key", func(ctx context.Context, who caller, in *ActionRef) (api.Action, error) {
+		return s.Ledger.Release(ctx, who.Project, in.ID, who.Name)
+	})
+	route(s, "POST /v1/sessions/{ref}/waivers", access.Write, "Waive missed actions", func(ctx context.Context, who caller, in *refWithBody[api.WaiverCreate]) (api.Page[api.Action], error) {
+		if err := in.Body.Validate(); err != nil {
+			return api.Page[api.Action]{}, err
+		}
+		return whole(s.Sessions.Waive(ctx, who.Project, in.Ref, who.Name, in.Body))
+	})
+}
+
+// actionFilter turns the names in a filter into IDs.
+func (s *server) actionFilter(ctx context.Context, project string, given api.ActionFilter) (ledger.Filter, error) {
+	filter := ledger.Filter{State: given.State, LedgerID: given.Ledger}
+	var v api.Validator
+	api.OneOf(&v, "state", given.State, api.ActionSending, api.ActionDone, api.ActionVoid, api.ActionInDoubt)
+	if given.Session != "" {
+		session, err := s.Catalog.Sessions.Get(ctx, project, given.Session)
+		if err != nil {
+			return filter, err
+		}
+		filter.FamilyID = session.FamilyID
+	}
+	// An ID is taken as it is, since a deleted ledger's actions remain.
+	if given.Ledger != "" && !api.IsID(given.Ledger) {
+		found, err := s.Catalog.FindLedger(ctx, project, given.Ledger)
+		if err != nil {
+			return filter, err
+		}
+		filter.LedgerID = found.ID
+	}
+	return filter, v.Err()
+}

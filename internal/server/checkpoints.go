@@ -1,0 +1,47 @@
+package server
+
+import (
+	"context"
+
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/access"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
+)
+
+func (s *server) checkpointRoutes() {
+	checkpoints := newCollection(s, "/v1/checkpoints", s.Catalog.Checkpoints, func(c *catalog.Checkpoint) api.Checkpoint { return c.Checkpoint })
+	creates(checkpoints, s.Sessions.CreateCheckpoint)
+	checkpoints.get(s.Catalog.Checkpoints.Get)
+	updates(checkpoints, s.Sessions.UpdateCheckpoint)
+	checkpoints.removeOrPurge(s.Sessions.DeleteCheckpoint)
+
+	type listRequest struct {
+		Paged
+		Session string `query:"session" doc:"Only those captured from this session. An ID works after the session is gone"`
+		Deleted bool   `query:"deleted" doc:"List the trash instead"`
+	}
+	route(s, "GET /v1/checkpoints", access.Read, "List every checkpoint", func(ctx context.Context, who caller, in *listRequest) (api.Page[api.Checkpoint], error) {
+		source := in.Session
+		if source != "" && !api.IsID(source) {
+			session, err := s.Catalog.Sessions.Get(ctx, who.Project, source)
+			if err != nil {
+				return api.Page[api.Checkpoint]{}, err
+			}
+			source = session.ID
+		}
+		return checkpoints.page(ctx, who.Project, in.Cursor, func(c *catalog.Checkpoint) bool {
+			return c.DeletedAt.IsZero() != in.Deleted && (source == "" || c.CapturedFrom == source)
+		})
+	})
+
+	type verifyRequest struct {
+		Object
+		Mode api.VerifyMode `query:"mode" enum:"quick,full" default:"quick"`
+	}
+	route(s, "GET /v1/checkpoints/{ref}/verification", access.Read, "Verify a checkpoint", func(ctx context.Context, who caller, in *verifyRequest) (api.Verification, error) {
+		return s.Sessions.Verify(ctx, who.Project, in.Ref, in.Mode)
+	})
+	route(s, "POST /v1/checkpoints/{ref}/undelete", access.Write, "Undelete a checkpoint", func(ctx context.Context, who caller, in *Object) (api.Checkpoint, error) {
+		return checkpoints.show(s.Sessions.UndeleteCheckpoint(ctx, who.Project, in.Ref))
+	})
+}

@@ -1,0 +1,66 @@
+package server
+
+import (
+	"context"
+	"net/http"
+
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/access"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/guest"
+)
+
+// CommandRef names a command in a session.
+type CommandRef struct {
+	Object
+	ID string `path:"id" pattern:"^[a-z0-9_]+$"`
+}
+
+type commandWithBody[B any] struct {
+	CommandRef
+	Body B
+}
+
+// askAgent returns what call gets from a session's agent.
+func askAgent[T any](ctx context.Context, s *server, who caller, ref string, call func(context.Context, *guest.Client) (T, error)) (result T, err error) {
+	err = s.Sessions.WithAgent(ctx, who.Project, ref, func(ctx context.Context, agent *guest.Client) (err error) {
+		result, err = call(ctx, agent)
+		return err
+	})
+	return result, err
+}
+
+func (s *server) commandRoutes() {
+	const commands = "/v1/sessions/{ref}/commands"
+	routeWithStatus(s, "POST "+commands, access.UseSession, "Start a command", http.StatusCreated,
+		func(ctx context.Context, who caller, in *sessionCreation[api.CommandCreate]) (api.Command, error) {
+			if err := in.Body.Validate(); err != nil {
+				return api.Command{}, err
+			}
+			return s.Sessions.StartCommand(ctx, who.Project, in.Ref, in.Key, in.Body)
+		})
+	route(s, "GET "+commands, access.UseSession, "List a session's commands", func(ctx context.Context, who caller, in *Object) (api.Page[api.Command], error) {
+		return askAgent(ctx, s, who, in.Ref, func(ctx context.Context, agent *guest.Client) (api.Page[api.Command], error) {
+			return whole(agent.Commands(ctx))
+		})
+	})
+
+	type outputRequest struct {
+		CommandRef
+		Offset int64 `query:"offset" minimum:"0"`
+	}
+	route(s, "GET "+commands+"/{id}/output", access.UseSession, "Read a command's output", func(ctx context.Context, who caller, in *outputRequest) (api.Output, error) {
+		return askAgent(ctx, s, who, in.Ref, func(ctx context.Context, agent *guest.Client) (api.Output, error) {
+			return agent.Output(ctx, in.ID, in.Offset)
+		})
+	})
+	route(s, "POST "+commands+"/{id}/input", access.UseSession, "Write a command's input", func(ctx context.Context, who caller, in *commandWithBody[api.Input]) (none, error) {
+		return none{}, s.Sessions.WithAgent(ctx, who.Project, in.Ref, func(ctx context.Context, agent *guest.Client) error {
+			return agent.Input(ctx, in.ID, in.Body)
+		})
+	})
+	route(s, "POST "+commands+"/{id}/signal", access.UseSession, "Signal a command", func(ctx context.Context, who caller, in *commandWithBody[api.Signal]) (none, error) {
+		return none{}, s.Sessions.WithAgent(ctx, who.Project, in.Ref, func(ctx context.Context, agent *guest.Client) error {
+			return agent.Signal(ctx, in.ID, in.Body)
+		})
+	})
+}

@@ -1,0 +1,30 @@
+package server
+
+import (
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/access"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
+)
+
+func (s *server) egressRoutes() {
+	policies := newCollection(s, "/v1/policies", s.Catalog.Policies, func(p *catalog.Policy) api.Policy { return p.Policy })
+	creates(policies, s.egress.CreatePolicy)
+	policies.list(access.Read)
+	policies.get(s.Catalog.Policies.Get)
+	updates(policies, s.egress.UpdatePolicy)
+	policies.remove(s.egress.DeletePolicy)
+
+	secrets := newCollection(s, "/v1/secrets", s.Catalog.Secrets, func(s *catalog.Secret) api.Secret { return s.Secret })
+	creates(secrets, s.egress.CreateSecret)
+	secrets.list(access.Read)
+	secrets.get(s.Catalog.Secrets.Get)
+	updates(secrets, s.egress.UpdateSecret)
+	secrets.remove(s.egress.DeleteSecret)
+
+	ledgers := newCollection(s, "/v1/ledgers", s.Catalog.Ledgers, func(l *catalog.Ledger) api.Ledger { return l.Ledger })
+	creates(ledgers, s.egress.CreateLedger)
+	ledgers.list(access.Read)
+	ledgers.get(s.Catalog.FindLedger)
+	updates(ledgers, s.egress.UpdateLedger)
+	ledgers.remove(s.egress.DeleteLedger)
+}

@@ -1,0 +1,73 @@
+// Package server is hostd's HTTP API: routes, and nothing that decides.
+package server
+
+import (
+	"context"
+	"log/slog"
+	"net/http"
+	"time"
+
+	"github.com/danielgtaylor/huma/v2"
+	"github.com/danielgtaylor/huma/v2/adapters/humago"
+
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/access"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/egress"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/keyring"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/ledger"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/lifecycle"
+)
+
+const (
+	maxBodyBytes    = 2 << 20
+	bodyReadTimeout = time.Minute
+)
+
+// Config is what the API exposes.
+type Config struct {
+	Info     api.Info
+	Catalog  *catalog.Catalog
+	Key      *keyring.Key
+	Sessions *lifecycle.Manager
+	Ledger   *ledger.Ledger
+	Gateway  *gateway.Gateway
+	Log      *slog.Logger
+}
+
+type server struct {
+	Config
+	egress egress.Objects
+	guard  access.Guard
+	huma   huma.API
+}
+
+// New returns the API's server, which describes itself at /v1/openapi.json.
+func New(config Config) *http.Server {
+	mux := http.NewServeMux()
+	description := huma.DefaultConfig("Cairn", config.Info.Version)
+	description.OpenAPIPath, description.DocsPath, description.SchemasPath = "/v1/openapi", "", ""
+	description.CreateHooks = nil
+	description.Components.SecuritySchemes = map[string]*huma.SecurityScheme{"token": {Type: "http", Scheme: "bearer"}}
+	description.Security = []map[string][]string{{"token": {}}}
+	s := &server{Config: config, egress: egress.Objects{Catalog: config.Catalog, Key: config.Key}, huma: humago.New(mux, description)}
+	s.guard = access.Guard{Catalog: config.Catalog, Key: config.Key}
+
+	route(s, "GET /v1/info", access.AnyToken, "Describe this hostd", func(context.Context, caller, *struct{}) (api.Info, error) { return s.Info, nil })
+	s.templateRoutes()
+	s.sessionRoutes()
+	s.commandRoutes()
+	s.checkpointRoutes()
+	s.egressRoutes()
+	s.actionRoutes()
+	s.accessRoutes()
+	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
+		s.writeError(w, api.Errorf(api.CodeNoRoute, "hostd %s has no route %s %q", s.Info.Version, r.Method, r.URL.Path))
+	})
+	return &http.Server{
+		Handler: s.identify(mux), ConnContext: withPeer,
+		ReadHeaderTimeout: 30 * time.Second, IdleTimeout: 5 * time.Minute,
+		ErrorLog: slog.NewLogLogger(config.Log.Handler(), slog.LevelWarn),
+	}
+}

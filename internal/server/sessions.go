@@ -1,0 +1,56 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/access"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
+)
+
+// sessionCreation makes something in, or of, one session.
+type sessionCreation[B any] struct {
+	Object
+	Idempotent
+	Body B
+}
+
+func (s *server) sessionRoutes() {
+	sessions := newCollection(s, "/v1/sessions", s.Catalog.Sessions, func(s *catalog.Session) api.Session { return s.Session })
+	creates(sessions, s.Sessions.CreateSession)
+	sessions.list(access.Read)
+	sessions.getOrWait(access.ReadSession, s.Catalog.Sessions.Get, func(s *catalog.Session) bool { return !s.State.Passing() })
+	updates(sessions, s.Sessions.UpdateSession)
+	sessions.removeOrPurge(s.Sessions.DeleteSession)
+
+	route(s, "GET /v1/sessions/{ref}/stats", access.ReadSession, "Get a session's statistics", func(ctx context.Context, who caller, in *Object) (api.SessionStats, error) {
+		return s.Sessions.Stats(ctx, who.Project, in.Ref)
+	})
+	routeWithStatus(s, "POST /v1/sessions/{ref}/restores", access.Write, "Roll a session back", http.StatusCreated,
+		func(ctx context.Context, who caller, in *sessionCreation[api.RestoreCreate]) (api.Restore, error) {
+			if err := in.Body.Validate(); err != nil {
+				return api.Restore{}, err
+			}
+			in.Body.RequestID = cmp.Or(in.Body.RequestID, in.Key)
+			return s.Sessions.Rollback(ctx, who.Project, in.Ref, who.Name, in.Body)
+		})
+
+	type egressList struct {
+		Object
+		Paged
+	}
+	route(s, "GET /v1/sessions/{ref}/egress", access.ReadSession, "List a session's outside requests", func(ctx context.Context, who caller, in *egressList) (api.Page[api.EgressEntry], error) {
+		session, err := s.Catalog.Sessions.Get(ctx, who.Project, in.Ref)
+		if err != nil {
+			return api.Page[api.EgressEntry]{}, err
+		}
+		return s.Gateway.EgressLog(session.ID, in.Cursor)
+	})
+}
+
+// whole is a list that fits one page.
+func whole[T any](items []T, err error) (api.Page[T], error) {
+	return api.Page[T]{Items: append([]T{}, items...)}, err
+}
