@@ -82,10 +82,10 @@ func (a *app) template() *cobra.Command {
 	t := table[api.Template]{
 		headings: []string{"NAME", "ID", "STATE", "IMAGE", "VCPUS", "MEMORY", "CREATED"},
 		row: func(t api.Template) []string {
-			return []string{t.Name, t.ID, string(t.State), t.Image, number(t.VCPUs), number(t.MemoryMiB) + " MiB", when(t.CreatedAt)}
+			return []string{t.Name, t.ID, string(t.State), t.Image + t.ImageArchive, number(t.VCPUs), number(t.MemoryMiB) + " MiB", when(t.CreatedAt)}
 		},
 	}
-	return group("template", "Look at the snapshots that sessions start from", listCommand(a, "templates", templates, t), showCommand(a, "template", templates))
+	return group("template", "Build and look at the snapshots that sessions start from", a.templateCreate(), listCommand(a, "templates", templates, t), showCommand(a, "template", templates))
 }
 
 func (a *app) policy() *cobra.Command {

@@ -97,7 +97,7 @@ type request struct {
 	// path is the segments after /v1, not yet escaped.
 	path  []string
 	query url.Values
-	// body is sent as JSON, unless it is a *io.SectionReader.
+	// body is sent as JSON, unless it is a stream.
 	body any
 	// attempts is filled in by do.
 	attempts int
@@ -185,11 +185,11 @@ func setBody(req *retryablehttp.Request, body any) error {
 	switch body := body.(type) {
 	case nil:
 		return nil
-	case *io.SectionReader:
+	case stream:
 		req.Header.Set("Content-Type", "application/octet-stream")
 		// Each attempt has its own reader: the last may still be in use.
-		err := req.SetBody(func() (io.Reader, error) { return io.NewSectionReader(body, 0, body.Size()), nil })
-		req.ContentLength = body.Size()
+		err := req.SetBody(func() (io.Reader, error) { return body.open() })
+		req.ContentLength = body.size
 		return err
 	default:
 		text, err := json.Marshal(body)

@@ -63,7 +63,7 @@ func (p *cairn) Schema(_ context.Context, _ provider.SchemaRequest, resp *provid
 				Optional:            true,
 			},
 			"project": schema.StringAttribute{
-				MarkdownDescription: "The project that objects belong to. Defaults to `CAIRN_PROJECT`, then `default`.",
+				MarkdownDescription: "The project that objects belong to. Defaults to `CAIRN_PROJECT`, then the token's project, then `default`.",
 				Optional:            true,
 			},
 		},

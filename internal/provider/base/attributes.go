@@ -17,6 +17,8 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 	"github.com/hashicorp/terraform-plugin-go/tftypes"
+
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 )
 
 // Replaces ends the description of an attribute that cannot change in place.
@@ -108,15 +110,6 @@ func Parent(description string) schema.StringAttribute {
 	}
 }
 
-// OnDestroy is a model's on_destroy.
-type OnDestroy string
-
-// The values of OnDestroy.
-const (
-	Trash OnDestroy = "trash"
-	Purge OnDestroy = "purge"
-)
-
 // Remover is a collection of objects that can go to the trash.
 type Remover interface {
 	Delete(ctx context.Context, ref string) error
@@ -124,8 +117,8 @@ type Remover interface {
 }
 
 // Remove deletes an object in the chosen way.
-func (o OnDestroy) Remove(ctx context.Context, from Remover, id string) error {
-	if o == Purge {
+func Remove(ctx context.Context, from Remover, id string, how api.OnDestroy) error {
+	if how == api.OnDestroyPurge {
 		return from.Purge(ctx, id)
 	}
 	return from.Delete(ctx, id)

@@ -28,7 +28,7 @@ func New() resource.Resource {
 		Read:       read,
 		Update:     update,
 		Delete: func(ctx context.Context, op *base.Op[model]) error {
-			return op.Prior.OnDestroy.Remove(ctx, op.Client.Checkpoints, op.ID)
+			return base.Remove(ctx, op.Client.Checkpoints, op.ID, op.Prior.OnDestroy)
 		},
 	})
 }

@@ -24,7 +24,7 @@ type model struct {
 	api.CheckpointCreate
 	Verify       api.VerifyMode `json:"verify"`
 	OnDamage     string         `json:"on_damage"`
-	OnDestroy    base.OnDestroy `json:"on_destroy"`
+	OnDestroy    api.OnDestroy  `json:"on_destroy"`
 	Integrity    api.Integrity  `json:"integrity"`
 	CapturedFrom string         `json:"captured_from"`
 }
@@ -41,7 +41,7 @@ func attributes() map[string]schema.Attribute {
 		"verify":   base.Choice("How each refresh checks it. `quick` checks that everything is present; `full` hashes every byte.", api.VerifyQuick, api.VerifyFull),
 		"on_damage": base.Choice("What apply does if `integrity` is not `ok`. `repair` takes it out of the trash, and fails if that is not enough. "+
 			"`recapture` replaces it with the session as it is now.", repair, recapture),
-		"on_destroy":          base.Choice("`trash` keeps it for 7 days, in which `cairn checkpoint undelete` brings it back. `purge` does not.", base.Trash, base.Purge),
+		"on_destroy":          base.Choice("`trash` keeps it for 7 days, in which `cairn checkpoint undelete` brings it back. `purge` does not.", api.OnDestroyTrash, api.OnDestroyPurge),
 		"deletion_protection": base.Flag("Makes both Terraform and hostd refuse to delete it."),
 		"integrity":           base.Fact("`ok`, `deleted` (in the trash), `missing`, `corrupt` or `incompatible`. Anything but `ok` plans a change."),
 		"digest":              base.Fact("The digest of the snapshot."),

@@ -22,13 +22,20 @@ func required(description string, modifiers ...planmodifier.String) schema.Attri
 	return schema.StringAttribute{MarkdownDescription: description, Required: true, PlanModifiers: modifiers}
 }
 
+// requiredInElement leaves it to the API's validation to insist. Were it
+// Required, the framework would refuse a whole element that is still unknown,
+// such as a rule that comes from a variable.
+func requiredInElement(description string, modifiers ...planmodifier.String) schema.Attribute {
+	return base.Text("**Required.** "+description, modifiers...)
+}
+
 func list(element attr.Type, description string) schema.Attribute {
 	return schema.ListAttribute{MarkdownDescription: description, ElementType: element, Optional: true}
 }
 
 func ruleAttributes() map[string]schema.Attribute {
 	return map[string]schema.Attribute{
-		"host":       required("A name, `*.suffix`, or `*` for any public host. Case does not matter.", base.Equivalent(api.CanonicalHost)),
+		"host":       requiredInElement("A name, `*.suffix`, or `*` for any public host. Case does not matter.", base.Equivalent(api.CanonicalHost)),
 		"ports":      list(types.Int64Type, "Defaults to 80 and 443."),
 		"mode":       base.Text("`ledger` (the default) records each write. `unrecorded` passes HTTP on with no ledger, and `tunnel` passes raw TCP."),
 		"connect_to": base.Text("A `host:port` that the gateway dials instead. A private or loopback address needs hostd's `--allow-private-egress`.", base.Equivalent(strings.ToLower)),
@@ -77,7 +84,7 @@ func credentialAttributes() map[string]schema.Attribute {
 func routeAttributes() map[string]schema.Attribute {
 	return map[string]schema.Attribute{
 		"method":   base.Text("Such as `POST`. Defaults to every method.", base.Equivalent(strings.ToUpper)),
-		"path":     required("A pattern as in Go's `http.ServeMux`, such as `/v1/orders/{id}`."),
+		"path":     requiredInElement("A pattern as in Go's `http.ServeMux`, such as `/v1/orders/{id}`."),
 		"treat_as": base.Text("`write` (the default), `read` or `deny`."),
 		"key": list(types.StringType, "The fields that identify the action, each `body.NAME`, `query.NAME`, `header.NAME` or `path.NAME`. "+
 			"The ledger then allows one action for each value, whichever session asks."),

@@ -22,8 +22,7 @@ const (
 
 type model struct {
 	api.SessionCreate
-	OnDestroy base.OnDestroy `json:"on_destroy"`
-	Health    api.Health     `json:"health"`
+	Health api.Health `json:"health"`
 }
 
 func newResource(kind, description string, attributes map[string]schema.Attribute) resource.Resource {
@@ -38,7 +37,7 @@ func newResource(kind, description string, attributes map[string]schema.Attribut
 		Read:        func(ctx context.Context, op *base.Op[model]) error { return read(ctx, op, kind) },
 		Update:      update,
 		Delete: func(ctx context.Context, op *base.Op[model]) error {
-			return op.Prior.OnDestroy.Remove(ctx, op.Client.Sessions, op.ID)
+			return base.Remove(ctx, op.Client.Sessions, op.ID, op.Prior.OnDestroy)
 		},
 	})
 }
@@ -97,7 +96,10 @@ func read(ctx context.Context, op *base.Op[model], kind string) error {
 }
 
 func update(ctx context.Context, op *base.Op[model]) error {
-	change := api.SessionUpdate{MetaUpdate: op.MetaUpdate(op.Plan.Naming)}
+	change := api.SessionUpdate{
+		MetaUpdate: op.MetaUpdate(op.Plan.Naming),
+		OnDestroy:  base.IfChanged(op, "on_destroy", op.Plan.OnDestroy),
+	}
 	if op.Changed("desired_state") || op.Changed("health") {
 		change.DesiredState = &op.Plan.DesiredState
 	}

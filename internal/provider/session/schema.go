@@ -50,7 +50,7 @@ func withCommon(own map[string]schema.Attribute) map[string]schema.Attribute {
 		"guest_metadata": base.StringMap("Values that the guest finds in `/run/cairn/identity.json`."+base.Replaces, mapplanmodifier.RequiresReplace()),
 		"desired_state": base.Choice("`active` or `suspended`. A suspended session keeps its memory and disk in the store, and refuses commands.",
 			api.DesiredActive, api.DesiredSuspended),
-		"on_destroy": base.Choice("`trash` keeps a last checkpoint in the trash for 7 days. `purge` keeps nothing.", base.Trash, base.Purge),
+		"on_destroy": base.Choice("`trash` keeps a last checkpoint in the trash for 7 days. `purge` keeps nothing.", api.OnDestroyTrash, api.OnDestroyPurge),
 		"health":     base.Fact("`ok` or `crashed`. For a crashed session that should be active, the next apply boots it again from its disk."),
 	}
 	maps.Copy(attributes, own)

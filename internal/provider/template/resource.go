@@ -25,16 +25,23 @@ func New() resource.Resource {
 		Create:      create,
 		Read:        read,
 		Update: func(ctx context.Context, op *base.Op[model]) error {
-			return op.SaveResult(op.Client.Templates.Update(ctx, op.ID, api.TemplateUpdate{MetaUpdate: op.MetaUpdate(op.Plan.Naming)}))
+			return op.SaveResult(op.Client.Templates.Update(ctx, op.ID, api.TemplateUpdate{
+				MetaUpdate:    op.MetaUpdate(op.Plan.Naming),
+				BuildPolicyID: base.IfChanged(op, "build_policy_id", op.Plan.BuildPolicyID),
+			}))
 		},
 		Delete: func(ctx context.Context, op *base.Op[model]) error { return op.Client.Templates.Delete(ctx, op.ID) },
 	})
 }
 
 func validate(m model) error {
+	toCome := strings.Repeat("0", 64) // stands for an upload
+	if m.ImageArchive != "" {
+		m.ImageArchiveSHA256 = toCome
+	}
 	for name, file := range m.Files {
 		if file.Source != "" {
-			file.SHA256 = strings.Repeat("0", 64) // stands for the upload to come
+			file.SHA256 = toCome
 			m.Files[name] = file
 		}
 	}
@@ -47,15 +54,14 @@ func plan(ctx context.Context, p *base.Planning[model]) {
 	for name := range api.Sorted(p.Plan.Files) {
 		planFile(ctx, p, name)
 	}
+	planArchive(ctx, p)
+	p.ReplaceIfChanged("image_archive_sha256")
 	p.ReplaceIfChanged("files")
 	p.ReplaceIfChanged("ready")
 }
 
 func create(ctx context.Context, op *base.Op[model]) error {
-	if err := uploadSources(ctx, op.Client, op.Plan.Files); err != nil {
-		return err
-	}
-	template, err := op.Client.Templates.Create(ctx, op.Plan)
+	template, err := op.Client.CreateTemplate(ctx, op.Plan, nil)
 	if err != nil {
 		return err
 	}

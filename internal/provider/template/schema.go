@@ -24,18 +24,21 @@ func attributes() map[string]schema.Attribute {
 	}
 	return map[string]schema.Attribute{
 		"image": schema.StringAttribute{
-			MarkdownDescription: "The root filesystem. `builtin`, the only image, is a small BusyBox system that needs no registry." + base.Replaces,
-			Required:            true,
+			MarkdownDescription: "An OCI reference, or `builtin`, a small BusyBox system that needs no registry. A tag is resolved once. Credentials come from `docker login` where Terraform runs, and never reach state. Give this or `image_archive`." + base.Replaces,
+			Optional:            true,
 			PlanModifiers:       []planmodifier.String{stringplanmodifier.RequiresReplace()},
 		},
-		"vcpus":      size("Virtual CPUs.", api.DefaultVCPUs),
-		"memory_mib": size("Memory, in MiB.", api.DefaultMemoryMiB),
-		"disk_mib":   size("The size of the disk, in MiB. It is sparse, so only what is written takes space.", api.DefaultDiskMiB),
+		"image_archive":        base.Text("A local root filesystem tar, `docker save` file or OCI layout (a directory or a tar) to upload. A tar may be compressed. Its content is tracked, so changing it replaces the template and moving it does not."),
+		"image_archive_sha256": schema.StringAttribute{MarkdownDescription: "The SHA-256 of `image_archive`.", Computed: true},
+		"build_policy_id":      base.Text("What the guest may reach during the build, where writes that need a ledger are refused. With no policy it reaches nothing. A change rebuilds nothing.", base.MustBeID()),
+		"vcpus":                size("Virtual CPUs.", api.DefaultVCPUs),
+		"memory_mib":           size("Memory, in MiB.", api.DefaultMemoryMiB),
+		"disk_mib":             size("The size of the disk, in MiB. It is sparse, so only what is written takes space.", api.DefaultDiskMiB),
 		"env": base.StringMap("Environment variables for the workload and for every command. The guest can read them, so keep credentials in a `cairn_secret`."+base.Replaces,
 			mapplanmodifier.RequiresReplace()),
 		"files":      base.ObjectMap("Files to place in the guest, by absolute path."+base.Replaces, fileAttributes()),
-		"setup":      list("Shell commands that run once, in order, when the files are in place."),
-		"start":      list("The workload, as an argument list. It starts during the build and is already running in every session."),
+		"setup":      list("Shell commands that run once, as root and in order, when the files are in place."),
+		"start":      list("The workload, as an argument list. It starts during the build, as the image's user, and is already running in every session."),
 		"on_restore": list("An argument list that runs after each restore, before the guest can reach the outside. A fork copies each process's random state, and this is the place to renew it."),
 		"ready": schema.SingleNestedAttribute{
 			MarkdownDescription: "When the workload can be captured. Give `command` or `port`." + base.Replaces,

@@ -1,0 +1,149 @@
+package provider_test
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/hashicorp/terraform-plugin-testing/helper/resource"
+	"github.com/hashicorp/terraform-plugin-testing/terraform"
+
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/testhost"
+)
+
+func session(t *testing.T, h *testhost.Host, ref string) *api.Session {
+	t.Helper()
+	return testhost.Must(h.Client.Sessions.Get(t.Context(), ref))(t)
+}
+
+func TestSessionChangesInPlaceUnlessItsGuestWouldDiffer(t *testing.T) {
+	h := shared(t)
+	const address = "cairn_session.s"
+	policy := *h.Policy(t, nil)
+	with := func(attributes string) string {
+		return config(h, `
+resource "cairn_session" "s" {
+  template_id = %q
+  %s
+}`, h.Builtin(t).ID, attributes)
+	}
+	var first string
+	accept(t,
+		resource.TestStep{
+			Config: with(fmt.Sprintf("name = \"one\"\n policy_id = %q\n labels = { a = \"1\" }", policy)),
+			Check:  all(attr(address, "health", "ok"), remember(address, "id", &first)),
+		},
+		imports(address, "one"),
+		resource.TestStep{
+			PreConfig:        func() { h.Sh(t, session(t, h, "one"), "echo kept > /dev/shm/note") },
+			Config:           with("name = \"two\"\n desired_state = \"suspended\""),
+			ConfigPlanChecks: plans(actions{address: update}),
+			Check: holds("the session", "suspended  map[]", func() string {
+				s := session(t, h, "two")
+				return fmt.Sprint(string(s.State), " ", s.PolicyID, " ", s.Labels)
+			}),
+		},
+		resource.TestStep{
+			Config: with(`name = "two"`),
+			Check:  holds("the note", "kept", func() string { return h.Sh(t, session(t, h, "two"), "cat /dev/shm/note") }),
+		},
+		resource.TestStep{
+			Config:           with("name = \"two\"\n guest_metadata = { task = \"x\" }\n on_destroy = \"purge\""),
+			ConfigPlanChecks: plans(actions{address: replace}),
+			Check:            holds("the first session's checkpoints in the trash", 1, func() int { return trashed(t, h, first) }),
+		},
+		resource.TestStep{
+			PreConfig:          func() { must(t, h.Client.Sessions.Purge(t.Context(), "two")) },
+			RefreshState:       true,
+			RefreshPlanChecks:  resource.RefreshPlanChecks{PostRefresh: plans(actions{address: create}).PreApply},
+			ExpectNonEmptyPlan: true,
+		},
+	)
+}
+
+func TestACrashedSessionPlansARecovery(t *testing.T) {
+	h := shared(t)
+	crashing := config(h, `
+resource "cairn_session" "s" {
+  name        = "crashing"
+  template_id = %q
+  on_destroy  = "purge"
+}`, h.Builtin(t).ID)
+	crash := func() {
+		s := session(t, h, "crashing")
+		h.Sh(t, s, "echo kept > /note; sync")
+		testhost.Must(h.Client.StartCommand(t.Context(), s.ID, api.CommandCreate{Command: []string{"sh", "-c", "sleep 1; reboot -f"}, Detach: true}))(t)
+		testhost.Eventually(t, "it has crashed", func() bool { return session(t, h, s.ID).State == api.SessionCrashed })
+	}
+	accept(t,
+		resource.TestStep{Config: crashing},
+		resource.TestStep{
+			PreConfig: crash, Config: crashing, ConfigPlanChecks: plans(actions{"cairn_session.s": update}),
+			Check: holds("the note on disk", "kept", func() string { return h.Sh(t, session(t, h, "crashing"), "cat /note") }),
+		},
+	)
+}
+
+func TestForkInheritsItsPolicyUnlessItNamesOne(t *testing.T) {
+	h := shared(t)
+	const address = "cairn_fork.f"
+	source := h.Session(t, api.SessionCreate{TemplateID: h.Builtin(t).ID, PolicyID: h.Policy(t, nil)})
+	checkpoint := h.Checkpoint(t, source)
+	with := func(attributes string) string {
+		return config(h, `
+resource "cairn_fork" "f" {
+  name          = "branch"
+  checkpoint_id = %q
+  on_destroy    = "purge"
+  %s
+}`, checkpoint.ID, attributes)
+	}
+	policy := func() string { return session(t, h, "branch").PolicyID }
+	accept(t,
+		resource.TestStep{Config: with(""), Check: all(holds("its policy", source.PolicyID, policy), attr(address, "ledger_id", source.LedgerID))},
+		imports(address, "branch"),
+		resource.TestStep{ResourceName: address, ImportState: true, ImportStateId: source.Name, ExpectError: says("import it as a cairn_session")},
+		resource.TestStep{Config: with(`policy_id = ""`), ConfigPlanChecks: plans(actions{address: update}), Check: holds("its policy", "", policy)},
+		imports(address, "branch"),
+		resource.TestStep{Config: with(""), ConfigPlanChecks: plans(actions{address: update}), Check: holds("its policy", source.PolicyID, policy)},
+		resource.TestStep{
+			Config: with(`ledger_mode = "independent"`), ConfigPlanChecks: plans(actions{address: replace}),
+			Check: holds("whether it shares the family", false, func() bool { return session(t, h, "branch").FamilyID == source.FamilyID }),
+		},
+	)
+}
+
+func TestExecRunsOnceForEachChangeAndAgainAfterAFailure(t *testing.T) {
+	h := shared(t)
+	const address = "cairn_exec.e"
+	s := h.Session(t, api.SessionCreate{TemplateID: h.Builtin(t).ID})
+	with := func(attributes string) string {
+		return config(h, `
+resource "cairn_exec" "e" {
+  session_id = %q
+  command    = ["sh", "-c", "echo >> /runs; printf '%%s\\377' \"$WORD\"; echo complaint >&2; exit 3"]
+  %s
+}`, s.ID, attributes)
+	}
+	runs := func(want string) resource.TestCheckFunc {
+		return holds("the number of runs", want, func() string { return h.Sh(t, s, "wc -l < /runs") })
+	}
+	importByCommand := imports(address, "", "allowed_exit_codes")
+	importByCommand.ImportStateIdFunc = func(state *terraform.State) (string, error) {
+		return s.Name + "/" + state.RootModule().Resources[address].Primary.ID, nil
+	}
+	accept(t,
+		resource.TestStep{Config: with(""), ExpectError: says("exited with 3", "complaint")},
+		resource.TestStep{
+			Config: with("allowed_exit_codes = [3]"),
+			Check:  all(runs("2"), attr(address, "exit_code", "3"), resource.TestCheckNoResourceAttr(address, "stdout")),
+		},
+		importByCommand,
+		resource.TestStep{Config: with("allowed_exit_codes = [0, 3]"), ConfigPlanChecks: plans(actions{address: update}), Check: runs("2")},
+		resource.TestStep{
+			Config:           with("allowed_exit_codes = [3]\n capture_output = true\n env = { WORD = \"$(hi)\" }"),
+			ConfigPlanChecks: plans(actions{address: replace}),
+			Check:            all(runs("3"), attr(address, "stdout", "$(hi)\ufffd")),
+		},
+	)
+}
