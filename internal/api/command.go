@@ -15,6 +15,8 @@ type CommandCreate struct {
 	Command []string          `json:"command"`
 	Env     map[string]string `json:"env,omitempty"`
 	Dir     string            `json:"dir,omitempty"`
+	// User is "user" or "user:group", each a name or a number. The default is the image's.
+	User string `json:"user,omitempty"`
 	// Stdin keeps standard input open for Input. Otherwise it is empty.
 	Stdin bool `json:"stdin,omitempty"`
 	// Detach lets the command run with no reader, keeping its latest output.

@@ -31,7 +31,11 @@ type command struct {
 }
 
 func startCommand(w *workload, id string, create api.CommandCreate) (*command, error) {
-	env, dir := environment(create.Env), cmp.Or(create.Dir, "/")
+	user, err := findAccount(create.User)
+	if err != nil {
+		return nil, err
+	}
+	env, dir := environment(user, create.Env), cmp.Or(create.Dir, "/")
 	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
 		return nil, api.Errorf(api.CodeCannotRun, "the guest has no directory %q", dir)
 	}
@@ -45,6 +49,14 @@ func startCommand(w *workload, id string, create api.CommandCreate) (*command, e
 	}
 	defer closeAll(theirs)
 	attr := &syscall.ProcAttr{Dir: dir, Files: []uintptr{theirs[0].Fd(), theirs[1].Fd(), theirs[2].Fd()}}
+	attr.Sys = &syscall.SysProcAttr{Credential: &user.Credential}
+	for _, file := range theirs {
+		// Opening /dev/stdout checks who owns what is behind it.
+		if err := file.Chown(int(user.Uid), int(user.Gid)); err != nil {
+			closeAll(ours)
+			return nil, err
+		}
+	}
 	for name, value := range api.Sorted(env) {
 		attr.Env = append(attr.Env, name+"="+value)
 	}
@@ -160,8 +172,11 @@ func closeAll(files []*os.File) {
 	}
 }
 
-func environment(given map[string]string) map[string]string {
-	env := map[string]string{"PATH": defaultPath, "HOME": "/root"}
+func environment(user account, given map[string]string) map[string]string {
+	env := map[string]string{"PATH": defaultPath, "HOME": user.home}
+	if user.name != "" {
+		env["USER"] = user.name
+	}
 	for _, name := range trustVariables {
 		env[name] = systemBundle
 	}

@@ -60,7 +60,7 @@ func (w *workload) start(path string, argv []string, attr *syscall.ProcAttr, onE
 	if w.frozen {
 		return 0, errors.New("the workload is frozen")
 	}
-	attr.Sys = &syscall.SysProcAttr{Setsid: true, UseCgroupFD: true, CgroupFD: int(w.cgroup.Fd())}
+	attr.Sys.Setsid, attr.Sys.UseCgroupFD, attr.Sys.CgroupFD = true, true, int(w.cgroup.Fd())
 	pid, err := syscall.ForkExec(path, argv, attr)
 	if err == nil {
 		w.onExit[pid] = onExit
