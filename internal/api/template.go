@@ -44,7 +44,15 @@ const (
 
 // TemplateSpec is everything that goes into a build.
 type TemplateSpec struct {
-	Image     string            `json:"image"`
+	// Image is ImageBuiltin or an OCI reference. It is empty if ImageArchiveSHA256
+	// names an upload: a root filesystem tar, an OCI layout or a `docker save` file.
+	Image              string `json:"image,omitempty"`
+	ImageArchiveSHA256 string `json:"image_archive_sha256,omitempty"`
+	// ImageArchive is where the client found that upload. hostd only remembers it.
+	ImageArchive string `json:"image_archive,omitempty"`
+	// BuildPolicyID says what the build may reach, and gives sessions nothing.
+	BuildPolicyID string `json:"build_policy_id,omitempty"`
+
 	VCPUs     int               `json:"vcpus,omitempty"`
 	MemoryMiB int               `json:"memory_mib,omitempty"`
 	DiskMiB   int               `json:"disk_mib,omitempty"`
@@ -91,19 +99,26 @@ type Template struct {
 	ImageDigest string        `json:"image_digest,omitempty"`
 	// BuildMillis is the cold creation time: from the request to the snapshot.
 	BuildMillis int64 `json:"build_ms,omitempty"`
+	// Progress is set only while it builds.
+	Progress *BuildProgress `json:"progress,omitempty"`
+	// ReusedFrom is the template whose identical build it took, if any.
+	ReusedFrom string `json:"reused_from,omitempty"`
 }
 
 // TemplateCreate starts a build.
 type TemplateCreate struct {
 	Naming
 	TemplateSpec
-	Shared bool `json:"shared,omitempty"`
+	Shared       bool          `json:"shared,omitempty"`
+	RegistryAuth *RegistryAuth `json:"registry_auth,omitempty"`
 }
 
 // TemplateUpdate changes what needs no new build.
 type TemplateUpdate struct {
 	MetaUpdate
 	Shared *bool `json:"shared,omitempty"`
+	// BuildPolicyID cannot change while the build runs. "" means none.
+	BuildPolicyID *string `json:"build_policy_id,omitempty"`
 }
 
 // Upload is a file that hostd holds for templates to use.
@@ -141,9 +156,7 @@ func (c TemplateCreate) Validate() error {
 func (s TemplateSpec) Validate() error {
 	var v Validator
 	s = s.WithDefaults()
-	if s.Image != ImageBuiltin {
-		v.Addf("image", "%q is not supported: the only image is %q", s.Image, ImageBuiltin)
-	}
+	v.image(s)
 	v.between("vcpus", s.VCPUs, 1, MaxVCPUs)
 	v.between("memory_mib", s.MemoryMiB, MinMemoryMiB, MaxMemoryMiB)
 	v.between("disk_mib", s.DiskMiB, MinDiskMiB, MaxDiskMiB)

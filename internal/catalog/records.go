@@ -58,6 +58,9 @@ type Snapshot struct {
 
 // Workload is the part of a template that is needed after its build.
 type Workload struct {
+	// User and Dir are the image's. Env is the image's with the template's over it.
+	User      string            `json:"user,omitempty"`
+	Dir       string            `json:"dir,omitempty"`
 	Env       map[string]string `json:"env,omitempty"`
 	Start     []string          `json:"start,omitempty"`
 	OnRestore []string          `json:"on_restore,omitempty"`
@@ -70,6 +73,15 @@ type Template struct {
 	// HostID is the host that builds or built it.
 	HostID   string    `json:"host_id"`
 	Snapshot *Snapshot `json:"snapshot,omitempty"`
+	// BuildKey is the same for builds that had the same inputs.
+	BuildKey string `json:"build_key,omitempty"`
+}
+
+func (t *Template) uses() []use {
+	if t.State != api.TemplateBuilding {
+		return nil
+	}
+	return []use{{kindPolicy, t.BuildPolicyID}}
 }
 
 // Session is the record of a session. A ledger claim compares its ModRevision,

@@ -11,6 +11,7 @@
 //	pager/        the mount, and what running VMs have changed
 //	pager.log
 //	jails/        one directory for each running VM
+//	staging/      images that builds have unpacked
 //	egress/       each session's log of outside requests
 package daemon
 

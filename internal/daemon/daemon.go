@@ -66,6 +66,7 @@ func open(ctx context.Context, record hostRecord, log *slog.Logger) (_ *daemon, 
 		HostID: record.ID, Catalog: d.Catalog, Ledger: d.Ledger, Gateway: d.Gateway, Log: log,
 		Machines: &vmm.Host{Driver: driver, Pager: d.pager, Store: chunks, Dir: config.path("jails")},
 		Kernel:   config.Tools.GuestKernel(), Agent: host.GuestAgent,
+		Staging: config.path("staging"), AllowPrivate: config.AllowPrivate,
 	})
 	d.undo = append(d.undo, d.Sessions.Close)
 	return d, d.Sessions.Adopt(ctx)

@@ -68,7 +68,7 @@ func (p *Port) refresh(ctx context.Context) (*grant, error) {
 
 func (p *Port) readGrant(ctx context.Context, before *grant) (*grant, error) {
 	c := p.g.cfg.Catalog
-	s, err := c.Sessions.Get(ctx, p.session.Project, p.session.ID)
+	s, err := p.latestSession(ctx)
 	if api.HasCode(err, api.CodeNotFound) || err == nil && (s.Epoch != p.session.Epoch || !s.DeletedAt.IsZero()) {
 		return &grant{stale: true, policy: &policy.Policy{}}, nil
 	}

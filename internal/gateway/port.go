@@ -37,6 +37,9 @@ const (
 type Attachment struct {
 	// Session has the execution's ID and epoch.
 	Session *catalog.Session
+	// Build marks a template's build, whose Session comes from BuildSession. It
+	// has no ledger, so whatever needs one is refused.
+	Build bool
 	// TCP receives every connection that the guest makes, as a *net.TCPConn.
 	TCP net.Listener
 	DNS net.PacketConn

@@ -47,7 +47,7 @@ func (p *Port) serve(w http.ResponseWriter, req *http.Request) {
 		x.refuse(refusal)
 		return
 	}
-	if x.host == api.GuestAPIHost {
+	if x.host == api.GuestAPIHost && !p.net.Build {
 		p.guestAPI.ServeHTTP(guestWriter{w, x}, req)
 		return
 	}
@@ -62,6 +62,8 @@ func (p *Port) serve(w http.ResponseWriter, req *http.Request) {
 		return
 	}
 	switch {
+	case x.kind == policy.Write && x.rule.Mode == api.ModeLedger && p.net.Build:
+		x.refuse(noLedger())
 	case x.kind == policy.Write && x.rule.Mode == api.ModeLedger:
 		x.record()
 	case x.rpc.cancels != "" && p.calls.cancel(x.callKey(x.rpc.cancels)):

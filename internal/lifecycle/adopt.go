@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
@@ -60,6 +61,7 @@ func (m *Manager) Adopt(ctx context.Context) error {
 }
 
 func (m *Manager) failBuilds(ctx context.Context) error {
+	m.report("remove unpacked images", m.HostID, os.RemoveAll(m.Staging))
 	for t, err := range m.Catalog.Templates.All(ctx, "") {
 		if err == nil && t.HostID == m.HostID && t.State == api.TemplateBuilding {
 			err = m.finishBuild(t, catalog.Snapshot{}, errClosing)

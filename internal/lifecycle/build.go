@@ -1,66 +1,107 @@
 package lifecycle
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"io"
-	"slices"
 	"strings"
-	"time"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
-	"github.com/cairn-runtime/terraform-provider-cairn/internal/guest"
-	"github.com/cairn-runtime/terraform-provider-cairn/internal/image"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway"
 )
 
-const readyInterval = 100 * time.Millisecond
+// build is one template's way from its image to a snapshot.
+type build struct {
+	*Manager
+	// t is the build's own copy, and gains what the build learns.
+	t        catalog.Template
+	progress *buildProgress
+}
 
-// build boots a template's image, prepares it, and captures it once it is
-// ready. Until that capture, nothing reaches the store.
-func (m *Manager) build(ctx context.Context, t *catalog.Template) (catalog.Snapshot, error) {
-	id := api.NewID("exe")
-	e, err := m.launch(ctx, launch{
-		id: id, snapshot: blank(t.TemplateSpec), format: image.FormatBuiltin,
-		identity: api.Identity{ExecutionID: id, Name: t.Name},
-	})
+// runBuild builds a template or reuses an identical build, and records the result.
+func (m *Manager) runBuild(ctx context.Context, t catalog.Template, auth *api.RegistryAuth) error {
+	b := &build{Manager: m, t: t, progress: m.publishProgress(ctx, t.Meta)}
+	finish := func(snapshot catalog.Snapshot, err error) error {
+		b.progress.stop()
+		if err != nil && ctx.Err() != nil {
+			err = context.Cause(ctx)
+		}
+		return m.finishBuild(&b.t, snapshot, err)
+	}
+	source, err := b.resolve(ctx, auth)
+	if err == nil {
+		b.t.BuildKey, err = b.key(ctx)
+	}
+	if err != nil {
+		return finish(catalog.Snapshot{}, err)
+	}
+	// Identical builds take turns, so that all but the first are reused.
+	unlock, err := m.locks.lock(ctx, b.t.BuildKey)
+	if err != nil {
+		return finish(catalog.Snapshot{}, err)
+	}
+	defer unlock()
+	if twin := b.findTwin(ctx); twin != nil {
+		b.t.ReusedFrom = twin.ID
+		return finish(*twin.Snapshot, nil)
+	}
+	return finish(b.run(ctx, source))
+}
+
+// run boots the image, prepares it, and captures it once it is ready. Until
+// that capture, nothing reaches the store.
+func (b *build) run(ctx context.Context, source imageSource) (catalog.Snapshot, error) {
+	e, err := b.boot(ctx, source)
 	if err != nil {
 		return catalog.Snapshot{}, err
 	}
 	ctx, cancel := until(ctx, e.ctx)
 	defer cancel()
-	if err := m.prepare(ctx, e, t); err != nil {
-		return catalog.Snapshot{}, m.abandon(e, err)
+	if err := b.withEgress(ctx, e, func() error { return b.prepare(ctx, e) }); err != nil {
+		return catalog.Snapshot{}, b.abandon(e, err)
 	}
-	h, err := m.hold(e)
+	b.progress.enter(api.StageCapturing)
+	h, err := b.hold(e)
 	if err != nil {
-		return catalog.Snapshot{}, m.abandon(e, err)
+		return catalog.Snapshot{}, b.abandon(e, err)
 	}
-	c, err := m.store(ctx, h)
-	m.stop(e, err)
+	c, err := b.store(ctx, h)
+	b.stop(e, err)
 	return c.snapshot, err
 }
 
-func (m *Manager) prepare(ctx context.Context, e *execution, t *catalog.Template) error {
-	for path, file := range api.Sorted(t.Files) {
-		if err := m.placeFile(ctx, e, t.Project, path, file); err != nil {
+func (b *build) prepare(ctx context.Context, e *execution) error {
+	step := 0
+	for path, file := range api.Sorted(b.t.Files) {
+		step++
+		b.progress.set(api.BuildProgress{Stage: api.StageFiles, Step: step, Steps: len(b.t.Files)})
+		if err := b.placeFile(ctx, e, path, file); err != nil {
 			return fmt.Errorf("%s: %w", api.Key("files", path), err)
 		}
 	}
-	for i, step := range t.Setup {
-		what := fmt.Sprintf("%s (%.80q)", api.Index("setup", i), step)
-		if err := e.run(ctx, what, e.command([]string{"/bin/sh", "-c", step})); err != nil {
+	placeholders, err := b.Gateway.CommandEnv(ctx, gateway.BuildSession(&b.t))
+	if err != nil {
+		return err
+	}
+	for i, script := range b.t.Setup {
+		b.progress.set(api.BuildProgress{Stage: api.StageSetup, Step: i + 1, Steps: len(b.t.Setup)})
+		create := e.command([]string{"/bin/sh", "-c", script}, placeholders)
+		err := e.run(ctx, fmt.Sprintf("%s (%.80q)", api.Index("setup", i), script), create)
+		if api.HasCode(err, api.CodeCannotRun) {
+			return fmt.Errorf("%w: setup needs a shell at /bin/sh, so use an image that has one, or leave setup out and use files", err)
+		} else if err != nil {
 			return err
 		}
 	}
-	if err := e.startWorkload(ctx); err != nil {
+	b.progress.enter(api.StageStarting)
+	if err := e.startWorkload(ctx, placeholders); err != nil {
 		return err
 	}
-	return e.awaitReady(ctx, t.Ready)
+	return e.awaitReady(ctx, b.t.Ready)
 }
 
-func (m *Manager) placeFile(ctx context.Context, e *execution, project, path string, file api.File) error {
+func (b *build) placeFile(ctx context.Context, e *execution, path string, file api.File) error {
 	mode, err := file.Permissions()
 	if err != nil {
 		return err
@@ -68,62 +109,16 @@ func (m *Manager) placeFile(ctx context.Context, e *execution, project, path str
 	var content io.Reader
 	if file.Content != nil {
 		content = strings.NewReader(*file.Content)
-	} else {
-		stored, err := m.upload(ctx, project, file.SHA256)
-		if err != nil {
-			return err
-		}
-		content = m.Machines.Store.Reader(ctx, stored)
+	} else if content, err = b.openUpload(ctx, file.SHA256); err != nil {
+		return err
 	}
 	return e.agent.WriteFile(ctx, path, mode, content)
 }
 
-// awaitReady repeats the template's check until it passes, its time is up, or
-// the workload fails. A workload may exit with 0, having started a daemon.
-func (e *execution) awaitReady(ctx context.Context, ready *api.Ready) error {
-	if ready == nil {
-		return e.checkWorkload(ctx)
-	}
-	limit := cmp.Or(ready.Timeout, api.DefaultReadyTimeout)
-	waiting, cancel := context.WithTimeoutCause(ctx, limit.Value(), api.Errorf(api.CodeGuestFailed, "it had not finished"))
-	defer cancel()
-	var last error
-	for waiting.Err() == nil {
-		err := e.checkReady(waiting, *ready)
-		if err == nil {
-			return nil
-		}
-		if last == nil || waiting.Err() == nil {
-			last = err
-		}
-		if err := e.checkWorkload(ctx); err != nil {
-			return err
-		}
-		time.Sleep(readyInterval)
-	}
-	err := fmt.Errorf("the guest was not ready after %s: %w", limit, last)
-	// The workload, if there is one, runs on, so take what it has printed so far.
-	glance, cancel := context.WithTimeout(ctx, 2*time.Second)
-	defer cancel()
-	result, _ := e.agent.Follow(glance, guest.WorkloadID)
-	return withOutput(err, "start", result.Tail)
-}
-
-func (e *execution) checkReady(ctx context.Context, ready api.Ready) error {
-	if ready.Port != 0 {
-		return e.agent.Probe(ctx, ready)
-	}
-	return e.run(ctx, "ready.command", e.command(ready.Command))
-}
-
-func (e *execution) checkWorkload(ctx context.Context) error {
-	commands, err := e.agent.Commands(ctx)
+func (b *build) openUpload(ctx context.Context, sum string) (*io.SectionReader, error) {
+	stored, err := b.upload(ctx, b.t.Project, sum)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	if !slices.ContainsFunc(commands, func(c api.Command) bool { return c.ID == guest.WorkloadID && c.ExitCode != nil && *c.ExitCode != 0 }) {
-		return nil
-	}
-	result, err := e.agent.Follow(ctx, guest.WorkloadID)
-	return outcome("start", result, err)
+	return b.Machines.Store.Reader(ctx, stored), nil
 }

@@ -79,6 +79,7 @@ func (m *Manager) startIn(ctx context.Context, e *execution, s *catalog.Session,
 		return api.Command{}, false, err
 	}
 	create.Env = e.command(create.Command, placeholders, create.Env).Env
+	create = e.asWorkload(create)
 	if err := e.thawed.Acquire(ctx, 1); err != nil {
 		return api.Command{}, false, context.Cause(ctx)
 	}

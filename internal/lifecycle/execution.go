@@ -7,6 +7,7 @@ import (
 	"io"
 	"maps"
 	"math"
+	"path"
 	"sync/atomic"
 	"time"
 
@@ -185,7 +186,15 @@ func (e *execution) command(argv []string, extra ...map[string]string) api.Comma
 	for _, layer := range append([]map[string]string{e.snapshot.Workload.Env}, extra...) {
 		maps.Copy(env, layer)
 	}
-	return api.CommandCreate{Command: argv, Env: env}
+	return e.asWorkload(api.CommandCreate{Command: argv, Env: env})
+}
+
+// asWorkload gives a command the image's user and working directory, unless it has its own.
+func (e *execution) asWorkload(create api.CommandCreate) api.CommandCreate {
+	if !path.IsAbs(create.Dir) {
+		create.Dir = path.Join(e.snapshot.Workload.Dir, create.Dir)
+	}
+	return create
 }
 
 // run runs one of the template's commands, and fails with its output unless it succeeds.
@@ -216,13 +225,13 @@ func withOutput(err error, who string, output []byte) error {
 }
 
 // startWorkload starts the template's long-running command, if it has one.
-func (e *execution) startWorkload(ctx context.Context) error {
+func (e *execution) startWorkload(ctx context.Context, env ...map[string]string) error {
 	if len(e.snapshot.Workload.Start) == 0 {
 		return nil
 	}
 	ctx, cancel := until(ctx, e.ctx)
 	defer cancel()
-	create := e.command(e.snapshot.Workload.Start)
+	create := e.command(e.snapshot.Workload.Start, env...)
 	create.Detach = true
 	_, err := e.agent.Start(ctx, guest.WorkloadID, create)
 	return outcome("start", guest.Result{}, err)

@@ -11,6 +11,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"log/slog"
+	"net/netip"
 	"runtime"
 	"sync"
 
@@ -35,7 +36,11 @@ type Config struct {
 	// still restore.
 	Kernel image.Kernel
 	Agent  func() (path string, err error)
-	Log    *slog.Logger
+	// Staging is where builds unpack images. Adopt empties it.
+	Staging string
+	// AllowPrivate lists the private ranges that images may be pulled from.
+	AllowPrivate []netip.Prefix
+	Log          *slog.Logger
 }
 
 // Manager runs one host's sessions. It is safe for concurrent use. Wherever a

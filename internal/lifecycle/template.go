@@ -20,6 +20,7 @@ func (m *Manager) CreateTemplate(ctx context.Context, project string, create api
 		TemplateSpec: create.WithDefaults(),
 		Shared:       create.Shared,
 		State:        api.TemplateBuilding,
+		Progress:     &api.BuildProgress{Stage: api.StageResolving},
 	}}
 	if err := m.canBuild(ctx, t); err != nil {
 		return nil, err
@@ -43,8 +44,7 @@ func (m *Manager) CreateTemplate(ctx context.Context, project string, create api
 	m.background(func() {
 		defer unlock()
 		defer m.cancelBuild(t.ID)
-		snapshot, err := m.build(building, t)
-		m.report("record a build", t.ID, m.finishBuild(t, snapshot, err))
+		m.report("record a build", t.ID, m.runBuild(building, *t, create.RegistryAuth))
 	})
 	return t, nil
 }
@@ -66,16 +66,25 @@ func (m *Manager) canBuild(ctx context.Context, t *catalog.Template) (err error)
 	if _, err := m.bootFiles(); err != nil {
 		return err
 	}
-	if t.ImageDigest, err = image.BuiltinDigest(); err != nil {
-		return api.Errorf(api.CodeHostNotReady, "%v", err)
+	if t.Image == api.ImageBuiltin {
+		if t.ImageDigest, err = image.BuiltinDigest(); err != nil {
+			return api.Errorf(api.CodeHostNotReady, "%v", err)
+		}
+	}
+	if t.BuildPolicyID, err = m.buildPolicy(ctx, t.Project, t.BuildPolicyID); err != nil {
+		return err
+	}
+	uploads := map[string]string{"image_archive_sha256": t.ImageArchiveSHA256}
+	for path, file := range t.Files {
+		uploads[api.Key("files", path)] = file.SHA256
 	}
 	var v api.Validator
-	for path, file := range api.Sorted(t.Files) {
-		if file.Content != nil {
+	for at, sum := range api.Sorted(uploads) {
+		if sum == "" {
 			continue
 		}
-		if _, err := m.upload(ctx, t.Project, file.SHA256); api.HasCode(err, api.CodeNotFound) {
-			v.Nest(api.Key("files", path), err)
+		if _, err := m.upload(ctx, t.Project, sum); api.HasCode(err, api.CodeNotFound) {
+			v.Nest(at, err)
 		} else if err != nil {
 			return err
 		}
@@ -83,8 +92,27 @@ func (m *Manager) canBuild(ctx context.Context, t *catalog.Template) (err error)
 	return v.Err()
 }
 
-func (m *Manager) finishBuild(t *catalog.Template, snapshot catalog.Snapshot, failure error) error {
-	_, err := m.Catalog.Templates.Update(context.WithoutCancel(m.ctx), t.Project, t.ID, func(t *catalog.Template) error {
+// buildPolicy returns the ID of the policy that ref names, if it names one.
+func (m *Manager) buildPolicy(ctx context.Context, project, ref string) (string, error) {
+	if ref == "" {
+		return "", nil
+	}
+	policy, err := m.Catalog.Policies.Get(ctx, project, ref)
+	if api.HasCode(err, api.CodeNotFound) {
+		var v api.Validator
+		v.Nest("build_policy_id", err)
+		err = v.Err()
+	}
+	if err != nil {
+		return "", err
+	}
+	return policy.ID, nil
+}
+
+// finishBuild records how a build ended, with what it learned, which is in built.
+func (m *Manager) finishBuild(built *catalog.Template, snapshot catalog.Snapshot, failure error) error {
+	_, err := m.Catalog.Templates.Update(context.WithoutCancel(m.ctx), built.Project, built.ID, func(t *catalog.Template) error {
+		t.Progress, t.ImageDigest, t.BuildKey, t.ReusedFrom = nil, built.ImageDigest, built.BuildKey, built.ReusedFrom
 		if failure != nil {
 			// Whoever waits for the build must not take its cause for a reason to ask again.
 			if errors.Is(failure, errClosing) {
@@ -112,7 +140,15 @@ func (m *Manager) cancelBuild(id string) {
 
 // UpdateTemplate changes what needs no new build.
 func (m *Manager) UpdateTemplate(ctx context.Context, project, ref string, update api.TemplateUpdate) (*catalog.Template, error) {
-	return m.Catalog.Templates.Update(ctx, project, ref, func(t *catalog.Template) error {
+	return m.Catalog.Templates.Update(ctx, project, ref, func(t *catalog.Template) (err error) {
+		if policy := update.BuildPolicyID; policy != nil && *policy != t.BuildPolicyID {
+			if t.State == api.TemplateBuilding {
+				return api.Errorf(api.CodeWrongState, "template %q is being built under its present policy: change build_policy_id once it is ready", t.Name)
+			}
+			if t.BuildPolicyID, err = m.buildPolicy(ctx, project, *policy); err != nil {
+				return err
+			}
+		}
 		update.Apply(&t.Meta)
 		api.Set(&t.Shared, update.Shared)
 		return m.Catalog.Share(ctx, t)

@@ -1,0 +1,49 @@
+package lifecycle
+
+import (
+	"context"
+	"sync/atomic"
+	"time"
+
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
+)
+
+// progressInterval bounds the writes to etcd that one build makes.
+const progressInterval = 500 * time.Millisecond
+
+// buildProgress copies a build's latest state to its template's record, where
+// every host can read it. It never holds the build up.
+type buildProgress struct {
+	latest atomic.Pointer[api.BuildProgress]
+	// stop returns once nothing more will be written.
+	stop func()
+}
+
+func (p *buildProgress) set(now api.BuildProgress) { p.latest.Store(&now) }
+
+func (p *buildProgress) enter(stage api.BuildStage) { p.set(api.BuildProgress{Stage: stage}) }
+
+func (m *Manager) publishProgress(ctx context.Context, template api.Meta) *buildProgress {
+	ctx, cancel := context.WithCancel(ctx)
+	stopped := make(chan struct{})
+	p := &buildProgress{stop: func() { cancel(); <-stopped }}
+	go func() {
+		defer close(stopped)
+		for ticks := time.Tick(progressInterval); ; {
+			select {
+			case <-ctx.Done():
+				return
+			case <-ticks:
+			}
+			if now := p.latest.Swap(nil); now != nil {
+				// If this fails, the build's last write reports the cause.
+				_, _ = m.Catalog.Templates.Update(ctx, template.Project, template.ID, func(t *catalog.Template) error {
+					t.Progress = now
+					return nil
+				})
+			}
+		}
+	}()
+	return p
+}

@@ -1,0 +1,70 @@
+package lifecycle
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/image"
+)
+
+// key digests all that goes into the build, and leaves out where it was found.
+func (b *build) key(ctx context.Context) (string, error) {
+	spec := b.t.TemplateSpec
+	spec.Image, spec.ImageArchive, spec.Files = "", "", map[string]api.File{}
+	for path, file := range b.t.Files {
+		mode, _ := file.Permissions() // already validated
+		file.Source, file.Mode = "", fmt.Sprint(mode)
+		spec.Files[path] = file
+	}
+	var rules map[string]api.EgressRule
+	if spec.BuildPolicyID != "" {
+		policy, err := b.Catalog.Policies.Get(ctx, b.t.Project, spec.BuildPolicyID)
+		if err != nil {
+			return "", err
+		}
+		rules = policy.Egress
+	}
+	agent, err := b.bootFiles()
+	if err != nil {
+		return "", err
+	}
+	kernel, err := os.Open(b.Kernel.Path)
+	if err != nil {
+		return "", err
+	}
+	defer kernel.Close()
+	hash := sha256.New()
+	_, err = io.Copy(hash, kernel)
+	err = errors.Join(err,
+		image.Initramfs(hash, b.Kernel, agent),
+		json.NewEncoder(hash).Encode([]any{b.t.Project, b.t.ImageDigest, spec, rules, b.Machines.Driver.Platform(), b.ca}))
+	return fmt.Sprintf("sha256:%x", hash.Sum(nil)), err
+}
+
+// findTwin returns a sound template of the same project that has the same key,
+// or nil. A deleted one is no use: nothing keeps its snapshot in the store.
+func (b *build) findTwin(ctx context.Context) *catalog.Template {
+	for t, err := range b.Catalog.Templates.All(ctx, b.t.Project) {
+		if err != nil {
+			b.report("look for an identical build", b.t.ID, err)
+			break
+		}
+		if t.BuildKey != b.t.BuildKey || t.State != api.TemplateReady || !t.DeletedAt.IsZero() {
+			continue
+		}
+		chunks, s := b.Machines.Store, t.Snapshot
+		damage := errors.Join(chunks.Verify(ctx, s.Memory), chunks.Verify(ctx, s.Disk), chunks.Verify(ctx, s.State))
+		if damage == nil {
+			return t
+		}
+		b.report("reuse a template's snapshot", t.ID, damage)
+	}
+	return nil
+}
