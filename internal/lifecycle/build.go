@@ -87,6 +87,7 @@ func (b *build) prepare(ctx context.Context, e *execution) error {
 	for i, script := range b.t.Setup {
 		b.progress.set(api.BuildProgress{Stage: api.StageSetup, Step: i + 1, Steps: len(b.t.Setup)})
 		create := e.command([]string{"/bin/sh", "-c", script}, placeholders)
+		create.User = "" // root, which the image need not name
 		err := e.run(ctx, fmt.Sprintf("%s (%.80q)", api.Index("setup", i), script), create)
 		if api.HasCode(err, api.CodeCannotRun) {
 			return fmt.Errorf("%w: setup needs a shell at /bin/sh, so use an image that has one, or leave setup out and use files", err)

@@ -1,6 +1,7 @@
 package lifecycle
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -191,6 +192,7 @@ func (e *execution) command(argv []string, extra ...map[string]string) api.Comma
 
 // asWorkload gives a command the image's user and working directory, unless it has its own.
 func (e *execution) asWorkload(create api.CommandCreate) api.CommandCreate {
+	create.User = cmp.Or(create.User, e.snapshot.Workload.User)
 	if !path.IsAbs(create.Dir) {
 		create.Dir = path.Join(e.snapshot.Workload.Dir, create.Dir)
 	}
