@@ -16,3 +16,22 @@ resource "cairn_template" "web" {
     create_before_destroy = true
   }
 }
+
+# From a registry, with a package installed during the build.
+resource "cairn_policy" "packages" {
+  name   = "packages"
+  egress = { index = { host = "packages.example.com" } }
+}
+
+resource "cairn_template" "python" {
+  name            = "python"
+  image           = "registry.example.com/team/python:3.13"
+  build_policy_id = cairn_policy.packages.id
+  setup           = ["pip install --index-url https://packages.example.com/simple requests"]
+}
+
+# From the output of `docker save`.
+resource "cairn_template" "saved" {
+  name          = "saved"
+  image_archive = "${path.module}/agent.tar"
+}

@@ -1,0 +1,2 @@
+// Package buildsuite tests template builds from real images, through a real hostd.
+package buildsuite
