@@ -2,6 +2,7 @@
 
 VERSION := 0.1.0
 PREFIX ?= /usr/local
+PLATFORMS := all
 
 export CGO_ENABLED := 0
 export CHECKPOINT_DISABLE := 1
@@ -27,7 +28,7 @@ SHELL_SCRIPTS = $(shell grep -rlE '^.!/.*[/ ](ba)?sh$$' .ci tools examples)
 .DEFAULT_GOAL := build
 # The suites each want the whole machine.
 .NOTPARALLEL:
-.PHONY: help build setup install demo test test-long lint docs clean \
+.PHONY: help build setup install demo test test-long test-install lint docs dist clean \
 	test-firecracker test-firecracker-suite test-firecracker-demo \
 	demo-program test-programs kvmhost have-firecracker
 
@@ -38,8 +39,8 @@ build: ## Build the provider, hostd, cairn and cairn-guest into bin/
 	@$(GO_BUILD) -o bin/ . ./hostd ./hostd/cairn ./hostd/cairn-guest
 
 # Only test-firecracker needs Firecracker, so a failed download of it stops nothing else.
-setup: build ## Get what is missing: QEMU, e2fsprogs, BusyBox, Terraform, the guest kernel
-	@$(NEED) qemu mke2fs busybox terraform
+setup: build ## Get what is missing: QEMU, e2fsprogs, BusyBox, xz, Terraform, the guest kernel
+	@$(NEED) qemu mke2fs busybox xz terraform
 	@$(AS_ROOT) bin/hostd setup || $(AS_ROOT) bin/hostd doctor --vmm qemu
 
 install: build ## Install the programs in PREFIX, and the provider for this user
@@ -49,10 +50,18 @@ demo: setup demo-program ## Run examples/quickstart and print what it proved (VM
 	@$(AS_ROOT) $(DEMO) $(if $(VMM),--vmm $(VMM))
 
 test: setup test-programs ## Run the unit and acceptance tests (PKG=./path RUN=regexp)
+	@$(NEED) bzip2
 	$(GO_TEST) -timeout 15m -run "$$RUN" $(PKG)
 
 test-long: kvmhost test-programs ## Run the slow tests (PKG=./path RUN=regexp)
+	@$(NEED) mmdebstrap
 	$(GO_TEST) -timeout 2h -tags long -run "$${RUN:-^TestLong}" $(PKG)
+
+test-install: ## Run the quickstart on a fresh Debian, from the .deb, the tarball and a clone
+	@$(NEED) mmdebstrap terraform
+	@$(MAKE) --no-print-directory dist PLATFORMS=host
+	$(AS_ROOT) tools/dist/test-install dist/release/cairn_$(VERSION)_amd64.deb dist/release/cairn-host_$(VERSION)_linux_amd64.tar.gz \
+		"$$(go env GOROOT)" "$$(go env GOMODCACHE)" "$$(go env GOCACHE)"
 
 test-firecracker: test-firecracker-suite test-firecracker-demo ## Run both of the next two
 
@@ -64,20 +73,25 @@ test-firecracker-suite: have-firecracker test-programs ## Run the driver suite o
 test-firecracker-demo: have-firecracker demo-program ## Run the quickstart on Firecracker
 	$(WITH_KVM) $(DEMO) --vmm firecracker
 
-lint: ## Run gofmt, go vet, golangci-lint and shellcheck
-	@$(NEED) golangci-lint shellcheck
+lint: ## Run gofmt, go vet, golangci-lint, shellcheck and actionlint
+	@$(NEED) golangci-lint shellcheck actionlint
 	@unformatted=$$(gofmt -l *.go hostd internal tools examples) && test -z "$$unformatted" || \
 		{ echo "Run gofmt -w on:" $$unformatted; exit 1; }
 	go vet -tags long ./...
 	golangci-lint run ./...
 	shellcheck $(SHELL_SCRIPTS)
+	actionlint .github/workflows/*.yml
 
 docs: ## Generate docs/ from templates/ and the provider's schema
 	@$(NEED) terraform
 	tools/docs.sh
 
-clean: ## Remove bin/
-	rm -rf bin
+dist: ## Build the release files into dist/release (PLATFORMS=host for linux/amd64 alone)
+	@$(NEED) goreleaser
+	tools/dist/build $(VERSION) $(PLATFORMS)
+
+clean: ## Remove bin/ and dist/
+	rm -rf bin dist
 
 demo-program:
 	@$(GO_BUILD) -o bin/demo ./tools/demo
