@@ -9,6 +9,7 @@ import (
 	"os"
 	"slices"
 	"text/tabwriter"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -18,7 +19,17 @@ import (
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/pager"
 )
 
-var log = slog.New(slog.NewTextHandler(os.Stderr, nil))
+var log *slog.Logger
+
+func newLogger(format string) (*slog.Logger, error) {
+	switch format {
+	case "text":
+		return slog.New(slog.NewTextHandler(os.Stderr, nil)), nil
+	case "json":
+		return slog.New(slog.NewJSONHandler(os.Stderr, nil)), nil
+	}
+	return nil, fmt.Errorf("--log-format %q is unknown: use text or json", format)
+}
 
 func rootCommand() *cobra.Command {
 	root := &cobra.Command{
@@ -26,7 +37,14 @@ func rootCommand() *cobra.Command {
 		Short: "Run Cairn's microVMs on this host",
 		Long: "hostd runs Cairn's microVMs on this host. It needs x86-64 Linux, and root.\n\n" +
 			"Each flag can also be set by a variable: --data-dir by CAIRN_DATA_DIR, and so on.",
-		Version: version, SilenceErrors: true, SilenceUsage: true, PersistentPreRunE: applyEnvironment,
+		Version: version, SilenceErrors: true, SilenceUsage: true,
+	}
+	format := root.PersistentFlags().String("log-format", "text", "text or json")
+	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) (err error) {
+		if err = applyEnvironment(cmd); err == nil {
+			log, err = newLogger(*format)
+		}
+		return err
 	}
 	root.AddCommand(serveCommand(), setupCommand(), doctorCommand(), shutdownCommand(), pagerCommand())
 	return root
@@ -46,6 +64,7 @@ func serveCommand() *cobra.Command {
 	flags.StringVar(&config.TLSKey, "tls-key", "", "that certificate's key")
 	flags.StringVar(&config.Store, "store", "", "the directory of snapshot data (default DATA-DIR/store)")
 	flags.StringVar(&config.ClusterKey, "cluster-key", "", "the key that encrypts secrets, made on first start (default DATA-DIR/cluster.key)")
+	flags.DurationVar(&config.ScrubInterval, "scrub-interval", 24*time.Hour, "how often to hash the whole store in the background, or 0 for never")
 	flags.Var(prefixes{&config.AllowPrivate}, "allow-private-egress", "a loopback, private or link-local range that policies may reach; repeatable")
 	return cmd
 }
@@ -114,10 +133,13 @@ func shutdownCommand() *cobra.Command {
 }
 
 func pagerCommand() *cobra.Command {
-	config := pager.Config{Log: log}
+	config := pager.Config{}
 	cmd := &cobra.Command{
 		Use: "pager", Short: "Serve VMs' memory and disks; started by serve", Hidden: true, Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return pager.Serve(cmd.Context(), config) },
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			config.Log = log
+			return pager.Serve(cmd.Context(), config)
+		},
 	}
 	cmd.Flags().StringVar(&config.Dir, "dir", "", "where to mount")
 	cmd.Flags().StringVar(&config.Store, "store", "", "the chunk store")

@@ -17,7 +17,7 @@ import (
 var variables = map[string]string{"assets-dir": "CAIRN_ASSETS"}
 
 // applyEnvironment gives each flag that was not typed its variable's value.
-func applyEnvironment(cmd *cobra.Command, _ []string) (err error) {
+func applyEnvironment(cmd *cobra.Command) (err error) {
 	cmd.Flags().VisitAll(func(flag *pflag.Flag) {
 		name, ok := variables[flag.Name]
 		if !ok {

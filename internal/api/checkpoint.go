@@ -37,6 +37,32 @@ const (
 	VerifyFull VerifyMode = "full"
 )
 
+// OnDamage says what Terraform does about a checkpoint that is not ok.
+type OnDamage string
+
+// The values of OnDamage. Empty means repair.
+const (
+	OnDamageRepair    OnDamage = "repair"
+	OnDamageRecapture OnDamage = "recapture"
+)
+
+// Care is how a checkpoint is looked after. hostd itself acts on OnDestroy,
+// and remembers the rest so that an import is complete.
+type Care struct {
+	Verify    VerifyMode `json:"verify,omitempty"`
+	OnDamage  OnDamage   `json:"on_damage,omitempty"`
+	OnDestroy OnDestroy  `json:"on_destroy,omitempty"`
+}
+
+// Validate checks each choice.
+func (c Care) Validate() error {
+	var v Validator
+	OneOf(&v, "verify", c.Verify, VerifyQuick, VerifyFull)
+	OneOf(&v, "on_damage", c.OnDamage, OnDamageRepair, OnDamageRecapture)
+	OneOf(&v, "on_destroy", c.OnDestroy, OnDestroyTrash, OnDestroyPurge)
+	return v.Err()
+}
+
 // Checkpoint is a named snapshot of a session.
 type Checkpoint struct {
 	Meta
@@ -52,6 +78,7 @@ type Checkpoint struct {
 	// Triggers is remembered for Terraform, so that an import is complete.
 	Triggers           map[string]string `json:"triggers,omitempty"`
 	DeletionProtection bool              `json:"deletion_protection"`
+	Care
 
 	Digest    string `json:"digest"`
 	VMM       string `json:"vmm"`
@@ -75,6 +102,7 @@ type CheckpointCreate struct {
 	SessionID          string            `json:"session_id"`
 	Triggers           map[string]string `json:"triggers,omitempty"`
 	DeletionProtection bool              `json:"deletion_protection,omitempty"`
+	Care
 	// Keep, if set, purges all but that many of the session's unnamed checkpoints.
 	Keep int `json:"keep,omitempty"`
 }
@@ -82,7 +110,28 @@ type CheckpointCreate struct {
 // CheckpointUpdate changes what is known about a checkpoint, never its content.
 type CheckpointUpdate struct {
 	MetaUpdate
-	DeletionProtection *bool `json:"deletion_protection,omitempty"`
+	DeletionProtection *bool       `json:"deletion_protection,omitempty"`
+	Verify             *VerifyMode `json:"verify,omitempty"`
+	OnDamage           *OnDamage   `json:"on_damage,omitempty"`
+	OnDestroy          *OnDestroy  `json:"on_destroy,omitempty"`
+}
+
+// Validate checks the fields that are set.
+func (u CheckpointUpdate) Validate() error {
+	var v Validator
+	v.Nest("", u.MetaUpdate.Validate())
+	v.Nest("", Care{deref(u.Verify), deref(u.OnDamage), deref(u.OnDestroy)}.Validate())
+	return v.Err()
+}
+
+// Drift is how far the world has moved on since a checkpoint.
+type Drift struct {
+	CheckpointID string `json:"checkpoint_id"`
+	// ActionsSince counts the actions that a guest restored from it would not know of.
+	ActionsSince int `json:"actions_since"`
+	// SourceChangedBytes is how much of its source's memory and disk differs
+	// from it or has been written to. It is nil if the source is gone.
+	SourceChangedBytes *int64 `json:"source_changed_bytes,omitempty"`
 }
 
 // Verification is the result of checking a checkpoint.
@@ -92,6 +141,8 @@ type Verification struct {
 	Integrity    Integrity  `json:"integrity"`
 	// Cause explains any integrity but ok.
 	Cause string `json:"cause,omitempty"`
+	// ScrubbedAt is when the background scrub last hashed its data, if it has.
+	ScrubbedAt time.Time `json:"scrubbed_at,omitzero"`
 }
 
 // Validate checks the request.
@@ -101,6 +152,7 @@ func (c CheckpointCreate) Validate() error {
 	if c.SessionID == "" {
 		v.Addf("session_id", "is required")
 	}
+	v.Nest("", c.Care.Validate())
 	if c.Keep < 0 {
 		v.Addf("keep", "%d is negative", c.Keep)
 	}

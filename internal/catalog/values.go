@@ -30,6 +30,13 @@ func (c *Catalog) Save(ctx context.Context, key string, value any) error {
 	return t.commit(ctx, c.Etcd)
 }
 
+// Remove deletes the unnamed record at key, if there is one.
+func (c *Catalog) Remove(ctx context.Context, key string) error {
+	var t txn
+	t.delete(valuePrefix + key)
+	return t.commit(ctx, c.Etcd)
+}
+
 // LoadOrSave writes *value unless key has a record, and leaves in *value
 // whichever is then stored.
 func LoadOrSave[T any](ctx context.Context, c *Catalog, key string, value *T) error {
@@ -76,6 +83,12 @@ func (c *Catalog) Join(ctx context.Context, keyPath string) (string, *keyring.Ke
 		return "", nil, fmt.Errorf("%s is not the key of cluster %s: pass the right file with --cluster-key", keyPath, record.ID)
 	}
 	return record.ID, key, nil
+}
+
+// Ping fails if etcd cannot answer a read.
+func (c *Catalog) Ping(ctx context.Context) error {
+	_, err := get(ctx, c.Etcd, clusterKey)
+	return err
 }
 
 // FindLedger is Ledgers.Get, but makes a project's default ledger on first use.

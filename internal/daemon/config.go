@@ -23,6 +23,7 @@ import (
 	"net/netip"
 	"os"
 	"path/filepath"
+	"time"
 
 	"github.com/google/renameio/v2"
 
@@ -36,17 +37,18 @@ const DefaultDataDir = "/var/lib/cairn"
 
 // Config is hostd's flags. An empty field means the default.
 type Config struct {
-	DataDir      string         `json:"-"`
-	Socket       string         `json:"-"`
-	Version      string         `json:"-"`
-	Listen       string         `json:"-"`
-	TLSCert      string         `json:"-"`
-	TLSKey       string         `json:"-"`
-	VMM          string         `json:"vmm"`
-	Tools        host.Tools     `json:"tools"`
-	Store        string         `json:"store,omitempty"`
-	ClusterKey   string         `json:"cluster_key,omitempty"`
-	AllowPrivate []netip.Prefix `json:"allow_private_egress,omitempty"`
+	DataDir       string         `json:"-"`
+	Socket        string         `json:"-"`
+	Version       string         `json:"-"`
+	ScrubInterval time.Duration  `json:"-"`
+	Listen        string         `json:"-"`
+	TLSCert       string         `json:"-"`
+	TLSKey        string         `json:"-"`
+	VMM           string         `json:"vmm"`
+	Tools         host.Tools     `json:"tools"`
+	Store         string         `json:"store,omitempty"`
+	ClusterKey    string         `json:"cluster_key,omitempty"`
+	AllowPrivate  []netip.Prefix `json:"allow_private_egress,omitempty"`
 }
 
 func (c Config) path(name string) string { return filepath.Join(c.DataDir, name) }

@@ -2,10 +2,14 @@ package daemon
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
+	"os"
+	"runtime"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
@@ -48,6 +52,9 @@ func open(ctx context.Context, record hostRecord, log *slog.Logger) (_ *daemon, 
 		Version: config.Version, HostID: record.ID,
 		VMM: driver.Platform().VMM, VMMVersion: driver.Platform().Version, Emulated: driver.Emulated(),
 	}
+	if d.Host, err = describeHost(d.Info, driver); err != nil {
+		return nil, err
+	}
 	if err := d.openCatalog(ctx, config); err != nil {
 		return nil, err
 	}
@@ -63,13 +70,22 @@ func open(ctx context.Context, record hostRecord, log *slog.Logger) (_ *daemon, 
 		return nil, err
 	}
 	d.Sessions = lifecycle.New(lifecycle.Config{
-		HostID: record.ID, Catalog: d.Catalog, Ledger: d.Ledger, Gateway: d.Gateway, Log: log,
+		HostID: record.ID, Catalog: d.Catalog, Ledger: d.Ledger, Gateway: d.Gateway, Log: log, ScrubInterval: config.ScrubInterval,
 		Machines: &vmm.Host{Driver: driver, Pager: d.pager, Store: chunks, Dir: config.path("jails")},
 		Kernel:   config.Tools.GuestKernel(), Agent: host.GuestAgent,
 		Staging: config.path("staging"), AllowPrivate: config.AllowPrivate,
 	})
 	d.undo = append(d.undo, d.Sessions.Close)
 	return d, d.Sessions.Adopt(ctx)
+}
+
+func describeHost(info api.Info, driver vmm.Driver) (api.Host, error) {
+	name, nameErr := os.Hostname()
+	memory, memoryErr := vmm.HostMemory()
+	return api.Host{
+		ID: info.HostID, Name: name, Version: info.Version, VMM: info.VMM, VMMVersion: info.VMMVersion, Emulated: info.Emulated,
+		CPU: driver.Platform().CPU, CPUs: runtime.NumCPU(), MemoryMiB: memory >> 20, StartedAt: time.Now().UTC(),
+	}, errors.Join(nameErr, memoryErr)
 }
 
 func openDriver(ctx context.Context, config Config) (vmm.Driver, error) {

@@ -17,6 +17,7 @@ import (
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/egresslog"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/guestdns"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/ledger"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/metrics"
 )
 
 // What one guest may take from the host.
@@ -198,6 +199,7 @@ const (
 func (p *Port) note(entry api.EgressEntry) {
 	entry.Time, entry.ExecutionID = time.Now().UTC(), p.session.ExecutionID
 	entry.Method, entry.Host, entry.Path = clip(entry.Method, 32), clip(entry.Host, 260), clip(entry.Path, 512)
+	metrics.Requests.WithLabelValues(entry.Verdict).Inc()
 	if err := p.log.Add(entry); err != nil {
 		p.g.cfg.Log.Debug("gateway: could not add to an egress log", "session", p.session.ID, "error", err)
 	}

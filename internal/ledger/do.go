@@ -70,6 +70,7 @@ func (e *Execution) attempt(ctx context.Context, q *query, connect Connect, pati
 			return nil, inProgress()
 		}
 	case verdictHold:
+		e.noteHold(q)
 		return nil, held(d.actions)
 	case verdictConflict:
 		return nil, conflict(d.actions[0])

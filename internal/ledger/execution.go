@@ -32,6 +32,7 @@ type Execution struct {
 	flushing bool
 	// replaced is known.stale, for those who hold mu and not the turn.
 	replaced bool
+	holds    map[string]openHold // by lane
 }
 
 // known is what the execution last read.

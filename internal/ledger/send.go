@@ -8,6 +8,7 @@ import (
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/failpoint"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/metrics"
 )
 
 // send writes a claimed action once, and records what came of it.
@@ -16,6 +17,7 @@ func (e *Execution) send(ctx context.Context, t *ticket, r *record, wire Wire, r
 	failpoint.Hit(ctx, PointClaimed)
 	sending, cancel := context.WithDeadline(ctx, r.Sender.Deadline)
 	outcome := wire(sending, Dispatch{ActionID: r.ID, Resend: resend})
+	metrics.Actions.WithLabelValues(string(outcome.State)).Inc()
 	cancel()
 	failpoint.Hit(ctx, PointSent)
 

@@ -6,11 +6,10 @@ import (
 	"fmt"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/metrics"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/network"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/vmm"
 )
@@ -40,7 +39,10 @@ func restingState(s *catalog.Session) api.SessionState {
 }
 
 func (m *Manager) restore(ctx context.Context, s *catalog.Session) error {
-	began := time.Now()
+	began, stages := time.Now(), metrics.Begin("restore")
+	if !s.Snapshot.Live() || s.Unsalvaged {
+		stages = metrics.Begin("boot")
+	}
 	if err := m.salvage(ctx, s); err != nil {
 		return err
 	}
@@ -60,9 +62,10 @@ func (m *Manager) restore(ctx context.Context, s *catalog.Session) error {
 			return err
 		}
 	}
+	stages.Done("epoch")
 	// 3 and 4. Load the VM. Its agent renews the clock, randomness and identity.
 	e, err := m.launch(ctx, launch{
-		id: s.ExecutionID, snapshot: s.Snapshot,
+		id: s.ExecutionID, snapshot: s.Snapshot, stages: stages,
 		identity: api.Identity{SessionID: s.ID, ExecutionID: s.ExecutionID, Name: s.Name, GuestMetadata: s.GuestMetadata},
 		attach:   func(e *execution) error { return m.attach(ctx, e, s) },
 	})
@@ -73,6 +76,7 @@ func (m *Manager) restore(ctx context.Context, s *catalog.Session) error {
 	if err := m.wakeWorkload(ctx, e, s); err != nil {
 		return m.abandon(e, err)
 	}
+	stages.Done("on_restore")
 	// 6. Open the gateway, once the marks can no longer be rewound a second time.
 	if err := m.update(ctx, s, func(s *catalog.Session) {
 		s.State, s.DesiredState, s.Started, s.Rewind = api.SessionRunning, api.DesiredActive, true, nil
@@ -81,17 +85,19 @@ func (m *Manager) restore(ctx context.Context, s *catalog.Session) error {
 		return m.abandon(e, err)
 	}
 	m.serve(e, s)
+	stages.Done("open")
+	m.Log.Info("session started", "project", s.Project, "session", s.ID, "execution", s.ExecutionID, "ms", s.RestoreMillis)
 	m.learnLater(e, *s)
 	return nil
 }
 
 // canRun names any mismatch between a snapshot and this host.
 func (m *Manager) canRun(what string, snapshot catalog.Snapshot) error {
-	var info unix.Sysinfo_t
-	if err := unix.Sysinfo(&info); err != nil {
+	total, err := vmm.HostMemory()
+	if err != nil {
 		return err
 	}
-	if total := int64(info.Totalram) * int64(info.Unit); snapshot.Memory.Size > total {
+	if snapshot.Memory.Size > total {
 		return api.Errorf(api.CodeNoCapacity, "%s needs %d MiB of memory, and this host has %d MiB in all: lower memory_mib, or use a larger host",
 			what, snapshot.Memory.Size>>20, total>>20)
 	}
@@ -178,5 +184,6 @@ func (m *Manager) withdraw(sessionID string) *execution {
 func (m *Manager) retire(s *catalog.Session, why string) {
 	if e := m.withdraw(s.ID); e != nil {
 		m.stop(e, api.Errorf(api.CodeWrongState, "session %q %s", s.Name, why))
+		m.Log.Info("session "+why, "project", s.Project, "session", s.ID, "execution", e.id)
 	}
 }

@@ -57,6 +57,7 @@ func (m *Manager) Adopt(ctx context.Context) error {
 		}
 	}
 	m.background(m.sweepRegularly)
+	m.background(m.scrubRegularly)
 	return nil
 }
 

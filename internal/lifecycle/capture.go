@@ -9,6 +9,7 @@ import (
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/guest"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/metrics"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/vmm"
 )
 
@@ -22,6 +23,7 @@ type hold struct {
 	capture guest.Capture
 	sealed  vmm.Sealed
 	marks   catalog.Marks
+	stages  *metrics.Stages
 	since   time.Time
 	pause   time.Duration // from the freeze to the thaw, once released
 }
@@ -42,11 +44,12 @@ func (m *Manager) hold(e *execution) (*hold, error) {
 	if err := e.thawed.Acquire(waiting, wholly); err != nil {
 		return nil, api.Errorf(api.CodeGuestFailed, "the guest's agent is not answering")
 	}
-	h := &hold{e: e, capture: guest.Capture{ID: api.NewID("cap")}}
+	h := &hold{e: e, stages: metrics.Begin("capture"), capture: guest.Capture{ID: api.NewID("cap")}}
 	if err := h.take(); err != nil {
 		m.release(h)
 		return nil, err
 	}
+	h.stages.Done("seal")
 	return h, nil
 }
 
@@ -62,12 +65,14 @@ func (h *hold) take() (err error) {
 		e.port.Settle(ctx)
 		e.port.Freeze()
 	}
+	h.stages.Done("settle")
 	h.since = time.Now()
 	freezing, cancel := context.WithTimeout(ctx, agentTimeout)
 	defer cancel()
 	if err := e.agent.Freeze(freezing, h.capture); err != nil {
 		return fmt.Errorf("freeze the workload: %w", err)
 	}
+	h.stages.Done("freeze")
 	// 2. Pause, and seal the device state, the changed memory and the disk.
 	if err := e.machine.Pause(ctx); err != nil {
 		return err
@@ -119,6 +124,9 @@ func (e *execution) thaw(ctx context.Context, capture guest.Capture) error {
 // store is step 4. The caller takes step 5, and commits the record.
 func (m *Manager) store(ctx context.Context, h *hold) (captured, error) {
 	stored, err := h.e.machine.Commit(ctx, h.sealed)
+	if err == nil {
+		h.stages.Done("store")
+	}
 	snapshot := h.e.snapshot
 	snapshot.Images, snapshot.Platform, snapshot.CA = stored.Images, m.Machines.Driver.Platform(), m.ca
 	snapshot.WorkingSetIsOwn = false
@@ -138,6 +146,7 @@ func (m *Manager) capture(ctx context.Context, s *catalog.Session) (captured, er
 	}
 	m.release(h)
 	h.pause = time.Since(h.since)
+	h.stages.Done("thaw")
 	return m.store(ctx, h)
 }
 

@@ -32,7 +32,7 @@ func (m *Manager) CreateCheckpoint(ctx context.Context, project string, create a
 		}
 		record := newCheckpoint(meta, s, state)
 		record.Unnamed = create.Name == "" && create.NamePrefix == ""
-		record.Triggers, record.DeletionProtection = create.Triggers, create.DeletionProtection
+		record.Triggers, record.DeletionProtection, record.Care = create.Triggers, create.DeletionProtection, create.Care
 		if c, err = m.Catalog.Checkpoints.Create(ctx, record, request); err != nil {
 			return err
 		}
@@ -93,11 +93,14 @@ func (m *Manager) newestFirst(ctx context.Context, project string, match func(*c
 	return found, nil
 }
 
-// UpdateCheckpoint changes a checkpoint's name, labels or protection.
+// UpdateCheckpoint changes a checkpoint's name, labels, protection or care.
 func (m *Manager) UpdateCheckpoint(ctx context.Context, project, ref string, update api.CheckpointUpdate) (*catalog.Checkpoint, error) {
 	return m.Catalog.Checkpoints.Update(ctx, project, ref, func(c *catalog.Checkpoint) error {
 		update.Apply(&c.Meta)
 		api.Set(&c.DeletionProtection, update.DeletionProtection)
+		api.Set(&c.Verify, update.Verify)
+		api.Set(&c.OnDamage, update.OnDamage)
+		api.Set(&c.OnDestroy, update.OnDestroy)
 		c.Unnamed = c.Unnamed && update.Name == nil
 		return nil
 	})
@@ -112,10 +115,14 @@ func (m *Manager) DeleteCheckpoint(ctx context.Context, project, ref string, pur
 		}
 		return nil
 	}
-	if purge {
-		return m.Catalog.Checkpoints.Delete(ctx, project, ref, unprotected)
+	c, err := m.Catalog.Checkpoints.Get(ctx, project, ref)
+	if err != nil {
+		return err
 	}
-	_, err := m.Catalog.Checkpoints.Update(ctx, project, ref, func(c *catalog.Checkpoint) error {
+	if purge || c.OnDestroy == api.OnDestroyPurge {
+		return m.Catalog.Checkpoints.Delete(ctx, project, c.ID, unprotected)
+	}
+	_, err = m.Catalog.Checkpoints.Update(ctx, project, c.ID, func(c *catalog.Checkpoint) error {
 		if c.DeletedAt.IsZero() {
 			c.DeletedAt = time.Now().UTC()
 		}

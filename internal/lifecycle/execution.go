@@ -19,6 +19,7 @@ import (
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/guest"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/image"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/metrics"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/network"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/store"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/vmm"
@@ -76,6 +77,7 @@ type launch struct {
 	format func(ctx context.Context, disk string) error
 	// attach runs before the workload does.
 	attach func(*execution) error
+	stages *metrics.Stages
 }
 
 // launch restores or boots a VM, and shakes hands with its agent, which thaws
@@ -85,6 +87,7 @@ func (m *Manager) launch(ctx context.Context, l launch) (*execution, error) {
 		return nil, context.Cause(ctx)
 	}
 	defer m.starts.Release(1)
+	l.stages.Done("queue")
 	ctx, cancel := context.WithTimeoutCause(ctx, startTimeout, fmt.Errorf("%s passed", startTimeout))
 	defer cancel()
 
@@ -96,16 +99,19 @@ func (m *Manager) launch(ctx context.Context, l launch) (*execution, error) {
 	if err != nil {
 		return nil, api.Errorf(api.CodeHostNotReady, "%v: run `hostd doctor`", err)
 	}
+	l.stages.Done("network")
 	spec.Enter = namespace.Enter
 	machine, err := m.Machines.Start(ctx, spec)
 	if err != nil {
 		namespace.Close()
 		return nil, guestFailed(err)
 	}
+	l.stages.Done("load")
 	e := m.newExecution(l.id, l.snapshot, namespace, machine)
 	if err := m.greet(ctx, e, l); err != nil {
 		return nil, m.abandon(e, err)
 	}
+	l.stages.Done("handshake")
 	return e, nil
 }
 

@@ -14,6 +14,7 @@ import (
 	"net/netip"
 	"runtime"
 	"sync"
+	"time"
 
 	"golang.org/x/sync/semaphore"
 
@@ -40,7 +41,9 @@ type Config struct {
 	Staging string
 	// AllowPrivate lists the private ranges that images may be pulled from.
 	AllowPrivate []netip.Prefix
-	Log          *slog.Logger
+	// ScrubInterval is the time between scrubs of the store, or 0 for none.
+	ScrubInterval time.Duration
+	Log           *slog.Logger
 }
 
 // Manager runs one host's sessions. It is safe for concurrent use. Wherever a

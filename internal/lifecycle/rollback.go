@@ -3,7 +3,7 @@ package lifecycle
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
+	"crypto/rand"
 	"fmt"
 	"time"
 
@@ -23,17 +23,30 @@ type rollbackRecord struct {
 	Reported bool `json:"reported"`
 }
 
-func rollbackKey(project, requestID string) string {
-	return fmt.Sprintf("restores/%s/%x", project, sha256.Sum256([]byte(requestID)))
+func rollbackKey(project, id string) string { return "restores/" + project + "/" + id }
+
+func rollbackID(project, requestID string) string { return api.DeriveID("rst", project+"/"+requestID) }
+
+// FindRollback returns a rollback by its ID, or by its request ID.
+func (m *Manager) FindRollback(ctx context.Context, project, ref string) (api.Restore, error) {
+	for _, id := range []string{rollbackID(project, ref), ref} {
+		var record rollbackRecord
+		if found, err := m.Catalog.Load(ctx, rollbackKey(project, id), &record); found || err != nil {
+			return record.Restore, err
+		}
+	}
+	return api.Restore{}, api.Errorf(api.CodeNotFound, "project %q has no restore %q", project, ref)
 }
 
 // Rollback returns a session to a checkpoint. A suspended session stays
 // suspended. by is recorded with any waivers.
 func (m *Manager) Rollback(ctx context.Context, project, ref, by string, create api.RestoreCreate) (api.Restore, error) {
-	record := rollbackRecord{Waive: create.Waive, Restore: api.Restore{ID: api.NewID("rst"), CreatedAt: time.Now().UTC()}}
-	record.RequestID = cmp.Or(create.RequestID, record.ID)
+	requestID := cmp.Or(create.RequestID, rand.Text())
+	record := rollbackRecord{Waive: create.Waive, Restore: api.Restore{
+		ID: rollbackID(project, requestID), RequestID: requestID, CreatedAt: time.Now().UTC(), ActionsNotUndone: []api.Action{},
+	}}
 	err := m.locked(ctx, project, ref, func(ctx context.Context, s *catalog.Session) error {
-		repeated, err := m.Catalog.Load(ctx, rollbackKey(project, record.RequestID), &record)
+		repeated, err := m.Catalog.Load(ctx, rollbackKey(project, record.ID), &record)
 		switch {
 		case err != nil:
 			return err
@@ -85,7 +98,7 @@ func (m *Manager) rewind(ctx context.Context, s *catalog.Session, create api.Res
 			if s.DesiredState == api.DesiredActive {
 				s.State = api.SessionStarting
 			}
-			save(rollbackKey(s.Project, record.RequestID), record)
+			save(rollbackKey(s.Project, record.ID), record)
 		})
 	}
 	if create.Discard {
@@ -150,5 +163,5 @@ func (m *Manager) reportRollback(ctx context.Context, s *catalog.Session, by str
 		}
 	}
 	record.Reported = true
-	return m.Catalog.Save(ctx, rollbackKey(s.Project, record.RequestID), record)
+	return m.Catalog.Save(ctx, rollbackKey(s.Project, record.ID), record)
 }

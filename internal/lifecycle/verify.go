@@ -22,7 +22,11 @@ func (m *Manager) Verify(ctx context.Context, project, ref string, mode api.Veri
 	if result.Integrity, result.Cause, err = m.inspect(ctx, c, mode); err != nil {
 		return api.Verification{}, fmt.Errorf("checkpoint %q could not be checked: %w", c.Name, err)
 	}
-	return result, nil
+	scrubbed, err := m.lastScrub(ctx)
+	if scrubbed.After(c.CreatedAt) {
+		result.ScrubbedAt = scrubbed
+	}
+	return result, err
 }
 
 func (m *Manager) inspect(ctx context.Context, c *catalog.Checkpoint, mode api.VerifyMode) (api.Integrity, string, error) {

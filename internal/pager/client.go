@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/store"
 	"io/fs"
 	"net"
 	"os"
@@ -97,6 +98,18 @@ func (c *Client) Stats(ctx context.Context, id string) (Stats, error) {
 func (c *Client) Close(ctx context.Context, id string) error {
 	_, err := c.call(ctx, request{Op: opClose, Spec: Spec{ID: id}})
 	return err
+}
+
+// Pending returns a volume's latest commit, or else its base, and how many bytes have been written since.
+func (c *Client) Pending(ctx context.Context, id string) (store.Image, int64, error) {
+	resp, err := c.call(ctx, request{Op: opPending, Spec: Spec{ID: id}})
+	return resp.Committed.Image, resp.Committed.ChangedBytes, err
+}
+
+// Cache returns how often the pager's cache had the chunks that were asked for.
+func (c *Client) Cache(ctx context.Context) (store.CacheCounts, error) {
+	resp, err := c.call(ctx, request{Op: opCache})
+	return resp.Cache, err
 }
 
 func (c *Client) call(ctx context.Context, req request) (response, error) {

@@ -22,6 +22,8 @@ const (
 	opSeal     operation = "seal"
 	opCommit   operation = "commit"
 	opStats    operation = "stats"
+	opCache    operation = "cache"
+	opPending  operation = "pending"
 	opClose    operation = "close"
 )
 
@@ -33,11 +35,12 @@ type request struct {
 }
 
 type response struct {
-	Error     *remoteError `json:"error,omitempty"`
-	IDs       []string     `json:"ids,omitempty"`
-	Layer     Layer        `json:"layer,omitempty"`
-	Committed Committed    `json:"committed,omitzero"`
-	Stats     Stats        `json:"stats,omitzero"`
+	Error     *remoteError      `json:"error,omitempty"`
+	IDs       []string          `json:"ids,omitempty"`
+	Layer     Layer             `json:"layer,omitempty"`
+	Committed Committed         `json:"committed,omitzero"`
+	Stats     Stats             `json:"stats,omitzero"`
+	Cache     store.CacheCounts `json:"cache,omitzero"`
 }
 
 // A remoteError keeps an error's identity across the socket.

@@ -145,9 +145,9 @@ func (v *volume) commit(ctx context.Context, layer Layer) (Committed, error) {
 	if err != nil {
 		return Committed{}, err
 	}
-	v.lastLayer, v.last = layer, result
 	v.mu.Lock()
 	defer v.mu.Unlock()
+	v.lastLayer, v.last = layer, result
 	v.dropSeals(v.sealIndex(layer) + 1)
 	return result, nil
 }
@@ -175,4 +175,20 @@ func (v *volume) writtenChunks() bitmap {
 		chunks.add(page / pagesPerChunk)
 	}
 	return chunks
+}
+
+// pending returns the latest commit's image, and the size of the chunks written since.
+func (v *volume) pending() Committed {
+	v.mu.RLock()
+	defer v.mu.RUnlock()
+	dirty := bitmap{}
+	dirty.merge(v.dirty)
+	for _, s := range v.seals {
+		dirty.merge(s.dirty)
+	}
+	result := Committed{Image: v.last.Image}
+	for range dirty.all() {
+		result.ChangedBytes += store.ChunkSize
+	}
+	return result
 }

@@ -204,6 +204,9 @@ func (s *server) dispatch(ctx context.Context, req request) (resp response, err 
 	case opList:
 		resp.IDs, err = s.list()
 		return resp, err
+	case opCache:
+		resp.Cache = s.source.Cache()
+		return resp, nil
 	case opOpen:
 		return resp, s.open(req.Spec)
 	case opClose:
@@ -223,6 +226,8 @@ func (s *server) dispatch(ctx context.Context, req request) (resp response, err 
 		if resp.Committed, err = n.commit(ctx, req.Layer); err != nil && n.ctx.Err() != nil {
 			err = ErrNotOpen
 		}
+	case opPending:
+		resp.Committed = n.pending()
 	case opStats:
 		resp.Stats = n.stats()
 	default:

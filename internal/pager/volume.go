@@ -30,7 +30,7 @@ type volume struct {
 	seals []*seal   // oldest first
 	lost  error     // why the content can no longer be trusted
 
-	committing chan struct{} // admits one commit at a time, and guards the fields below
+	committing chan struct{} // admits one commit at a time, and guards the fields below, which change under mu too
 	lastLayer  Layer
 	last       Committed
 }

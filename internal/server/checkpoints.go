@@ -41,6 +41,9 @@ func (s *server) checkpointRoutes() {
 	route(s, "GET /v1/checkpoints/{ref}/verification", access.Read, "Verify a checkpoint", func(ctx context.Context, who caller, in *verifyRequest) (api.Verification, error) {
 		return s.Sessions.Verify(ctx, who.Project, in.Ref, in.Mode)
 	})
+	route(s, "GET /v1/checkpoints/{ref}/drift", access.Read, "Get what has changed since a checkpoint", func(ctx context.Context, who caller, in *Object) (api.Drift, error) {
+		return s.Sessions.Drift(ctx, who.Project, in.Ref)
+	})
 	route(s, "POST /v1/checkpoints/{ref}/undelete", access.Write, "Undelete a checkpoint", func(ctx context.Context, who caller, in *Object) (api.Checkpoint, error) {
 		return checkpoints.show(s.Sessions.UndeleteCheckpoint(ctx, who.Project, in.Ref))
 	})

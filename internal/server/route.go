@@ -22,9 +22,10 @@ func route[In, Out any](s *server, pattern string, need access.Need, summary str
 	routeWithStatus(s, pattern, need, summary, http.StatusOK, handle)
 }
 
-func routeWithStatus[In, Out any](s *server, pattern string, need access.Need, summary string, status int, handle func(context.Context, caller, *In) (Out, error)) {
+// operation describes a route to huma, with the check on its caller.
+func (s *server) operation(pattern string, need access.Need, summary string, status int) huma.Operation {
 	method, path, _ := strings.Cut(pattern, " ")
-	operation := huma.Operation{
+	return huma.Operation{
 		Method: method, Path: path, Summary: summary, DefaultStatus: status,
 		OperationID:  strings.ReplaceAll(strings.NewReplacer("'", "", ",", "").Replace(strings.ToLower(summary)), " ", "-"),
 		Tags:         []string{strings.Split(path, "/")[2]},
@@ -38,6 +39,10 @@ func routeWithStatus[In, Out any](s *server, pattern string, need access.Need, s
 			}
 		}},
 	}
+}
+
+func routeWithStatus[In, Out any](s *server, pattern string, need access.Need, summary string, status int, handle func(context.Context, caller, *In) (Out, error)) {
+	operation := s.operation(pattern, need, summary, status)
 	call := func(ctx context.Context, in *In) (Out, error) {
 		out, err := handle(ctx, callerOf(ctx), in)
 		if err != nil {

@@ -28,6 +28,7 @@ const (
 // Config is what the API exposes.
 type Config struct {
 	Info     api.Info
+	Host     api.Host
 	Catalog  *catalog.Catalog
 	Key      *keyring.Key
 	Sessions *lifecycle.Manager
@@ -62,11 +63,12 @@ func New(config Config) *http.Server {
 	s.egressRoutes()
 	s.actionRoutes()
 	s.accessRoutes()
+	s.operationRoutes()
 	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
 		s.writeError(w, api.Errorf(api.CodeNoRoute, "hostd %s has no route %s %q", s.Info.Version, r.Method, r.URL.Path))
 	})
 	return &http.Server{
-		Handler: s.identify(mux), ConnContext: withPeer,
+		Handler: s.withHealth(s.identify(mux)), ConnContext: withPeer,
 		ReadHeaderTimeout: 30 * time.Second, IdleTimeout: 5 * time.Minute,
 		ErrorLog: slog.NewLogLogger(config.Log.Handler(), slog.LevelWarn),
 	}

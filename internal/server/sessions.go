@@ -37,6 +37,10 @@ func (s *server) sessionRoutes() {
 			return s.Sessions.Rollback(ctx, who.Project, in.Ref, who.Name, in.Body)
 		})
 
+	route(s, "GET /v1/restores/{ref}", access.Read, "Get a rollback by its ID or request ID", func(ctx context.Context, who caller, in *Object) (api.Restore, error) {
+		return s.Sessions.FindRollback(ctx, who.Project, in.Ref)
+	})
+
 	type egressList struct {
 		Object
 		Paged

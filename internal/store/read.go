@@ -152,6 +152,9 @@ func (s *Store) claim(refs []ref) (fetches []*fetch, mine []ref) {
 		if fetches[i], cached = s.chunks.Get(r.hash); !cached {
 			fetches[i], mine[i] = &fetch{done: make(chan struct{})}, r
 			s.chunks.Add(r.hash, fetches[i])
+			s.counts.Misses++
+		} else {
+			s.counts.Hits++
 		}
 	}
 	return fetches, mine

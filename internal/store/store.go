@@ -69,6 +69,7 @@ type Store struct {
 
 	chunksMu sync.Mutex // makes finding or claiming an entry one step
 	chunks   *lru.Cache[hash, *fetch]
+	counts   CacheCounts // guarded by chunksMu
 }
 
 // Open opens the store in the directory location, creating it if need be.
@@ -136,4 +137,22 @@ func must[T any](v T, err error) T {
 		panic(err)
 	}
 	return v
+}
+
+// CacheCounts is how often a chunk that was asked for was in memory.
+type CacheCounts struct {
+	Hits   int64 `json:"hits"`
+	Misses int64 `json:"misses"`
+}
+
+// Cache returns the counts since the store was opened.
+func (s *Store) Cache() CacheCounts {
+	s.chunksMu.Lock()
+	defer s.chunksMu.Unlock()
+	return s.counts
+}
+
+// Ping fails if the store cannot be reached.
+func (s *Store) Ping(ctx context.Context) error {
+	return s.dir.readAt(ctx, formatName, make([]byte, 1), 0)
 }

@@ -91,6 +91,14 @@ func (m *Machine) Commit(ctx context.Context, sealed Sealed) (Captured, error) {
 	}, nil
 }
 
+// Uncommitted returns the machine's latest stored images, and the size of what
+// it had written to since by its latest Seal.
+func (m *Machine) Uncommitted(ctx context.Context) (Images, int64, error) {
+	memory, memoryBytes, memoryErr := m.host.Pager.Pending(ctx, m.volume(m.changesFile()))
+	disk, diskBytes, diskErr := m.host.Pager.Pending(ctx, m.volume(FileDisk))
+	return Images{Memory: memory, Disk: disk}, memoryBytes + diskBytes, errors.Join(memoryErr, diskErr)
+}
+
 // Salvage ends the VMM and stores its disk, with all that the guest had
 // fsynced. base is the disk that the machine started from.
 func (m *Machine) Salvage(ctx context.Context, base store.Image) (store.Image, error) {

@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"regexp"
 	"strings"
+	"syscall"
 )
 
 // Platform is what decides whether a snapshot can run on a host.
@@ -61,4 +62,11 @@ func hostCPU() (string, error) {
 		return "", errors.New("/proc/cpuinfo names no processor vendor")
 	}
 	return fields["vendor_id"] + " family " + fields["cpu family"] + " model " + fields["model"], nil
+}
+
+// HostMemory returns the size of this host's memory in bytes.
+func HostMemory() (int64, error) {
+	var info syscall.Sysinfo_t
+	err := syscall.Sysinfo(&info)
+	return int64(info.Totalram) * int64(info.Unit), err
 }

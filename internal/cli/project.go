@@ -1,0 +1,76 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+)
+
+func (a *app) project() *cobra.Command {
+	of := func(used, quota int64) string { return fmt.Sprintf("%d of %s", used, cmp.Or(number(quota), "any")) }
+	t := table[api.Project]{
+		headings: []string{"NAME", "SESSIONS", "MEMORY (MiB)"},
+		row: func(p api.Project) []string {
+			return []string{p.Name, of(int64(p.Usage.Sessions), int64(p.Quota.Sessions)), of(p.Usage.MemoryMiB, p.Quota.MemoryMiB)}
+		},
+	}
+	one := func(p *api.Project, err error) error {
+		if err != nil {
+			return err
+		}
+		if a.json {
+			return a.printJSON(p)
+		}
+		return t.print(a, []api.Project{*p})
+	}
+	list := a.command(&cobra.Command{Use: "list", Aliases: []string{"ls"}, Short: "List every project"}, 0, 0, func(ctx context.Context, _ []string) error {
+		projects, err := a.client.Projects(ctx)
+		if err != nil {
+			return err
+		}
+		return t.print(a, projects)
+	})
+	show := a.command(&cobra.Command{Use: "show [--project PROJECT]", Short: "Show a project's quota and usage"}, 0, 0, func(ctx context.Context, _ []string) error {
+		return one(a.client.Usage(ctx))
+	})
+
+	update := &cobra.Command{
+		Use:     "update [--project PROJECT] [--max-sessions N] [--max-memory-mib N]",
+		Short:   "Set a project's quotas",
+		Long:    "Set a project's quotas. Suspended and idle sessions count towards them.",
+		Example: "  cairn project update --project payments --max-sessions 20 --max-memory-mib 32768",
+	}
+	sessions := update.Flags().Int("max-sessions", 0, "the most sessions, or 0 for no limit")
+	memory := update.Flags().Int64("max-memory-mib", 0, "the most memory of all sessions together, or 0 for no limit")
+	a.command(update, 0, 0, func(ctx context.Context, _ []string) error {
+		return one(a.client.SetQuota(ctx, api.ProjectUpdate{
+			MaxSessions: ifSet(update, "max-sessions", *sessions), MaxMemoryMiB: ifSet(update, "max-memory-mib", *memory),
+		}))
+	})
+	return group("project", "Look at projects, and set their quotas", list, show, update)
+}
+
+func (a *app) host() *cobra.Command {
+	t := table[api.Host]{
+		headings: []string{"NAME", "ID", "VERSION", "VMM", "CPUS", "MEMORY", "STARTED"},
+		row: func(h api.Host) []string {
+			vmm := h.VMM + " " + h.VMMVersion
+			if h.Emulated {
+				vmm += " (emulated)"
+			}
+			return []string{h.Name, h.ID, h.Version, vmm, number(h.CPUs), number(h.MemoryMiB) + " MiB", when(h.StartedAt)}
+		},
+	}
+	list := a.command(&cobra.Command{Use: "list", Aliases: []string{"ls"}, Short: "List the hosts"}, 0, 0, func(ctx context.Context, _ []string) error {
+		hosts, err := a.client.Hosts(ctx)
+		if err != nil {
+			return err
+		}
+		return t.print(a, hosts)
+	})
+	return group("host", "Look at the machines that run sessions", list)
+}

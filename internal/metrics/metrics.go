@@ -1,0 +1,49 @@
+// Package metrics holds what hostd counts as it works, for Prometheus.
+package metrics
+
+import (
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+)
+
+var (
+	stageSeconds = prometheus.NewHistogramVec(prometheus.HistogramOpts{
+		Name: "cairn_stage_seconds", Help: "Time in each stage of a restore, a boot or a capture that got past it.",
+		Buckets: prometheus.ExponentialBuckets(0.001, 2, 18),
+	}, []string{"operation", "stage"})
+
+	// Requests counts the gateway's verdicts.
+	Requests = prometheus.NewCounterVec(prometheus.CounterOpts{
+		Name: "cairn_gateway_requests_total", Help: "Guests' outside requests, by the verdict in the egress log.",
+	}, []string{"verdict"})
+
+	// Actions counts the writes that this host sent.
+	Actions = prometheus.NewCounterVec(prometheus.CounterOpts{
+		Name: "cairn_actions_total", Help: "Actions that this host sent, by what came of sending: done, void or in_doubt.",
+	}, []string{"outcome"})
+)
+
+// Collectors returns everything in this package.
+func Collectors() []prometheus.Collector {
+	return []prometheus.Collector{stageSeconds, Requests, Actions}
+}
+
+// Stages times the consecutive stages of one operation.
+type Stages struct {
+	operation string
+	last      time.Time
+}
+
+// Begin starts the first stage.
+func Begin(operation string) *Stages { return &Stages{operation: operation, last: time.Now()} }
+
+// Done ends a stage, and starts the next. It does nothing on a nil Stages.
+func (s *Stages) Done(stage string) {
+	if s == nil {
+		return
+	}
+	now := time.Now()
+	stageSeconds.WithLabelValues(s.operation, stage).Observe(now.Sub(s.last).Seconds())
+	s.last = now
+}
