@@ -42,6 +42,7 @@ type Catalog struct {
 	Secrets     *Table[Secret, *Secret]
 	Ledgers     *Table[Ledger, *Ledger]
 	Tokens      *Table[Token, *Token]
+	Drills      *Table[Drill, *Drill]
 
 	admitting sync.Mutex
 }
@@ -57,6 +58,7 @@ func New(etcd *clientv3.Client) *Catalog {
 		Secrets:     &Table[Secret, *Secret]{etcd: etcd, kind: kindSecret},
 		Ledgers:     &Table[Ledger, *Ledger]{etcd: etcd, kind: kindLedger},
 		Tokens:      &Table[Token, *Token]{etcd: etcd, kind: kindToken},
+		Drills:      &Table[Drill, *Drill]{etcd: etcd, kind: kindDrill},
 	}
 }
 

@@ -19,6 +19,7 @@ var (
 	kindSecret     = kind{"secret", "sec"}
 	kindLedger     = kind{"ledger", "led"}
 	kindToken      = kind{"token", "tok"}
+	kindDrill      = kind{"drill", "drl"}
 )
 
 // use is a reference that keeps its target from being deleted.
@@ -134,6 +135,8 @@ type Checkpoint struct {
 type Policy struct {
 	api.Policy
 	Stored
+	// ForDrill marks a copy whose writes go to a stand-in, or nowhere.
+	ForDrill bool `json:"for_drill,omitempty"`
 }
 
 func (p *Policy) uses() (secrets []use) {
@@ -157,6 +160,16 @@ type Secret struct {
 type Ledger struct {
 	api.Ledger
 	Stored
+}
+
+// Drill is the record of a drill.
+type Drill struct {
+	api.Drill
+	Stored
+	// HostID is the host that runs or ran it.
+	HostID string `json:"host_id"`
+	// Tidy is set once its temporary objects are gone.
+	Tidy bool `json:"tidy"`
 }
 
 // Token is the record of a token.

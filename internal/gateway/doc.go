@@ -24,6 +24,11 @@
 // alert, which a client would leave unread. From Settle until Thaw, new answers
 // wait, so a snapshot holds each one either wholly or not at all.
 //
+// # Drills
+//
+// Under a drill's policy, a StandIn answers every write, recorded or not, and
+// tunnels and upgrades are refused.
+//
 // # Limits
 //
 // A write's body may have MaxRequestBytes, and a larger one gets 413. An answer

@@ -67,6 +67,8 @@ type Gateway struct {
 	names *lru.Cache[lookUp, string]
 	// tls is shared, so that guests can resume their sessions.
 	tls *tls.Config
+	// standIns holds a StandIn for the ID of each policy that is being drilled.
+	standIns sync.Map
 
 	// life ends at Close, and with it any send still in flight.
 	life     context.Context

@@ -29,6 +29,8 @@ type grant struct {
 	secrets map[string]secret
 	// names has the address of each host that a rule names in full.
 	names map[netip.Addr]string
+	// standIn is set under a drill's policy.
+	standIn StandIn
 
 	transports  sync.Map // *policy.Rule → *http.Transport
 	tlsSessions sync.Map // *policy.Rule → tls.ClientSessionCache
@@ -104,6 +106,9 @@ func (g *Gateway) readPolicy(ctx context.Context, project, policyID string) (*gr
 		return nil, err
 	}
 	t.permit.Revisions[g.cfg.Catalog.Policies.Key(project, policyID)] = record.ModRevision
+	if t.standIn = g.standInFor(policyID); record.ForDrill && t.standIn == nil {
+		return t, nil
+	}
 	compiled, err := policy.Compile(record.Egress)
 	if err != nil {
 		g.cfg.Log.Error("gateway: a policy cannot be applied, so it allows nothing", "policy", record.Name, "error", err)

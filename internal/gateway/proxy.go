@@ -129,7 +129,10 @@ func retriable(req *http.Request) bool {
 
 // transport returns the pool of connections for the exchange's rule. Pools are
 // never shared between rules or guests.
-func (x *exchange) transport() *http.Transport {
+func (x *exchange) transport() http.RoundTripper {
+	if x.standIn != nil {
+		return standInTransport{x.standIn, x.rpc}
+	}
 	if t, ok := x.grant.transports.Load(x.rule); ok {
 		return t.(*http.Transport)
 	}

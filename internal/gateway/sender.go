@@ -68,6 +68,11 @@ func (s *sender) connect(ctx context.Context) (ledger.Wire, error) {
 	if s.cred, refusal = x.grant.credential(x.rule); refusal != nil {
 		return nil, refusal
 	}
+	if x.standIn != nil {
+		s.raw = &counted{Conn: standInTransport{x.standIn, x.rpc}.dial()}
+		s.conn = s.raw
+		return s.send, nil
+	}
 	conn, err := x.p.g.dial(ctx, x.rule, x.host, x.port)
 	if err != nil {
 		return nil, unreachable(x.host, err)

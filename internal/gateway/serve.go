@@ -29,6 +29,8 @@ type exchange struct {
 	// kind is how the request is treated, and blind how it would be with no body.
 	kind, blind policy.Kind
 	write       write
+	// standIn, if set, answers in place of upstream.
+	standIn func() *api.Response
 
 	// body is nil until it has been read whole; reading is true once that has begun.
 	body    []byte
@@ -56,6 +58,11 @@ func (p *Port) serve(w http.ResponseWriter, req *http.Request) {
 		if latest := p.recheck(req.Context()); latest != x.grant {
 			refusal = x.plan(latest)
 		}
+	}
+	if refusal == nil {
+		var done func()
+		done, refusal = x.meetStandIn()
+		defer done()
 	}
 	if refusal != nil {
 		x.refuse(refusal)
@@ -118,7 +125,8 @@ func (x *exchange) plan(g *grant) *api.Refusal {
 	t := x.rule.Classify(x.req, nil)
 	x.blind = t.Kind
 	recorded := x.rule.Mode == api.ModeLedger
-	if t.Kind == policy.Write && recorded || t.Kind == policy.Denied && t.BodyMatters {
+	// A stand-in, like the ledger, must not take a read for a write.
+	if t.Kind == policy.Write && (recorded || g.standIn != nil) || t.Kind == policy.Denied && t.BodyMatters {
 		if refusal := x.readBody(); refusal != nil {
 			return refusal
 		}

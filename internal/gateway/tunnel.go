@@ -37,6 +37,12 @@ func (p *Port) tunnel(g *grant, conn *sniffed) {
 	defer p.track(g, &use{cut: cancel, allowed: func(next *grant) bool { return sameReach(rule, next.tunnel(conn)) }})()
 
 	entry := api.EgressEntry{Host: conn.hostPort(), Rule: rule.Name, Verdict: verdictTunnel}
+	if g.standIn != nil { // its bytes could be writes
+		entry.Verdict = string(api.RefusedDenied)
+		p.note(entry)
+		abort(conn.tcp)
+		return
+	}
 	far, err := p.g.dial(ctx, rule, conn.name, conn.port)
 	if err != nil {
 		entry.Verdict = string(unreachable(conn.name, err).Code)

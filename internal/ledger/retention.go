@@ -103,7 +103,7 @@ func (l *Ledger) purge(ctx context.Context, f family) error {
 			return err
 		}
 		r := &item.value
-		ops = append(ops, clientv3.OpDelete(idKey(r.Project, r.ID)))
+		ops = append(ops, clientv3.OpDelete(idKey(r.Project, r.ID)), clientv3.OpDelete(unsettledKey(r.Project, r.ID)))
 		if r.KeySum != "" {
 			// The key may have passed to another family's action since.
 			key := declaredKey(r.LedgerID, r.KeySum)
