@@ -17,8 +17,11 @@ import (
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 )
 
-// maxReplyBytes bounds what a guest, which is not trusted, can make hostd read.
-const maxReplyBytes = 8 << 20
+// These bound what a guest, which is not trusted, can make hostd read.
+const (
+	maxHeaderBytes = 16 << 10
+	maxReplyBytes  = 8 << 20
+)
 
 // Client calls one execution's agent. It is safe for concurrent use.
 type Client struct {
@@ -33,7 +36,7 @@ func NewClient(dial func(ctx context.Context, port uint16) (net.Conn, error)) *C
 		DialContext:            func(ctx context.Context, _, _ string) (net.Conn, error) { return dial(ctx, Port) },
 		DisableCompression:     true,
 		MaxIdleConnsPerHost:    4,
-		MaxResponseHeaderBytes: 16 << 10,
+		MaxResponseHeaderBytes: maxHeaderBytes,
 	}
 	return c
 }
@@ -102,27 +105,36 @@ func (c *Client) call(ctx context.Context, method, path string, request, reply a
 }
 
 func (c *Client) send(ctx context.Context, method, path string, body io.Reader, reply any) error {
-	req, err := http.NewRequestWithContext(ctx, method, "http://agent"+path, body)
+	resp, err := c.open(ctx, method, path, body)
 	if err != nil {
 		return err
 	}
-	resp, err := c.transport.RoundTrip(req)
+	defer resp.Body.Close()
+	data, err := io.ReadAll(io.LimitReader(resp.Body, maxReplyBytes))
+	if err == nil && reply != nil {
+		err = json.Unmarshal(data, reply)
+	}
 	if err != nil {
 		return noAnswer(ctx, err)
 	}
-	defer resp.Body.Close()
-	data, err := io.ReadAll(io.LimitReader(resp.Body, maxReplyBytes))
-	switch {
-	case err != nil:
-		return noAnswer(ctx, err)
-	case resp.StatusCode != http.StatusOK:
-		return refusal(resp.StatusCode, data)
-	case reply != nil:
-		if err := json.Unmarshal(data, reply); err != nil {
-			return noAnswer(ctx, err)
-		}
-	}
 	return nil
+}
+
+// open returns a successful answer, with its body unread.
+func (c *Client) open(ctx context.Context, method, path string, body io.Reader) (*http.Response, error) {
+	req, err := http.NewRequestWithContext(ctx, method, "http://agent"+path, body)
+	if err != nil {
+		return nil, err
+	}
+	resp, err := c.transport.RoundTrip(req)
+	if err != nil {
+		return nil, noAnswer(ctx, err)
+	}
+	if resp.StatusCode != http.StatusOK {
+		defer resp.Body.Close()
+		return nil, refusal(resp)
+	}
+	return resp, nil
 }
 
 func noAnswer(ctx context.Context, err error) error {
@@ -136,10 +148,10 @@ func noAnswer(ctx context.Context, err error) error {
 }
 
 // refusal lets a guest choose its words, made printable, but few of the codes.
-func refusal(status int, body []byte) error {
+func refusal(resp *http.Response) error {
 	var p api.Problem
-	if json.Unmarshal(body, &p) != nil {
-		return api.Errorf(api.CodeGuestFailed, "the guest's agent answered with status %d", status)
+	if json.NewDecoder(io.LimitReader(resp.Body, maxReplyBytes)).Decode(&p) != nil {
+		return api.Errorf(api.CodeGuestFailed, "the guest's agent answered with status %d", resp.StatusCode)
 	}
 	if p.Code != api.CodeCannotRun && p.Code != api.CodeInvalid && p.Code != api.CodeWrongState {
 		p.Code = api.CodeGuestFailed

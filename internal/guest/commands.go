@@ -39,6 +39,11 @@ func (c *Client) Signal(ctx context.Context, id string, signal api.Signal) error
 	return c.call(ctx, "POST", commandPath(id)+"/signal", signal, nil)
 }
 
+// Resize changes the size of a command's terminal.
+func (c *Client) Resize(ctx context.Context, id string, size api.TerminalSize) error {
+	return c.call(ctx, "POST", commandPath(id)+"/resize", size, nil)
+}
+
 // Result is how a command ended.
 type Result struct {
 	ExitCode int

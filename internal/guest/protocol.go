@@ -15,6 +15,10 @@
 //	GET    /v1/commands/{id}/output?offset=
 //	POST   /v1/commands/{id}/input        api.Input
 //	POST   /v1/commands/{id}/signal       api.Signal
+//	POST   /v1/commands/{id}/resize       api.TerminalSize
+//	GET    /v1/archive?path=              an archive of a file or a directory
+//	PUT    /v1/archive?path=&name=&user=  an archive, to unpack; answers api.Copy
+//	GET    /v1/ports/{port}               becomes a tunnel to that port
 //
 // Errors are api.Problems.
 package guest
@@ -44,7 +48,7 @@ type Capture struct {
 }
 
 // WorkloadID is the ID of the command that a template's start became.
-const WorkloadID = "start"
+const WorkloadID = api.WorkloadID
 
 // Activity is what hostd needs to tell whether a guest is idle.
 type Activity struct {

@@ -7,8 +7,13 @@ import (
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 )
 
-// keepEnded is how many commands that have ended are remembered, with their output.
-const keepEnded = 128
+// Of the commands that have ended, the latest are remembered up to these
+// limits. Detached ones are counted apart, so that a run of short commands does
+// not push out the result of a long job.
+const (
+	keepEnded      = 128
+	keepEndedBytes = 8 << 20
+)
 
 // commands is every command that runs or ended lately, oldest first.
 type commands struct {
@@ -42,19 +47,31 @@ func (cs *commands) start(id string, create api.CommandCreate) (*command, error)
 		return nil, err
 	}
 	cs.all = append(cs.all, c)
-	cs.dropOldest()
+	cs.dropOldest(c.Detached)
 	return c, nil
 }
 
-func (cs *commands) dropOldest() {
-	ended := 0
-	for i, c := range slices.Backward(cs.all) {
-		if c.output.code() != nil {
-			if ended++; ended > keepEnded {
-				cs.all = slices.Delete(cs.all, i, i+1)
-			}
+// dropOldest never drops the workload, or a result that a reader is waiting for.
+func (cs *commands) dropOldest(detached bool) {
+	type ended struct {
+		*command
+		remains
+	}
+	var candidates []ended
+	for _, c := range cs.all {
+		if r := c.output.remains(); !r.endedAt.IsZero() && c.Detached == detached && c.ID != api.WorkloadID {
+			candidates = append(candidates, ended{c, r})
 		}
 	}
+	slices.SortFunc(candidates, func(x, y ended) int { return y.endedAt.Compare(x.endedAt) })
+	dropped := map[*command]bool{}
+	var held int64
+	for i, c := range candidates {
+		if held += c.bytes; (i >= keepEnded || held > keepEndedBytes) && !c.awaited {
+			dropped[c.command] = true
+		}
+	}
+	cs.all = slices.DeleteFunc(cs.all, func(c *command) bool { return dropped[c] })
 }
 
 func (cs *commands) find(id string) (*command, error) {

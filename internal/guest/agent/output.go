@@ -14,6 +14,8 @@ const (
 	chunkLimit  = 4096
 	// readerPatience is how long a command waits for a reader that has gone quiet.
 	readerPatience = 5 * time.Minute
+	// retryPatience is how long a reader has to ask again for an answer that was lost.
+	retryPatience = time.Minute
 )
 
 // output holds what a command has written. While it has a reader, a full
@@ -28,6 +30,9 @@ type output struct {
 	acked      int64
 	lastRead   time.Time
 	exitCode   *int
+	timedOut   bool
+	endedAt    time.Time
+	delivered  bool // the exit code has been read
 }
 
 func newOutput(detached bool) *output {
@@ -61,8 +66,7 @@ func (o *output) write(stream api.Stream, data []byte) {
 			cancel()
 			continue
 		}
-		o.chunks[0] = api.Chunk{}
-		o.chunks, o.start = o.chunks[1:], o.start+oldest
+		o.dropChunk()
 	}
 	if last := len(o.chunks) - 1; last >= 0 && o.chunks[last].Stream == stream && len(o.chunks[last].Data) < 4096 {
 		o.chunks[last].Data = append(o.chunks[last].Data, data...)
@@ -73,11 +77,42 @@ func (o *output) write(stream api.Stream, data []byte) {
 	o.notify()
 }
 
-func (o *output) finish(code int) {
+func (o *output) dropChunk() {
+	o.start += int64(len(o.chunks[0].Data))
+	o.chunks[0] = api.Chunk{}
+	o.chunks = o.chunks[1:]
+}
+
+func (o *output) finish(code int, timedOut bool) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	o.exitCode = &code
+	o.exitCode, o.timedOut, o.endedAt = &code, timedOut, time.Now()
 	o.notify()
+}
+
+func (o *output) describe(c api.Command) api.Command {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	c.OutputBytes, c.ExitCode, c.TimedOut = o.end, o.exitCode, o.timedOut
+	return c
+}
+
+// remains is what an ended command still holds.
+type remains struct {
+	endedAt time.Time // zero while it runs
+	bytes   int64
+	// awaited is true while a reader may yet come for the result.
+	awaited bool
+}
+
+func (o *output) remains() remains {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	patience := readerPatience
+	if o.delivered || o.detached {
+		patience = retryPatience
+	}
+	return remains{endedAt: o.endedAt, bytes: o.end - o.start, awaited: time.Since(o.lastRead) < patience}
 }
 
 func (o *output) code() *int {
@@ -118,8 +153,11 @@ func (o *output) read(ctx context.Context, offset int64) (api.Output, error) {
 			result.NextOffset = at
 		}
 	}
-	if result.NextOffset == o.end {
-		result.ExitCode = o.exitCode
+	if result.NextOffset == o.end && o.exitCode != nil {
+		result.ExitCode, result.TimedOut, o.delivered = o.exitCode, o.timedOut, true
+		for !o.detached && len(o.chunks) > 0 && o.start+int64(len(o.chunks[0].Data)) <= o.acked {
+			o.dropChunk()
+		}
 	}
 	return result, nil
 }

@@ -66,6 +66,10 @@ func (s *server) routes() map[string]handler {
 		"POST /v1/commands/{id}/signal": s.withCommand(func(c *command) handler {
 			return withBody(func(_ *http.Request, signal api.Signal) (any, error) { return nil, c.signal(signal.Name) })
 		}),
+		"POST /v1/commands/{id}/resize": s.withCommand(func(c *command) handler {
+			return withBody(func(_ *http.Request, size api.TerminalSize) (any, error) { return nil, c.resize(size) })
+		}),
+		"PUT /v1/archive": unpackArchive,
 	}
 }
 
@@ -74,6 +78,8 @@ func (s *server) serve() error {
 	for pattern, h := range s.routes() {
 		mux.Handle(pattern, h)
 	}
+	mux.HandleFunc("GET /v1/archive", packArchive)
+	mux.HandleFunc("GET /v1/ports/{port}", openTunnel)
 	listener, err := net.Listen("tcp4", netip.AddrPortFrom(network.GuestIP, guest.Port).String())
 	if err != nil {
 		return err
@@ -97,11 +103,16 @@ func (l hostOnly) Accept() (net.Conn, error) {
 func (h handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	reply, err := h(r)
 	if err != nil {
-		problem := api.ToProblem(err)
-		w.WriteHeader(problem.Status)
-		reply = problem
+		refuse(w, err)
+		return
 	}
 	_ = json.NewEncoder(w).Encode(reply) // hostd has gone, and asks again if it cares
+}
+
+func refuse(w http.ResponseWriter, err error) {
+	problem := api.ToProblem(err)
+	w.WriteHeader(problem.Status)
+	_ = json.NewEncoder(w).Encode(problem) // as for a reply
 }
 
 func withBody[T any](h func(*http.Request, T) (any, error)) handler {

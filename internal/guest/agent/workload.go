@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"slices"
 	"sync"
 	"syscall"
 	"time"
@@ -22,25 +23,26 @@ const workloadCgroup = cgroupRoot + "/workload"
 
 // workload is the cgroup that holds every process but the agent.
 type workload struct {
-	cgroup *os.File
-
 	// mu makes starting and freezing exclude each other. A child that is frozen
 	// before its exec would block this whole process.
 	mu     sync.Mutex
 	frozen bool
 	thawed guest.Capture
-	onExit map[int]func(code int)
+	onExit map[int]func(code int) // called with mu held
+	trees  int
+	// spent is the trees whose commands have ended, but perhaps not their children.
+	spent []tree
 }
 
 func newWorkload() (*workload, error) {
 	if err := os.Mkdir(workloadCgroup, 0o755); err != nil {
 		return nil, err
 	}
-	cgroup, err := os.Open(workloadCgroup)
-	if err != nil {
-		return nil, err
+	// The kernel's default suits neither a package manager nor an agent with hundreds of commands.
+	if err := syscall.Setrlimit(unix.RLIMIT_NOFILE, &syscall.Rlimit{Cur: 1 << 16, Max: 1 << 20}); err != nil {
+		return nil, fmt.Errorf("raise the limit on open files: %w", err)
 	}
-	w := &workload{cgroup: cgroup, onExit: map[int]func(int){}}
+	w := &workload{onExit: map[int]func(int){}}
 	// Go would exit on these, and a guest whose PID 1 exits is lost. They are
 	// caught rather than ignored, as children would inherit the ignoring.
 	signals := make(chan os.Signal, 1)
@@ -53,19 +55,42 @@ func newWorkload() (*workload, error) {
 	return w, nil
 }
 
-// start runs a program in a session of its own, and returns its PID.
-func (w *workload) start(path string, argv []string, attr *syscall.ProcAttr, onExit func(code int)) (int, error) {
+// tree is the cgroup of one command. Unlike a process group, it holds daemons too.
+type tree string
+
+func (t tree) kill() error {
+	return os.WriteFile(filepath.Join(string(t), "cgroup.kill"), []byte("1"), 0)
+}
+
+// start runs a program in a session and a tree of its own.
+func (w *workload) start(path string, argv []string, attr *syscall.ProcAttr, onExit func(code int)) (pid int, _ tree, _ error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.frozen {
-		return 0, errors.New("the workload is frozen")
+		return 0, "", errors.New("the workload is frozen")
 	}
-	attr.Sys.Setsid, attr.Sys.UseCgroupFD, attr.Sys.CgroupFD = true, true, int(w.cgroup.Fd())
-	pid, err := syscall.ForkExec(path, argv, attr)
+	// Only an empty cgroup can be removed.
+	w.spent = slices.DeleteFunc(w.spent, func(t tree) bool { return unix.Rmdir(string(t)) == nil })
+	w.trees++
+	t := tree(fmt.Sprintf("%s/command-%d", workloadCgroup, w.trees))
+	if err := os.Mkdir(string(t), 0o755); err != nil {
+		return 0, "", err
+	}
+	cgroup, err := unix.Open(string(t), unix.O_PATH|unix.O_CLOEXEC, 0)
 	if err == nil {
-		w.onExit[pid] = onExit
+		defer unix.Close(cgroup)
+		attr.Sys.Setsid, attr.Sys.UseCgroupFD, attr.Sys.CgroupFD = true, true, cgroup
+		pid, err = syscall.ForkExec(path, argv, attr)
 	}
-	return pid, err
+	if err != nil {
+		w.spent = append(w.spent, t)
+		return 0, "", err
+	}
+	w.onExit[pid] = func(code int) {
+		w.spent = append(w.spent, t)
+		go onExit(code)
+	}
+	return pid, t, nil
 }
 
 // reap collects every child that has ended, orphans included.
@@ -84,7 +109,7 @@ func (w *workload) reap() {
 		}
 		if onExit := w.onExit[pid]; onExit != nil {
 			delete(w.onExit, pid)
-			go onExit(code)
+			onExit(code)
 		}
 	}
 }

@@ -1,0 +1,66 @@
+package agent
+
+import (
+	"bufio"
+	"net"
+	"net/http"
+	"strconv"
+	"time"
+
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/api/archive"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/api/tunnel"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/network"
+)
+
+func packArchive(w http.ResponseWriter, r *http.Request) {
+	path := r.URL.Query().Get("path")
+	size, err := archive.Size(path)
+	if err != nil {
+		refuse(w, api.Errorf(api.CodeInvalid, "in the guest: %v", err))
+		return
+	}
+	w.Header().Set(api.HeaderCopyBytes, strconv.FormatInt(size, 10))
+	// Each write is a chunk and a packet, and small files would make many.
+	buffered := bufio.NewWriterSize(w, readSize)
+	err = archive.Pack(buffered, path, nil)
+	if buffered.Flush() != nil || err != nil {
+		_ = http.NewResponseController(w).Flush() // the archive ends with the cause
+		panic(http.ErrAbortHandler)
+	}
+}
+
+func unpackArchive(r *http.Request) (any, error) {
+	query := r.URL.Query()
+	user, err := findAccount(query.Get("user"))
+	if err != nil {
+		return nil, err
+	}
+	target := archive.Target{Path: query.Get("path"), Name: query.Get("name"), Owner: &archive.Owner{UID: int(user.Uid), GID: int(user.Gid)}}
+	copied, err := archive.Unpack(r.Body, target, nil)
+	if err != nil {
+		return nil, api.Errorf(api.CodeInvalid, "in the guest: %v", err)
+	}
+	return copied, nil
+}
+
+// openTunnel connects from inside the guest, where loopback listeners count
+// too. The agent's own port turns such a connection away.
+func openTunnel(w http.ResponseWriter, r *http.Request) {
+	port, dialer := r.PathValue("port"), net.Dialer{Timeout: 30 * time.Second}
+	var firstErr error
+	for _, host := range []string{"127.0.0.1", "::1", network.GuestIP.String()} {
+		conn, err := dialer.DialContext(r.Context(), "tcp", net.JoinHostPort(host, port))
+		if err == nil {
+			defer conn.Close()
+			if host, err := tunnel.Accept(w); err == nil {
+				tunnel.Join(host, conn)
+			}
+			return
+		}
+		if firstErr == nil {
+			firstErr = err
+		}
+	}
+	refuse(w, api.Errorf(api.CodeGuestFailed, "nothing in the guest answers on port %s (%v): start its server first", port, firstErr))
+}
