@@ -15,6 +15,7 @@ import (
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/provider/base"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/provider/checkpoint"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/provider/exec"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/provider/hosts"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/provider/ledger"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/provider/policy"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/provider/secret"
@@ -43,7 +44,12 @@ func (p *cairn) Resources(context.Context) []func() resource.Resource {
 	}
 }
 
-func (p *cairn) DataSources(context.Context) []func() datasource.DataSource { return nil }
+func (p *cairn) DataSources(context.Context) []func() datasource.DataSource {
+	return []func() datasource.DataSource{
+		template.NewSource, session.NewSource, session.NewListSource, checkpoint.NewSource, checkpoint.NewListSource,
+		ledger.NewActionsSource, hosts.NewSource,
+	}
+}
 
 func (p *cairn) Schema(_ context.Context, _ provider.SchemaRequest, resp *provider.SchemaResponse) {
 	resp.Schema = schema.Schema{

@@ -68,7 +68,7 @@ resource "cairn_template" "t" {
   timeouts { create = "3s" }
 }`)
 	accept(t,
-		resource.TestStep{Config: slow, ExpectError: says("raise create in the resource's timeouts block")},
+		resource.TestStep{Config: slow, ExpectError: says("raise create in the timeouts block")},
 		resource.TestStep{Config: config(h, ""), Check: holds("whether it is gone", true, func() bool {
 			_, err := h.Client.Templates.Get(t.Context(), "slow")
 			return api.HasCode(err, api.CodeNotFound)

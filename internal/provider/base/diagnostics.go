@@ -1,7 +1,6 @@
 package base
 
 import (
-	"context"
 	"errors"
 	"fmt"
 
@@ -32,9 +31,6 @@ func Report(diags *diag.Diagnostics, summary string, err error) {
 
 // advise adds the way out to an error from one step of a resource's life.
 func advise(err error, typeName, step string) error {
-	if errors.Is(err, context.DeadlineExceeded) {
-		return fmt.Errorf("%w\n\nTo wait longer, raise %s in the resource's timeouts block", err, step)
-	}
 	if p, ok := errors.AsType[*api.Problem](err); ok && step == stepCreate && p.Code == api.CodeNameTaken && p.ExistingID != "" {
 		return fmt.Errorf("%w\n\nChoose another name, or use name_prefix. To manage the existing object instead, add this, with the resource's own address:"+
 			"\n\n  import {\n    to = %s.NAME\n    id = %q\n  }", err, typeName, p.ExistingID)

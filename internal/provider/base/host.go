@@ -15,7 +15,7 @@ import (
 
 // ErrUnknownHost means that the provider's settings depend on something that
 // has not been applied yet.
-var ErrUnknownHost = errors.New("the provider's settings are not known until apply: apply what they depend on first, with -target")
+var ErrUnknownHost = errors.New("the provider's settings are not known until apply: apply what they depend on first, with -target, or give a data source depends_on")
 
 // Host is the hostd that a provider talks to. Its zero value is one whose
 // settings are unknown. It is safe for concurrent use.

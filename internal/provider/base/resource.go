@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"time"
 
 	"github.com/hashicorp/terraform-plugin-framework-timeouts/resource/timeouts"
 	"github.com/hashicorp/terraform-plugin-framework/diag"
@@ -18,8 +17,6 @@ import (
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/provider/tfvalue"
 )
-
-const defaultTimeout = 30 * time.Minute
 
 // The steps of a resource's life, named as in its timeouts block.
 const (
@@ -60,15 +57,14 @@ func (r *kindResource[M]) attributes() map[string]schema.Attribute {
 }
 
 func (r *kindResource[M]) Schema(ctx context.Context, _ resource.SchemaRequest, resp *resource.SchemaResponse) {
-	limit := func(what string) string { return "How long " + what + " may take, such as `90s`. Defaults to `30m`." }
 	resp.Schema = schema.Schema{
 		MarkdownDescription: r.kind.Description,
 		Attributes:          r.attributes(),
 		Blocks: map[string]schema.Block{"timeouts": timeouts.Block(ctx, timeouts.Opts{
-			Create: true, CreateDescription: limit("creation"),
-			Read: true, ReadDescription: limit("a refresh"),
-			Update: true, UpdateDescription: limit("an update"),
-			Delete: true, DeleteDescription: limit("deletion"),
+			Create: true, CreateDescription: DescribeTimeout("creation"),
+			Read: true, ReadDescription: DescribeTimeout("a refresh"),
+			Update: true, UpdateDescription: DescribeTimeout("an update"),
+			Delete: true, DeleteDescription: DescribeTimeout("deletion"),
 		})},
 	}
 }
@@ -141,9 +137,8 @@ type call struct {
 
 // subject is the part of any resource that run needs.
 type subject struct {
-	ID       string            `json:"id"`
-	Name     string            `json:"name"`
-	Timeouts map[string]string `json:"timeouts"`
+	ID   string `json:"id"`
+	Name string `json:"name"`
 }
 
 func (r *kindResource[M]) run(ctx context.Context, do func(context.Context, *Op[M]) error, c call) {
@@ -153,13 +148,9 @@ func (r *kindResource[M]) run(ctx context.Context, do func(context.Context, *Op[
 	}
 	s, err := tfvalue.Decode[subject](wanted)
 	if err == nil {
-		timeout, notSet := time.ParseDuration(s.Timeouts[c.step])
-		if notSet != nil {
-			timeout = defaultTimeout
-		}
-		ctx, cancel := context.WithTimeout(tflog.SetField(ctx, "cairn_id", s.ID), timeout)
-		defer cancel()
-		err = r.perform(ctx, do, c, &Op[M]{ID: s.ID, Diagnostics: c.diags, saved: wanted, state: c.state})
+		err = Within(tflog.SetField(ctx, "cairn_id", s.ID), wanted, c.step, func(ctx context.Context) error {
+			return r.perform(ctx, do, c, &Op[M]{ID: s.ID, Diagnostics: c.diags, saved: wanted, state: c.state})
+		})
 	}
 	summary := fmt.Sprintf("Cannot %s %s", c.step, r.kind.Name)
 	if s.Name != "" {

@@ -1,4 +1,5 @@
-// Package checkpoint is the cairn_checkpoint resource.
+// Package checkpoint is the cairn_checkpoint resource, and the data sources
+// that read checkpoints.
 //
 // A checkpoint cannot be made again. So one that is lost or damaged stays in
 // state as drift, and is replaced only at the user's word.
@@ -8,6 +9,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 
@@ -36,9 +38,21 @@ func New() resource.Resource {
 func create(ctx context.Context, op *base.Op[model]) error {
 	checkpoint, err := op.Client.Checkpoints.Create(ctx, op.Plan.CheckpointCreate)
 	if err == nil {
-		op.Save(checkpoint, &api.Verification{Integrity: api.IntegrityOK})
+		op.Save(checkpoint, &finding{Integrity: api.IntegrityOK, Cause: new("")})
 	}
 	return err
+}
+
+// finding is a verification under the names of its attributes.
+type finding struct {
+	Integrity api.Integrity `json:"integrity"`
+	// Cause is never null, so that it can go in a message.
+	Cause      *string   `json:"integrity_cause"`
+	ScrubbedAt time.Time `json:"scrubbed_at"`
+}
+
+func describe(v *api.Verification) *finding {
+	return &finding{Integrity: v.Integrity, Cause: &v.Cause, ScrubbedAt: v.ScrubbedAt}
 }
 
 // purged describes a checkpoint of which hostd has no record.
@@ -54,7 +68,7 @@ func read(ctx context.Context, op *base.Op[model]) error {
 	if err != nil {
 		return err
 	}
-	op.Save(found)
+	op.Save(describe(found))
 	if found.Integrity != api.IntegrityOK {
 		op.Diagnostics.AddWarning(fmt.Sprintf("Checkpoint %q is %s", cmp.Or(op.Prior.Name, op.ID), found.Integrity), found.Cause)
 	}
@@ -72,7 +86,7 @@ func inspect(ctx context.Context, op *base.Op[model]) (*api.Verification, error)
 			SessionID string `json:"session_id"`
 		}{checkpoint.CapturedFrom})
 	}
-	return op.Client.Verify(ctx, checkpoint.ID, cmp.Or(op.Prior.Verify, api.VerifyQuick))
+	return op.Client.Verify(ctx, checkpoint.ID, cmp.Or(op.Prior.Verify, checkpoint.Verify, api.VerifyQuick))
 }
 
 func update(ctx context.Context, op *base.Op[model]) error {
@@ -83,13 +97,13 @@ func update(ctx context.Context, op *base.Op[model]) error {
 	if err != nil {
 		return err
 	}
-	op.Save(found)
+	op.Save(describe(found))
 	if found.Integrity == api.IntegrityOK {
 		return nil
 	}
 	return fmt.Errorf("it is %s and cannot be repaired: %s\n\n"+
 		"To capture the session as it is now, use `terraform apply -replace=ADDRESS`, or set on_damage = %q. "+
-		"To give the checkpoint up, remove it from the configuration", found.Integrity, found.Cause, recapture)
+		"To give the checkpoint up, remove it from the configuration", found.Integrity, found.Cause, api.OnDamageRecapture)
 }
 
 // change makes the planned changes before it judges the repair, so that even a
@@ -103,6 +117,9 @@ func change(ctx context.Context, op *base.Op[model]) (*api.Verification, error) 
 	checkpoint, err := op.Client.Checkpoints.Update(ctx, op.ID, api.CheckpointUpdate{
 		MetaUpdate:         op.MetaUpdate(op.Plan.Naming),
 		DeletionProtection: base.IfChanged(op, "deletion_protection", op.Plan.DeletionProtection),
+		Verify:             base.IfChanged(op, "verify", op.Plan.Verify),
+		OnDamage:           base.IfChanged(op, "on_damage", op.Plan.OnDamage),
+		OnDestroy:          base.IfChanged(op, "on_destroy", op.Plan.OnDestroy),
 	})
 	if err != nil {
 		return nil, err

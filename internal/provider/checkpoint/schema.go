@@ -14,19 +14,10 @@ import (
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/provider/base"
 )
 
-// The values of on_damage.
-const (
-	repair    = "repair"
-	recapture = "recapture"
-)
-
 type model struct {
 	api.CheckpointCreate
-	Verify       api.VerifyMode `json:"verify"`
-	OnDamage     string         `json:"on_damage"`
-	OnDestroy    api.OnDestroy  `json:"on_destroy"`
-	Integrity    api.Integrity  `json:"integrity"`
-	CapturedFrom string         `json:"captured_from"`
+	Integrity    api.Integrity `json:"integrity"`
+	CapturedFrom string        `json:"captured_from"`
 }
 
 func attributes() map[string]schema.Attribute {
@@ -40,10 +31,11 @@ func attributes() map[string]schema.Attribute {
 		"triggers": base.StringMap("Values of your choice, such as the `id` of the `cairn_exec` that prepares the session. A change captures a new checkpoint and destroys this one."),
 		"verify":   base.Choice("How each refresh checks it. `quick` checks that everything is present; `full` hashes every byte.", api.VerifyQuick, api.VerifyFull),
 		"on_damage": base.Choice("What apply does if `integrity` is not `ok`. `repair` takes it out of the trash, and fails if that is not enough. "+
-			"`recapture` replaces it with the session as it is now.", repair, recapture),
+			"`recapture` replaces it with the session as it is now.", api.OnDamageRepair, api.OnDamageRecapture),
 		"on_destroy":          base.Choice("`trash` keeps it for 7 days, in which `cairn checkpoint undelete` brings it back. `purge` does not.", api.OnDestroyTrash, api.OnDestroyPurge),
 		"deletion_protection": base.Flag("Makes both Terraform and hostd refuse to delete it."),
 		"integrity":           base.Fact("`ok`, `deleted` (in the trash), `missing`, `corrupt` or `incompatible`. Anything but `ok` plans a change."),
+		"integrity_cause":     base.Fact("Why `integrity` is not `ok`, and otherwise empty."),
 		"digest":              base.Fact("The digest of the snapshot."),
 		"captured_from":       base.Fact("The ID of the session that was captured."),
 		"created_at":          base.Fact("When it was captured, in RFC 3339 form."),
@@ -59,9 +51,14 @@ func plan(ctx context.Context, p *base.Planning[model]) {
 		return
 	}
 	p.Set(ctx, path.Root("integrity"), types.StringValue(string(api.IntegrityOK)))
+	p.Set(ctx, path.Root("integrity_cause"), types.StringValue(""))
 	p.ReplaceIfChanged("triggers")
-	recapturing := p.Plan.OnDamage == recapture && p.Changed("integrity")
+	recapturing := p.Plan.OnDamage == api.OnDamageRecapture && p.Changed("integrity")
 	switch {
+	case recapturing && p.Prior.DeletionProtection:
+		// A replacement would be refused, and with it the plan that lifts the protection.
+		p.Diagnostics.AddAttributeWarning(path.Root("deletion_protection"), "A protected checkpoint is not recaptured",
+			fmt.Sprintf("Checkpoint %q has deletion_protection, so apply will try to repair it instead.", p.Prior.Name))
 	case recapturing && p.Configured("session_id"):
 		p.ReplaceIfChanged("integrity")
 	case recapturing:

@@ -1,4 +1,4 @@
-// Package ledger is the cairn_ledger resource.
+// Package ledger is the cairn_ledger resource and the cairn_actions data source.
 package ledger
 
 import (

@@ -1,5 +1,5 @@
 // Package session is the cairn_session and cairn_fork resources, which differ
-// only in what they start from.
+// only in what they start from, and the data sources that read both.
 package session
 
 import (
@@ -54,10 +54,18 @@ func validate(kind string, m model) error {
 }
 
 func plan(ctx context.Context, p *base.Planning[model]) {
+	if p.Prior.Health == api.HealthExpired {
+		// It can be neither resumed nor suspended.
+		p.Set(ctx, path.Root("desired_state"), types.StringValue(string(p.Prior.DesiredState)))
+		if p.Changed("ttl") {
+			p.Diagnostics.AddAttributeWarning(path.Root("ttl"), "Session has expired", fmt.Sprintf(
+				"%q has already expired, and a new ttl does not bring it back. To start it afresh, use -replace.", p.Prior.Name))
+		}
+	}
 	if p.Prior.Health == api.HealthCrashed && (p.Plan.DesiredState == api.DesiredActive || p.Changed("desired_state")) {
 		p.Set(ctx, path.Root("health"), types.StringUnknown())
 		p.Diagnostics.AddAttributeWarning(path.Root("health"), "Session has crashed", fmt.Sprintf(
-			"%q has lost its memory. Making it active boots it again from its disk. To get memory back too, use `cairn restore` with a checkpoint first.", p.Prior.Name))
+			"%q has lost its memory. Making it active boots it again from its disk. To get memory back too, roll it back to a checkpoint first.", p.Prior.Name))
 	}
 }
 
@@ -91,14 +99,23 @@ func read(ctx context.Context, op *base.Op[model], kind string) error {
 	if op.Importing && actual != kind {
 		return fmt.Errorf("%q is a %s: import it as a cairn_%s", session.Name, actual, actual)
 	}
+	// Unlike an idle session, this one was stopped against its owner's wish.
+	if session.State == api.SessionSuspended && session.DesiredState == api.DesiredActive {
+		session.DesiredState = api.DesiredSuspended
+		if session.Error != nil {
+			op.Diagnostics.AddWarning(fmt.Sprintf("Session %q could not resume", session.Name), session.Error.Detail)
+		}
+	}
 	save(op, session)
 	return nil
 }
 
 func update(ctx context.Context, op *base.Op[model]) error {
 	change := api.SessionUpdate{
-		MetaUpdate: op.MetaUpdate(op.Plan.Naming),
-		OnDestroy:  base.IfChanged(op, "on_destroy", op.Plan.OnDestroy),
+		MetaUpdate:  op.MetaUpdate(op.Plan.Naming),
+		OnDestroy:   base.IfChanged(op, "on_destroy", op.Plan.OnDestroy),
+		IdleTimeout: base.IfChanged(op, "idle_timeout", op.Plan.IdleTimeout),
+		TTL:         base.IfChanged(op, "ttl", op.Plan.TTL),
 	}
 	if op.Changed("desired_state") || op.Changed("health") {
 		change.DesiredState = &op.Plan.DesiredState

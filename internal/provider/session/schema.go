@@ -50,8 +50,10 @@ func withCommon(own map[string]schema.Attribute) map[string]schema.Attribute {
 		"guest_metadata": base.StringMap("Values that the guest finds in `/run/cairn/identity.json`."+base.Replaces, mapplanmodifier.RequiresReplace()),
 		"desired_state": base.Choice("`active` or `suspended`. A suspended session keeps its memory and disk in the store, and refuses commands.",
 			api.DesiredActive, api.DesiredSuspended),
-		"on_destroy": base.Choice("`trash` keeps a last checkpoint in the trash for 7 days. `purge` keeps nothing.", api.OnDestroyTrash, api.OnDestroyPurge),
-		"health":     base.Fact("`ok` or `crashed`. For a crashed session that should be active, the next apply boots it again from its disk."),
+		"idle_timeout": base.Text("Pauses it after this long without work, such as `10m`. The next use wakes it, and the pause is not drift. Defaults to never.", base.SameDuration()),
+		"ttl":          base.Text("Ends it this long after its creation, such as `8h` or `2d`. Terraform does not make an expired one again, unless you use `-replace`. Defaults to never.", base.SameDuration()),
+		"on_destroy":   base.Choice("What is left when it is destroyed or expires. `trash` keeps a last checkpoint in the trash for 7 days. `purge` keeps nothing.", api.OnDestroyTrash, api.OnDestroyPurge),
+		"health":       base.Fact("`ok`, `crashed` or `expired`. For a crashed session that should be active, the next apply boots it again from its disk."),
 	}
 	maps.Copy(attributes, own)
 	return attributes

@@ -1,8 +1,9 @@
-// Package template is the cairn_template resource.
+// Package template is the cairn_template resource and data source.
 package template
 
 import (
 	"context"
+	"fmt"
 	"strings"
 
 	"github.com/hashicorp/terraform-plugin-framework/resource"
@@ -28,6 +29,7 @@ func New() resource.Resource {
 			return op.SaveResult(op.Client.Templates.Update(ctx, op.ID, api.TemplateUpdate{
 				MetaUpdate:    op.MetaUpdate(op.Plan.Naming),
 				BuildPolicyID: base.IfChanged(op, "build_policy_id", op.Plan.BuildPolicyID),
+				Shared:        base.IfChanged(op, "shared", op.Plan.Shared),
 			}))
 		},
 		Delete: func(ctx context.Context, op *base.Op[model]) error { return op.Client.Templates.Delete(ctx, op.ID) },
@@ -75,8 +77,11 @@ func create(ctx context.Context, op *base.Op[model]) error {
 
 func read(ctx context.Context, op *base.Op[model]) error {
 	template, err := op.Client.Templates.Get(ctx, op.ID)
-	if err == nil && (template.State == api.TemplateFailed || !template.DeletedAt.IsZero()) {
+	if err == nil && gone(template) {
 		return base.ErrGone
+	}
+	if err == nil && template.Project != op.Client.Project() {
+		return fmt.Errorf("template %q belongs to project %q, which only shares it: use the cairn_template data source", template.Name, template.Project)
 	}
 	return op.SaveResult(template, err)
 }

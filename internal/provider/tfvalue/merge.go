@@ -131,3 +131,20 @@ func orNull(value tftypes.Value, typ tftypes.Type) tftypes.Value {
 	}
 	return value
 }
+
+// FillEmpty returns value with each null list, map and boolean written out as
+// empty or false, so that an expression can use it without a guard.
+func FillEmpty(value tftypes.Value) (tftypes.Value, error) {
+	return tftypes.Transform(value, func(_ *tftypes.AttributePath, part tftypes.Value) (tftypes.Value, error) {
+		switch typ := part.Type(); {
+		case !part.IsNull():
+		case typ.Is(tftypes.List{}):
+			return tftypes.NewValue(typ, []tftypes.Value{}), nil
+		case typ.Is(tftypes.Map{}):
+			return tftypes.NewValue(typ, map[string]tftypes.Value{}), nil
+		case typ.Is(tftypes.Bool):
+			return tftypes.NewValue(typ, false), nil
+		}
+		return part, nil
+	})
+}

@@ -1,0 +1,37 @@
+package base
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/hashicorp/terraform-plugin-go/tftypes"
+
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/provider/tfvalue"
+)
+
+const defaultTimeout = 30 * time.Minute
+
+// DescribeTimeout documents one attribute of a timeouts block.
+func DescribeTimeout(what string) string {
+	return "How long " + what + " may take, such as `90s`. Defaults to `30m`."
+}
+
+// Within runs do for as long as object's timeouts block allows for a step.
+func Within(ctx context.Context, object tftypes.Value, step string, do func(context.Context) error) error {
+	limits, err := tfvalue.Decode[map[string]string](tfvalue.Attributes(object)["timeouts"])
+	if err != nil {
+		return err
+	}
+	timeout, notSet := time.ParseDuration(limits[step])
+	if notSet != nil {
+		timeout = defaultTimeout
+	}
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	if err = do(ctx); errors.Is(err, context.DeadlineExceeded) {
+		return fmt.Errorf("%w\n\nTo wait longer, raise %s in the timeouts block", err, step)
+	}
+	return err
+}
