@@ -29,6 +29,9 @@ import (
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 )
 
+// Program is where every guest has cairn-guest.
+const Program = "/usr/local/bin/cairn-guest"
+
 // Port is where the agent listens.
 const Port = 15000
 

@@ -9,6 +9,7 @@ import (
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/guest"
 )
 
 // build is one template's way from its image to a snapshot.
@@ -92,6 +93,12 @@ func (b *build) prepare(ctx context.Context, e *execution) error {
 		if api.HasCode(err, api.CodeCannotRun) {
 			return fmt.Errorf("%w: setup needs a shell at /bin/sh, so use an image that has one, or leave setup out and use files", err)
 		} else if err != nil {
+			return err
+		}
+	}
+	// Some packages trust only a bundle of their own, and setup may have installed them.
+	if b.t.Image != api.ImageBuiltin {
+		if err := e.run(ctx, "cairn-guest trust", api.CommandCreate{Command: []string{guest.Program, "trust"}}); err != nil {
 			return err
 		}
 	}

@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/guest"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/network"
 )
 
@@ -21,7 +22,7 @@ const (
 	// runDir is a tmpfs, so a restore touches no disk, and works on a full one.
 	runDir     = "/run/cairn"
 	cgroupRoot = "/sys/fs/cgroup"
-	ownPath    = "/usr/local/bin/cairn-guest"
+	ownPath    = guest.Program
 )
 
 // Run boots the guest and serves hostd. It returns only on failure.

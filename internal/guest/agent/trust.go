@@ -11,6 +11,9 @@ import (
 // systemBundle is made if the image has none.
 const systemBundle = "/etc/ssl/certs/ca-certificates.crt"
 
+// localCert holds the gateway's CA alone.
+const localCert = "/usr/local/share/ca-certificates/cairn.crt"
+
 // otherBundles are where Red Hat, SUSE and Alpine keep theirs.
 var otherBundles = []string{"/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem"}
 
@@ -22,7 +25,7 @@ var trustVariables = []string{
 // trust adds the gateway's CA to the image's bundles, and to the directory
 // from which update-ca-certificates would rebuild them.
 func trust(ca []byte) error {
-	err := errors.Join(addCert(systemBundle, ca), addCert("/usr/local/share/ca-certificates/cairn.crt", ca))
+	err := errors.Join(addCert(systemBundle, ca), addCert(localCert, ca))
 	for _, bundle := range otherBundles {
 		if _, missing := os.Stat(bundle); missing == nil {
 			err = errors.Join(err, addCert(bundle, ca))

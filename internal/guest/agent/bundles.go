@@ -1,0 +1,40 @@
+package agent
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+)
+
+// packageBundle matches the CA bundles that packages carry and name outright,
+// so that neither the system's bundle nor a variable reaches them: certifi's,
+// and those of Stripe's libraries for Python, Ruby and PHP.
+var packageBundle = regexp.MustCompile(`/certifi/cacert\.pem$|/stripe[^/]*(/lib)?/data/ca-certificates\.crt$`)
+
+// TrustPackages adds the gateway's CA to the bundles of installed packages.
+func TrustPackages() error {
+	ca, err := os.ReadFile(localCert)
+	if err != nil {
+		return err
+	}
+	return trustPackages("/", ca)
+}
+
+func trustPackages(root string, ca []byte) (failures error) {
+	// These are large, and hold no such package.
+	barren := []string{"/proc", "/sys", "/dev", "/run", "/usr/include", "/usr/share/doc", "node_modules", ".git", "__pycache__"}
+	// A directory that this user cannot read holds nothing that it could load.
+	_ = filepath.WalkDir(root, func(path string, entry fs.DirEntry, unreadable error) error {
+		switch {
+		case unreadable != nil, entry.IsDir() && (slices.Contains(barren, path) || slices.Contains(barren, entry.Name())):
+			return fs.SkipDir
+		case entry.Type().IsRegular() && slices.Contains([]string{".pem", ".crt"}, filepath.Ext(path)) && packageBundle.MatchString(path):
+			failures = errors.Join(failures, addCert(path, ca))
+		}
+		return nil
+	})
+	return failures
+}
