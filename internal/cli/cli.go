@@ -96,7 +96,7 @@ CAIRN_PROJECT, as the Terraform provider does.`,
 	flags.BoolVar(&a.json, "json", false, "print API objects as JSON")
 	flags.StringVar(&a.config.Endpoint, "endpoint", "", "the `URL` of hostd (default $CAIRN_ENDPOINT, or "+client.DefaultEndpoint+")")
 	flags.StringVar(&a.config.Project, "project", "", "the `NAME` of the project (default $CAIRN_PROJECT, the token's, or default)")
-	root.AddCommand(a.template(), a.policy(), a.secret(), a.session(), a.checkpoint(), a.fork(), a.restore(), a.exec(), a.logs(), a.ledger())
+	root.AddCommand(a.template(), a.policy(), a.secret(), a.session(), a.checkpoint(), a.fork(), a.restore(), a.exec(), a.logs(), a.ledger(), a.drill())
 	root.AddCommand(a.token(), a.project(), a.host(), a.check())
 	return root
 }

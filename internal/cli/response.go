@@ -21,8 +21,9 @@ import (
 // maxResponseFile leaves room for headers and chunking around the largest body.
 const maxResponseFile = 2 * api.MaxResponseBytes
 
-func (a *app) readResponse(ctx context.Context, path string) (*api.Response, error) {
-	text, err := interruptibly(ctx, func() ([]byte, error) {
+// readFile returns up to limit bytes of a file, or of standard input for "-".
+func (a *app) readFile(ctx context.Context, path string, limit int64) ([]byte, error) {
+	return interruptibly(ctx, func() ([]byte, error) {
 		in := a.in
 		if path != "-" {
 			file, err := os.Open(path)
@@ -32,8 +33,12 @@ func (a *app) readResponse(ctx context.Context, path string) (*api.Response, err
 			defer file.Close()
 			in = file
 		}
-		return io.ReadAll(io.LimitReader(in, maxResponseFile+1))
+		return io.ReadAll(io.LimitReader(in, limit))
 	})
+}
+
+func (a *app) readResponse(ctx context.Context, path string) (*api.Response, error) {
+	text, err := a.readFile(ctx, path, maxResponseFile+1)
 	if err == nil && len(text) > maxResponseFile {
 		err = fmt.Errorf("it is too long: the limit for a body is %d bytes", api.MaxResponseBytes)
 	}

@@ -1,0 +1,57 @@
+package drill
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+)
+
+// These return changed copies of a policy's rules. None turns a write into a
+// read, which would go to the real upstream.
+
+// withoutLedger returns the rules for the control.
+func withoutLedger(rules map[string]api.EgressRule) map[string]api.EgressRule {
+	changed := maps.Clone(rules)
+	for name, r := range rules {
+		if r.Mode == api.ModeTunnel {
+			continue
+		}
+		r.Mode, r.Routes = api.ModeUnrecorded, slices.Clone(r.Routes)
+		for i := range r.Routes {
+			r.Routes[i].Key, r.Routes[i].KeyWindow = nil, ""
+		}
+		changed[name] = r
+	}
+	return changed
+}
+
+// withoutWrites has one rule deny every write. Removing the rule would hand its
+// host to any wildcard, and cut off the reads that it allows.
+func withoutWrites(rules map[string]api.EgressRule, name string) map[string]api.EgressRule {
+	changed, r := maps.Clone(rules), rules[name]
+	if r.Mode == api.ModeTunnel {
+		r.Mode = api.ModeUnrecorded // a tunnel rule can deny nothing
+	}
+	r.OtherWrites, r.Routes = api.OtherWritesDeny, slices.Clone(r.Routes)
+	for i, route := range r.Routes {
+		if route.TreatAs != api.TreatAsRead {
+			r.Routes[i] = api.Route{Method: route.Method, Path: route.Path, TreatAs: api.TreatAsDeny}
+		}
+	}
+	changed[name] = r
+	return changed
+}
+
+// withSecret replaces one secret with another wherever it is used.
+func withSecret(rules map[string]api.EgressRule, from, to string) map[string]api.EgressRule {
+	changed := maps.Clone(rules)
+	for name, r := range rules {
+		if r.Credential != nil && r.Credential.SecretID == from {
+			r.Credential = new(*r.Credential)
+			r.Credential.SecretID = to
+			changed[name] = r
+		}
+	}
+	return changed
+}
