@@ -98,6 +98,7 @@ demo-program:
 
 test-programs:
 	@$(GO_BUILD) -o bin/test-workload ./internal/testhost/workload
+	@$(GO_BUILD) -o bin/test-agent ./internal/gateway/continuation/agent
 
 kvmhost: setup
 	@$(NEED) virtiofsd

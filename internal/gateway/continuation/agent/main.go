@@ -1,0 +1,25 @@
+// Command agent is an ordinary client, for tests to run in a guest. It knows
+// nothing of the ledger, beyond printing what it was answered.
+//
+//	agent post [-H 'Name: value'] [-retry] URL BODY...
+//	agent mcp [-impatient] URL RECIPIENT...
+//
+// Each attempt prints one line.
+package main
+
+import (
+	"fmt"
+	"os"
+)
+
+func main() {
+	commands := map[string]func([]string) error{"post": post, "mcp": callTool}
+	if len(os.Args) < 3 || commands[os.Args[1]] == nil {
+		fmt.Fprintln(os.Stderr, "usage: agent post|mcp [FLAG...] URL ARGUMENT...")
+		os.Exit(2)
+	}
+	if err := commands[os.Args[1]](os.Args[2:]); err != nil {
+		fmt.Fprintln(os.Stderr, "agent:", err)
+		os.Exit(1)
+	}
+}
