@@ -24,6 +24,7 @@ func route[In, Out any](s *server, pattern string, need access.Need, summary str
 
 // operation describes a route to huma, with the check on its caller.
 func (s *server) operation(pattern string, need access.Need, summary string, status int) huma.Operation {
+	s.mux.declare(pattern)
 	method, path, _ := strings.Cut(pattern, " ")
 	return huma.Operation{
 		Method: method, Path: path, Summary: summary, DefaultStatus: status,

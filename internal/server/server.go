@@ -13,6 +13,7 @@ import (
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/access"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/drill"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/egress"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/keyring"
@@ -21,6 +22,7 @@ import (
 )
 
 const (
+	openAPIPath     = "/v1/openapi"
 	maxBodyBytes    = 2 << 20
 	bodyReadTimeout = time.Minute
 )
@@ -34,6 +36,7 @@ type Config struct {
 	Sessions *lifecycle.Manager
 	Ledger   *ledger.Ledger
 	Gateway  *gateway.Gateway
+	Drills   *drill.Manager
 	Log      *slog.Logger
 }
 
@@ -42,33 +45,38 @@ type server struct {
 	egress egress.Objects
 	guard  access.Guard
 	huma   huma.API
+	mux    *guardedMux
 }
 
 // New returns the API's server, which describes itself at /v1/openapi.json.
 func New(config Config) *http.Server {
-	mux := http.NewServeMux()
 	description := huma.DefaultConfig("Cairn", config.Info.Version)
-	description.OpenAPIPath, description.DocsPath, description.SchemasPath = "/v1/openapi", "", ""
+	description.OpenAPIPath, description.DocsPath, description.SchemasPath = openAPIPath, "", ""
 	description.CreateHooks = nil
 	description.Components.SecuritySchemes = map[string]*huma.SecurityScheme{"token": {Type: "http", Scheme: "bearer"}}
 	description.Security = []map[string][]string{{"token": {}}}
-	s := &server{Config: config, egress: egress.Objects{Catalog: config.Catalog, Key: config.Key}, huma: humago.New(mux, description)}
+	s := &server{Config: config, egress: egress.Objects{Catalog: config.Catalog, Key: config.Key}}
+	s.mux = newGuardedMux(func(w http.ResponseWriter, r *http.Request) {
+		s.writeError(w, api.Errorf(api.CodeNoRoute, "hostd %s has no route %s %q", s.Info.Version, r.Method, r.URL.Path))
+	})
+	s.huma = humago.New(s.mux, description)
 	s.guard = access.Guard{Catalog: config.Catalog, Key: config.Key}
 
 	route(s, "GET /v1/info", access.AnyToken, "Describe this hostd", func(context.Context, caller, *struct{}) (api.Info, error) { return s.Info, nil })
 	s.templateRoutes()
 	s.sessionRoutes()
 	s.commandRoutes()
+	s.execRoutes()
+	s.fileRoutes()
+	s.portRoutes()
 	s.checkpointRoutes()
 	s.egressRoutes()
 	s.actionRoutes()
+	s.drillRoutes()
 	s.accessRoutes()
 	s.operationRoutes()
-	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
-		s.writeError(w, api.Errorf(api.CodeNoRoute, "hostd %s has no route %s %q", s.Info.Version, r.Method, r.URL.Path))
-	})
 	return &http.Server{
-		Handler: s.withHealth(s.identify(mux)), ConnContext: withPeer,
+		Handler: s.withHealth(s.identify(s.mux)), ConnContext: withPeer,
 		ReadHeaderTimeout: 30 * time.Second, IdleTimeout: 5 * time.Minute,
 		ErrorLog: slog.NewLogLogger(config.Log.Handler(), slog.LevelWarn),
 	}
