@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
-	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
 )
 
 // drill is one drill in progress.
@@ -49,7 +48,7 @@ func (d *drill) run(ctx context.Context) error {
 		r.State, r.Summary = api.DrillInconclusive, flaw
 		return nil
 	}
-	if err := d.publish(ctx); err != nil {
+	if err := d.m.store(ctx, *r, false); err != nil {
 		return err
 	}
 	// Going back to before the command repeats every write, even of an agent that never retries.
@@ -59,7 +58,7 @@ func (d *drill) run(ctx context.Context) error {
 	}
 	r.Control = &control
 	for _, c := range plan(d.create) {
-		if err := d.publish(ctx); err != nil {
+		if err := d.m.store(ctx, *r, false); err != nil {
 			return err
 		}
 		if err := d.runCase(ctx, &c, false); err != nil {
@@ -69,18 +68,6 @@ func (d *drill) run(ctx context.Context) error {
 	}
 	r.State, r.Summary = conclude(control, r.Cases)
 	return nil
-}
-
-func (d *drill) fail(cause error) {
-	d.report.State, d.report.Summary = api.DrillFailed, "the drill did not finish: "+clip(cause.Error(), maxOutputBytes)
-}
-
-func (d *drill) publish(ctx context.Context) error {
-	_, err := d.m.catalog.Drills.Update(ctx, d.report.Project, d.report.ID, func(record *catalog.Drill) error {
-		record.Drill = d.report
-		return nil
-	})
-	return err
 }
 
 // runBaseline returns the reason, if there is one, why no case could show anything.

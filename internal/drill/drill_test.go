@@ -1,13 +1,18 @@
 package drill_test
 
 import (
+	"bytes"
+	"context"
+	"encoding/json"
 	"net"
+	"net/http"
 	"os"
 	"strconv"
 	"strings"
 	"testing"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/client"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/testhost"
 )
 
@@ -106,4 +111,51 @@ func TestCtrlCLeavesNothing(t *testing.T) {
 	}
 	s.unchangedSince(before)
 	s.upstreamSaw("GET /alive " + realKey)
+}
+
+// The control's rules are unrecorded, and must tell reads from writes as the user's do.
+func TestAnUnrecordedRuleSendsOnlyAnMCPServersReads(t *testing.T) {
+	s := newScene(t, testhost.Shared(t))
+	policy := s.Policy(t, map[string]api.EgressRule{
+		"tools": {Host: "tools.example.com", ConnectTo: s.address, Mode: api.ModeUnrecorded, Presets: []string{"mcp"}},
+	})
+	report := s.drill(3, policy, "--write 2", `set -e
+		call() { wget -q -O - --header 'Content-Type: application/json' --post-data '{"jsonrpc":"2.0","id":41,"method":"'$1'"}' "$2"; }
+		call tools/list http://tools.example.com/mcp/list
+		call tools/call http://tools.example.com/mcp/call`)
+	if run := report.Baseline; run.Effects != 1 || !strings.Contains(run.Output, `"id": 41, "result"`) {
+		t.Errorf("the agent had %d effects, and printed %q", run.Effects, run.Output)
+	}
+	s.upstreamSaw("POST /mcp/list")
+}
+
+func TestARepeatedCreateStartsOneDrillInOneProject(t *testing.T) {
+	s := newScene(t, testhost.Shared(t))
+	create := testhost.Must(json.Marshal(api.DrillCreate{TemplateID: s.Builtin(t).ID, PolicyID: *s.Policy(t, nil), Command: []string{"sleep", "3600"}}))(t)
+	before := s.inventory()
+	transport := &http.Transport{DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
+		return new(net.Dialer).DialContext(ctx, "unix", strings.TrimPrefix(s.Endpoint, "unix://"))
+	}}
+	defer transport.CloseIdleConnections()
+	for range 2 {
+		req := testhost.Must(http.NewRequestWithContext(t.Context(), http.MethodPost, "http://hostd/v1/drills", bytes.NewReader(create)))(t)
+		req.Header = http.Header{api.HeaderIdempotencyKey: {t.Name()}, "Content-Type": {"application/json"}}
+		resp, err := transport.RoundTrip(req)
+		if err != nil || resp.Body.Close() != nil || resp.StatusCode != http.StatusCreated {
+			t.Fatalf("creating a drill gave %v, %v", resp, err)
+		}
+	}
+	drills := testhost.Must(s.Client.Drills(t.Context()))(t)
+	if len(drills) != 1 {
+		t.Fatalf("there are %d drills", len(drills))
+	}
+	other := testhost.Must(client.New(client.Config{Endpoint: s.Endpoint, Project: "other"}))(t)
+	defer other.Close()
+	if err := other.DeleteDrill(t.Context(), drills[0].ID); !api.HasCode(err, api.CodeNotFound) {
+		t.Errorf("another project's cancellation gave %v", err)
+	}
+	if err := s.Client.DeleteDrill(t.Context(), drills[0].ID); err != nil {
+		t.Error(err)
+	}
+	s.unchangedSince(before)
 }

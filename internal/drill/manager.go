@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"sync"
 	"time"
@@ -95,7 +96,7 @@ func (m *Manager) Create(ctx context.Context, project string, create api.DrillCr
 		defer end()
 		m.sweep(running)
 		if err := d.run(running); err != nil {
-			d.fail(cmp.Or(context.Cause(running), err))
+			fail(&d.report, cmp.Or(context.Cause(running), err))
 		}
 		m.finish(context.WithoutCancel(running), d.report)
 	}()
@@ -152,13 +153,28 @@ func (m *Manager) finish(ctx context.Context, report api.Drill) {
 	if untidy != nil {
 		m.log.Error("remove a drill's objects", "id", report.ID, "error", untidy)
 	}
-	_, err := m.catalog.Drills.Update(ctx, report.Project, report.ID, func(record *catalog.Drill) error {
-		record.Drill, record.Tidy = report, untidy == nil
-		return nil
-	})
+	err := m.store(ctx, report, untidy == nil)
+	if api.HasCode(err, api.CodeTooLarge) {
+		// Its callers must still learn that it has ended.
+		report.Cases = []api.DrillCase{}
+		fail(&report, fmt.Errorf("its report could not be kept, so select fewer cases: %w", err))
+		err = m.store(ctx, report, untidy == nil)
+	}
 	if err != nil && !api.HasCode(err, api.CodeNotFound) {
 		m.log.Error("record a drill's end", "id", report.ID, "error", err)
 	}
+}
+
+func (m *Manager) store(ctx context.Context, report api.Drill, tidy bool) error {
+	_, err := m.catalog.Drills.Update(ctx, report.Project, report.ID, func(record *catalog.Drill) error {
+		record.Drill, record.Tidy = report, tidy
+		return nil
+	})
+	return err
+}
+
+func fail(report *api.Drill, cause error) {
+	report.State, report.Summary = api.DrillFailed, "the drill did not finish: "+clip(cause.Error(), maxOutputBytes)
 }
 
 // sweep finishes this host's drills that were cut short, and deletes old reports.
@@ -180,11 +196,10 @@ func (m *Manager) sweepOne(ctx context.Context, project, id string) error {
 	case err != nil:
 		return err
 	case !record.Tidy:
-		d := drill{report: record.Drill}
 		if record.State == api.DrillRunning {
-			d.fail(errStopped)
+			fail(&record.Drill, errStopped)
 		}
-		m.finish(ctx, d.report)
+		m.finish(ctx, record.Drill)
 	case time.Since(record.CreatedAt) > retention:
 		return m.catalog.Drills.Delete(ctx, project, id, nil)
 	}

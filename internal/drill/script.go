@@ -46,7 +46,7 @@ func (s *script) find(req gateway.StandInRequest) *api.Response {
 func (s *script) unused() (names []string) {
 	for _, l := range s.lines {
 		if !l.used.Load() {
-			names = append(names, l.Method+" "+l.Host+clip(l.Path, maxPathBytes))
+			names = append(names, clip(l.Method+" "+l.Host+l.Path, maxPathBytes))
 		}
 	}
 	return names
