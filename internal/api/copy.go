@@ -10,11 +10,15 @@ const (
 	HeaderGuestLocation = "Cairn-Guest-Location"
 )
 
-// CopyTarget says where in a guest an archive goes. Its fields are query parameters.
+// CopyTarget says where in a guest an archive goes.
 type CopyTarget struct {
-	Path string `query:"path" doc:"The destination. A relative one starts from the image's working directory"`
-	Name string `query:"name" doc:"The archive's one top entry, to be copied as cp -R would. Without it, every entry goes into the directory at path"`
-	User string `query:"user" doc:"Who is to own the copy. The default is the image's user"`
+	// Path, if it is relative, starts from the image's working directory.
+	Path string
+	// Name is the archive's one top entry, to be copied as cp -R would. Without
+	// it, every entry goes into the directory Path.
+	Name string
+	// User owns the copy. The default is the image's user.
+	User string
 }
 
 // Copy is what a copy has made.

@@ -85,7 +85,9 @@ func (a *app) checkpointVerify() *cobra.Command {
 		if quick {
 			mode = api.VerifyQuick
 		}
+		stop := a.spin("Verifying checkpoint " + args[0])
 		found, err := a.client.Verify(ctx, args[0], mode)
+		stop()
 		if err != nil {
 			return err
 		}

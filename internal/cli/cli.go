@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -21,8 +22,10 @@ const (
 	exitFailure = 1
 	exitDamaged = 2
 	// exec's own codes are those of env and timeout, clear of most programs'.
+	exitTimedOut    = 124
 	exitExecFailure = 125
 	exitCannotRun   = 127
+	exitHungUp      = 129
 	exitBrokenPipe  = 141
 )
 
@@ -58,7 +61,7 @@ func Main(version string, args []string, in io.Reader, out, errOut io.Writer) in
 	exit, ok := errors.AsType[exitError](err)
 	if !ok {
 		exit = exitError{code: exitFailure, err: err}
-		if ran.Name() == "exec" {
+		if slices.Contains([]string{"exec", "shell", "attach"}, ran.Name()) {
 			exit.code = exitExecFailure
 		}
 	}
@@ -98,6 +101,8 @@ CAIRN_PROJECT, as the Terraform provider does.`,
 	flags.StringVar(&a.config.Project, "project", "", "the `NAME` of the project (default $CAIRN_PROJECT, the token's, or default)")
 	root.AddCommand(a.template(), a.policy(), a.secret(), a.session(), a.checkpoint(), a.fork(), a.restore(), a.exec(), a.logs(), a.ledger(), a.drill())
 	root.AddCommand(a.token(), a.project(), a.host(), a.check())
+	root.AddCommand(a.shell(), a.ps(), a.attach(), a.kill(), a.cp(), a.forward(), a.tree())
+	a.addCompletion(root)
 	return root
 }
 

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"text/tabwriter"
 	"time"
+	"unicode/utf16"
 	"unicode/utf8"
 )
 
@@ -29,11 +30,28 @@ func printable(text string) string {
 	return b.String()
 }
 
-func (a *app) printJSON(value any) error {
-	encoder := json.NewEncoder(a.out)
+func (a *app) printJSON(value any) error { return a.encodeJSON(value, "  ") }
+
+// encodeJSON also escapes the controls that JSON allows and a terminal acts on.
+func (a *app) encodeJSON(value any, indent string) error {
+	var text, safe strings.Builder
+	encoder := json.NewEncoder(&text)
 	encoder.SetEscapeHTML(false)
-	encoder.SetIndent("", "  ")
-	return encoder.Encode(value)
+	encoder.SetIndent("", indent)
+	if err := encoder.Encode(value); err != nil {
+		return err
+	}
+	for _, r := range text.String() {
+		if r == '\n' || strconv.IsGraphic(r) {
+			safe.WriteRune(r)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			fmt.Fprintf(&safe, `\u%04x`, unit)
+		}
+	}
+	_, err := fmt.Fprint(a.out, safe.String())
+	return err
 }
 
 // report prints one sentence about an object, or with --json the object.

@@ -11,7 +11,7 @@ import (
 func (a *app) restore() *cobra.Command {
 	var create api.RestoreCreate
 	cmd := &cobra.Command{
-		Use:   "restore SESSION CHECKPOINT [--waive]",
+		Use:   "restore SESSION CHECKPOINT [--waive] [--discard]",
 		Short: "Roll a session back to a checkpoint",
 		Long: `Roll a session's memory and disk back to a checkpoint. The state that it
 leaves goes to the trash as a checkpoint, so a rollback can be taken back.
@@ -22,6 +22,7 @@ same service is held until those actions are waived.`,
 		Example: "  cairn restore agent ready",
 	}
 	cmd.Flags().BoolVar(&create.Waive, "waive", false, "waive the actions not undone, except those in doubt")
+	cmd.Flags().BoolVar(&create.Discard, "discard", false, "keep nothing of the present state, as for a guest that cannot be captured")
 	return a.command(cmd, 2, 2, func(ctx context.Context, args []string) error {
 		create.CheckpointID = args[1]
 		restore, err := a.client.Restore(ctx, args[0], create)

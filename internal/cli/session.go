@@ -26,19 +26,28 @@ func (a *app) session() *cobra.Command {
 type startFlags struct {
 	policy           string
 	labels, metadata []string
+	limits           api.Limits
+}
+
+func registerLimits(cmd *cobra.Command, limits *api.Limits) {
+	cmd.Flags().StringVar((*string)(&limits.IdleTimeout), "idle-timeout", "", "pause it after this `DURATION` with nothing to do, such as 5m; its next use wakes it")
+	cmd.Flags().StringVar((*string)(&limits.TTL), "ttl", "", "end it this `DURATION` after its creation, such as 12h or 7d")
+	cmd.Flags().StringVar((*string)(&limits.OnDestroy), "on-destroy", "", "the `MODE` of its deletion or expiry: trash, which keeps a last checkpoint, or purge")
 }
 
 func (f *startFlags) register(cmd *cobra.Command, policyDefault string) {
 	cmd.Flags().StringVar(&f.policy, "policy", "", "the `POLICY` that says what it may reach (default "+policyDefault+")")
 	cmd.Flags().StringArrayVar(&f.labels, "label", nil, "a label, as `KEY=VALUE` (repeatable)")
 	cmd.Flags().StringArrayVar(&f.metadata, "metadata", nil, "an entry for /run/cairn/identity.json, as `KEY=VALUE` (repeatable)")
+	registerLimits(cmd, &f.limits)
 }
 
 func (f *startFlags) apply(cmd *cobra.Command, create *api.SessionCreate) error {
-	var errs [2]error
+	var errs [3]error
 	create.PolicyID = ifSet(cmd, "policy", f.policy)
 	create.Labels, errs[0] = pairs("label", f.labels)
 	create.GuestMetadata, errs[1] = pairs("metadata", f.metadata)
+	create.Limits, errs[2] = f.limits, f.limits.Validate()
 	return errors.Join(errs[:]...)
 }
 
@@ -101,20 +110,25 @@ func (a *app) sessionTable(ctx context.Context) table[api.Session] {
 func (a *app) sessionUpdate() *cobra.Command {
 	var name, policy string
 	var labels, unlabel []string
+	var limits api.Limits
 	var update api.SessionUpdate
 	cmd := &cobra.Command{
 		Use:   "update SESSION [--name NAME] [--policy POLICY] [--label KEY=VALUE]",
-		Short: "Rename a session, or change its policy or labels",
+		Short: "Rename a session, or change its policy, limits or labels",
 		Example: `  cairn session update agent --policy read-only
-  cairn session update agent --policy ''          # no egress at all`,
+  cairn session update agent --policy ''          # no egress at all
+  cairn session update agent --idle-timeout 5m --ttl ''      # '' removes a limit`,
 	}
 	cmd.Flags().StringVar(&name, "name", "", "a new `NAME`")
 	cmd.Flags().StringVar(&policy, "policy", "", "a new `POLICY`, or '' for no egress")
 	cmd.Flags().BoolVar(&update.InheritPolicy, "inherit-policy", false, "return a fork to its source's latest policy")
 	cmd.Flags().StringArrayVar(&labels, "label", nil, "a label to add or change, as `KEY=VALUE` (repeatable)")
 	cmd.Flags().StringArrayVar(&unlabel, "remove-label", nil, "the `KEY` of a label to remove (repeatable)")
+	registerLimits(cmd, &limits)
 	return a.command(cmd, 1, 1, func(ctx context.Context, args []string) error {
 		update.Name, update.PolicyID = ifSet(cmd, "name", name), ifSet(cmd, "policy", policy)
+		update.IdleTimeout, update.TTL = ifSet(cmd, "idle-timeout", limits.IdleTimeout), ifSet(cmd, "ttl", limits.TTL)
+		update.OnDestroy = ifSet(cmd, "on-destroy", limits.OnDestroy)
 		relabelling := len(labels)+len(unlabel) > 0
 		if update == (api.SessionUpdate{}) && !relabelling {
 			return usageError(cmd, "nothing to change")

@@ -2,6 +2,7 @@ package client
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
@@ -18,7 +19,12 @@ import (
 type Stdio struct {
 	In       io.Reader
 	Out, Err io.Writer
+	// KeepOpen leaves the command's input open when In ends, for a later caller.
+	KeepOpen bool
 }
+
+// ErrTimedOut comes with the exit code of a command that its Timeout ended.
+var ErrTimedOut = errors.New("the command timed out, and was killed")
 
 // StartCommand starts a process in a session, once.
 func (c *Client) StartCommand(ctx context.Context, session string, create api.CommandCreate) (*api.Command, error) {
@@ -46,6 +52,16 @@ func (c *Client) Signal(ctx context.Context, session, id, name string) error {
 	return c.tell(ctx, session, id, "signal", api.Signal{Name: name})
 }
 
+// Resize changes the size of a command's terminal.
+func (c *Client) Resize(ctx context.Context, session, id string, size api.TerminalSize) error {
+	return c.tell(ctx, session, id, "resize", size)
+}
+
+// Console returns what a session's VMs have printed from offset on. It does not wait.
+func (c *Client) Console(ctx context.Context, session string, offset int64) (*api.Output, error) {
+	return get[api.Output](ctx, c, url.Values{"offset": {strconv.FormatInt(offset, 10)}}, "sessions", session, "console")
+}
+
 func (c *Client) tell(ctx context.Context, session, id, what string, body any) error {
 	path := []string{"sessions", session, "commands", id, what}
 	return c.do(ctx, &request{method: http.MethodPost, path: path, body: body}, nil)
@@ -60,7 +76,7 @@ func (c *Client) Run(ctx context.Context, session string, create api.CommandCrea
 		return 0, err
 	}
 	exitCode, err = c.Attach(ctx, session, command.ID, stdio)
-	if err != nil {
+	if err != nil && !errors.Is(err, ErrTimedOut) {
 		c.Abandon(ctx, session, command.ID)
 	}
 	return exitCode, err
@@ -81,7 +97,7 @@ func (c *Client) Attach(ctx context.Context, session, id string, stdio Stdio) (e
 	defer cancel(nil)
 	if stdio.In != nil {
 		go func() {
-			if err := c.feed(ctx, session, id, stdio.In); err != nil {
+			if err := c.feed(ctx, session, id, stdio); err != nil {
 				cancel(fmt.Errorf("sending standard input: %w", err))
 			}
 		}()
@@ -94,7 +110,9 @@ func (c *Client) Attach(ctx context.Context, session, id string, stdio Stdio) (e
 		if err := stdio.write(output); err != nil {
 			return 0, fmt.Errorf("writing the command's output: %w", err)
 		}
-		if output.ExitCode != nil {
+		if output.ExitCode != nil && output.TimedOut {
+			return *output.ExitCode, ErrTimedOut
+		} else if output.ExitCode != nil {
 			return *output.ExitCode, nil
 		}
 		offset = output.NextOffset
@@ -122,15 +140,16 @@ func (s Stdio) write(output *api.Output) error {
 	return nil
 }
 
-func (c *Client) feed(ctx context.Context, session, id string, in io.Reader) error {
-	buffer := make([]byte, api.MaxInputBytes)
+func (c *Client) feed(ctx context.Context, session, id string, stdio Stdio) error {
+	writer, buffer := rand.Text(), make([]byte, api.MaxInputBytes)
 	for offset := int64(0); ; {
-		n, err := in.Read(buffer)
+		n, err := stdio.In.Read(buffer)
 		eof := errors.Is(err, io.EOF)
 		if err != nil && !eof {
 			return err
 		}
-		if err := c.SendInput(ctx, session, id, api.Input{Offset: offset, Data: buffer[:n], EOF: eof}); err != nil || eof {
+		input := api.Input{Writer: writer, Offset: offset, Data: buffer[:n], EOF: eof && !stdio.KeepOpen}
+		if err := c.SendInput(ctx, session, id, input); err != nil || eof {
 			return err
 		}
 		offset += int64(n)

@@ -183,6 +183,7 @@ func (m *Manager) withdraw(sessionID string) *execution {
 // sentence "session X …" for the callers that it interrupts.
 func (m *Manager) retire(s *catalog.Session, why string) {
 	if e := m.withdraw(s.ID); e != nil {
+		m.saveConsole(s.ID, e.machine)
 		m.stop(e, api.Errorf(api.CodeWrongState, "session %q %s", s.Name, why))
 		m.Log.Info("session "+why, "project", s.Project, "session", s.ID, "execution", e.id)
 	}

@@ -92,6 +92,10 @@ func (m *Manager) startIn(ctx context.Context, e *execution, s *catalog.Session,
 
 // WithAgent calls a session's agent. The call ends if the execution does.
 func (m *Manager) WithAgent(ctx context.Context, project, ref string, call func(context.Context, *guest.Client) error) error {
+	return m.withExecution(ctx, project, ref, func(ctx context.Context, e *execution) error { return call(ctx, e.agent) })
+}
+
+func (m *Manager) withExecution(ctx context.Context, project, ref string, call func(context.Context, *execution) error) error {
 	e, _, err := m.reach(ctx, project, ref)
 	if err != nil {
 		return err
@@ -99,5 +103,5 @@ func (m *Manager) WithAgent(ctx context.Context, project, ref string, call func(
 	defer e.activity.end()
 	ctx, cancel := until(ctx, e.ctx)
 	defer cancel()
-	return call(ctx, e.agent)
+	return call(ctx, e)
 }

@@ -26,6 +26,7 @@ func (m *Manager) noteCrash(ctx context.Context, s *catalog.Session, e *executio
 
 func (m *Manager) recordCrash(ctx context.Context, s *catalog.Session, machine *vmm.Machine) error {
 	cause := api.Errorf(api.CodeGuestFailed, "%v", machine.Explain(ctx, fmt.Errorf("session %q crashed: %w", s.Name, vmm.ErrExited)))
+	m.saveConsole(s.ID, machine)
 	m.Log.Warn("session crashed", "session", s.ID, "cause", cause.Detail)
 	if err := m.update(ctx, s, func(s *catalog.Session) {
 		s.State, s.Error, s.Unsalvaged = api.SessionCrashed, cause, true

@@ -65,6 +65,7 @@ func (m *Manager) newExecution(id string, snapshot catalog.Snapshot, namespace *
 	var ending context.Context
 	ending, e.end = context.WithCancelCause(m.ctx)
 	e.ctx, _ = machine.WhileAlive(ending) //nolint:govet // end releases it
+	m.background(func() { m.trimConsole(e) })
 	return e
 }
 

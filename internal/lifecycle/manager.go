@@ -39,6 +39,8 @@ type Config struct {
 	Agent  func() (path string, err error)
 	// Staging is where builds unpack images. Adopt empties it.
 	Staging string
+	// Consoles is where each session's console output is kept.
+	Consoles string
 	// AllowPrivate lists the private ranges that images may be pulled from.
 	AllowPrivate []netip.Prefix
 	// ScrubInterval is the time between scrubs of the store, or 0 for none.
@@ -62,6 +64,8 @@ type Manager struct {
 	// starts bounds the VMs that start at once. Beyond one for each core, all
 	// of them only finish later.
 	starts *semaphore.Weighted
+	// consoleMu is held to read or add to a session's console history.
+	consoleMu sync.RWMutex
 
 	mu         sync.Mutex
 	executions map[string]*execution // by session ID

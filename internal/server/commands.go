@@ -63,4 +63,17 @@ func (s *server) commandRoutes() {
 			return agent.Signal(ctx, in.ID, in.Body)
 		})
 	})
+	route(s, "POST "+commands+"/{id}/resize", access.UseSession, "Resize a command's terminal", func(ctx context.Context, who caller, in *commandWithBody[api.TerminalSize]) (none, error) {
+		return none{}, s.Sessions.WithAgent(ctx, who.Project, in.Ref, func(ctx context.Context, agent *guest.Client) error {
+			return agent.Resize(ctx, in.ID, in.Body)
+		})
+	})
+
+	type consoleRequest struct {
+		Object
+		Offset int64 `query:"offset" minimum:"0"`
+	}
+	route(s, "GET /v1/sessions/{ref}/console", access.ReadSession, "Read a session's console", func(ctx context.Context, who caller, in *consoleRequest) (api.Output, error) {
+		return s.Sessions.Console(ctx, who.Project, in.Ref, in.Offset)
+	})
 }

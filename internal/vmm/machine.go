@@ -32,6 +32,9 @@ func (m *Machine) Alive(ctx context.Context) (bool, error) {
 // PID is the VMM's. The machine must be alive.
 func (m *Machine) PID() int { return m.process.Pid }
 
+// ConsolePath is the file that the guest's console and the VMM's own errors go to.
+func (m *Machine) ConsolePath() string { return m.jail.console() }
+
 // Exited is closed when the VMM ends. The machine must have been alive.
 func (m *Machine) Exited() <-chan struct{} { return m.process.exited }
 

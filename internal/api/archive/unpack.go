@@ -133,6 +133,8 @@ func (u *unpacker) place() (existing fs.FileInfo, err error) {
 			return info, nil
 		}
 		u.copied.Path = filepath.Join(u.Path, u.Name)
+	} else if filepath.Base(u.Path) == "." {
+		return nil, fmt.Errorf("there is no directory %q: make it first", u.copied.Path)
 	}
 	existing, err = os.Lstat(u.copied.Path)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -154,7 +156,7 @@ func (u *unpacker) openForFile() (name string, _ error) {
 		return "", err
 	case existing != nil && !existing.Mode().IsRegular():
 		return "", fmt.Errorf("%q is not a regular file, so a file cannot replace it", u.copied.Path)
-	case u.copied.Path == filepath.Clean(u.Path) && (os.IsPathSeparator(u.Path[len(u.Path)-1]) || filepath.Base(u.Path) == "."):
+	case u.copied.Path == filepath.Clean(u.Path) && os.IsPathSeparator(u.Path[len(u.Path)-1]):
 		return "", fmt.Errorf("there is no directory %q: make it first", u.Path)
 	}
 	u.root, err = os.OpenRoot(filepath.Dir(u.copied.Path))

@@ -44,6 +44,8 @@ func serve(mib string) error {
 			}
 		}
 	})
+	http.HandleFunc("/mirror/", mirror)
+	http.HandleFunc("/echo", echo)
 	return http.ListenAndServe("127.0.0.1:8080", nil)
 }
 

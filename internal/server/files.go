@@ -1,0 +1,51 @@
+package server
+
+import (
+	"encoding/json"
+	"io"
+	"net/http"
+	"strconv"
+
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/access"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+)
+
+const tarType = "application/x-tar"
+
+func (s *server) fileRoutes() {
+	const files = "/v1/sessions/{ref}/files"
+	const relative = ". A relative one starts from the image's working directory"
+	rawRoute(s, raw{
+		pattern: "GET " + files, need: access.UseSession, summary: "Copy files out of a session", status: http.StatusOK, gives: tarType,
+		details: "The guest makes the archive, so its entries cannot be trusted.",
+		query:   map[string]string{"path": "A file or a directory" + relative},
+	}, func(w http.ResponseWriter, r *http.Request, who caller) error {
+		return s.Sessions.CopyOut(r.Context(), who.Project, r.PathValue("ref"), r.URL.Query().Get("path"), func(archive io.Reader, size int64) {
+			w.Header().Set("Content-Type", tarType)
+			w.Header().Set("X-Content-Type-Options", "nosniff")
+			w.Header().Set(api.HeaderCopyBytes, strconv.FormatInt(size, 10))
+			if _, err := io.Copy(w, archive); err != nil {
+				_ = http.NewResponseController(w).Flush() // the archive may end with the cause
+				panic(http.ErrAbortHandler)
+			}
+		})
+	})
+	rawRoute(s, raw{
+		pattern: "PUT " + files, need: access.UseSession, summary: "Copy files into a session", status: http.StatusOK,
+		takes: tarType, gives: "application/json",
+		query: map[string]string{
+			"path": "The destination" + relative,
+			"name": "The archive's one top entry, to be copied as cp -R would. Without it, every entry goes into the directory at path",
+			"user": "Who is to own the copy. The default is the image's user",
+		},
+	}, func(w http.ResponseWriter, r *http.Request, who caller) error {
+		query := r.URL.Query()
+		to := api.CopyTarget{Path: query.Get("path"), Name: query.Get("name"), User: query.Get("user")}
+		copied, err := s.Sessions.CopyIn(r.Context(), who.Project, r.PathValue("ref"), to, r.Body)
+		if err == nil {
+			w.Header().Set("Content-Type", "application/json")
+			_ = json.NewEncoder(w).Encode(copied) // the caller has gone
+		}
+		return err
+	})
+}
