@@ -75,24 +75,12 @@ func TestPrivateImageWithNoShellRunsAsItsOwnUser(t *testing.T) {
 		_, err := h.Client.WaitTemplate(t.Context(), start(h.Client, "bare-stranger", nil))
 		wantText(t, err, "wants credentials", "docker login")
 	})
-	// building waits until a build has got past the search for its twin, and stops it.
-	building := func(t *testing.T, c *client.Client) {
-		id := start(c, "bare-again", login)
-		testhost.Eventually(t, "the build has begun", func() bool {
-			now := testhost.Must(c.Templates.Get(t.Context(), id))(t)
-			if now.State != api.TemplateBuilding {
-				t.Fatalf("want a new build, got %+v", now)
-			}
-			return now.Progress.Stage != api.StageResolving
-		})
-		check(t, c.Templates.Delete(t.Context(), id))
-	}
 	t.Run("another project builds for itself", func(t *testing.T) {
-		building(t, testhost.Must(client.New(client.Config{Endpoint: h.Endpoint, Project: "other"}))(t))
+		wantNewBuild(t, testhost.Must(client.New(client.Config{Endpoint: h.Endpoint, Project: "other"}))(t), spec)
 	})
 	t.Run("a moved tag is a new build", func(t *testing.T) {
 		registry.Push(t, "team/app:1", imagetest.Image(t, "amd64", v1.Config{}, imagetest.Tar(t, imagetest.File("a", 0o644, ""))))
-		building(t, h.Client)
+		wantNewBuild(t, h.Client, spec)
 	})
 	t.Run("the password is kept nowhere", func(t *testing.T) {
 		files := 0

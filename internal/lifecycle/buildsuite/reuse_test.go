@@ -1,0 +1,48 @@
+package buildsuite
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/client"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/testhost"
+)
+
+// wantNewBuild waits until a build has got past the search for its twin, and stops it.
+func wantNewBuild(t *testing.T, c *client.Client, spec api.TemplateSpec) {
+	t.Helper()
+	id := testhost.Must(c.Templates.Create(t.Context(), api.TemplateCreate{TemplateSpec: spec, RegistryAuth: login}))(t).ID
+	testhost.Eventually(t, "the build has begun", func() bool {
+		now := testhost.Must(c.Templates.Get(t.Context(), id))(t)
+		if now.State != api.TemplateBuilding {
+			t.Fatalf("want a new build, got %+v", now)
+		}
+		return now.Progress.Stage != api.StageResolving
+	})
+	check(t, c.Templates.Delete(t.Context(), id))
+}
+
+func TestOnlyASoundBuildWithTheSameInputsIsReused(t *testing.T) {
+	t.Parallel()
+	h, dir := testhost.Start(t), t.TempDir()
+	spec := api.TemplateSpec{Image: api.ImageBuiltin, MemoryMiB: 128}
+	first := h.Template(t, "first", spec)
+	out, err := cairn(t, h, dir, "template", "create", "second", "--image", "builtin", "--memory", "128")
+	check(t, err)
+	wantText(t, out, "reuses the identical build of "+first.ID)
+
+	other := spec
+	other.Env = map[string]string{"A": "b"}
+	wantNewBuild(t, h.Client, other)
+	other = spec
+	other.BuildPolicyID = *h.Policy(t, nil)
+	wantNewBuild(t, h.Client, other)
+
+	packs := testhost.Must(filepath.Glob(filepath.Join(h.DataDir, "store", "packs", "*.pack")))(t)
+	for _, pack := range packs {
+		check(t, os.Remove(pack))
+	}
+	wantNewBuild(t, h.Client, spec)
+}
