@@ -73,7 +73,7 @@ func (s *server) commandRoutes() {
 		Object
 		Offset int64 `query:"offset" minimum:"0"`
 	}
-	route(s, "GET /v1/sessions/{ref}/console", access.ReadSession, "Read a session's console", func(ctx context.Context, who caller, in *consoleRequest) (api.Output, error) {
+	route(s, "GET /v1/sessions/{ref}/console", access.UseSession, "Read a session's console", func(ctx context.Context, who caller, in *consoleRequest) (api.Output, error) {
 		return s.Sessions.Console(ctx, who.Project, in.Ref, in.Offset)
 	})
 }
