@@ -1,11 +1,12 @@
-// Package provider is Cairn's Terraform provider. Each resource has a package
-// of its own, built on package base.
+// Package provider is Cairn's Terraform provider. Each object has a package
+// of its own, built on package base, and on package lookup for data sources.
 package provider
 
 import (
 	"context"
 
 	"github.com/hashicorp/terraform-plugin-framework/datasource"
+	"github.com/hashicorp/terraform-plugin-framework/ephemeral"
 	"github.com/hashicorp/terraform-plugin-framework/provider"
 	"github.com/hashicorp/terraform-plugin-framework/provider/schema"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
@@ -18,10 +19,12 @@ import (
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/provider/hosts"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/provider/ledger"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/provider/policy"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/provider/restore"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/provider/secret"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/provider/session"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/provider/template"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/provider/tfvalue"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/provider/token"
 )
 
 // Address is the full form of the source "cairn-runtime/cairn".
@@ -40,8 +43,12 @@ func (p *cairn) Metadata(_ context.Context, _ provider.MetadataRequest, resp *pr
 
 func (p *cairn) Resources(context.Context) []func() resource.Resource {
 	return []func() resource.Resource{
-		template.New, session.New, session.NewFork, exec.New, checkpoint.New, policy.New, secret.New, ledger.New,
+		template.New, session.New, session.NewFork, exec.New, checkpoint.New, restore.New, policy.New, secret.New, ledger.New,
 	}
+}
+
+func (p *cairn) EphemeralResources(context.Context) []func() ephemeral.EphemeralResource {
+	return []func() ephemeral.EphemeralResource{token.New}
 }
 
 func (p *cairn) DataSources(context.Context) []func() datasource.DataSource {

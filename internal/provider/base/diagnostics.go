@@ -35,6 +35,9 @@ func advise(err error, typeName, step string) error {
 		return fmt.Errorf("%w\n\nChoose another name, or use name_prefix. To manage the existing object instead, add this, with the resource's own address:"+
 			"\n\n  import {\n    to = %s.NAME\n    id = %q\n  }", err, typeName, p.ExistingID)
 	}
+	if step == stepDelete && api.HasCode(err, api.CodeInUse) {
+		return fmt.Errorf("%w\n\nTerraform deletes an object before it updates what used it. If this plan also changes that user, apply that change first. To replace an object that is in use, give it name_prefix and create_before_destroy", err)
+	}
 	return err
 }
 

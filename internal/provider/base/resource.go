@@ -35,6 +35,7 @@ var _ interface {
 	resource.ResourceWithConfigure
 	resource.ResourceWithImportState
 	resource.ResourceWithModifyPlan
+	resource.ResourceWithUpgradeState
 	resource.ResourceWithValidateConfig
 } = (*kindResource[struct{}])(nil)
 
@@ -58,6 +59,7 @@ func (r *kindResource[M]) attributes() map[string]schema.Attribute {
 
 func (r *kindResource[M]) Schema(ctx context.Context, _ resource.SchemaRequest, resp *resource.SchemaResponse) {
 	resp.Schema = schema.Schema{
+		Version:             schemaVersion,
 		MarkdownDescription: r.kind.Description,
 		Attributes:          r.attributes(),
 		Blocks: map[string]schema.Block{"timeouts": timeouts.Block(ctx, timeouts.Opts{

@@ -37,10 +37,23 @@ func New() resource.Resource {
 
 func create(ctx context.Context, op *base.Op[model]) error {
 	checkpoint, err := op.Client.Checkpoints.Create(ctx, op.Plan.CheckpointCreate)
-	if err == nil {
-		op.Save(checkpoint, &finding{Integrity: api.IntegrityOK, Cause: new("")})
+	if err != nil {
+		return err
 	}
-	return err
+	op.Save(checkpoint, describe(&api.Verification{Integrity: api.IntegrityOK}))
+	// A capture shares data with earlier ones, and so can inherit their damage.
+	// If this check fails, the next refresh repeats it: an error would taint the checkpoint.
+	if found, err := op.Client.Verify(ctx, checkpoint.ID, api.VerifyQuick); err == nil {
+		report(op, checkpoint.Name, found)
+	}
+	return nil
+}
+
+func report(op *base.Op[model], name string, found *api.Verification) {
+	op.Save(describe(found))
+	if found.Integrity != api.IntegrityOK {
+		op.Diagnostics.AddWarning(fmt.Sprintf("Checkpoint %q is %s", name, found.Integrity), found.Cause)
+	}
 }
 
 // finding is a verification under the names of its attributes.
@@ -68,10 +81,7 @@ func read(ctx context.Context, op *base.Op[model]) error {
 	if err != nil {
 		return err
 	}
-	op.Save(describe(found))
-	if found.Integrity != api.IntegrityOK {
-		op.Diagnostics.AddWarning(fmt.Sprintf("Checkpoint %q is %s", cmp.Or(op.Prior.Name, op.ID), found.Integrity), found.Cause)
-	}
+	report(op, cmp.Or(op.Prior.Name, op.ID), found)
 	return nil
 }
 
@@ -106,14 +116,10 @@ func update(ctx context.Context, op *base.Op[model]) error {
 		"To give the checkpoint up, remove it from the configuration", found.Integrity, found.Cause, api.OnDamageRecapture)
 }
 
-// change makes the planned changes before it judges the repair, so that even a
-// damaged checkpoint can lose its deletion_protection.
+// change makes the planned changes before the repair, so that a damaged
+// checkpoint can lose its deletion_protection, and one whose name was taken
+// while it lay in the trash can come back under another.
 func change(ctx context.Context, op *base.Op[model]) (*api.Verification, error) {
-	if op.Prior.Integrity == api.IntegrityDeleted {
-		if _, err := op.Client.Undelete(ctx, op.ID); err != nil {
-			return nil, fmt.Errorf("taking it out of the trash: %w", err)
-		}
-	}
 	checkpoint, err := op.Client.Checkpoints.Update(ctx, op.ID, api.CheckpointUpdate{
 		MetaUpdate:         op.MetaUpdate(op.Plan.Naming),
 		DeletionProtection: base.IfChanged(op, "deletion_protection", op.Plan.DeletionProtection),
@@ -128,11 +134,16 @@ func change(ctx context.Context, op *base.Op[model]) (*api.Verification, error) 
 	if op.Prior.Integrity == api.IntegrityOK {
 		return &api.Verification{Integrity: api.IntegrityOK}, nil
 	}
+	op.Save(&finding{Integrity: op.Prior.Integrity, Cause: &op.Prior.Cause})
+	if op.Prior.Integrity == api.IntegrityDeleted {
+		if _, err := op.Client.Undelete(ctx, op.ID); err != nil {
+			return nil, fmt.Errorf("taking it out of the trash: %w", err)
+		}
+	}
 	// A quick check could pass over the corruption that a full one found.
 	mode := op.Plan.Verify
 	if op.Prior.Integrity == api.IntegrityCorrupt {
 		mode = api.VerifyFull
 	}
-	op.Save(&api.Verification{Integrity: op.Prior.Integrity})
 	return op.Client.Verify(ctx, op.ID, mode)
 }

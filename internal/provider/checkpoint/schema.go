@@ -17,6 +17,7 @@ import (
 type model struct {
 	api.CheckpointCreate
 	Integrity    api.Integrity `json:"integrity"`
+	Cause        string        `json:"integrity_cause"`
 	CapturedFrom string        `json:"captured_from"`
 }
 

@@ -21,9 +21,11 @@ func (t *tail) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-// last returns up to n bytes as text that Terraform can hold.
-func (t *tail) last(n int) string {
-	return strings.ToValidUTF8(string(t.data[max(0, len(t.data)-n):]), string(unicode.ReplacementChar))
+func (t *tail) last(n int) []byte { return t.data[max(0, len(t.data)-n):] }
+
+// asText returns output in a form that Terraform can hold.
+func asText(output []byte) string {
+	return strings.ToValidUTF8(string(output), string(unicode.ReplacementChar))
 }
 
 // quote returns the end of both streams for an error, with nothing in it that
@@ -31,7 +33,7 @@ func (t *tail) last(n int) string {
 func quote(stdout, stderr *tail) string {
 	var b strings.Builder
 	add := func(title string, t *tail) {
-		if text := strings.TrimRight(t.last(maxQuoted), "\r\n"); text != "" {
+		if text := strings.TrimRight(asText(t.last(maxQuoted)), "\r\n"); text != "" {
 			// Terraform rewraps lines that are not indented.
 			b.WriteString("\n\n" + title + " ends:\n  " + strings.ReplaceAll(text, "\n", "\n  "))
 		}

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 
@@ -14,24 +13,12 @@ import (
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/provider/base"
 )
 
-const (
-	// maxStdout bounds what goes into state.
-	maxStdout = 1 << 20
-	// maxQuoted bounds what an error quotes of each stream.
-	maxQuoted = 4 << 10
-)
+// maxQuoted bounds what an error quotes of each stream.
+const maxQuoted = 4 << 10
 
 type model struct {
-	api.CommandCreate
-	SessionID        string `json:"session_id"`
-	CaptureOutput    bool   `json:"capture_output"`
-	AllowedExitCodes []int  `json:"allowed_exit_codes"`
-}
-
-type result struct {
-	ID       string  `json:"id"`
-	ExitCode *int    `json:"exit_code"`
-	Stdout   *string `json:"stdout"`
+	api.Exec
+	api.ExecInputs
 }
 
 // New returns the resource.
@@ -39,66 +26,81 @@ func New() resource.Resource {
 	return base.New(base.Kind[model]{
 		Name: "exec",
 		Description: "Runs a command once in a session, and waits for it to end. A command that fails is not recorded, so the next apply runs it again. " +
-			"Destroying the resource undoes nothing.",
+			"A refresh does not wake the session. Destroying the resource undoes nothing.",
 		Attributes: attributes(),
 		Unnamed:    true,
 		Validate:   model.Validate,
 		Create:     create,
 		Read:       read,
 		Update:     update,
+		Delete:     func(ctx context.Context, op *base.Op[model]) error { return op.Client.Execs().Delete(ctx, op.ID) },
 	})
 }
 
 func create(ctx context.Context, op *base.Op[model]) error {
 	m := op.Plan
-	command, err := op.Client.StartCommand(ctx, m.SessionID, m.CommandCreate)
+	command, err := op.Client.StartCommand(ctx, m.SessionID, api.CommandCreate{Command: m.Command, Env: m.Env})
 	if err != nil {
 		return err
 	}
-	stdout, stderr := &tail{limit: maxStdout}, &tail{limit: maxQuoted}
-	code, err := op.Client.Attach(ctx, m.SessionID, command.ID, client.Stdio{Out: stdout, Err: stderr})
-	if err != nil {
-		op.Client.Abandon(ctx, m.SessionID, command.ID)
+	stdout, stderr := &tail{limit: api.MaxExecBytes}, &tail{limit: maxQuoted}
+	m.ID = command.ID
+	if m.ExitCode, err = op.Client.Attach(ctx, m.SessionID, m.ID, client.Stdio{Out: stdout, Err: stderr}); err != nil {
+		op.Client.Abandon(ctx, m.SessionID, m.ID)
 		return fmt.Errorf("%w%s", err, quote(stdout, stderr))
 	}
-	if !slices.Contains(m.AllowedExitCodes, code) {
-		return fmt.Errorf("the command exited with %d, and allowed_exit_codes is %v%s", code, m.AllowedExitCodes, quote(stdout, stderr))
+	if !slices.Contains(m.AllowedExitCodes, m.ExitCode) {
+		return fmt.Errorf("the command exited with %d, and allowed_exit_codes is %v%s", m.ExitCode, m.AllowedExitCodes, quote(stdout, stderr))
 	}
-	r := result{ID: command.ID, ExitCode: &code}
+	record := api.ExecCreate{Exec: m.Exec, Detail: api.ExecDetail{ExecInputs: m.ExecInputs}}
 	if m.CaptureOutput {
-		r.Stdout = new(stdout.last(maxStdout))
-		if stdout.total > maxStdout {
-			op.Diagnostics.AddWarning("Output was cut short", fmt.Sprintf("The command wrote %d bytes, and stdout holds the last %d.", stdout.total, maxStdout))
+		record.Detail.Output = stdout.last(api.MaxExecBytes)
+		if stdout.total > api.MaxExecBytes {
+			op.Diagnostics.AddWarning("Output was cut short", fmt.Sprintf("The command wrote %d bytes, and stdout holds the last %d.", stdout.total, api.MaxExecBytes))
 		}
 	}
-	op.Save(&r)
+	save(op, record.Exec, record.Detail)
+	// An error would taint the resource, and so run the command again.
+	if _, err := op.Client.Execs().Create(ctx, record); err != nil {
+		op.Diagnostics.AddWarning("The command ran, but cannot be imported", fmt.Sprintf("hostd did not record it: %v", err))
+	}
 	return nil
 }
 
-// read does nothing on a refresh: a command that has run stays run.
+func save(op *base.Op[model], exec api.Exec, detail api.ExecDetail) {
+	result := struct {
+		ExitCode *int    `json:"exit_code"`
+		Stdout   *string `json:"stdout"`
+	}{ExitCode: &exec.ExitCode}
+	if exec.CaptureOutput {
+		result.Stdout = new(asText(detail.Output))
+	}
+	op.Save(&exec, &detail, &result)
+}
+
+// read changes nothing on a refresh: a command that has run stays run, for as
+// long as its session exists.
 func read(ctx context.Context, op *base.Op[model]) error {
-	if !op.Importing || op.Prior.SessionID != "" {
-		return nil
+	if !op.Importing {
+		_, err := op.Client.Sessions.Get(ctx, op.Prior.SessionID)
+		return err
 	}
-	ref, id, ok := strings.Cut(op.ID, "/")
-	if !ok {
-		return fmt.Errorf("%q is not of the form SESSION/COMMAND_ID", op.ID)
-	}
-	session, err := op.Client.Sessions.Get(ctx, ref)
+	exec, err := op.Client.Execs().Get(ctx, op.ID)
 	if err != nil {
 		return err
 	}
-	commands, err := op.Client.Commands(ctx, session.ID)
+	detail, err := op.Client.ExecDetail(ctx, op.ID)
 	if err != nil {
-		return err
+		return fmt.Errorf("reading its command and output: %w", err)
 	}
-	i := slices.IndexFunc(commands, func(c api.Command) bool { return c.ID == id && c.ExitCode != nil })
-	if i < 0 {
-		return fmt.Errorf("session %q remembers no finished command %q", session.Name, id)
-	}
-	op.Save(&model{SessionID: session.ID}, &commands[i])
+	save(op, *exec, *detail)
 	return nil
 }
 
-// update has nothing to tell hostd: allowed_exit_codes judges only the next run.
-func update(context.Context, *base.Op[model]) error { return nil }
+// update runs nothing: allowed_exit_codes judges only the next run.
+func update(ctx context.Context, op *base.Op[model]) error {
+	if _, err := op.Client.Execs().Update(ctx, op.ID, api.ExecUpdate{AllowedExitCodes: op.Plan.AllowedExitCodes}); !op.NotFound(err) {
+		return err
+	}
+	return nil
+}

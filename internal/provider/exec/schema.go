@@ -28,7 +28,7 @@ func attributes() map[string]schema.Attribute {
 			Required:            true,
 			PlanModifiers:       []planmodifier.List{listplanmodifier.RequiresReplace()},
 		},
-		"env":            base.StringMap("Environment variables, added to the template's."+runsAgain, mapplanmodifier.RequiresReplace()),
+		"env":            base.StringMap("Environment variables, added to the template's. They reach state and the guest, so keep credentials in a `cairn_secret`."+runsAgain, mapplanmodifier.RequiresReplace()),
 		"triggers":       base.StringMap("Values of your choice."+runsAgain, mapplanmodifier.RequiresReplace()),
 		"capture_output": base.Flag("Keeps standard output in `stdout`, and so in Terraform's state. Defaults to `false`."+runsAgain, boolplanmodifier.RequiresReplace()),
 		"allowed_exit_codes": schema.ListAttribute{
@@ -44,6 +44,6 @@ func attributes() map[string]schema.Attribute {
 			Computed:            true,
 			PlanModifiers:       []planmodifier.Int64{int64planmodifier.UseStateForUnknown()},
 		},
-		"stdout": base.Fact("With `capture_output`, the last MiB of standard output. Bytes that are not UTF-8 become U+FFFD."),
+		"stdout": base.Fact("With `capture_output`, the last 256 KiB of standard output. Bytes that are not UTF-8 become U+FFFD."),
 	}
 }

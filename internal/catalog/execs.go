@@ -1,0 +1,118 @@
+package catalog
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"strings"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/keyring"
+)
+
+var kindExec = kind{name: "exec"}
+
+// execRecord is kept at execKey, and listed under execsOfPrefix for its session's deletion.
+type execRecord struct {
+	api.Exec
+	// Sealed is an api.ExecDetail in JSON, with the record's key as context.
+	Sealed []byte `json:"sealed"`
+}
+
+func execKey(project, id string) string { return valuePrefix + "execs/" + project + "/" + id }
+
+func execsOfPrefix(sessionID string) string { return valuePrefix + "session-execs/" + sessionID + "/" }
+
+// CreateExec records a command, unless it is recorded already, and returns the record.
+func (c *Catalog) CreateExec(ctx context.Context, key *keyring.Key, project string, create api.ExecCreate) (api.Exec, error) {
+	detail, err := json.Marshal(create.Detail)
+	if err != nil {
+		return api.Exec{}, err
+	}
+	at := execKey(project, create.ID)
+	var t txn
+	t.require(clientv3.Compare(clientv3.CreateRevision(c.Sessions.Key(project, create.SessionID)), ">", 0), kindSession.notFound(project, create.SessionID))
+	t.require(absent(at), errRaced)
+	t.put(at, execRecord{Exec: create.Exec, Sealed: key.Seal(at, detail)})
+	t.put(execsOfPrefix(create.SessionID)+create.ID, nil)
+	if err := t.commit(ctx, c.Etcd); !errors.Is(err, errRaced) {
+		return create.Exec, err
+	}
+	return c.Exec(ctx, project, create.ID)
+}
+
+func (c *Catalog) loadExec(ctx context.Context, project, id string) (record execRecord, revision int64, err error) {
+	if revision, err = load(ctx, c.Etcd, execKey(project, id), &record); revision == 0 && err == nil {
+		err = kindExec.notFound(project, id)
+	}
+	return record, revision, err
+}
+
+// Exec returns what any reader of the project may know of a command.
+func (c *Catalog) Exec(ctx context.Context, project, id string) (api.Exec, error) {
+	record, _, err := c.loadExec(ctx, project, id)
+	return record.Exec, err
+}
+
+// ExecDetail returns the rest.
+func (c *Catalog) ExecDetail(ctx context.Context, key *keyring.Key, project, id string) (detail api.ExecDetail, err error) {
+	record, _, err := c.loadExec(ctx, project, id)
+	if err != nil {
+		return detail, err
+	}
+	text, err := key.Open(execKey(project, id), record.Sealed)
+	if err == nil {
+		err = json.Unmarshal(text, &detail)
+	}
+	return detail, err
+}
+
+// UpdateExec changes a command's record.
+func (c *Catalog) UpdateExec(ctx context.Context, project, id string, update api.ExecUpdate) (api.Exec, error) {
+	for {
+		record, revision, err := c.loadExec(ctx, project, id)
+		if err != nil {
+			return api.Exec{}, err
+		}
+		record.AllowedExitCodes = update.AllowedExitCodes
+		var t txn
+		t.require(clientv3.Compare(clientv3.ModRevision(execKey(project, id)), "=", revision), errRaced)
+		t.put(execKey(project, id), record)
+		if err := t.commit(ctx, c.Etcd); !errors.Is(err, errRaced) {
+			return record.Exec, err
+		}
+	}
+}
+
+// DeleteExec removes a command's record.
+func (c *Catalog) DeleteExec(ctx context.Context, project, id string) error {
+	record, _, err := c.loadExec(ctx, project, id)
+	if err != nil {
+		return err
+	}
+	return c.removeExec(ctx, project, record.SessionID, id)
+}
+
+func (c *Catalog) removeExec(ctx context.Context, project, sessionID, id string) error {
+	var t txn
+	t.delete(execKey(project, id))
+	t.delete(execsOfPrefix(sessionID) + id)
+	return t.commit(ctx, c.Etcd)
+}
+
+// DeleteExecsOf removes the records of a session that has been deleted.
+func (c *Catalog) DeleteExecsOf(ctx context.Context, project, sessionID string) error {
+	prefix := execsOfPrefix(sessionID)
+	resp, err := get(ctx, c.Etcd, prefix, clientv3.WithPrefix(), clientv3.WithKeysOnly())
+	if err != nil {
+		return err
+	}
+	for _, kv := range resp.Kvs {
+		if err := c.removeExec(ctx, project, sessionID, strings.TrimPrefix(string(kv.Key), prefix)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
