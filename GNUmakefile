@@ -28,7 +28,7 @@ SHELL_SCRIPTS = $(shell grep -rlE '^.!/.*[/ ](ba)?sh$$' .ci tools examples)
 .DEFAULT_GOAL := build
 # The suites each want the whole machine.
 .NOTPARALLEL:
-.PHONY: help build setup install demo test test-long test-install lint docs dist clean \
+.PHONY: help build setup install demo test test-long test-terraform-versions test-install lint docs dist clean \
 	test-firecracker test-firecracker-suite test-firecracker-demo \
 	demo-program test-programs kvmhost have-firecracker
 
@@ -57,6 +57,10 @@ test-long: kvmhost test-programs ## Run the slow tests (PKG=./path RUN=regexp)
 	@$(NEED) mmdebstrap
 	$(GO_TEST) -timeout 2h -tags long -run "$${RUN:-^TestLong}" $(PKG)
 
+test-terraform-versions: setup ## Run the provider's tests on Terraform 1.11 and 1.15, and OpenTofu 1.11
+	$(TEST_ENV) tools/terraform-versions.sh \
+		go test -count=1 -exec "'$(CURDIR)/$(AS_ROOT)'" -timeout 30m -run "$$RUN" ./internal/provider
+
 test-install: ## Run the quickstart on a fresh Debian, from the .deb, the tarball and a clone
 	@$(NEED) mmdebstrap terraform
 	@$(MAKE) --no-print-directory dist PLATFORMS=host
@@ -73,14 +77,15 @@ test-firecracker-suite: have-firecracker test-programs ## Run the driver suite o
 test-firecracker-demo: have-firecracker demo-program ## Run the quickstart on Firecracker
 	$(WITH_KVM) $(DEMO) --vmm firecracker
 
-lint: ## Run gofmt, go vet, golangci-lint, shellcheck and actionlint
-	@$(NEED) golangci-lint shellcheck actionlint
+lint: ## Run gofmt, go vet, golangci-lint, shellcheck and actionlint, and check the docs and examples
+	@$(NEED) golangci-lint shellcheck actionlint terraform
 	@unformatted=$$(gofmt -l *.go hostd internal tools examples) && test -z "$$unformatted" || \
 		{ echo "Run gofmt -w on:" $$unformatted; exit 1; }
 	go vet -tags long ./...
 	golangci-lint run ./...
 	shellcheck $(SHELL_SCRIPTS)
 	actionlint .github/workflows/*.yml
+	tools/docs.sh --check
 
 docs: ## Generate docs/ from templates/ and the provider's schema
 	@$(NEED) terraform

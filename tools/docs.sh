@@ -2,10 +2,9 @@
 # Usage: tools/docs.sh [--check]
 #
 # Generates docs/ from templates/, examples/ and the provider's schema. With
-# --check it changes nothing, and fails if docs/ is stale or an example does not
-# validate.
+# --check it changes nothing, and fails if docs/ is stale or an example is not
+# formatted or does not validate.
 set -euo pipefail
-shopt -s nullglob
 
 case "$#:${1:-}" in
 0: | 1:--check) ;;
@@ -34,19 +33,21 @@ go build -buildvcs=false -o "$plugins/terraform-provider-cairn" .
 export TF_CLI_CONFIG_FILE=$work/terraform.rc
 printf 'provider_installation {\n  filesystem_mirror {\n    path = "%s"\n  }\n}\n' "$work/mirror" >"$TF_CLI_CONFIG_FILE"
 
-# prepare EXAMPLE DIR makes DIR an initialized copy of an example.
+# Examples are initialized in one copy of the whole tree, since some use others as modules.
+cp -R examples "$work/examples"
+find "$work/examples" -name '.terraform*' -prune -exec rm -rf {} +
+
+# prepare DIR initializes an example in that copy.
 prepare() {
-	cp -R "$1" "$2"
-	rm -rf "$2"/.terraform*
-	if ! grep -q required_providers "$2"/*.tf; then
-		printf 'terraform {\n  required_providers {\n    cairn = { source = "cairn-runtime/cairn" }\n  }\n}\n' >"$2/providers.tf"
+	if ! grep -q required_providers "$work/$1"/*.tf; then
+		printf 'terraform {\n  required_providers {\n    cairn = { source = "cairn-runtime/cairn" }\n  }\n}\n' >"$work/$1/example_providers.tf"
 	fi
-	terraform -chdir="$2" init -no-color >/dev/null
+	terraform -chdir="$work/$1" init -backend=false -no-color >/dev/null
 }
 
 # tfplugindocs looks the schema up by the provider's short name.
-prepare examples/provider "$work/schema"
-terraform -chdir="$work/schema" providers schema -json |
+prepare examples/provider
+terraform -chdir="$work/examples/provider" providers schema -json |
 	sed 's|"registry.terraform.io/cairn-runtime/cairn"|"cairn"|' >"$work/schema.json"
 
 mkdir "$work/site"
@@ -63,16 +64,14 @@ if (($# == 0)); then
 	exit
 fi
 
-if ! diff -ru docs "$work/site/docs"; then
-	echo "docs/ is stale: run make docs" >&2
-	exit 1
-fi
-terraform fmt -check -diff -recursive examples
-for example in examples/provider examples/quickstart examples/{resources,data-sources,ephemeral-resources}/*/; do
-	rm -rf "$work/example"
-	prepare "$example" "$work/example"
-	if ! terraform -chdir="$work/example" validate -no-color >/dev/null; then
-		echo "$example does not validate" >&2
-		exit 1
-	fi
-done
+status=0
+fail() {
+	echo "$1" >&2
+	status=1
+}
+diff -ru docs "$work/site/docs" || fail "docs/ is stale: run make docs"
+terraform fmt -check -diff -recursive examples || fail "Run: terraform fmt -recursive examples"
+while read -r example; do
+	{ prepare "$example" && terraform -chdir="$work/$example" validate -no-color >/dev/null; } || fail "$example does not validate"
+done < <(cd "$work" && find examples -name '*.tf' -exec dirname {} \; | sort -u)
+exit "$status"

@@ -1,3 +1,2 @@
-# By session and command ID, while the guest remembers the command. It does not keep
-# env, triggers or output, so a configuration that has them plans another run.
-terraform import cairn_exec.count agent/cmd_mfrggzdfmztwq2lknnwg
+# By ID, for as long as the session exists. A read-only token cannot import one.
+terraform import cairn_exec.count cmd_mfrggzdfmztwq2lknnwg

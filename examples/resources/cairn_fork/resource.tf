@@ -15,5 +15,6 @@ resource "cairn_fork" "trial" {
   name_prefix   = "trial-"
   checkpoint_id = var.checkpoint_id
   ledger_mode   = "independent"
+  ttl           = "2h"
   on_destroy    = "purge"
 }

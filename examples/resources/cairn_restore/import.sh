@@ -1,0 +1,2 @@
+# By request_id or ID.
+terraform import cairn_restore.incident incident-1042
