@@ -36,6 +36,11 @@
 // Each Port bounds its own connections, writes and buffered bytes, and shares no
 // queue with another. Guests speak HTTP/1.1; gRPC needs a tunnel.
 //
+// A client that abandons a large answer after its status line looks like one
+// that timed out, so its next write to that lane is held. Effects that no
+// request shows are out of reach: GETs that write, WebSockets, tunnels, and MCP's
+// older transport, which answers a call on another connection.
+//
 // # The guest API
 //
 // At http://cairn.internal, with or without a policy:

@@ -13,7 +13,11 @@ import (
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/ledger"
 )
 
-const maxMissedListed = 200
+const (
+	maxMissedListed = 200
+	// maxCallBytes has room for both outputs of a command, in base64.
+	maxCallBytes = 3 * api.MaxOnceOutput
+)
 
 // guestWriter carries an exchange through a ServeMux.
 type guestWriter struct {
@@ -61,6 +65,9 @@ func (x *exchange) explain(err error) *api.Refusal {
 func (x *exchange) decode(into any) error {
 	if refusal := x.readBody(); refusal != nil {
 		return refusal
+	}
+	if len(x.body) > maxCallBytes {
+		return refuse(api.RefusedTooLarge, "A call to Cairn may have at most %d bytes.", maxCallBytes)
 	}
 	if err := json.Unmarshal(x.body, into); err != nil {
 		return refuse(api.RefusedBadRequest, "The body is not the JSON that this call takes: %s.", clip(err.Error(), 200))

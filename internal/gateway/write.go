@@ -59,17 +59,6 @@ func (x *exchange) record() {
 	g := x.p.g
 	g.writes.Add(1)
 	defer g.writes.Add(-1)
-	waiting, cancel := context.WithTimeout(x.req.Context(), queueLimit)
-	defer cancel()
-	if x.p.writing.Acquire(waiting, 1) != nil {
-		x.refuse(busy())
-		return
-	}
-	defer x.p.writing.Release(1)
-	if g.closing.Load() {
-		x.refuse(busy())
-		return
-	}
 	d, err := x.takeOver()
 	if err != nil {
 		return
@@ -79,6 +68,13 @@ func (x *exchange) record() {
 		x.p.calls.add(x.callKey(x.rpc.id), d.call)
 	}
 	s := &sender{x: x, d: d}
+	waiting, cancel := context.WithTimeout(d.ctx, queueLimit)
+	defer cancel()
+	if g.closing.Load() || x.p.writing.Acquire(waiting, 1) != nil {
+		d.answer(nil, busy(), s)
+		return
+	}
+	defer x.p.writing.Release(1)
 	defer s.hangUp()
 	answer, err := x.decide(d, s)
 	d.answer(answer, err, s)

@@ -58,6 +58,9 @@ func decide(q *query, f facts, v *view) decision {
 		if holders := v.holding(q); len(holders) > 0 {
 			return decision{verdict: verdictHold, actions: holders}
 		}
+		if t := v.openDoubt(q); t != nil {
+			return decision{verdict: verdictWait, twin: t}
+		}
 	}
 	return decision{verdict: verdictSend}
 }
@@ -84,6 +87,25 @@ func named(q *query, f facts) *record {
 func (v *view) mayHold(r *record) bool {
 	settled := r.Resolution != nil || r.State == api.ActionDone && !r.Answered
 	return r.binds() && !v.waived(r) && !(v.told(r) && settled)
+}
+
+// openDoubt returns an open request on q's lane whose answer is word of a doubt.
+// A guest can read that and reword before it settles, and seen or lost it may
+// hold q, so being open must not excuse it.
+func (v *view) openDoubt(q *query) *ticket {
+	for at, tickets := range v.open {
+		r := v.unseen[at]
+		if r == nil || !v.mayHold(r) || r.Lane != q.Lane && r.Origin != q.Origin {
+			continue
+		}
+		otherKey := r.ScopeSum != "" && r.ScopeSum == q.scopeSum && r.KeySum != q.keySum
+		for _, t := range tickets {
+			if !otherKey && (t.refused || r.State == api.ActionInDoubt) {
+				return t
+			}
+		}
+	}
+	return nil
 }
 
 // holding returns the oldest of the missed actions that hold the request.

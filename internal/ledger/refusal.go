@@ -47,7 +47,7 @@ func conflict(with *record) *api.Refusal {
 }
 
 func inProgress(about ...*record) *api.Refusal {
-	return refuse(api.RefusedInProgress, about, "The same request is still in progress, so this one was not sent: repeat it unchanged in a moment to get the result.")
+	return refuse(api.RefusedInProgress, about, "An earlier request is still in progress, so this one was not sent: repeat it unchanged in a moment to get the result.")
 }
 
 func inDoubt(r *record, answer *api.Response) *api.Refusal {

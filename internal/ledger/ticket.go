@@ -17,6 +17,8 @@ type ticket struct {
 	gone   func() bool
 	closed chan struct{}
 	detach func() bool
+	// refused is set once the answer is known to be a refusal.
+	refused bool
 }
 
 // openTicket ties a request to an action until ctx ends. The caller holds mu.
@@ -92,6 +94,9 @@ func (t *ticket) respond(r *record, resp *api.Response, replayed bool) *Answer {
 }
 
 func (t *ticket) refuse(r *record, refusal *api.Refusal) *Answer {
+	t.e.mu.Lock()
+	defer t.e.mu.Unlock()
+	t.refused = true
 	return &Answer{Action: r.Action, Refusal: refusal, Receipt: &Receipt{ticket: t, record: r}}
 }
 

@@ -1,0 +1,37 @@
+//go:build long
+
+package gateway_test
+
+import (
+	"io"
+	"net/http"
+	"runtime"
+	"testing"
+
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/gatewaytest"
+)
+
+func TestLongFaultsOverTenThousandActions(t *testing.T) { runFaults(t, 40, 250) }
+
+func TestLongDownloadIsNotBuffered(t *testing.T) {
+	const size, step, allowance = 1 << 30, 64 << 20, 64 << 20
+	heap := func() int64 {
+		var stats runtime.MemStats
+		runtime.GC()
+		runtime.ReadMemStats(&stats)
+		return int64(stats.HeapAlloc)
+	}
+	// It runs alone, since it measures the whole process's heap.
+	w := world{gatewaytest.NewCluster(t).NewWorld(t), t}
+	w.Upstream.Handle(func(out http.ResponseWriter, _ *http.Request) { _, _ = io.CopyN(out, zeros{}, size) })
+	before := heap()
+	resp := must(w.withSecret(bearer).Client.Do(must(http.NewRequestWithContext(t.Context(), "GET", charges, nil))))
+	defer func() { _ = resp.Body.Close() }()
+	for range size / step {
+		must(io.CopyN(io.Discard, resp.Body, step))
+		if grown := heap() - before; grown > allowance {
+			t.Fatalf("the heap grew by %d MiB", grown>>20)
+		}
+	}
+	w.equal("bytes left over", must(io.Copy(io.Discard, resp.Body)), int64(0))
+}
