@@ -28,7 +28,7 @@ func TestLongTheExamplePassesAllEighteenCases(t *testing.T) {
 		`before/\w+/unchanged .* yes +201 replayed, 200 replayed\n`:                   2,
 		`before/\w+/expired .* no \(exit 1\) +503 credential_unavailable\n`:           2,
 		`waiting/\w+/(unchanged|expired) .* yes +reset, 201 replayed, 200 replayed\n`: 4,
-		`(before|waiting)/\w+/revoked .* no \(exit 1\) .*403 egress_denied x\d\n`:     4,
+		`(before|waiting)/\w+/revoked .* no \(exit 1\) .*403 egress_denied( x2)?\n`:   4,
 		`after/\w+/\w+ .* yes +(reset, )?200 replayed\n`:                              6,
 	} {
 		if got := len(regexp.MustCompile(pattern).FindAllString(table, -1)); got != want {
