@@ -179,7 +179,7 @@ func (e *execution) disconnect(cause error) {
 		e.port.Close()
 	}
 	e.agent.Close()
-	e.namespace.Close()
+	_ = e.namespace.Destroy() // at worst it lingers for a few minutes, unseen
 }
 
 // stop ends an execution and discards all that it had not stored.

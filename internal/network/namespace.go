@@ -2,6 +2,7 @@ package network
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"net/netip"
@@ -77,6 +78,13 @@ func (n *Namespace) Dial(ctx context.Context, port uint16) (conn net.Conn, err e
 
 // Close lets go of the namespace.
 func (n *Namespace) Close() error { return n.file.Close() }
+
+// Destroy is Close for a namespace whose guest is gone. A closed socket keeps
+// its namespace for as long as it resends its goodbye, so this cuts that short.
+func (n *Namespace) Destroy() error {
+	err := n.Enter(func() error { return os.WriteFile("/proc/sys/net/ipv4/tcp_orphan_retries", []byte("1"), 0) })
+	return errors.Join(err, n.Close())
+}
 
 func setns(namespace *os.File) error {
 	raw, err := namespace.SyscallConn()
