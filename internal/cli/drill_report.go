@@ -20,14 +20,15 @@ func (a *app) printDrill(d *api.Drill, format string) error {
 }
 
 func (a *app) printDrillTable(d *api.Drill) error {
+	b := d.Baseline
+	if b == nil {
+		return nil // nothing ran, and the command's error says why
+	}
 	rows := [][]string{{"CASE", "EFFECTS", "RESULT", "RECOVERED", "THE AGENT WAS TOLD"}}
-	var notes []string
-	if b := d.Baseline; b != nil {
-		rows = append(rows, []string{"baseline", strconv.Itoa(b.Effects), "", "", toldBriefly(*b)})
-		notes = append(append(notes, "", "In the baseline, the agent "+agentEnding(*b)+"."), indented(toldFully(*b))...)
-		if d.State == api.DrillInconclusive && d.Control == nil && b.Output != "" {
-			notes = append(append(notes, "It last printed:"), indented(outputLines(*b))...)
-		}
+	rows = append(rows, []string{"baseline", strconv.Itoa(b.Effects), "", "", toldBriefly(*b)})
+	notes := append([]string{"", "In the baseline, the agent " + agentEnding(*b) + "."}, indented(toldFully(*b))...)
+	if d.State == api.DrillInconclusive && d.Control == nil && b.Output != "" {
+		notes = append(append(notes, "It last printed:"), indented(outputLines(*b))...)
 	}
 	notes = append(notes, "")
 	add := func(name string, c api.DrillCase, noteworthy bool) {
