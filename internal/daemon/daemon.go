@@ -13,6 +13,7 @@ import (
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/drill"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/etcd"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/host"
@@ -73,10 +74,15 @@ func open(ctx context.Context, record hostRecord, log *slog.Logger) (_ *daemon, 
 		HostID: record.ID, Catalog: d.Catalog, Ledger: d.Ledger, Gateway: d.Gateway, Log: log, ScrubInterval: config.ScrubInterval,
 		Machines: &vmm.Host{Driver: driver, Pager: d.pager, Store: chunks, Dir: config.path("jails")},
 		Kernel:   config.Tools.GuestKernel(), Agent: host.GuestAgent,
-		Staging: config.path("staging"), AllowPrivate: config.AllowPrivate,
+		Staging: config.path("staging"), Consoles: config.path("consoles"), AllowPrivate: config.AllowPrivate,
 	})
 	d.undo = append(d.undo, d.Sessions.Close)
-	return d, d.Sessions.Adopt(ctx)
+	if err := d.Sessions.Adopt(ctx); err != nil {
+		return nil, err
+	}
+	d.Drills = drill.Open(ctx, d.Sessions, d.Key)
+	d.undo = append(d.undo, d.Drills.Close)
+	return d, nil
 }
 
 func describeHost(info api.Info, driver vmm.Driver) (api.Host, error) {
