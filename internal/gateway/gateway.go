@@ -102,15 +102,7 @@ func New(ctx context.Context, cfg Config) (*Gateway, error) {
 		cfg: cfg, ca: authority, names: names, logs: &egresslog.Logs{Dir: cfg.LogDir}, ports: map[*Port]bool{},
 		dialer: &upstream.Dialer{AllowPrivate: cfg.AllowPrivate, Resolve: cfg.Resolve, Dial: cfg.Dial},
 	}
-	g.tls = &tls.Config{
-		MinVersion: tls.VersionTLS12,
-		GetCertificate: func(hello *tls.ClientHelloInfo) (*tls.Certificate, error) {
-			return authority.Issue(hello.Conn.(*sniffed).name)
-		},
-		NextProtos: []string{"http/1.1"},
-		// A short answer is then one record, which a client reads whole or not at all.
-		DynamicRecordSizingDisabled: true,
-	}
+	g.tls = guestTLS(authority)
 	g.life, g.end = context.WithCancel(context.WithoutCancel(ctx))
 	for _, prefix := range []string{cfg.Catalog.Sessions.Prefix(), cfg.Catalog.Policies.Prefix(), cfg.Catalog.Secrets.Prefix()} {
 		g.watchers.Go(func() { g.watch(prefix) })

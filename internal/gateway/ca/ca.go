@@ -5,15 +5,18 @@ package ca
 
 import (
 	"context"
+	"crypto"
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
+	"crypto/rsa"
 	"crypto/tls"
 	"crypto/x509"
 	"crypto/x509/pkix"
 	"encoding/pem"
 	"fmt"
 	"net"
+	"sync"
 	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
@@ -41,7 +44,14 @@ type Authority struct {
 	cert    *x509.Certificate
 	key     any
 	leafKey *ecdsa.PrivateKey
-	leaves  *lru.Cache[string, *tls.Certificate]
+	// rsaKey is slow to make, and seldom needed.
+	rsaKey func() (*rsa.PrivateKey, error)
+	leaves *lru.Cache[leafID, *tls.Certificate]
+}
+
+type leafID struct {
+	host string
+	key  crypto.Signer
 }
 
 // Load returns the cluster's authority, which it makes on first use.
@@ -53,7 +63,7 @@ func Load(ctx context.Context, c *catalog.Catalog, key *keyring.Key) (*Authority
 	if err := catalog.LoadOrSave(ctx, c, recordKey, &r); err != nil {
 		return nil, err
 	}
-	a := &Authority{}
+	a := &Authority{rsaKey: sync.OnceValues(func() (*rsa.PrivateKey, error) { return rsa.GenerateKey(rand.Reader, 2048) })}
 	plain, err := key.Open(recordKey, r.SealedKey)
 	if err != nil {
 		return nil, fmt.Errorf("open the gateway's CA key: %w", err)
@@ -67,7 +77,7 @@ func Load(ctx context.Context, c *catalog.Catalog, key *keyring.Key) (*Authority
 	if a.leafKey, err = ecdsa.GenerateKey(elliptic.P256(), rand.Reader); err != nil {
 		return nil, err
 	}
-	a.leaves, err = lru.New[string, *tls.Certificate](1024)
+	a.leaves, err = lru.New[leafID, *tls.Certificate](1024)
 	return a, err
 }
 
@@ -99,14 +109,27 @@ func (a *Authority) PEM() []byte {
 
 // Issue returns a server certificate for a name or an IP address.
 func (a *Authority) Issue(host string) (*tls.Certificate, error) {
-	if leaf, ok := a.leaves.Get(host); ok && time.Until(leaf.Leaf.NotAfter) > leafLifetime/2 {
+	return a.issue(host, a.leafKey, x509.KeyUsageDigitalSignature)
+}
+
+// IssueRSA is Issue for RSA key exchange.
+func (a *Authority) IssueRSA(host string) (*tls.Certificate, error) {
+	key, err := a.rsaKey()
+	if err != nil {
+		return nil, err
+	}
+	return a.issue(host, key, x509.KeyUsageKeyEncipherment)
+}
+
+func (a *Authority) issue(host string, key crypto.Signer, usage x509.KeyUsage) (*tls.Certificate, error) {
+	if leaf, ok := a.leaves.Get(leafID{host, key}); ok && time.Until(leaf.Leaf.NotAfter) > leafLifetime/2 {
 		return leaf, nil
 	}
 	template := &x509.Certificate{
 		Subject:     pkix.Name{CommonName: host[:min(len(host), 64)]},
 		NotBefore:   time.Now().Add(-backdate),
 		NotAfter:    time.Now().Add(leafLifetime),
-		KeyUsage:    x509.KeyUsageDigitalSignature,
+		KeyUsage:    usage,
 		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
 	}
 	if ip := net.ParseIP(host); ip != nil {
@@ -114,11 +137,11 @@ func (a *Authority) Issue(host string) (*tls.Certificate, error) {
 	} else {
 		template.DNSNames = []string{host}
 	}
-	der, err := x509.CreateCertificate(rand.Reader, template, a.cert, a.leafKey.Public(), a.key)
+	der, err := x509.CreateCertificate(rand.Reader, template, a.cert, key.Public(), a.key)
 	if err != nil {
 		return nil, err
 	}
-	leaf := &tls.Certificate{Certificate: [][]byte{der}, PrivateKey: a.leafKey, Leaf: template}
-	a.leaves.Add(host, leaf)
+	leaf := &tls.Certificate{Certificate: [][]byte{der}, PrivateKey: key, Leaf: template}
+	a.leaves.Add(leafID{host, key}, leaf)
 	return leaf, nil
 }
