@@ -18,10 +18,10 @@ func trashed(t *testing.T, h *testhost.Host, session string) int {
 
 const checkpointAddress = "cairn_checkpoint.c"
 
-// checkpointOf starts a session, and returns a configuration that captures it.
+// checkpointOf makes a session, and returns a configuration that captures it.
 func checkpointOf(t *testing.T, h *testhost.Host, name string) (*api.Session, func(attributes ...string) string) {
 	t.Helper()
-	s := h.Session(t, api.SessionCreate{TemplateID: h.Builtin(t).ID})
+	s := dormant(t, h)
 	return s, func(attributes ...string) string {
 		body := fmt.Sprintf("name = %q\n", name)
 		for _, attribute := range attributes {
@@ -41,7 +41,8 @@ func TestCheckpointIsRetakenOnlyByItsTriggers(t *testing.T) {
 		resource.TestStep{Config: with(source, one), Check: all(attr(checkpointAddress, "integrity", "ok"), attr(checkpointAddress, "captured_from", s.ID))},
 		imports(checkpointAddress, "retaken"),
 		resource.TestStep{Config: with(one), PlanOnly: true},
-		resource.TestStep{Config: with(other, one, protected, `verify = "full"`), ConfigPlanChecks: plans(actions{checkpointAddress: update})},
+		resource.TestStep{Config: with(other, one, protected, `verify = "full"`, `on_damage = "recapture"`, `on_destroy = "purge"`), ConfigPlanChecks: plans(actions{checkpointAddress: update})},
+		imports(checkpointAddress, "retaken", "session_id"),
 		resource.TestStep{Config: with(source, two), PlanOnly: true, ExpectError: says("has deletion_protection")},
 		resource.TestStep{Config: config(h, ""), PlanOnly: true, ExpectError: says("has deletion_protection")},
 		resource.TestStep{Config: with(source, one)},
@@ -58,13 +59,22 @@ func TestALostCheckpointIsDriftAndNeverSilentlyRetaken(t *testing.T) {
 	source := fmt.Sprintf("session_id = %q", s.ID)
 	var id string
 	purge := func() { must(t, h.Client.Checkpoints.Purge(t.Context(), "drifting")) }
+	relabel := func() {
+		testhost.Must(h.Client.Checkpoints.Update(t.Context(), id, api.CheckpointUpdate{MetaUpdate: api.MetaUpdate{Name: new("renamed-by-hand"), Labels: &map[string]string{"by": "hand"}}}))(t)
+	}
 	drifts := func(damage func(), integrity string) resource.TestStep {
-		return resource.TestStep{PreConfig: damage, RefreshState: true, ExpectNonEmptyPlan: true, Check: attr(checkpointAddress, "integrity", integrity)}
+		return resource.TestStep{PreConfig: damage, RefreshState: true, ExpectNonEmptyPlan: true, Check: all(
+			attr(checkpointAddress, "integrity", integrity), resource.TestMatchResourceAttr(checkpointAddress, "integrity_cause", says("in the trash")),
+		)}
 	}
 	accept(t,
 		resource.TestStep{Config: with(source), Check: remember(checkpointAddress, "id", &id)},
 		drifts(func() { must(t, h.Client.Checkpoints.Delete(t.Context(), id)) }, "deleted"),
 		resource.TestStep{Config: with(source), Check: resource.TestCheckResourceAttrPtr(checkpointAddress, "id", &id)},
+		resource.TestStep{
+			PreConfig: relabel, Config: with(source), ConfigPlanChecks: plans(actions{checkpointAddress: update}),
+			Check: holds("the number of labels", 0, func() int { return len(testhost.Must(h.Client.Checkpoints.Get(t.Context(), "drifting"))(t).Labels) }),
+		},
 		drifts(purge, "missing"),
 		resource.TestStep{Config: with(source), ExpectError: says("it is missing and cannot be repaired", "-replace")},
 		resource.TestStep{Config: with(source, `on_damage = "recapture"`), ConfigPlanChecks: plans(actions{checkpointAddress: replace})},

@@ -61,7 +61,7 @@ resource "cairn_policy" "p" {
 	}
 	accept(t,
 		resource.TestStep{Config: policy("pay.example.com", "1h"), Check: full},
-		resource.TestStep{ResourceName: address, ImportState: true, ImportStateKind: resource.ImportBlockWithID},
+		importsCleanly(address),
 		resource.TestStep{Config: policy("PAY.Example.com", "60m"), PlanOnly: true},
 		resource.TestStep{PreConfig: loosen, Config: policy("pay.example.com", "1h"), ConfigPlanChecks: plans(actions{address: update}), Check: full},
 		resource.TestStep{
@@ -91,7 +91,7 @@ func TestSecretRotatesByVersionAndStaysOutOfState(t *testing.T) {
 	}
 	accept(t,
 		resource.TestStep{Config: with(1, "value_wo = \"hunter1\"\n expires_at = \"2099-01-01T02:00:00+02:00\""), Check: at("1")},
-		resource.TestStep{ResourceName: address, ImportState: true, ImportStateKind: resource.ImportBlockWithID},
+		importsCleanly(address),
 		resource.TestStep{Config: with(1, `expires_at = "2099-01-01T00:00:00Z"`), PlanOnly: true},
 		resource.TestStep{Config: with(1, `value_wo = "hunter2"`), ConfigPlanChecks: plans(actions{address: update}), Check: at("1")},
 		resource.TestStep{Config: with(2, ""), PlanOnly: true, ExpectError: says("value_wo is required")},

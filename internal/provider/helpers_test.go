@@ -2,7 +2,6 @@ package provider_test
 
 import (
 	"fmt"
-	"os/exec"
 	"regexp"
 	"strings"
 	"testing"
@@ -13,6 +12,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-testing/plancheck"
 	"github.com/hashicorp/terraform-plugin-testing/terraform"
 
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/provider"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/testhost"
 )
@@ -23,9 +23,7 @@ func TestMain(m *testing.M) { testhost.Main(m) }
 // Terraform itself checks that each step ends with an empty plan.
 func accept(t *testing.T, steps ...resource.TestStep) {
 	t.Helper()
-	if _, err := exec.LookPath("terraform"); err != nil {
-		t.Fatalf("%v: run the tests with `make test`", err)
-	}
+	terraformPath(t)
 	resource.UnitTest(t, resource.TestCase{
 		ProtoV6ProviderFactories: map[string]func() (tfprotov6.ProviderServer, error){
 			"cairn": func() (tfprotov6.ProviderServer, error) {
@@ -101,6 +99,23 @@ func must(t *testing.T, err error) {
 	if err != nil {
 		t.Fatal(err)
 	}
+}
+
+// importsCleanly imports with an import block, and checks that the plan is empty.
+func importsCleanly(address string) resource.TestStep {
+	return resource.TestStep{ResourceName: address, ImportState: true, ImportStateKind: resource.ImportBlockWithID}
+}
+
+// small is the least template that boots.
+func small(t *testing.T, h *testhost.Host) *api.Template {
+	t.Helper()
+	return h.Template(t, "small", api.TemplateSpec{Image: api.ImageBuiltin, MemoryMiB: api.MinMemoryMiB})
+}
+
+// dormant makes a session that has never run, and so costs no VM.
+func dormant(t *testing.T, h *testhost.Host) *api.Session {
+	t.Helper()
+	return h.Session(t, api.SessionCreate{TemplateID: small(t, h).ID, DesiredState: api.DesiredSuspended})
 }
 
 var (

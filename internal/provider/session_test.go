@@ -5,7 +5,6 @@ import (
 	"testing"
 
 	"github.com/hashicorp/terraform-plugin-testing/helper/resource"
-	"github.com/hashicorp/terraform-plugin-testing/terraform"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/testhost"
@@ -25,7 +24,7 @@ func TestSessionChangesInPlaceUnlessItsGuestWouldDiffer(t *testing.T) {
 resource "cairn_session" "s" {
   template_id = %q
   %s
-}`, h.Builtin(t).ID, attributes)
+}`, small(t, h).ID, attributes)
 	}
 	var first string
 	accept(t,
@@ -68,7 +67,7 @@ resource "cairn_session" "s" {
   name        = "crashing"
   template_id = %q
   on_destroy  = "purge"
-}`, h.Builtin(t).ID)
+}`, small(t, h).ID)
 	crash := func() {
 		s := session(t, h, "crashing")
 		h.Sh(t, s, "echo kept > /note; sync")
@@ -87,13 +86,14 @@ resource "cairn_session" "s" {
 func TestForkInheritsItsPolicyUnlessItNamesOne(t *testing.T) {
 	h := shared(t)
 	const address = "cairn_fork.f"
-	source := h.Session(t, api.SessionCreate{TemplateID: h.Builtin(t).ID, PolicyID: h.Policy(t, nil)})
+	source := h.Session(t, api.SessionCreate{TemplateID: small(t, h).ID, PolicyID: h.Policy(t, nil), DesiredState: api.DesiredSuspended})
 	checkpoint := h.Checkpoint(t, source)
 	with := func(attributes string) string {
 		return config(h, `
 resource "cairn_fork" "f" {
   name          = "branch"
   checkpoint_id = %q
+  desired_state = "suspended"
   on_destroy    = "purge"
   %s
 }`, checkpoint.ID, attributes)
@@ -116,7 +116,7 @@ resource "cairn_fork" "f" {
 func TestExecRunsOnceForEachChangeAndAgainAfterAFailure(t *testing.T) {
 	h := shared(t)
 	const address = "cairn_exec.e"
-	s := h.Session(t, api.SessionCreate{TemplateID: h.Builtin(t).ID})
+	s := h.Session(t, api.SessionCreate{TemplateID: small(t, h).ID})
 	with := func(attributes string) string {
 		return config(h, `
 resource "cairn_exec" "e" {
@@ -125,12 +125,9 @@ resource "cairn_exec" "e" {
   %s
 }`, s.ID, attributes)
 	}
+	var id string
 	runs := func(want string) resource.TestCheckFunc {
 		return holds("the number of runs", want, func() string { return h.Sh(t, s, "wc -l < /runs") })
-	}
-	importByCommand := imports(address, "", "allowed_exit_codes")
-	importByCommand.ImportStateIdFunc = func(state *terraform.State) (string, error) {
-		return s.Name + "/" + state.RootModule().Resources[address].Primary.ID, nil
 	}
 	accept(t,
 		resource.TestStep{Config: with(""), ExpectError: says("exited with 3", "complaint")},
@@ -138,12 +135,21 @@ resource "cairn_exec" "e" {
 			Config: with("allowed_exit_codes = [3]"),
 			Check:  all(runs("2"), attr(address, "exit_code", "3"), resource.TestCheckNoResourceAttr(address, "stdout")),
 		},
-		importByCommand,
 		resource.TestStep{Config: with("allowed_exit_codes = [0, 3]"), ConfigPlanChecks: plans(actions{address: update}), Check: runs("2")},
+		imports(address, ""),
 		resource.TestStep{
 			Config:           with("allowed_exit_codes = [3]\n capture_output = true\n env = { WORD = \"$(hi)\" }"),
 			ConfigPlanChecks: plans(actions{address: replace}),
-			Check:            all(runs("3"), attr(address, "stdout", "$(hi)\ufffd")),
+			Check:            all(runs("3"), remember(address, "id", &id), attr(address, "stdout", "$(hi)\ufffd")),
+		},
+		imports(address, ""),
+		resource.TestStep{
+			PreConfig: func() { must(t, h.Client.Sessions.Purge(t.Context(), s.ID)) }, RefreshState: true, ExpectNonEmptyPlan: true,
+			RefreshPlanChecks: resource.RefreshPlanChecks{PostRefresh: plans(actions{address: create}).PreApply},
+			Check: holds("whether its record went with the session", true, func() bool {
+				_, err := h.Client.Execs().Get(t.Context(), id)
+				return api.HasCode(err, api.CodeNotFound)
+			}),
 		},
 	)
 }

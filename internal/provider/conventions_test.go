@@ -1,0 +1,48 @@
+package provider_test
+
+import (
+	"encoding/json"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/testhost"
+)
+
+func TestAnInterruptKillsTheCommandAndRecordsNoRun(t *testing.T) {
+	h := shared(t)
+	s, w := h.Session(t, api.SessionCreate{TemplateID: small(t, h).ID}), newWorkspace(t, h)
+	w.configure("resource \"cairn_exec\" \"e\" {\n session_id = %q\n command = [\"sleep\", \"1000\"]\n}", s.ID)
+	commands := func() []api.Command { return testhost.Must(h.Client.Commands(t.Context(), s.ID))(t) }
+	applying := w.command(apply()...)
+	must(t, applying.Start())
+	testhost.Eventually(t, "the command runs", func() bool { return len(commands()) == 1 })
+	must(t, applying.Process.Signal(os.Interrupt))
+	if applying.Wait() == nil {
+		t.Error("the interrupted apply succeeded")
+	}
+	testhost.Eventually(t, "the command has been killed", func() bool { return commands()[0].ExitCode != nil })
+	w.planShows("1 to add, 0 to change, 0 to destroy")
+}
+
+func TestStateOfAnEarlierSchemaIsUpgradedAndOfALaterOneRefused(t *testing.T) {
+	h := shared(t)
+	w := newWorkspace(t, h)
+	w.configure("resource \"cairn_checkpoint\" \"c\" { session_id = %q }", dormant(t, h).ID)
+	w.run(0, apply())
+	var state map[string]any
+	must(t, json.Unmarshal([]byte(w.read("terraform.tfstate")), &state))
+	current := string(testhost.Must(json.Marshal(state))(t))
+	rewrite := func(version string) {
+		const field = `"schema_version":`
+		if !strings.Contains(current, field+"1") {
+			t.Fatalf("the state is not of version 1: %s", current)
+		}
+		w.write("terraform.tfstate", strings.NewReplacer(field+"1", field+version, `"integrity_cause":"",`, "").Replace(current))
+	}
+	rewrite("0")
+	w.planIsEmpty()
+	rewrite("2")
+	w.run(1, []string{"plan"}, "newer provider version")
+}
