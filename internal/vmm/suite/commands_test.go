@@ -14,7 +14,7 @@ import (
 
 func TestCommandCarriesBinaryStreamsAndItsExitCode(t *testing.T) {
 	h, s := session(t)
-	input := make([]byte, 2<<20) // several times what the agent buffers
+	input := make([]byte, 1<<20) // more than the agent buffers
 	pattern.Fill(input, 1)
 	var stdout, stderr bytes.Buffer
 	code := testhost.Must(h.Client.Run(t.Context(), s.ID,

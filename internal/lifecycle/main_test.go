@@ -1,0 +1,9 @@
+package lifecycle_test
+
+import (
+	"testing"
+
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/testhost"
+)
+
+func TestMain(m *testing.M) { testhost.Main(m) }
