@@ -105,14 +105,23 @@ func (c *Client) call(ctx context.Context, method, path string, request, reply a
 }
 
 func (c *Client) send(ctx context.Context, method, path string, body io.Reader, reply any) error {
+	return c.receive(ctx, method, path, body, func(data []byte) error {
+		if reply == nil {
+			return nil
+		}
+		return json.Unmarshal(data, reply)
+	})
+}
+
+func (c *Client) receive(ctx context.Context, method, path string, body io.Reader, parse func([]byte) error) error {
 	resp, err := c.open(ctx, method, path, body)
 	if err != nil {
 		return err
 	}
 	defer resp.Body.Close()
 	data, err := io.ReadAll(io.LimitReader(resp.Body, maxReplyBytes))
-	if err == nil && reply != nil {
-		err = json.Unmarshal(data, reply)
+	if err == nil {
+		err = parse(data)
 	}
 	if err != nil {
 		return noAnswer(ctx, err)

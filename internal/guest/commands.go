@@ -1,6 +1,7 @@
 package guest
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"net/url"
@@ -25,13 +26,20 @@ func (c *Client) Commands(ctx context.Context) (commands []api.Command, err erro
 
 // Output waits a while for what a command wrote from offset on.
 func (c *Client) Output(ctx context.Context, id string, offset int64) (output api.Output, err error) {
-	err = c.send(ctx, "GET", fmt.Sprintf("%s/output?offset=%d", commandPath(id), offset), nil, &output)
+	err = c.receive(ctx, "GET", fmt.Sprintf("%s/output?offset=%d", commandPath(id), offset), nil, func(frame []byte) (err error) {
+		output, err = parseOutput(frame)
+		return err
+	})
 	return output, err
 }
 
 // Input feeds a command.
 func (c *Client) Input(ctx context.Context, id string, input api.Input) error {
-	return c.call(ctx, "POST", commandPath(id)+"/input", input, nil)
+	var frame bytes.Buffer
+	if err := writeFrame(&frame, api.Input{Writer: input.Writer, Offset: input.Offset, EOF: input.EOF}, input.Data); err != nil {
+		return err
+	}
+	return c.send(ctx, "POST", commandPath(id)+"/input", &frame, nil)
 }
 
 // Signal signals a command's process group.

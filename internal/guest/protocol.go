@@ -12,8 +12,8 @@
 //	GET    /v1/commands
 //	PUT    /v1/commands/{id}              api.CommandCreate; starts it once
 //	DELETE /v1/commands/{id}              kills it, and forgets it
-//	GET    /v1/commands/{id}/output?offset=
-//	POST   /v1/commands/{id}/input        api.Input
+//	GET    /v1/commands/{id}/output?offset=   answers api.Output, framed
+//	POST   /v1/commands/{id}/input        api.Input, framed
 //	POST   /v1/commands/{id}/signal       api.Signal
 //	POST   /v1/commands/{id}/resize       api.TerminalSize
 //	GET    /v1/archive?path=              an archive of a file or a directory

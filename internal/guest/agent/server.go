@@ -61,7 +61,7 @@ func (s *server) routes() map[string]handler {
 			return func(r *http.Request) (any, error) { return readOutput(r, c) }
 		}),
 		"POST /v1/commands/{id}/input": s.withCommand(func(c *command) handler {
-			return withBody(func(_ *http.Request, in api.Input) (any, error) { return nil, c.input(in) })
+			return func(r *http.Request) (any, error) { return nil, writeInput(r, c) }
 		}),
 		"POST /v1/commands/{id}/signal": s.withCommand(func(c *command) handler {
 			return withBody(func(_ *http.Request, signal api.Signal) (any, error) { return nil, c.signal(signal.Name) })
@@ -106,7 +106,12 @@ func (h handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		refuse(w, err)
 		return
 	}
-	_ = json.NewEncoder(w).Encode(reply) // hostd has gone, and asks again if it cares
+	// If these fail, hostd has gone, and asks again if it cares.
+	if output, ok := reply.(api.Output); ok {
+		_ = guest.WriteOutput(w, output)
+	} else {
+		_ = json.NewEncoder(w).Encode(reply)
+	}
 }
 
 func refuse(w http.ResponseWriter, err error) {
@@ -154,6 +159,18 @@ func readOutput(r *http.Request, c *command) (api.Output, error) {
 	ctx, cancel := context.WithTimeout(r.Context(), outputWait)
 	defer cancel()
 	return c.output.read(ctx, offset)
+}
+
+func writeInput(r *http.Request, c *command) error {
+	frame := make([]byte, max(0, r.ContentLength))
+	if _, err := io.ReadFull(r.Body, frame); err != nil {
+		return err
+	}
+	input, err := guest.ParseInput(frame)
+	if err != nil {
+		return err
+	}
+	return c.input(input)
 }
 
 // writeFile replaces a link rather than writing through it: /bin/sh may well
