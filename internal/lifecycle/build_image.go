@@ -8,12 +8,16 @@ import (
 	"maps"
 	"net"
 	"strconv"
+	"time"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/upstream"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/image"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/image/rootfs"
 )
+
+// slowestCopy is the rate, in bytes a second, that copying an image to a VM's disk must reach.
+const slowestCopy = 2 << 20
 
 // imageSource unpacks an image whose digest is known. It is nil for the builtin one.
 type imageSource func(context.Context, rootfs.Options) (*rootfs.Tree, error)
@@ -83,9 +87,12 @@ func (b *build) boot(ctx context.Context, source imageSource) (*execution, error
 		workload.User, workload.Dir, workload.Env = tree.User, tree.Dir, map[string]string{}
 		maps.Copy(workload.Env, tree.Env)
 		maps.Copy(workload.Env, b.t.Env)
-		format = tree.Format
+		b.progress.enter(api.StageFormatting)
+		if err := tree.Format(ctx); err != nil {
+			return nil, b.imageFailed(err)
+		}
+		format, l.formatTime = tree.CopyTo, time.Duration(tree.Bytes()/slowestCopy)*time.Second
 	}
-	b.progress.enter(api.StageFormatting)
 	l.format = func(ctx context.Context, disk string) error {
 		if err := format(ctx, disk); err != nil {
 			return b.imageFailed(err)

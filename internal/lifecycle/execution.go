@@ -76,6 +76,8 @@ type launch struct {
 	identity api.Identity
 	// format fills a blank disk.
 	format func(ctx context.Context, disk string) error
+	// formatTime is added to startTimeout.
+	formatTime time.Duration
 	// attach runs before the workload does.
 	attach func(*execution) error
 	stages *metrics.Stages
@@ -89,7 +91,8 @@ func (m *Manager) launch(ctx context.Context, l launch) (*execution, error) {
 	}
 	defer m.starts.Release(1)
 	l.stages.Done("queue")
-	ctx, cancel := context.WithTimeoutCause(ctx, startTimeout, fmt.Errorf("%s passed", startTimeout))
+	limit := startTimeout + l.formatTime
+	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("%s passed", limit))
 	defer cancel()
 
 	spec, err := m.machineSpec(ctx, l)

@@ -114,7 +114,7 @@ func TestContentLargerThanTheDiskIsRefused(t *testing.T) {
 	}
 	tree, err := unpack(t, imagetest.Tar(t, entries...))
 	check(t, err)
-	wantError(t, tree.Format(t.Context(), blankDisk(t)), "too small", "disk_mib")
+	wantError(t, tree.Format(t.Context()), "too small", "disk_mib")
 }
 
 // generated is an archive of one file that repeats a byte.

@@ -93,7 +93,8 @@ func blankDisk(t *testing.T) string {
 func format(t *testing.T, tree *rootfs.Tree) disk {
 	t.Helper()
 	d := disk{t, blankDisk(t)}
-	check(t, tree.Format(t.Context(), d.path))
+	check(t, tree.Format(t.Context()))
+	check(t, tree.CopyTo(t.Context(), d.path))
 	pipe(t, nil, "e2fsck", "-f", "-n", d.path)
 	return d
 }

@@ -43,12 +43,10 @@ type Config struct {
 // Tree is an unpacked image that fits its disk. The caller must Remove it.
 type Tree struct {
 	Config
-	contents image.Contents
-	scratch  string
+	contents  image.Contents
+	scratch   string
+	diskBytes int64
 }
-
-// Format makes disk, a file of Options.DiskBytes zeros, an ext4 filesystem holding the tree.
-func (t *Tree) Format(ctx context.Context, disk string) error { return t.contents.Format(ctx, disk) }
 
 // Remove deletes the tree's files. It may be called more than once.
 func (t *Tree) Remove() error { return os.RemoveAll(t.scratch) }
@@ -87,7 +85,7 @@ func stage(ctx context.Context, o Options, fill func(*Tree) error) (*Tree, error
 	if err != nil {
 		return nil, err
 	}
-	t := &Tree{scratch: scratch, contents: image.Contents{Xattrs: true}}
+	t := &Tree{scratch: scratch, diskBytes: o.DiskBytes, contents: image.Contents{Xattrs: true}}
 	if err = fill(t); err == nil {
 		err = t.measure()
 	}

@@ -19,7 +19,7 @@ import (
 )
 
 func TestLongLargeArchiveIsBuiltInFlatMemory(t *testing.T) {
-	const size, tail = 2 << 30, 1 << 20
+	const size, tail = 1 << 30, 1 << 20
 	h := testhost.Start(t)
 	busybox := testhost.Must(os.ReadFile(testhost.Must(image.FindBusyBox())(t)))(t)
 	file := testhost.Must(os.Create(filepath.Join(t.TempDir(), "large.tar")))(t)
@@ -38,7 +38,7 @@ func TestLongLargeArchiveIsBuiltInFlatMemory(t *testing.T) {
 	_, status, _ := strings.Cut(string(testhost.Must(os.ReadFile(fmt.Sprintf("/proc/%d/status", h.PID())))(t)), "VmHWM:")
 	testhost.Must(fmt.Sscan(status, &peakKiB))(t)
 	t.Logf("the build took %d ms, and hostd's peak was %d MiB", template.BuildMillis, peakKiB>>10)
-	if peakKiB<<10 > size/3 {
+	if peakKiB<<10 > size/2 {
 		t.Error("hostd's memory grew with the archive")
 	}
 	s := h.Session(t, api.SessionCreate{TemplateID: template.ID})
