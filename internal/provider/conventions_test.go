@@ -2,9 +2,11 @@ package provider_test
 
 import (
 	"encoding/json"
+	"net/http"
 	"os"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/testhost"
@@ -45,4 +47,30 @@ func TestStateOfAnEarlierSchemaIsUpgradedAndOfALaterOneRefused(t *testing.T) {
 	w.planIsEmpty()
 	rewrite("2")
 	w.run(1, []string{"plan"}, "newer provider version")
+}
+
+func TestAnInterruptDuringACreateLosesNoObject(t *testing.T) {
+	h := shared(t)
+	w := newWorkspace(t, h)
+	w.configure(`resource "cairn_policy" "p" { name = "interrupted" }`)
+	made, release := make(chan struct{}), make(chan struct{})
+	w.env = append(w.env, "TF_LOG_PROVIDER=trace", "TF_LOG_PATH="+w.path("log"), "CAIRN_ENDPOINT="+proxy(t, h, func(*http.Response) {
+		close(made)
+		select {
+		case <-release:
+		case <-t.Context().Done():
+		}
+	}))
+	applying := w.command(apply()...)
+	must(t, applying.Start())
+	select {
+	case <-made:
+	case <-time.After(testhost.Patience):
+		t.Fatal("nothing was created")
+	}
+	must(t, applying.Process.Signal(os.Interrupt))
+	testhost.Eventually(t, "the provider has been told to stop", func() bool { return strings.Contains(w.read("log"), "Closed all our contexts") })
+	close(release)
+	_ = applying.Wait() // it reports the interrupt
+	w.planIsEmpty()
 }

@@ -108,23 +108,33 @@ resource "cairn_policy" "p" { name = "late" }`
 	)
 }
 
-func TestADroppedReplyLeavesExactlyOneObject(t *testing.T) {
-	h := shared(t)
-	var creates atomic.Int32
-	proxy := httptest.NewServer(&httputil.ReverseProxy{
+// proxy returns a loopback endpoint for h, which shows the answer to each POST to created first.
+func proxy(t *testing.T, h *testhost.Host, created func(*http.Response)) string {
+	server := httptest.NewServer(&httputil.ReverseProxy{
 		Rewrite: func(r *httputil.ProxyRequest) { r.Out.URL.Scheme, r.Out.URL.Host = "http", "hostd" },
 		Transport: &http.Transport{DisableKeepAlives: true, DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
 			return new(net.Dialer).DialContext(ctx, "unix", strings.TrimPrefix(h.Endpoint, "unix://"))
 		}},
 		ModifyResponse: func(resp *http.Response) error {
-			if resp.Request.Method == http.MethodPost && creates.Add(1) <= 2 {
-				resp.Body.Close()
-				panic(http.ErrAbortHandler)
+			if resp.Request.Method == http.MethodPost {
+				created(resp)
 			}
 			return nil
 		},
 	})
-	defer proxy.Close()
+	t.Cleanup(server.Close)
+	return server.URL
+}
+
+func TestADroppedReplyLeavesExactlyOneObject(t *testing.T) {
+	h := shared(t)
+	var creates atomic.Int32
+	dropping := proxy(t, h, func(resp *http.Response) {
+		if creates.Add(1) <= 2 {
+			resp.Body.Close()
+			panic(http.ErrAbortHandler)
+		}
+	})
 	made := func() (n int) {
 		for _, p := range testhost.Must(h.Client.Policies.List(t.Context()))(t) {
 			if p.NamePrefix == "dropped-" {
@@ -134,7 +144,7 @@ func TestADroppedReplyLeavesExactlyOneObject(t *testing.T) {
 		return n
 	}
 	accept(t, resource.TestStep{
-		Config: configAt(proxy.URL, "default", `resource "cairn_policy" "p" { name_prefix = "dropped-" }`),
+		Config: configAt(dropping, "default", `resource "cairn_policy" "p" { name_prefix = "dropped-" }`),
 		Check:  all(holds("the number of requests", 3, creates.Load), holds("the number of policies", 1, made)),
 	})
 }

@@ -35,3 +35,14 @@ func Within(ctx context.Context, object tftypes.Value, step string, do func(cont
 	}
 	return err
 }
+
+// lingerTime is how long an interrupt waits for a create that is under way.
+const lingerTime = 30 * time.Second
+
+// Linger returns a context that ends a while after ctx. It is for the request
+// that makes an object: cutting that off could leave one whose ID nobody has.
+func Linger(ctx context.Context) context.Context {
+	lingering, cancel := context.WithCancelCause(context.WithoutCancel(ctx))
+	context.AfterFunc(ctx, func() { time.AfterFunc(lingerTime, func() { cancel(context.Cause(ctx)) }) })
+	return lingering
+}

@@ -36,7 +36,7 @@ func New() resource.Resource {
 }
 
 func create(ctx context.Context, op *base.Op[model]) error {
-	checkpoint, err := op.Client.Checkpoints.Create(ctx, op.Plan.CheckpointCreate)
+	checkpoint, err := op.Client.Checkpoints.Create(base.Linger(ctx), op.Plan.CheckpointCreate)
 	if err != nil {
 		return err
 	}

@@ -39,7 +39,7 @@ func New() resource.Resource {
 
 func create(ctx context.Context, op *base.Op[model]) error {
 	m := op.Plan
-	command, err := op.Client.StartCommand(ctx, m.SessionID, api.CommandCreate{Command: m.Command, Env: m.Env})
+	command, err := op.Client.StartCommand(base.Linger(ctx), m.SessionID, api.CommandCreate{Command: m.Command, Env: m.Env})
 	if err != nil {
 		return err
 	}
@@ -61,7 +61,7 @@ func create(ctx context.Context, op *base.Op[model]) error {
 	}
 	save(op, record.Exec, record.Detail)
 	// An error would taint the resource, and so run the command again.
-	if _, err := op.Client.Execs().Create(ctx, record); err != nil {
+	if _, err := op.Client.Execs().Create(base.Linger(ctx), record); err != nil {
 		op.Diagnostics.AddWarning("The command ran, but cannot be imported", fmt.Sprintf("hostd did not record it: %v", err))
 	}
 	return nil

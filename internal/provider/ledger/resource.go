@@ -36,7 +36,7 @@ func New() resource.Resource {
 		},
 		Validate: model.Validate,
 		Create: func(ctx context.Context, op *base.Op[model]) error {
-			return op.SaveResult(op.Client.Ledgers.Create(ctx, op.Plan))
+			return op.SaveResult(op.Client.Ledgers.Create(base.Linger(ctx), op.Plan))
 		},
 		Read:   read,
 		Update: update,

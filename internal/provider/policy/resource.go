@@ -20,7 +20,7 @@ func New() resource.Resource {
 		Attributes:  attributes(),
 		Validate:    validate,
 		Create: func(ctx context.Context, op *base.Op[model]) error {
-			return op.SaveResult(op.Client.Policies.Create(ctx, op.Plan))
+			return op.SaveResult(op.Client.Policies.Create(base.Linger(ctx), op.Plan))
 		},
 		Read: func(ctx context.Context, op *base.Op[model]) error {
 			return op.SaveResult(op.Client.Policies.Get(ctx, op.ID))

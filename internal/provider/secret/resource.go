@@ -45,7 +45,7 @@ func plan(ctx context.Context, p *base.Planning[model]) {
 func create(ctx context.Context, op *base.Op[model]) error {
 	request := api.SecretCreate{Naming: op.Plan.Naming, ValueVersion: op.Plan.Version, ExpiresAt: instant(op.Plan.ExpiresAt)}
 	api.Set(&request.Value, op.Config.Value)
-	secret, err := op.Client.Secrets.Create(ctx, request)
+	secret, err := op.Client.Secrets.Create(base.Linger(ctx), request)
 	return save(op, secret, err)
 }
 

@@ -70,7 +70,7 @@ func plan(ctx context.Context, p *base.Planning[model]) {
 }
 
 func create(ctx context.Context, op *base.Op[model]) error {
-	session, err := op.Client.Sessions.Create(ctx, op.Plan.SessionCreate)
+	session, err := op.Client.Sessions.Create(base.Linger(ctx), op.Plan.SessionCreate)
 	if err != nil {
 		return err
 	}

@@ -63,7 +63,7 @@ func plan(ctx context.Context, p *base.Planning[model]) {
 }
 
 func create(ctx context.Context, op *base.Op[model]) error {
-	template, err := op.Client.CreateTemplate(ctx, op.Plan, nil)
+	template, err := op.Client.CreateTemplate(base.Linger(ctx), op.Plan, nil)
 	if err != nil {
 		return err
 	}
