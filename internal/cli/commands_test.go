@@ -156,7 +156,8 @@ func TestCommandsOutliveCheckpointsSuspendsAndRestarts(t *testing.T) {
 	c.Sh(t, s, "touch /tmp/go1")
 	attached.expectExit(3)
 	second.await(`step2`)
-	c.expect(0, "kill job "+id, "Sent SIGTERM")
+	c.expect(1, "kill job -s LOUD "+id, "not a signal")
+	c.expect(0, "kill job -s 15 "+id, "Sent SIGTERM")
 	second.expectExit(143)
 	if attached.output() != "before\nafter\n" || second.output() != "step1\nstep2\n" {
 		t.Errorf("output was lost or repeated: %q, %q", attached.output(), second.output())

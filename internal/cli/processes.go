@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -111,6 +112,9 @@ followed by ~. leaves it running.`,
 	})
 }
 
+// numberedSignals is those whose numbers are the same on every system.
+var numberedSignals = map[string]string{"1": "HUP", "2": "INT", "3": "QUIT", "6": "ABRT", "9": "KILL", "14": "ALRM", "15": "TERM"}
+
 func (a *app) kill() *cobra.Command {
 	var name string
 	cmd := &cobra.Command{
@@ -122,7 +126,7 @@ func (a *app) kill() *cobra.Command {
 	}
 	cmd.Flags().StringVarP(&name, "signal", "s", "TERM", "the `SIGNAL`, such as TERM, INT, HUP or KILL")
 	return a.command(cmd, 2, many, func(ctx context.Context, args []string) error {
-		name = "SIG" + strings.TrimPrefix(strings.ToUpper(name), "SIG")
+		name = "SIG" + strings.TrimPrefix(strings.ToUpper(cmp.Or(numberedSignals[name], name)), "SIG")
 		var errs []error
 		for _, id := range args[1:] {
 			errs = append(errs, a.signalCommand(ctx, args[0], id, name))
