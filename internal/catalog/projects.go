@@ -16,8 +16,9 @@ const quotaPrefix = "quotas/"
 
 // Project returns a project's quota and usage.
 func (c *Catalog) Project(ctx context.Context, name string) (api.Project, error) {
-	project := api.Project{Name: name}
-	if _, err := c.Load(ctx, quotaPrefix+name, &project.Quota); err != nil {
+	quota, err := c.quota(ctx, name)
+	project := api.Project{Name: name, Quota: quota}
+	if err != nil {
 		return project, err
 	}
 	for s, err := range c.Sessions.All(ctx, name) {
@@ -66,15 +67,26 @@ func (c *Catalog) UpdateProject(ctx context.Context, name string, update api.Pro
 	return project, c.Save(ctx, quotaPrefix+name, project.Quota)
 }
 
-// CreateSession is Sessions.Create within the project's quota, however many
-// hosts create sessions at once.
+// CreateSession is Sessions.Create within the project's quota.
 func (c *Catalog) CreateSession(ctx context.Context, s *Session, request Request) (*Session, error) {
-	var quota api.Resources
-	if _, err := c.Load(ctx, quotaPrefix+s.Project, &quota); err != nil {
+	return admit(ctx, c, c.Sessions, s, request, c.checkQuota)
+}
+
+// CreateTemplate is Templates.Create within the project's quota on memory.
+// Builds are counted apart from sessions, so neither makes the other fail.
+func (c *Catalog) CreateTemplate(ctx context.Context, t *Template, request Request) (*Template, error) {
+	return admit(ctx, c, c.Templates, t, request, c.checkBuildQuota)
+}
+
+var errRecount = errors.New("another was created during the count")
+
+// admit creates a record if check allows it, however many hosts do so at once.
+func admit[T any, P Record[T]](ctx context.Context, c *Catalog, table *Table[T, P], record P, request Request, check func(context.Context, P) error) (P, error) {
+	project := record.Metadata().Project
+	if quota, err := c.quota(ctx, project); err != nil {
 		return nil, err
-	}
-	if quota == (api.Resources{}) {
-		return c.Sessions.Create(ctx, s, request)
+	} else if quota == (api.Resources{}) {
+		return table.Create(ctx, record, request)
 	}
 	// Taking turns is only for speed: the condition below keeps the count true.
 	c.admitting.Lock()
@@ -84,22 +96,46 @@ func (c *Catalog) CreateSession(ctx context.Context, s *Session, request Request
 		if err != nil {
 			return nil, err
 		}
-		if earlier, err := c.Sessions.Replay(ctx, s.Project, request); earlier != nil || err != nil {
+		if earlier, err := table.Replay(ctx, project, request); earlier != nil || err != nil {
 			return earlier, err
 		}
-		if err := c.checkQuota(ctx, s); err != nil {
+		if err := check(ctx, record); err != nil {
 			return nil, err
 		}
 		var change txn
-		noneSince := clientv3.Compare(clientv3.CreateRevision(c.Sessions.Key(s.Project, "")), "<", now.Header.Revision+1)
+		noneSince := clientv3.Compare(clientv3.CreateRevision(table.Key(project, "")), "<", now.Header.Revision+1)
 		change.require(noneSince.WithPrefix(), errRecount)
-		if created, err := c.Sessions.create(ctx, &change, s, request); !errors.Is(err, errRecount) {
+		if created, err := table.create(ctx, &change, record, request); !errors.Is(err, errRecount) {
 			return created, err
 		}
 	}
 }
 
-var errRecount = errors.New("a session was created during the count")
+func (c *Catalog) quota(ctx context.Context, project string) (quota api.Resources, err error) {
+	_, err = c.Load(ctx, quotaPrefix+project, &quota)
+	return quota, err
+}
+
+func (c *Catalog) checkBuildQuota(ctx context.Context, t *Template) error {
+	quota, err := c.quota(ctx, t.Project)
+	if err != nil || quota.MemoryMiB == 0 {
+		return err
+	}
+	building := 0
+	for other, err := range c.Templates.All(ctx, t.Project) {
+		if err != nil {
+			return err
+		}
+		if other.State == api.TemplateBuilding {
+			building += other.MemoryMiB
+		}
+	}
+	if int64(building+t.MemoryMiB) > quota.MemoryMiB {
+		return api.Errorf(api.CodeQuota, "template %q needs %d MiB of memory, other builds in project %q have %d, and its quota is %d: lower memory_mib, or wait for them",
+			t.Name, t.MemoryMiB, t.Project, building, quota.MemoryMiB)
+	}
+	return nil
+}
 
 func (c *Catalog) checkQuota(ctx context.Context, s *Session) error {
 	const wayOut = "delete a session, or ask an administrator to raise the quota"

@@ -102,6 +102,8 @@ type Session struct {
 	ParentID string `json:"last_checkpoint_id,omitempty"`
 	// SourceID is the session that a fork's checkpoint was taken from.
 	SourceID string `json:"source_id,omitempty"`
+	// LedgerDeleted is true for a fork of a checkpoint that outlived its ledger.
+	LedgerDeleted bool `json:"ledger_deleted,omitempty"`
 	// Unsalvaged is true from a crash until that execution's disk is in Snapshot.
 	Unsalvaged bool `json:"unsalvaged,omitempty"`
 	// Started is false until the first execution has served.
@@ -119,6 +121,9 @@ func (s *Session) Alive() bool { return s.State != api.SessionFailed && s.State 
 func (s *Session) uses() []use {
 	if !s.Alive() {
 		return nil
+	}
+	if s.LedgerDeleted {
+		return []use{{kindPolicy, s.PolicyID}}
 	}
 	return []use{{kindPolicy, s.PolicyID}, {kindLedger, s.LedgerID}}
 }

@@ -79,6 +79,9 @@ func (c *Client) Thaw(ctx context.Context, capture Capture) error {
 	return c.call(ctx, "POST", "/v1/thaw", capture, nil)
 }
 
+// Sync returns once all that the guest has written is on its disk.
+func (c *Client) Sync(ctx context.Context) error { return c.send(ctx, "POST", "/v1/sync", nil, nil) }
+
 // Activity says what the guest is doing.
 func (c *Client) Activity(ctx context.Context) (activity Activity, err error) {
 	err = c.send(ctx, "GET", "/v1/activity", nil, &activity)

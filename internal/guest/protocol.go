@@ -7,6 +7,7 @@
 //	POST   /v1/handshake                  Handshake; after a boot and each restore
 //	POST   /v1/freeze, /v1/thaw           Capture
 //	PUT    /v1/files?path=&mode=          the file's bytes
+//	POST   /v1/sync
 //	POST   /v1/probe                      api.Ready, with a port
 //	GET    /v1/activity                   Activity
 //	GET    /v1/commands

@@ -30,6 +30,14 @@ func (m *Manager) activate(ctx context.Context, s *catalog.Session) error {
 	}))
 }
 
+// finishStart activates a session whose start an earlier hostd left undone.
+func (m *Manager) finishStart(ctx context.Context, s *catalog.Session) error {
+	if s.State != api.SessionStarting {
+		return nil
+	}
+	return m.activate(ctx, s)
+}
+
 // restingState is the state of a session that has no VM.
 func restingState(s *catalog.Session) api.SessionState {
 	if s.Snapshot.Live() && !s.Unsalvaged {
@@ -129,16 +137,16 @@ func (m *Manager) attach(ctx context.Context, e *execution, s *catalog.Session) 
 }
 
 func (m *Manager) wakeWorkload(ctx context.Context, e *execution, s *catalog.Session) error {
-	if !e.snapshot.Live() {
-		return e.startWorkload(ctx)
-	}
 	hook := e.snapshot.Workload.OnRestore
-	if len(hook) == 0 {
+	if e.snapshot.Live() && len(hook) == 0 {
 		return nil
 	}
 	placeholders, err := m.Gateway.CommandEnv(ctx, s)
 	if err != nil {
 		return err
+	}
+	if !e.snapshot.Live() {
+		return e.startWorkload(ctx, placeholders)
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, onRestoreTimeout,
 		api.Errorf(api.CodeGuestFailed, "still running after %s (it cannot use the network, which opens when it ends)", onRestoreTimeout))
@@ -148,6 +156,7 @@ func (m *Manager) wakeWorkload(ctx context.Context, e *execution, s *catalog.Ses
 
 // serve opens the gateway, takes commands, and watches for idleness and for a crash.
 func (m *Manager) serve(e *execution, s *catalog.Session) {
+	e.epoch = s.Epoch
 	e.port.Open()
 	m.mu.Lock()
 	m.executions[s.ID] = e
@@ -156,9 +165,8 @@ func (m *Manager) serve(e *execution, s *catalog.Session) {
 	project, id := s.Project, s.ID
 	m.background(func() {
 		if m.watchIdle(e, project, id); errors.Is(context.Cause(e.ctx), vmm.ErrExited) {
-			m.report("record a crash", id, m.locked(m.ctx, project, id, func(ctx context.Context, s *catalog.Session) error {
-				return m.noteCrash(ctx, s, e)
-			}))
+			// Taking the lock records the crash. If that fails, the next to take it will.
+			m.report("record a crash", id, m.locked(m.ctx, project, id, func(context.Context, *catalog.Session) error { return nil }))
 		}
 	})
 }

@@ -53,7 +53,7 @@ func (m *Manager) Adopt(ctx context.Context) error {
 	}
 	for _, s := range mine {
 		if m.scheduleExpiry(s); s.State == api.SessionStarting {
-			m.background(func() { m.report("start a session", s.ID, m.locked(m.ctx, s.Project, s.ID, m.wake)) })
+			m.background(func() { m.report("start a session", s.ID, m.locked(m.ctx, s.Project, s.ID, m.finishStart)) })
 		}
 	}
 	m.background(m.sweepRegularly)
@@ -91,11 +91,6 @@ func (m *Manager) adopt(ctx context.Context, s *catalog.Session) error {
 		return m.recordCrash(ctx, s, machine) // it exited just now
 	}
 	e := m.newExecution(s.ExecutionID, s.Snapshot, namespace, machine)
-	if s.State == api.SessionSuspending {
-		if err := m.update(ctx, s, func(s *catalog.Session) { s.State = api.SessionRunning }); err != nil {
-			return err
-		}
-	}
 	if err := m.attach(ctx, e, s); err != nil {
 		return err
 	}
@@ -104,7 +99,7 @@ func (m *Manager) adopt(ctx context.Context, s *catalog.Session) error {
 	e.port.Freeze()
 	m.serve(e, s)
 	m.background(func() { m.release(&hold{e: e, capture: guest.Capture{ID: api.NewID("cap")}}) })
-	return nil
+	return m.reconcile(ctx, s)
 }
 
 // SuspendAll suspends this host's sessions and leaves their desired state, so
@@ -118,7 +113,7 @@ func (m *Manager) SuspendAll(ctx context.Context) (count int, failures error) {
 			continue
 		}
 		failures = errors.Join(failures, m.locked(ctx, s.Project, s.ID, func(ctx context.Context, s *catalog.Session) error {
-			if s.State == api.SessionStarting && m.wake(ctx, s) != nil {
+			if m.finishStart(ctx, s) != nil {
 				return nil //nolint:nilerr // it has no VM, and its record says why
 			}
 			if m.running(s.ID) == nil {

@@ -63,6 +63,10 @@ func (b *build) run(ctx context.Context, source imageSource) (catalog.Snapshot, 
 		return catalog.Snapshot{}, b.abandon(e, err)
 	}
 	b.progress.enter(api.StageCapturing)
+	// A session that crashes early boots from this disk, and needs the files on it.
+	if err := e.agent.Sync(ctx); err != nil {
+		return catalog.Snapshot{}, b.abandon(e, err)
+	}
 	h, err := b.hold(e)
 	if err != nil {
 		return catalog.Snapshot{}, b.abandon(e, err)

@@ -128,7 +128,7 @@ func (m *Manager) store(ctx context.Context, h *hold) (captured, error) {
 		h.stages.Done("store")
 	}
 	snapshot := h.e.snapshot
-	snapshot.Images, snapshot.Platform, snapshot.CA = stored.Images, m.Machines.Driver.Platform(), m.ca
+	snapshot.Images, snapshot.Platform, snapshot.CA = stored.Images, stored.Platform, m.ca
 	snapshot.WorkingSetIsOwn = false
 	api.Set(&snapshot.WorkingSet, h.e.learned.Load())
 	return captured{snapshot, h.marks, stored.ChangedBytes, stored.StoredBytes, h.pause}, err

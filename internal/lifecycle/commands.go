@@ -22,11 +22,6 @@ func (m *Manager) reach(ctx context.Context, project, ref string) (*execution, *
 	var e *execution
 	err = m.locked(ctx, project, s.ID, func(ctx context.Context, latest *catalog.Session) error {
 		s = latest
-		if e = m.running(s.ID); e != nil && e.ctx.Err() != nil {
-			if err := m.noteCrash(ctx, s, e); err != nil {
-				return err
-			}
-		}
 		if err := m.wake(ctx, s); err != nil {
 			return err
 		}

@@ -10,18 +10,31 @@ import (
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/vmm"
 )
 
-// noteCrash records that e's VMM has exited, if it is still the session's.
-// The caller holds the lock.
-func (m *Manager) noteCrash(ctx context.Context, s *catalog.Session, e *execution) error {
-	if m.ctx.Err() != nil {
+// reconcile makes a session's record and its execution agree, as they may not
+// after a crash, or a commit whose outcome was not learned. Pairing a snapshot
+// with marks from after it would let the guest repeat what it has done.
+func (m *Manager) reconcile(ctx context.Context, s *catalog.Session) error {
+	e := m.running(s.ID)
+	switch recorded := s.State == api.SessionRunning || s.State == api.SessionSuspending; {
+	case m.ctx.Err() != nil:
 		return errClosing
+	case e == nil && recorded:
+		machine, err := m.Machines.Find(s.ExecutionID)
+		if err != nil {
+			return err
+		}
+		return m.recordCrash(ctx, s, machine)
+	case e == nil:
+	case e.epoch != s.Epoch:
+		m.retire(s, "was replaced")
+	case e.ctx.Err() != nil:
+		m.withdraw(s.ID)
+		e.disconnect(vmm.ErrExited)
+		return m.recordCrash(ctx, s, e.machine)
+	case s.State != api.SessionRunning:
+		return m.update(ctx, s, func(s *catalog.Session) { s.State = api.SessionRunning })
 	}
-	if m.running(s.ID) != e {
-		return nil
-	}
-	m.withdraw(s.ID)
-	e.disconnect(vmm.ErrExited)
-	return m.recordCrash(ctx, s, e.machine)
+	return nil
 }
 
 func (m *Manager) recordCrash(ctx context.Context, s *catalog.Session, machine *vmm.Machine) error {

@@ -38,6 +38,9 @@ func (m *Manager) CreateSession(ctx context.Context, project string, create api.
 		return nil, err
 	}
 	created, err := m.Catalog.CreateSession(ctx, s, request)
+	if landed(ctx, m.Catalog.Sessions, s, err) {
+		created, err = s, nil
+	}
 	if err == nil {
 		m.scheduleExpiry(created)
 	}
@@ -51,6 +54,16 @@ func (m *Manager) CreateSession(ctx context.Context, project string, create api.
 		m.report("start a session", starting.ID, m.activate(m.ctx, &starting))
 	})
 	return s, nil
+}
+
+// landed reports whether a create that timed out was committed all the same.
+// A retry would find that record, and nobody would be starting it.
+func landed[T any, P catalog.Record[T]](ctx context.Context, table *catalog.Table[T, P], record P, err error) bool {
+	if !api.HasCode(err, api.CodeUnavailable) {
+		return false
+	}
+	_, err = table.Get(context.WithoutCancel(ctx), record.Metadata().Project, record.Metadata().ID)
+	return err == nil
 }
 
 func (m *Manager) fromTemplate(ctx context.Context, s *catalog.Session, create api.SessionCreate) error {
@@ -81,7 +94,12 @@ func (m *Manager) fromCheckpoint(ctx context.Context, s *catalog.Session, create
 	if s.LedgerMode = cmp.Or(create.LedgerMode, api.LedgerShared); s.LedgerMode == api.LedgerIndependent {
 		s.FamilyID = api.NewID("fam")
 	}
-	return nil
+	// A deleted ledger's actions stay for as long as a checkpoint needs them.
+	_, err = m.Catalog.Ledgers.Get(ctx, s.Project, s.LedgerID)
+	if s.LedgerDeleted = api.HasCode(err, api.CodeNotFound); s.LedgerDeleted {
+		return nil
+	}
+	return err
 }
 
 // restorable returns a checkpoint that this host can start from.

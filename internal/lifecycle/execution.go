@@ -35,6 +35,7 @@ const (
 // execution is one VM with its network, its agent and its way out.
 type execution struct {
 	id        string
+	epoch     int64            // set once it serves
 	snapshot  catalog.Snapshot // what it started from
 	namespace *network.Namespace
 	machine   *vmm.Machine
@@ -64,7 +65,7 @@ func (m *Manager) newExecution(id string, snapshot catalog.Snapshot, namespace *
 	// The cause given to end must win over the VMM's exit, which follows it.
 	var ending context.Context
 	ending, e.end = context.WithCancelCause(m.ctx)
-	e.ctx, _ = machine.WhileAlive(ending) //nolint:govet // end releases it
+	e.ctx, _ = machine.WhileAlive(ending) // end releases it
 	m.background(func() { m.trimConsole(e) })
 	return e
 }
@@ -86,10 +87,14 @@ type launch struct {
 // launch restores or boots a VM, and shakes hands with its agent, which thaws
 // the workload. If it fails, it leaves nothing.
 func (m *Manager) launch(ctx context.Context, l launch) (*execution, error) {
-	if err := m.starts.Acquire(ctx, 1); err != nil {
+	slots := m.restores
+	if !l.snapshot.Live() {
+		slots = m.boots
+	}
+	if err := slots.Acquire(ctx, 1); err != nil {
 		return nil, context.Cause(ctx)
 	}
-	defer m.starts.Release(1)
+	defer slots.Release(1)
 	l.stages.Done("queue")
 	limit := startTimeout + l.formatTime
 	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("%s passed", limit))

@@ -2,6 +2,7 @@ package lifecycle
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"time"
 
@@ -12,6 +13,8 @@ import (
 // busyShare is how much of one processor counts as work. A server that only
 // polls and ticks stays below it, even under emulation.
 const busyShare = 0.05
+
+var errStirred = errors.New("it made a request")
 
 // activity knows when an execution was last in use.
 type activity struct {
@@ -96,7 +99,10 @@ func (m *Manager) pauseIdle(ctx context.Context, s *catalog.Session, e *executio
 	if m.running(s.ID) != e || s.IdleTimeout == "" || !e.activity.idleFor(s.IdleTimeout.Value(), true) {
 		return nil
 	}
-	return m.suspend(ctx, s, api.SessionIdle, api.DesiredActive)
+	if err := m.suspend(ctx, s, api.SessionIdle, api.DesiredActive); !errors.Is(err, errStirred) {
+		return err
+	}
+	return nil
 }
 
 // configure applies a session's time limits.

@@ -1,7 +1,12 @@
 package lifecycle_test
 
 import (
+	"errors"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"slices"
+	"sync/atomic"
 	"testing"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
@@ -100,5 +105,25 @@ func TestDriftCountsWhatTheSourceHasChanged(t *testing.T) {
 	}
 	if err := h.Client.Sessions.Purge(t.Context(), s.ID); err != nil || changed() != nil {
 		t.Errorf("a source that is gone has changed by %v (%v)", changed(), err)
+	}
+}
+
+func TestCheckpointOutlivesItsLedgerAndStillReplays(t *testing.T) {
+	var charges atomic.Int64
+	upstream := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "charge ", charges.Add(1)) }))
+	defer upstream.Close()
+	h := testhost.Shared(t)
+	ledger := testhost.Must(h.Client.Ledgers.Create(t.Context(), api.LedgerCreate{}))(t)
+	s := h.Session(t, api.SessionCreate{TemplateID: h.Builtin(t).ID, LedgerID: ledger.ID, PolicyID: h.Policy(t, map[string]api.EgressRule{
+		"pay": {Host: "pay.test", ConnectTo: upstream.Listener.Addr().String()},
+	})})
+	const pay = "wget -qO- --post-data invoice=7 http://pay.test/"
+	c := h.Checkpoint(t, s)
+	h.Sh(t, s, pay)
+	if err := errors.Join(h.Client.Sessions.Purge(t.Context(), s.ID), h.Client.Ledgers.Delete(t.Context(), ledger.ID)); err != nil {
+		t.Fatal(err)
+	}
+	if got := h.Sh(t, h.Fork(t, c), pay); got != "charge 1" || charges.Load() != 1 {
+		t.Errorf("the fork got %q, and upstream counted %d", got, charges.Load())
 	}
 }

@@ -61,9 +61,9 @@ type Manager struct {
 	locks locks
 	// expiries holds a *time.Timer for each session that has a ttl.
 	expiries sync.Map
-	// starts bounds the VMs that start at once. Beyond one for each core, all
-	// of them only finish later.
-	starts *semaphore.Weighted
+	// These bound the VMs that start at once. Beyond one for each core, all of
+	// them only finish later. A boot can take minutes, so no restore waits for one.
+	restores, boots *semaphore.Weighted
 	// consoleMu is held to read or add to a session's console history.
 	consoleMu sync.RWMutex
 
@@ -79,7 +79,8 @@ func New(config Config) *Manager {
 	m := &Manager{
 		Config:     config,
 		ca:         fmt.Sprintf("%x", sha256.Sum256(config.Gateway.CACert())),
-		starts:     semaphore.NewWeighted(int64(max(2, runtime.NumCPU()))),
+		restores:   semaphore.NewWeighted(int64(max(2, runtime.NumCPU()))),
+		boots:      semaphore.NewWeighted(int64(max(2, runtime.NumCPU()))),
 		executions: map[string]*execution{},
 		builds:     map[string]context.CancelCauseFunc{},
 	}
@@ -135,6 +136,9 @@ func (m *Manager) locked(ctx context.Context, project, ref string, do func(conte
 	}
 	defer unlock()
 	if s, err = m.Catalog.Sessions.Get(ctx, project, s.ID); err != nil {
+		return err
+	}
+	if err := m.reconcile(m.ctx, s); err != nil {
 		return err
 	}
 	return do(m.ctx, s)

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
+	"time"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
@@ -57,10 +59,15 @@ func (m *Manager) suspend(ctx context.Context, s *catalog.Session, state api.Ses
 			}
 		})
 	}
+	quietSince := time.Now().Add(-s.IdleTimeout.Value())
 	if err := m.update(ctx, s, func(s *catalog.Session) { s.State = api.SessionSuspending }); err != nil {
 		return err
 	}
 	err := m.captureLast(ctx, s, func(c captured) error {
+		// Nothing would wake a guest that had just begun a request of its own.
+		if state == api.SessionIdle && m.running(s.ID).port.LastActive().After(quietSince) {
+			return errStirred
+		}
 		return m.update(ctx, s, func(s *catalog.Session) {
 			s.Snapshot, s.State, s.DesiredState = c.snapshot, state, desired
 		})
@@ -76,7 +83,7 @@ func (m *Manager) suspend(ctx context.Context, s *catalog.Session, state api.Ses
 // DeleteSession ends a session and removes its record.
 func (m *Manager) DeleteSession(ctx context.Context, project, ref string, purge bool) error {
 	return m.locked(ctx, project, ref, func(ctx context.Context, s *catalog.Session) error {
-		return m.end(ctx, s, purge, "was deleted", func() error {
+		err := m.end(ctx, s, purge, "was deleted", func() error {
 			if s.PolicyID != "" {
 				if err := m.Catalog.Save(ctx, lastPolicyKey(project, s.ID), s.PolicyID); err != nil {
 					return err
@@ -86,8 +93,13 @@ func (m *Manager) DeleteSession(ctx context.Context, project, ref string, purge 
 				return err
 			}
 			m.Gateway.Forget(s.ID)
+			m.report("remove a session's execs", s.ID, m.Catalog.DeleteExecsOf(ctx, project, s.ID))
 			return nil
 		})
+		if err == nil {
+			m.report("remove a console's output", s.ID, os.RemoveAll(m.consoleHistory(s.ID)))
+		}
+		return err
 	})
 }
 

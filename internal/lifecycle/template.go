@@ -32,7 +32,10 @@ func (m *Manager) CreateTemplate(ctx context.Context, project string, create api
 	if err != nil {
 		return nil, err
 	}
-	created, err := m.Catalog.Templates.Create(ctx, t, request)
+	created, err := m.Catalog.CreateTemplate(ctx, t, request)
+	if landed(ctx, m.Catalog.Templates, t, err) {
+		created, err = t, nil
+	}
 	if err != nil || created != t {
 		unlock()
 		return created, err

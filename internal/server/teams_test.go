@@ -117,6 +117,8 @@ func TestQuotaHoldsUnderConcurrentCreates(t *testing.T) {
 	if wantCode(t, "over the memory quota", err, api.CodeQuota); err == nil || !strings.Contains(err.Error(), "1280 of its quota of 1535") {
 		t.Errorf("the refusal does not give the figures: %v", err)
 	}
+	_, err = c.Templates.Create(t.Context(), api.TemplateCreate{TemplateSpec: api.TemplateSpec{Image: api.ImageBuiltin, MemoryMiB: 2048}})
+	wantCode(t, "a build over the memory quota", err, api.CodeQuota)
 	if err := c.Sessions.Purge(t.Context(), testhost.Must(c.Sessions.List(t.Context()))(t)[0].ID); err != nil {
 		t.Fatal(err)
 	}

@@ -23,6 +23,8 @@ type Sealed struct {
 // Captured is a stored instant of a machine.
 type Captured struct {
 	Images
+	// Platform is the running VMM's, whose binary may since have been upgraded.
+	Platform                  Platform
 	ChangedBytes, StoredBytes int64
 }
 
@@ -66,6 +68,10 @@ func (m *Machine) Seal(ctx context.Context) (sealed Sealed, err error) {
 
 // Commit stores what was sealed. The machine may be running again.
 func (m *Machine) Commit(ctx context.Context, sealed Sealed) (Captured, error) {
+	platform, err := m.jail.platform()
+	if err != nil {
+		return Captured{}, err
+	}
 	var memory, disk pager.Committed
 	var state store.Image
 	group, ctx := errgroup.WithContext(ctx)
@@ -86,6 +92,7 @@ func (m *Machine) Commit(ctx context.Context, sealed Sealed) (Captured, error) {
 	}
 	return Captured{
 		Images:       Images{Memory: memory.Image, Disk: disk.Image, State: state},
+		Platform:     platform,
 		ChangedBytes: memory.ChangedBytes + disk.ChangedBytes,
 		StoredBytes:  memory.StoredBytes + disk.StoredBytes,
 	}, nil

@@ -1,6 +1,7 @@
 package vmm
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -54,6 +55,22 @@ func (j *Jail) Socket(use func(path string) error) error {
 }
 
 func (j *Jail) console() string { return filepath.Join(j.Dir, "console.log") }
+
+func (j *Jail) notePlatform(platform Platform) error {
+	text, err := json.Marshal(platform)
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(filepath.Join(j.Dir, "platform.json"), text, 0o600)
+}
+
+func (j *Jail) platform() (platform Platform, err error) {
+	text, err := os.ReadFile(filepath.Join(j.Dir, "platform.json"))
+	if err == nil {
+		err = json.Unmarshal(text, &platform)
+	}
+	return platform, err
+}
 
 func (j *Jail) bind(source, name string) error {
 	if err := os.WriteFile(j.Path(name), nil, 0o600); err != nil {

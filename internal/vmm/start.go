@@ -16,6 +16,9 @@ func (m *Machine) start(ctx context.Context, spec Spec) (err error) {
 	if err := os.MkdirAll(m.jail.Root(), 0o700); err != nil {
 		return err
 	}
+	if err := m.jail.notePlatform(driver.Platform()); err != nil {
+		return err
+	}
 	if err := m.openVolumes(ctx, spec); err != nil {
 		return err
 	}

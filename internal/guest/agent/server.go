@@ -43,6 +43,7 @@ func (s *server) routes() map[string]handler {
 			return nil, s.workload.freeze(r.Context(), c)
 		}),
 		"POST /v1/thaw":    withBody(func(_ *http.Request, c guest.Capture) (any, error) { return nil, s.workload.thaw(c) }),
+		"POST /v1/sync":    func(*http.Request) (any, error) { unix.Sync(); return nil, nil },
 		"POST /v1/probe":   withBody(func(r *http.Request, ready api.Ready) (any, error) { return nil, probe(r.Context(), ready) }),
 		"PUT /v1/files":    func(r *http.Request) (any, error) { return nil, writeFile(r) },
 		"GET /v1/activity": func(*http.Request) (any, error) { return s.activity() },
