@@ -28,6 +28,7 @@ var listers = map[string]lister{
 	"POLICY":     namesOf(func(c *client.Client) listFunc[api.Policy] { return c.Policies.List }),
 	"SECRET":     namesOf(func(c *client.Client) listFunc[api.Secret] { return c.Secrets.List }),
 	"LEDGER":     namesOf(func(c *client.Client) listFunc[api.Ledger] { return c.Ledgers.List }),
+	"TOKEN":      namesOf(func(c *client.Client) listFunc[api.Token] { return c.Tokens }),
 	"COMMAND-ID": runningCommands,
 }
 
