@@ -94,7 +94,7 @@ func (c *Client) CopyOut(ctx context.Context, session, source, destination strin
 // until it is closed. The connection also has a CloseWrite method.
 func (c *Client) Connect(ctx context.Context, session string, port uint16) (io.ReadWriteCloser, error) {
 	path := []string{"sessions", session, "tunnels", strconv.Itoa(int(port))}
-	resp, err := c.open(ctx, &request{method: http.MethodGet, path: path}, tunnel.Protocol) //nolint:bodyclose // the body is the connection
+	resp, err := c.open(ctx, &request{method: http.MethodGet, path: path}, tunnel.Protocol)
 	if err != nil {
 		return nil, err
 	}

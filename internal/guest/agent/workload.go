@@ -155,7 +155,7 @@ func (*workload) cpu() (time.Duration, error) {
 	if err != nil {
 		return 0, err
 	}
-	var micros time.Duration
+	var micros int64
 	_, err = fmt.Sscanf(string(stat), "usage_usec %d", &micros)
-	return micros * time.Microsecond, err
+	return time.Duration(micros) * time.Microsecond, err
 }
