@@ -17,7 +17,9 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	os.Setenv("CAIRN_LISTEN", "127.0.0.1:0")
+	if err := os.Setenv("CAIRN_LISTEN", "127.0.0.1:0"); err != nil {
+		panic(err)
+	}
 	testhost.Main(m)
 }
 
