@@ -128,7 +128,7 @@ func listen(path string) (net.Listener, error) {
 		return nil, fmt.Errorf("another hostd is listening on %s: stop it, or pass a different --socket", path)
 	}
 	if info, err := os.Lstat(path); err == nil && info.Mode().Type() == fs.ModeSocket {
-		os.Remove(path)
+		_ = os.Remove(path) // if it stays, listening fails and says why
 	}
 	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 		return nil, err
