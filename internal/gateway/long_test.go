@@ -25,7 +25,8 @@ func TestLongDownloadIsNotBuffered(t *testing.T) {
 	w := world{gatewaytest.NewCluster(t).NewWorld(t), t}
 	w.Upstream.Handle(func(out http.ResponseWriter, _ *http.Request) { _, _ = io.CopyN(out, zeros{}, size) })
 	before := heap()
-	resp := must(w.withSecret(bearer).Client.Do(must(http.NewRequestWithContext(t.Context(), "GET", charges, nil))))
+	resp, err := w.withSecret(bearer).Client.Do(must(http.NewRequestWithContext(t.Context(), "GET", charges, nil)))
+	check(err)
 	defer func() { _ = resp.Body.Close() }()
 	for range size / step {
 		must(io.CopyN(io.Discard, resp.Body, step))

@@ -175,10 +175,7 @@ func (s *sender) send(ctx context.Context, dispatch ledger.Dispatch) ledger.Outc
 func (s *sender) receive(req *http.Request, dispatch ledger.Dispatch) (ledger.Outcome, error) {
 	limited := &io.LimitedReader{R: s.conn, N: maxAnswerHeadBytes}
 	from := bufio.NewReader(limited)
-	resp, err := http.ReadResponse(from, req)
-	for err == nil && resp.StatusCode < http.StatusOK {
-		resp, err = http.ReadResponse(from, req)
-	}
+	resp, err := finalResponse(from, req) //nolint:bodyclose // Close would read on; hangUp closes the connection
 	if err != nil {
 		return ledger.Outcome{}, err
 	}
@@ -202,6 +199,15 @@ func (s *sender) receive(req *http.Request, dispatch ledger.Dispatch) (ledger.Ou
 		return o, nil // the status alone says that nothing was done
 	}
 	return o, err
+}
+
+// finalResponse passes over informational ones.
+func finalResponse(from *bufio.Reader, req *http.Request) (*http.Response, error) {
+	for {
+		if resp, err := http.ReadResponse(from, req); err != nil || resp.StatusCode >= http.StatusOK {
+			return resp, err
+		}
+	}
 }
 
 func (s *sender) judge(status int) ledger.Outcome {

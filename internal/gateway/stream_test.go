@@ -42,7 +42,8 @@ func (w world) events() chan<- string {
 
 // listen returns a function that reads the next event, or says how the stream ended.
 func (w world) listen(g *guest, method string) (next func() string) {
-	resp := must(g.Client.Do(must(http.NewRequestWithContext(w.t.Context(), method, charges, nil))))
+	resp, err := g.Client.Do(must(http.NewRequestWithContext(w.t.Context(), method, charges, nil)))
+	check(err)
 	w.t.Cleanup(func() { _ = resp.Body.Close() })
 	lines := bufio.NewScanner(resp.Body)
 	return func() string {

@@ -86,7 +86,7 @@ func named(q *query, f facts) *record {
 // person has looked at the action, or the guest has had all there is to tell.
 func (v *view) mayHold(r *record) bool {
 	settled := r.Resolution != nil || r.State == api.ActionDone && !r.Answered
-	return r.binds() && !v.waived(r) && !(v.told(r) && settled)
+	return r.binds() && !v.waived(r) && (!v.told(r) || !settled)
 }
 
 // openDoubt returns an open request on q's lane whose answer is word of a doubt.

@@ -73,7 +73,7 @@ func (r *Rule) classify(method string, req *http.Request, body *jsontree.Node) T
 	}
 	// A route makes a write of a GET only by naming the method.
 	safe := method == http.MethodGet || method == http.MethodHead || method == http.MethodOptions
-	if safe && (m.route == nil || m.route.Method == "") && !(r.Uses("graphql") && mutatesByURL(req.URL)) {
+	if safe && (m.route == nil || m.route.Method == "") && (!r.Uses("graphql") || !mutatesByURL(req.URL)) {
 		return Treatment{Kind: Read}
 	}
 
