@@ -98,6 +98,8 @@ dist: ## Build the release files into dist/release (PLATFORMS=host for linux/amd
 clean: ## Remove bin/ and dist/
 	rm -rf bin dist
 
+-include tools/bench/bench.mk
+
 demo-program:
 	@$(GO_BUILD) -o bin/demo ./tools/demo
 

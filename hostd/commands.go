@@ -9,14 +9,12 @@ import (
 	"os"
 	"slices"
 	"text/tabwriter"
-	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/daemon"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/host"
-	"github.com/cairn-runtime/terraform-provider-cairn/internal/pager"
 )
 
 var log *slog.Logger
@@ -58,13 +56,12 @@ func serveCommand() *cobra.Command {
 	}
 	flags := cmd.Flags()
 	hostFlags(flags, &config)
+	storeFlags(flags, &config.StoreConfig)
 	flags.StringVar(&config.Socket, "socket", api.DefaultSocket, "the API's socket, open to root and the cairn group")
 	flags.StringVar(&config.Listen, "listen", "", "also serve the API on HOST:PORT, with TLS and tokens")
 	flags.StringVar(&config.TLSCert, "tls-cert", "", "the certificate for --listen (default: one that hostd makes)")
 	flags.StringVar(&config.TLSKey, "tls-key", "", "that certificate's key")
-	flags.StringVar(&config.Store, "store", "", "the directory of snapshot data (default DATA-DIR/store)")
 	flags.StringVar(&config.ClusterKey, "cluster-key", "", "the key that encrypts secrets, made on first start (default DATA-DIR/cluster.key)")
-	flags.DurationVar(&config.ScrubInterval, "scrub-interval", 24*time.Hour, "how often to hash the whole store in the background, or 0 for never")
 	flags.Var(prefixes{&config.AllowPrivate}, "allow-private-egress", "a loopback, private or link-local range that policies may reach; repeatable")
 	return cmd
 }
@@ -129,19 +126,5 @@ func shutdownCommand() *cobra.Command {
 		},
 	}
 	dataDirFlag(cmd.Flags(), &dataDir)
-	return cmd
-}
-
-func pagerCommand() *cobra.Command {
-	config := pager.Config{}
-	cmd := &cobra.Command{
-		Use: "pager", Short: "Serve VMs' memory and disks; started by serve", Hidden: true, Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			config.Log = log
-			return pager.Serve(cmd.Context(), config)
-		},
-	}
-	cmd.Flags().StringVar(&config.Dir, "dir", "", "where to mount")
-	cmd.Flags().StringVar(&config.Store, "store", "", "the chunk store")
 	return cmd
 }

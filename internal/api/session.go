@@ -137,6 +137,14 @@ type SessionStats struct {
 	MemoryReadBytes int64  `json:"memory_read_bytes"`
 	DiskBytes       int64  `json:"disk_bytes"`
 	DiskReadBytes   int64  `json:"disk_read_bytes"`
+	// Stages is the restore that began the execution, unless hostd has restarted since.
+	Stages []Stage `json:"stages,omitempty"`
+}
+
+// Stage is the time that one step of an operation took.
+type Stage struct {
+	Name   string `json:"name"`
+	Micros int64  `json:"us"`
 }
 
 // RestoreCreate rolls a session back to a checkpoint.

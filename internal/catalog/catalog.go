@@ -7,6 +7,7 @@
 //	/cairn/names/KIND/PROJECT/NAME        the ID that holds a name
 //	/cairn/uses/ID/USER-ID                USER-ID needs ID, so ID cannot be deleted
 //	/cairn/requests/PROJECT/HASH          what an Idempotency-Key created
+//	/cairn/pins/HOST/ID                   an operation that collection must wait for
 //	/cairn/values/…                       small unnamed records, through Load and Save
 //
 // A record, its name, its uses and its Idempotency-Key change in one

@@ -23,13 +23,12 @@ import (
 	"net/netip"
 	"os"
 	"path/filepath"
-	"time"
+	"slices"
 
 	"github.com/google/renameio/v2"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
-	"github.com/cairn-runtime/terraform-provider-cairn/internal/host"
 )
 
 // DefaultDataDir is where hostd keeps everything unless told otherwise.
@@ -37,29 +36,25 @@ const DefaultDataDir = "/var/lib/cairn"
 
 // Config is hostd's flags. An empty field means the default.
 type Config struct {
-	DataDir       string         `json:"-"`
-	Socket        string         `json:"-"`
-	Version       string         `json:"-"`
-	ScrubInterval time.Duration  `json:"-"`
-	Listen        string         `json:"-"`
-	TLSCert       string         `json:"-"`
-	TLSKey        string         `json:"-"`
-	VMM           string         `json:"vmm"`
-	Tools         host.Tools     `json:"tools"`
-	Store         string         `json:"store,omitempty"`
-	ClusterKey    string         `json:"cluster_key,omitempty"`
-	AllowPrivate  []netip.Prefix `json:"allow_private_egress,omitempty"`
+	DataDir string `json:"-"`
+	Socket  string `json:"-"`
+	Version string `json:"-"`
+	Listen  string `json:"-"`
+	TLSCert string `json:"-"`
+	TLSKey  string `json:"-"`
+	MachineConfig
+	StoreConfig
+	ClusterKey   string         `json:"cluster_key,omitempty"`
+	AllowPrivate []netip.Prefix `json:"allow_private_egress,omitempty"`
 }
 
 func (c Config) path(name string) string { return filepath.Join(c.DataDir, name) }
-
-func (c Config) store() string { return cmp.Or(c.Store, c.path("store")) }
 
 func (c Config) clusterKey() string { return cmp.Or(c.ClusterKey, c.path("cluster.key")) }
 
 // absolute fixes the paths, which other processes use from other directories.
 func (c *Config) absolute() (err error) {
-	for _, path := range []*string{&c.DataDir, &c.Store, &c.ClusterKey, &c.Tools.Assets, &c.Tools.Kernel, &c.Tools.KernelModules} {
+	for _, path := range slices.Concat([]*string{&c.DataDir, &c.ClusterKey}, c.machinePaths(), c.storePaths()) {
 		if *path != "" {
 			if *path, err = filepath.Abs(*path); err != nil {
 				return err

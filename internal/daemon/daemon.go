@@ -3,7 +3,6 @@ package daemon
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"os"
 	"runtime"
@@ -23,8 +22,6 @@ import (
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/server"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/store"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/vmm"
-	"github.com/cairn-runtime/terraform-provider-cairn/internal/vmm/firecracker"
-	"github.com/cairn-runtime/terraform-provider-cairn/internal/vmm/qemu"
 )
 
 // daemon is hostd without its listeners. Its data directory must be locked.
@@ -45,10 +42,11 @@ func open(ctx context.Context, record hostRecord, log *slog.Logger) (_ *daemon, 
 			d.stopIdlePager(ctx)
 		}
 	}()
-	driver, err := openDriver(ctx, config)
+	machines, err := openMachines(ctx, config)
 	if err != nil {
 		return nil, err
 	}
+	driver := machines.Driver
 	d.Info = api.Info{
 		Version: config.Version, HostID: record.ID,
 		VMM: driver.Platform().VMM, VMMVersion: driver.Platform().Version, Emulated: driver.Emulated(),
@@ -59,11 +57,11 @@ func open(ctx context.Context, record hostRecord, log *slog.Logger) (_ *daemon, 
 	if err := d.openCatalog(ctx, config); err != nil {
 		return nil, err
 	}
-	chunks, err := store.Open(config.store())
+	chunks, err := d.openStore(ctx, config)
 	if err != nil {
 		return nil, err
 	}
-	d.undo = append(d.undo, func() { chunks.Close() })
+	machines.Pager, machines.Store = d.pager, chunks
 	if err := startPager(ctx, config, d.pager); err != nil {
 		return nil, err
 	}
@@ -72,7 +70,7 @@ func open(ctx context.Context, record hostRecord, log *slog.Logger) (_ *daemon, 
 	}
 	d.Sessions = lifecycle.New(lifecycle.Config{
 		HostID: record.ID, Catalog: d.Catalog, Ledger: d.Ledger, Gateway: d.Gateway, Log: log, ScrubInterval: config.ScrubInterval,
-		Machines: &vmm.Host{Driver: driver, Pager: d.pager, Store: chunks, Dir: config.path("jails")},
+		Machines: machines,
 		Kernel:   config.Tools.GuestKernel(), Agent: host.GuestAgent,
 		Staging: config.path("staging"), Consoles: config.path("consoles"), AllowPrivate: config.AllowPrivate,
 	})
@@ -82,6 +80,7 @@ func open(ctx context.Context, record hostRecord, log *slog.Logger) (_ *daemon, 
 	}
 	d.Drills = drill.Open(ctx, d.Sessions, d.Key)
 	d.undo = append(d.undo, d.Drills.Close)
+	d.startCollection(ctx, config)
 	return d, nil
 }
 
@@ -94,24 +93,6 @@ func describeHost(info api.Info, driver vmm.Driver) (api.Host, error) {
 	}, errors.Join(nameErr, memoryErr)
 }
 
-func openDriver(ctx context.Context, config Config) (vmm.Driver, error) {
-	switch config.VMM {
-	case firecracker.Name:
-		binary, err := config.Tools.FindFirecracker()
-		if err != nil {
-			return nil, err
-		}
-		return firecracker.New(ctx, binary)
-	case qemu.Name:
-		binary, err := config.Tools.FindQEMU()
-		if err != nil {
-			return nil, err
-		}
-		return qemu.New(ctx, binary)
-	}
-	return nil, fmt.Errorf("there is no driver named %q", config.VMM)
-}
-
 func (d *daemon) openCatalog(ctx context.Context, config Config) error {
 	member, err := etcd.Start(ctx, config.path("etcd"))
 	if err != nil {
@@ -119,8 +100,10 @@ func (d *daemon) openCatalog(ctx context.Context, config Config) error {
 	}
 	d.undo = append(d.undo, member.Close)
 	d.Catalog = catalog.New(member.Client)
-	d.Info.ClusterID, d.Key, err = d.Catalog.Join(ctx, config.clusterKey())
-	return err
+	if d.Info.ClusterID, d.Key, err = d.Catalog.Join(ctx, config.clusterKey()); err != nil {
+		return err
+	}
+	return d.Catalog.DropPins(ctx, d.Info.HostID)
 }
 
 func (d *daemon) openGateway(ctx context.Context, config Config, chunks *store.Store) (err error) {

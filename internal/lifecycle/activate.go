@@ -92,8 +92,9 @@ func (m *Manager) restore(ctx context.Context, s *catalog.Session) error {
 	}); err != nil {
 		return m.abandon(e, err)
 	}
-	m.serve(e, s)
 	stages.Done("open")
+	e.stages = stages.List()
+	m.serve(e, s)
 	m.Log.Info("session started", "project", s.Project, "session", s.ID, "execution", s.ExecutionID, "ms", s.RestoreMillis)
 	m.learnLater(e, *s)
 	return nil

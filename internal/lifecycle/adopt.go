@@ -22,6 +22,11 @@ func (m *Manager) Adopt(ctx context.Context) error {
 	if err := m.failBuilds(ctx); err != nil {
 		return err
 	}
+	unpin, err := m.Catalog.Pin(ctx, m.HostID)
+	if err != nil {
+		return err
+	}
+	defer unpin()
 	keep := map[string]bool{}
 	var mine []*catalog.Session
 	for s, err := range m.Catalog.Sessions.All(ctx, "") {

@@ -30,6 +30,11 @@ func (m *Manager) runBuild(ctx context.Context, t catalog.Template, auth *api.Re
 		}
 		return m.finishBuild(&b.t, snapshot, err)
 	}
+	unpin, err := m.Catalog.Pin(ctx, m.HostID)
+	if err != nil {
+		return finish(catalog.Snapshot{}, err)
+	}
+	defer unpin()
 	source, err := b.resolve(ctx, auth)
 	if err == nil {
 		b.t.BuildKey, err = b.key(ctx)

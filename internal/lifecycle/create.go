@@ -11,6 +11,11 @@ import (
 
 // CreateSession records a session or a fork, and starts it in the background.
 func (m *Manager) CreateSession(ctx context.Context, project string, create api.SessionCreate, request catalog.Request) (*catalog.Session, error) {
+	unpin, err := m.Catalog.Pin(ctx, m.HostID)
+	if err != nil {
+		return nil, err
+	}
+	defer unpin()
 	s := &catalog.Session{HostID: m.HostID, Session: api.Session{
 		Meta:          m.Catalog.Sessions.NewMeta(project, create.Naming),
 		GuestMetadata: create.GuestMetadata,

@@ -41,6 +41,7 @@ type execution struct {
 	machine   *vmm.Machine
 	agent     *guest.Client
 	port      *gateway.Port // nil in a template's build
+	stages    []api.Stage   // of its restore
 
 	// ctx ends with the VMM or the manager, and its cause says which.
 	ctx context.Context

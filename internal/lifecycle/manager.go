@@ -135,6 +135,11 @@ func (m *Manager) locked(ctx context.Context, project, ref string, do func(conte
 		return err
 	}
 	defer unlock()
+	unpin, err := m.Catalog.Pin(ctx, m.HostID)
+	if err != nil {
+		return err
+	}
+	defer unpin()
 	if s, err = m.Catalog.Sessions.Get(ctx, project, s.ID); err != nil {
 		return err
 	}

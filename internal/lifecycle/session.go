@@ -140,7 +140,7 @@ func (m *Manager) Stats(ctx context.Context, project, ref string) (api.SessionSt
 	}
 	memory, disk, err := e.machine.Stats(ctx)
 	return api.SessionStats{
-		ExecutionID: e.id,
+		ExecutionID: e.id, Stages: e.stages,
 		MemoryBytes: e.snapshot.Memory.Size, MemoryReadBytes: memory.ReadBytes,
 		DiskBytes: e.snapshot.Disk.Size, DiskReadBytes: disk.ReadBytes,
 	}, err

@@ -56,6 +56,11 @@ func (m *Manager) learn(e *execution, s *catalog.Session) error {
 	if err != nil {
 		return err
 	}
+	unpin, err := m.Catalog.Pin(e.ctx, m.HostID)
+	if err != nil {
+		return err
+	}
+	defer unpin()
 	set, err := m.Machines.Store.Put(e.ctx, bytes.NewReader(data))
 	if err != nil {
 		return err

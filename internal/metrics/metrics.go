@@ -2,9 +2,12 @@
 package metrics
 
 import (
+	"slices"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 )
 
 var (
@@ -33,6 +36,7 @@ func Collectors() []prometheus.Collector {
 type Stages struct {
 	operation string
 	last      time.Time
+	done      []api.Stage
 }
 
 // Begin starts the first stage.
@@ -45,5 +49,9 @@ func (s *Stages) Done(stage string) {
 	}
 	now := time.Now()
 	stageSeconds.WithLabelValues(s.operation, stage).Observe(now.Sub(s.last).Seconds())
+	s.done = append(s.done, api.Stage{Name: stage, Micros: now.Sub(s.last).Microseconds()})
 	s.last = now
 }
+
+// List returns the stages that have ended, in order.
+func (s *Stages) List() []api.Stage { return slices.Clone(s.done) }

@@ -38,6 +38,7 @@ type Config struct {
 	Gateway  *gateway.Gateway
 	Drills   *drill.Manager
 	Log      *slog.Logger
+	Storage
 }
 
 type server struct {
@@ -75,6 +76,7 @@ func New(config Config) *http.Server {
 	s.drillRoutes()
 	s.accessRoutes()
 	s.operationRoutes()
+	s.gcRoutes()
 	return &http.Server{
 		Handler: s.withHealth(s.identify(s.mux)), ConnContext: withPeer,
 		ReadHeaderTimeout: 30 * time.Second, IdleTimeout: 5 * time.Minute,
