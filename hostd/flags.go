@@ -2,8 +2,10 @@ package main
 
 import (
 	"fmt"
+	"math"
 	"net/netip"
 	"os"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -11,6 +13,7 @@ import (
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/daemon"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/host"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/vmm"
 )
 
 // variables lists the flags whose variable is not simply CAIRN_ and their name.
@@ -42,8 +45,38 @@ func hostFlags(flags *pflag.FlagSet, config *daemon.Config) {
 	flags.StringVar(&config.VMM, "vmm", host.Auto, "auto, firecracker or qemu")
 	flags.StringVar(&config.Tools.Assets, "assets-dir", host.DefaultAssets, "where setup keeps the guest kernel and Firecracker")
 	flags.StringVar(&config.Tools.Firecracker, "firecracker", "", "the Firecracker binary (default: the one from setup, or on the PATH)")
+	flags.StringVar(&config.Tools.Jailer, "jailer", "", "Firecracker's jailer (default: the one beside Firecracker)")
 	flags.StringVar(&config.Tools.Kernel, "kernel", "", "the guest kernel, as an ELF file (default: the one from setup)")
 	flags.StringVar(&config.Tools.KernelModules, "kernel-modules", "", "the directory of that kernel's modules")
+
+	config.Limits, config.FirstUID = vmm.DefaultLimits(), vmm.DefaultFirstUID
+	flags.Var(limit(&config.Limits.MemoryMiB), "max-memory-mib", "the most memory that running guests may have together, or 0 for no limit; twice the host's")
+	flags.Var(limit(&config.Limits.VMs), "max-vms", "the most VMs that may run at once, or 0 for no limit")
+	flags.Var(limit(&config.Limits.VCPUs), "max-vcpus", "the most vCPUs that one VM may have, or 0 for no limit; as many as the host's")
+	flags.Var(limit(&config.Limits.FreeMiB), "min-free-mib", "start no VM when the data directory has less free space than this")
+	flags.Var(number[int]{&config.FirstUID, 1000, math.MaxInt32 - vmm.UIDs}, "first-vm-uid",
+		fmt.Sprintf("the first of %d user and group IDs, used by nothing else, that VMMs run as", vmm.UIDs))
+}
+
+// number is a flag that takes a whole number within bounds.
+type number[T int | int64] struct {
+	value       *T
+	least, most int64
+}
+
+func limit[T int | int64](value *T) number[T] { return number[T]{value, 0, math.MaxInt32} }
+
+func (n number[T]) Type() string { return "int" }
+
+func (n number[T]) String() string { return fmt.Sprint(*n.value) }
+
+func (n number[T]) Set(text string) error {
+	value, err := strconv.ParseInt(text, 10, 64)
+	if err != nil || value < n.least || value > n.most {
+		return fmt.Errorf("%q is not a whole number from %d to %d", text, n.least, n.most)
+	}
+	*n.value = T(value)
+	return nil
 }
 
 // prefixes is a flag of CIDR ranges, repeated or separated by commas.

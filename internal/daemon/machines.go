@@ -12,8 +12,10 @@ import (
 
 // MachineConfig is the flags that say how VMs run.
 type MachineConfig struct {
-	VMM   string     `json:"vmm"`
-	Tools host.Tools `json:"tools"`
+	VMM      string     `json:"vmm"`
+	Tools    host.Tools `json:"tools"`
+	Limits   vmm.Limits `json:"limits"`
+	FirstUID int        `json:"first_vm_uid,omitempty"`
 }
 
 func (c *MachineConfig) machinePaths() []*string {
@@ -23,17 +25,17 @@ func (c *MachineConfig) machinePaths() []*string {
 // openMachines returns a host that lacks only its Pager and its Store.
 func openMachines(ctx context.Context, config Config) (*vmm.Host, error) {
 	driver, err := openDriver(ctx, config)
-	return &vmm.Host{Driver: driver, Dir: config.path("jails")}, err
+	return &vmm.Host{Driver: driver, Dir: config.path("jails"), Limits: config.Limits, FirstUID: config.FirstUID}, err
 }
 
 func openDriver(ctx context.Context, config Config) (vmm.Driver, error) {
 	switch config.VMM {
 	case firecracker.Name:
-		binary, err := config.Tools.FindFirecracker()
+		binary, jailer, err := config.Tools.FindJailed(ctx)
 		if err != nil {
 			return nil, err
 		}
-		return firecracker.New(ctx, binary)
+		return firecracker.New(ctx, binary, jailer)
 	case qemu.Name:
 		binary, err := config.Tools.FindQEMU()
 		if err != nil {

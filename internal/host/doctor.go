@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/image"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/vmm/cgroup"
 )
 
 // The values of Finding.Status.
@@ -36,11 +37,12 @@ func Doctor(ctx context.Context, t Tools, vmm string) []Finding {
 	busybox, busyboxErr := image.FindBusyBox()
 	agent, agentErr := staticAgent()
 	const passDevice = "; in a container, pass the device in"
-	return []Finding{
+	findings := []Finding{
 		finding("root", "running as root on x86-64 Linux", Supported()),
 		deviceFinding("fuse", "/dev/fuse", "run `modprobe fuse`"+passDevice),
 		deviceFinding("tun", "/dev/net/tun", "run `modprobe tun`"+passDevice),
 		networkFinding(),
+		cgroupFinding(),
 		kvmFinding(vmm),
 		vmmFinding(ctx, t, vmm),
 		finding("kernel", kernel.Path, kernel.CheckFile()),
@@ -49,6 +51,11 @@ func Doctor(ctx context.Context, t Tools, vmm string) []Finding {
 		finding("busybox", busybox, busyboxErr),
 		finding("agent", agent, agentErr),
 	}
+	if name, _, _ := Choose(vmm, t); name == Firecracker {
+		_, jailer, err := t.FindJailed(ctx)
+		findings = append(findings, finding("jailer", jailer, err))
+	}
+	return findings
 }
 
 // finding reports detail if err is nil. Otherwise it splits err, which must end
@@ -84,6 +91,26 @@ func networkFinding() Finding {
 		return needsRoot("network")
 	}
 	return finding("network", "network namespaces and nftables redirection work", probeNetwork())
+}
+
+// Cgroups returns nil if every limit on a VMM can be enforced here.
+func Cgroups() error {
+	if lacking := cgroup.Lacking(); len(lacking) > 0 {
+		return fmt.Errorf("VMs will run with no limit on %s, since hostd cannot use those cgroup controllers: "+
+			"mount them writable in /sys/fs/cgroup; in a container, keep all processes out of its top cgroup", strings.Join(lacking, ", "))
+	}
+	return nil
+}
+
+func cgroupFinding() Finding {
+	if os.Geteuid() != 0 {
+		return needsRoot("cgroups")
+	}
+	f := finding("cgroups", "each VM's memory, processor time and threads are limited", Cgroups())
+	if f.Status == StatusMissing {
+		f.Status = StatusWarning
+	}
+	return f
 }
 
 func kvmFinding(vmm string) Finding {

@@ -13,6 +13,7 @@ func TestSetupIsSilentWhenNothingIsMissing(t *testing.T) {
 		t.Fatal(err)
 	}
 	tools.Firecracker = write(t, filepath.Join(t.TempDir(), "firecracker"), "")
+	tools.Jailer = tools.Firecracker
 	var said strings.Builder
 	if err := Setup(t.Context(), tools, &said); err != nil || said.Len() > 0 {
 		t.Errorf("got %v, and the output %q", err, &said)

@@ -15,7 +15,7 @@ import (
 const Group = "cairn"
 
 // Setup gets the guest kernel, adds Group, and, where KVM works and there is no
-// Firecracker, downloads that. It says on out what it does, and is silent when
+// Firecracker, downloads that and its jailer. It says on out what it does, and is silent when
 // nothing is missing. What t names is checked and never replaced.
 func Setup(ctx context.Context, t Tools, out io.Writer) error {
 	if err := Supported(); err != nil {
@@ -35,6 +35,9 @@ func Setup(ctx context.Context, t Tools, out io.Writer) error {
 	// A download would take precedence over a Firecracker on the PATH, and strand
 	// the snapshots taken by that one.
 	if _, err := t.FindFirecracker(); err == nil || t.Firecracker != "" {
+		if err == nil && KVM() == nil {
+			_, err = t.FindJailer()
+		}
 		return err
 	}
 	if KVM() == nil {

@@ -21,6 +21,7 @@ const DefaultAssets = "/var/lib/cairn-assets"
 type Tools struct {
 	Assets        string // --assets-dir
 	Firecracker   string // --firecracker
+	Jailer        string // --jailer
 	Kernel        string // --kernel
 	KernelModules string // --kernel-modules
 }
@@ -30,6 +31,7 @@ func ToolsFromEnv() Tools {
 	return Tools{
 		Assets:        os.Getenv("CAIRN_ASSETS"),
 		Firecracker:   os.Getenv("CAIRN_FIRECRACKER"),
+		Jailer:        os.Getenv("CAIRN_JAILER"),
 		Kernel:        os.Getenv("CAIRN_KERNEL"),
 		KernelModules: os.Getenv("CAIRN_KERNEL_MODULES"),
 	}

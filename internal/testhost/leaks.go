@@ -8,18 +8,21 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/vmm/cgroup"
 )
 
-// VMMs returns the process IDs of this host's VMMs.
+// VMMs returns the process IDs of this host's VMMs. Seen from outside a jail,
+// only the console's path tells whose it is.
 func (h *Host) VMMs() []int {
 	return processes(func(proc string) bool {
-		cwd, _ := os.Readlink(proc + "/cwd")
-		return strings.HasPrefix(cwd, filepath.Join(h.DataDir, "jails"))
+		console, _ := os.Readlink(proc + "/fd/1")
+		return strings.HasPrefix(console, filepath.Join(h.DataDir, "jails"))
 	})
 }
 
 // Traces lists all that VMs have on this host: processes, mounts, jails,
-// volumes, and the network namespaces that hostd holds.
+// cgroups, volumes, and the network namespaces that hostd holds.
 func (h *Host) Traces() []string {
 	var traces []string
 	for _, pid := range h.VMMs() {
@@ -27,7 +30,7 @@ func (h *Host) Traces() []string {
 	}
 	traces = append(traces, mountsUnder(filepath.Join(h.DataDir, "jails"))...)
 	jails, _ := filepath.Glob(filepath.Join(h.DataDir, "jails/*/*"))
-	traces = append(traces, jails...)
+	traces = slices.Concat(traces, jails, cgroup.Existing(filepath.Join(h.DataDir, "jails")))
 	_ = filepath.WalkDir(filepath.Join(h.DataDir, "pager"), func(path string, _ os.DirEntry, _ error) error {
 		if strings.Contains(filepath.Base(path), "exe_") {
 			traces = append(traces, path)
@@ -54,7 +57,7 @@ func (h *Host) namespaces() (held []string) {
 // processes to finish exiting.
 func (h *Host) awaitNothing() (left []string) {
 	for deadline := time.Now().Add(10 * time.Second); ; time.Sleep(20 * time.Millisecond) {
-		left = mountsUnder(h.DataDir)
+		left = append(mountsUnder(h.DataDir), cgroup.Existing(filepath.Join(h.DataDir, "jails"))...)
 		daemons := processes(func(proc string) bool {
 			argv, _ := os.ReadFile(proc + "/cmdline")
 			return strings.HasPrefix(string(argv), Bin("hostd")) && strings.Contains(string(argv), h.DataDir)

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 
 	"golang.org/x/sync/errgroup"
 
@@ -56,7 +55,7 @@ func (m *Machine) Seal(ctx context.Context) (sealed Sealed, err error) {
 	if err := m.Flush(); err != nil {
 		return sealed, err
 	}
-	if sealed.state, err = os.ReadFile(m.jail.Path(FileState)); err != nil {
+	if sealed.state, err = m.jail.readState(); err != nil {
 		return sealed, err
 	}
 	if sealed.memory, err = m.host.Pager.Seal(ctx, m.volume(m.changesFile())); err != nil {
@@ -68,8 +67,8 @@ func (m *Machine) Seal(ctx context.Context) (sealed Sealed, err error) {
 
 // Commit stores what was sealed. The machine may be running again.
 func (m *Machine) Commit(ctx context.Context, sealed Sealed) (Captured, error) {
-	platform, err := m.jail.platform()
-	if err != nil {
+	var platform Platform
+	if err := m.jail.recall(notePlatform, &platform); err != nil {
 		return Captured{}, err
 	}
 	var memory, disk pager.Committed

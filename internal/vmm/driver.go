@@ -14,10 +14,13 @@ type Driver interface {
 	// PrivateMemory is true if the VMM maps FileMemory privately and writes
 	// its changes to FileChanges, and false if it maps FileMemory shared.
 	PrivateMemory() bool
+	// OverheadMiB is the most memory that the VMM needs beside its guest's.
+	OverheadMiB() int64
 
 	// Command is the VMM's argument list, to be run in the jail's root. One
-	// argument is jail.ID. The VMM must listen on FileSocket.
-	Command(jail *Jail, shape Shape, boot bool) []string
+	// argument is jail.ID. The VMM must listen on FileSocket, and must run as
+	// jail.UID, with that root as its own, by the time that it answers.
+	Command(jail *Jail, shape Shape, boot bool) ([]string, error)
 	// Boot starts FileKernel and FileInitramfs.
 	Boot(ctx context.Context, jail *Jail, shape Shape) error
 	// Load takes device state from FileState, and resumes.

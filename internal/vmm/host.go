@@ -20,8 +20,13 @@ type Host struct {
 	Driver Driver
 	Pager  *pager.Client
 	Store  *store.Store
-	// Dir holds the jails.
-	Dir string
+	// Dir holds the jails, and lies in the data directory.
+	Dir    string
+	Limits Limits
+	// FirstUID begins the VMMs' range of users. 0 means DefaultFirstUID.
+	FirstUID int
+
+	tenants tenants
 }
 
 // Images is a whole machine at rest. With no State, only the disk has content.
@@ -56,8 +61,12 @@ type Spec struct {
 	Format    func(ctx context.Context, disk string) error
 }
 
-// Start restores or boots a machine. If it fails, it leaves nothing.
+// Start restores or boots a machine. If it fails, it leaves nothing. It
+// refuses one that would exceed the host's limits, as Admit does.
 func (h *Host) Start(ctx context.Context, spec Spec) (*Machine, error) {
+	if err := h.reserve(spec.ID, spec.Shape); err != nil {
+		return nil, err
+	}
 	m := h.machine(spec.ID)
 	if err := m.start(ctx, spec); err != nil {
 		return nil, errors.Join(m.Explain(ctx, err), m.Remove(ctx))
@@ -69,11 +78,14 @@ func (h *Host) Start(ctx context.Context, spec Spec) (*Machine, error) {
 // VMM may have exited since.
 func (h *Host) Find(id string) (m *Machine, err error) {
 	m = h.machine(id)
-	m.process, err = findProcess(m.jail)
+	_ = m.jail.recall(noteClaim, &m.claim) // until the note is whole, nothing is claimed
+	if m.process, err = findProcess(m.jail); m.process != nil {
+		h.occupy(id, m.claim.MemoryMiB, m.process)
+	}
 	return m, err
 }
 
-// List returns every execution that has a jail or a volume.
+// List returns every execution that has a volume or a jail, which leads to all else.
 func (h *Host) List(ctx context.Context) ([]string, error) {
 	ids, err := h.Pager.List(ctx)
 	if err != nil {

@@ -4,13 +4,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
-	"strings"
-	"unicode"
 
 	"golang.org/x/sys/unix"
 )
@@ -27,108 +23,111 @@ const (
 	FileSocket    = "api.sock"
 )
 
-var mountedFiles = []string{FileMemory, FileChanges, FileDisk, FileKernel}
+// What hostd notes about a VM, out of its VMM's reach.
+const (
+	notePlatform = "platform.json"
+	noteClaim    = "claim.json"
+)
+
+// A VMM can write to its root and its console, so each is a small tmpfs. That
+// also lets the jailer's devices and program work in a nodev or noexec data directory.
+const (
+	rootOptions    = "size=128m,nr_inodes=64,mode=711"
+	consoleOptions = "size=8m,nr_inodes=2,mode=700"
+)
+
+const (
+	// DefaultFirstUID begins a range that neither accounts nor container managers use.
+	DefaultFirstUID = 0x7000_0000
+	// UIDs is the length of the range that VMMs' user and group IDs come from.
+	UIDs = 1 << 20
+)
 
 // Jail is one VM's directory, laid out as Firecracker's jailer expects:
-// VMM/ID/root holds all that the VMM opens, and VMM/ID what hostd notes about it.
+// VMM/ID/root is all that the VMM sees, and VMM/ID what hostd notes about it.
 type Jail struct {
 	// ID is the execution's, in the alphabet that the jailer allows.
 	ID  string
 	Dir string
+	// UID is the user and group that the VMM is to run as. Only a start knows it.
+	UID int
 }
 
-// Root is the VMM's working directory.
+// Root is the VMM's root directory.
 func (j *Jail) Root() string { return filepath.Join(j.Dir, "root") }
 
-// Path locates one of the jail's files.
-func (j *Jail) Path(name string) string { return filepath.Join(j.Root(), name) }
+func (j *Jail) path(name string) string { return filepath.Join(j.Root(), name) }
 
-// Socket calls use with a path to FileSocket that is short enough to dial,
-// however deep the jail lies.
-func (j *Jail) Socket(use func(path string) error) error {
-	root, err := os.Open(j.Root())
-	if err != nil {
+func (j *Jail) console() string { return filepath.Join(j.Dir, "console", "console.log") }
+
+// make creates an empty jail, and chooses its user.
+func (j *Jail) make(firstUID int) error {
+	if err := mountMemory(j.Root(), rootOptions); err != nil {
 		return err
 	}
-	defer root.Close()
-	return use(fmt.Sprintf("/proc/self/fd/%d/%s", root.Fd(), FileSocket))
-}
-
-func (j *Jail) console() string { return filepath.Join(j.Dir, "console.log") }
-
-func (j *Jail) notePlatform(platform Platform) error {
-	text, err := json.Marshal(platform)
-	if err != nil {
+	var root unix.Stat_t
+	if err := unix.Stat(j.Root(), &root); err != nil {
 		return err
 	}
-	return os.WriteFile(filepath.Join(j.Dir, "platform.json"), text, 0o600)
+	// The kernel gives a tmpfs a number that nothing else on the machine has, for
+	// as long as any process has it as a root. So no two VMMs share a user, even
+	// under different hostd, and there is no list of users to keep or to repair.
+	j.UID = firstUID + int(unix.Minor(root.Dev))
+	return mountMemory(filepath.Dir(j.console()), consoleOptions)
 }
 
-func (j *Jail) platform() (platform Platform, err error) {
-	text, err := os.ReadFile(filepath.Join(j.Dir, "platform.json"))
-	if err == nil {
-		err = json.Unmarshal(text, &platform)
+func mountMemory(dir, options string) error {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return err
 	}
-	return platform, err
+	if err := unix.Mount("cairn", dir, "tmpfs", unix.MS_NOSUID, options); err != nil {
+		return fmt.Errorf("mount a tmpfs on %s: %w", dir, err)
+	}
+	return nil
 }
 
 func (j *Jail) bind(source, name string) error {
-	if err := os.WriteFile(j.Path(name), nil, 0o600); err != nil {
+	if err := os.WriteFile(j.path(name), nil, 0o600); err != nil {
 		return err
 	}
-	if err := unix.Mount(source, j.Path(name), "", unix.MS_BIND, ""); err != nil {
+	if err := unix.Mount(source, j.path(name), "", unix.MS_BIND, ""); err != nil {
 		return fmt.Errorf("mount %s in the VM's directory: %w", source, err)
 	}
 	return nil
 }
 
-// sync hands the pager all that the kernel has cached of a file's writes.
-func (j *Jail) sync(name string) error {
-	file, err := os.OpenFile(j.Path(name), os.O_RDWR, 0)
+func (j *Jail) bindReadOnly(source, name string) error {
+	if err := j.bind(source, name); err != nil {
+		return err
+	}
+	const flags = unix.MS_REMOUNT | unix.MS_BIND | unix.MS_RDONLY | unix.MS_NOSUID | unix.MS_NODEV | unix.MS_NOEXEC
+	return os.NewSyscallError("mount "+source+" read-only", unix.Mount("", j.path(name), "", flags, ""))
+}
+
+func (j *Jail) note(name string, value any) error {
+	text, err := json.Marshal(value)
 	if err != nil {
 		return err
 	}
-	return errors.Join(file.Sync(), file.Close())
+	return os.WriteFile(filepath.Join(j.Dir, name), text, 0o600)
 }
 
-func (j *Jail) remove() error {
-	for _, name := range mountedFiles {
-		err := unix.Unmount(j.Path(name), unix.MNT_DETACH|unix.UMOUNT_NOFOLLOW)
-		if err != nil && !errors.Is(err, unix.EINVAL) && !errors.Is(err, fs.ErrNotExist) {
-			return fmt.Errorf("unmount %s: %w", j.Path(name), err)
-		}
-	}
-	return os.RemoveAll(j.Dir)
-}
-
-// stackTrace is the part of a kernel's panic that would push out its cause.
-var stackTrace = regexp.MustCompile(`(?sU)\[[ 0-9.]+\] Call Trace:.*</TASK>`)
-
-// lastLines returns the end of the console, where the VMM also reports its own errors.
-func (j *Jail) lastLines() string {
-	const window = 32 << 10
-	file, err := os.Open(j.console())
+func (j *Jail) recall(name string, value any) error {
+	text, err := os.ReadFile(filepath.Join(j.Dir, name))
 	if err != nil {
-		return ""
+		return err
 	}
-	defer file.Close()
-	_, _ = file.Seek(-window, io.SeekEnd) // a shorter file is read from its start
-	text, _ := io.ReadAll(io.LimitReader(file, window))
-	return LastLines(stackTrace.ReplaceAll(text, nil))
+	return json.Unmarshal(text, value)
 }
 
-// LastLines returns the end of a guest's output, indented and safe to print.
-func LastLines(output []byte) string {
-	const count = 25
-	printable := strings.Map(func(r rune) rune {
-		if r != '\n' && r != '\t' && !unicode.IsPrint(r) {
-			return -1
+// unmount takes away the root with all that is in it, so nothing ever walks
+// through what a VMM has written.
+func (j *Jail) unmount() error {
+	for _, dir := range []string{j.Root(), filepath.Dir(j.console())} {
+		err := unix.Unmount(dir, unix.MNT_DETACH|unix.UMOUNT_NOFOLLOW)
+		if err != nil && !errors.Is(err, unix.EINVAL) && !errors.Is(err, fs.ErrNotExist) {
+			return fmt.Errorf("unmount %s: %w", dir, err)
 		}
-		return r
-	}, string(output))
-	lines := strings.FieldsFunc(printable, func(r rune) bool { return r == '\n' })
-	if len(lines) == 0 {
-		return ""
 	}
-	return "  " + strings.Join(lines[max(0, len(lines)-count):], "\n  ")
+	return nil
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/pager"
@@ -18,6 +19,7 @@ type Machine struct {
 	host    *Host
 	id      string
 	jail    *Jail
+	claim   claim
 	process *process // nil if the VMM never started, or was not found
 }
 
@@ -79,10 +81,14 @@ func (m *Machine) Kill() {
 	}
 }
 
-// Remove ends the VMM and discards its jail and volumes, even if ctx has ended.
+// Remove ends the VMM and discards its cgroup, jail and volumes, even if ctx has ended.
 func (m *Machine) Remove(ctx context.Context) error {
 	m.Kill()
-	err := m.jail.remove()
+	m.host.release(m.id)
+	err := errors.Join(m.claim.Cgroup.Remove(), m.jail.unmount())
+	if err == nil {
+		err = os.RemoveAll(m.jail.Dir)
+	}
 	for _, file := range []string{FileMemory, FileChanges, FileDisk} {
 		err = errors.Join(err, m.host.Pager.Close(context.WithoutCancel(ctx), m.volume(file)))
 	}

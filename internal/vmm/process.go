@@ -11,6 +11,8 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/vmm/cgroup"
 )
 
 // process is a VMM. It has its own session and no tie to hostd's life.
@@ -19,7 +21,7 @@ type process struct {
 	exited chan struct{}
 }
 
-func startProcess(jail *Jail, argv []string, enter func(func() error) error) (*process, error) {
+func startProcess(jail *Jail, argv []string, group cgroup.Group, enter func(func() error) error) (*process, error) {
 	console, err := os.OpenFile(jail.console(), os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
 	if err != nil {
 		return nil, err
@@ -29,9 +31,11 @@ func startProcess(jail *Jail, argv []string, enter func(func() error) error) (*p
 	cmd.Dir, cmd.Env = jail.Root(), []string{}
 	cmd.Stdout, cmd.Stderr = console, console
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-	if err := enter(cmd.Start); err != nil {
+	if err := enter(func() error { return group.Start(cmd) }); err != nil {
 		return nil, err
 	}
+	// When the host runs out of memory, one VM must go before the pager, which all need.
+	_ = os.WriteFile(fmt.Sprintf("/proc/%d/oom_score_adj", cmd.Process.Pid), []byte("500"), 0) // it may have exited
 	p := &process{Process: cmd.Process, exited: make(chan struct{})}
 	go func() {
 		_ = cmd.Wait() // the console says why
@@ -52,18 +56,26 @@ func findProcess(jail *Jail) (*process, error) {
 		return nil, err
 	}
 	for _, entry := range entries {
-		pid, err := strconv.Atoi(entry.Name())
-		if err != nil {
-			continue
-		}
-		if cwd, err := os.Stat(fmt.Sprintf("/proc/%d/cwd", pid)); err != nil || !os.SameFile(cwd, root) {
-			continue
-		}
-		if argv, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid)); slices.Contains(strings.Split(string(argv), "\x00"), jail.ID) {
+		if pid, err := strconv.Atoi(entry.Name()); err == nil && isVMM(pid, jail.ID, root) {
 			return watchProcess(pid)
 		}
 	}
 	return nil, nil
+}
+
+// isVMM knows a confined VMM by its root, which it cannot change, and one that
+// is still starting by its working directory and its arguments.
+func isVMM(pid int, id string, root os.FileInfo) bool {
+	inJail := func(link string) bool {
+		dir, err := os.Stat(fmt.Sprintf("/proc/%d/%s", pid, link))
+		return err == nil && os.SameFile(dir, root)
+	}
+	if inJail("cwd") {
+		if argv, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid)); slices.Contains(strings.Split(string(argv), "\x00"), id) {
+			return true
+		}
+	}
+	return inJail("root")
 }
 
 // watchProcess follows a process that is not this one's child.

@@ -1,22 +1,27 @@
 package vmm
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
+	"io"
 	"net"
 	"os"
 	"time"
 
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/pager"
 )
 
 func (m *Machine) start(ctx context.Context, spec Spec) (err error) {
 	driver, boot := m.host.Driver, !spec.Images.Live()
-	if err := os.MkdirAll(m.jail.Root(), 0o700); err != nil {
+	if err := m.jail.make(cmp.Or(m.host.FirstUID, DefaultFirstUID)); err != nil {
 		return err
 	}
-	if err := m.jail.notePlatform(driver.Platform()); err != nil {
+	if err := m.jail.note(notePlatform, driver.Platform()); err != nil {
+		return err
+	}
+	if err := m.stake(spec.Shape); err != nil {
 		return err
 	}
 	if err := m.openVolumes(ctx, spec); err != nil {
@@ -30,18 +35,26 @@ func (m *Machine) start(ctx context.Context, spec Spec) (err error) {
 	if err != nil {
 		return err
 	}
-	if m.process, err = startProcess(m.jail, driver.Command(m.jail, spec.Shape, boot), spec.Enter); err != nil {
+	argv, err := driver.Command(m.jail, spec.Shape, boot)
+	if err == nil {
+		m.process, err = startProcess(m.jail, argv, m.claim.Cgroup, spec.Enter)
+	}
+	if err != nil {
 		return fmt.Errorf("start %s: %w", driver.Platform().VMM, err)
 	}
+	m.host.occupy(m.id, spec.Shape.MemoryMiB, m.process)
 	ctx, cancel := m.WhileAlive(ctx)
 	defer cancel()
 	if err := m.awaitSocket(ctx); err != nil {
 		return err
 	}
-	if boot {
-		return driver.Boot(ctx, m.jail, spec.Shape)
+	if !boot {
+		return driver.Load(ctx, m.jail)
 	}
-	return driver.Load(ctx, m.jail)
+	if err := driver.Boot(ctx, m.jail, spec.Shape); err != nil {
+		return err
+	}
+	return os.Remove(m.jail.path(FileInitramfs)) // it takes memory
 }
 
 func (m *Machine) openVolumes(ctx context.Context, spec Spec) error {
@@ -68,18 +81,17 @@ func (m *Machine) openVolumes(ctx context.Context, spec Spec) error {
 
 func (m *Machine) prepareBoot(ctx context.Context, spec Spec) error {
 	if spec.Format != nil {
-		if err := spec.Format(ctx, m.jail.Path(FileDisk)); err != nil {
+		if err := spec.Format(ctx, m.jail.path(FileDisk)); err != nil {
 			return err
 		}
 	}
-	if err := m.jail.bind(spec.Kernel, FileKernel); err != nil {
+	if kernel, err := os.Stat(spec.Kernel); err == nil && kernel.Mode()&0o004 == 0 {
+		return api.Errorf(api.CodeHostNotReady, "a VMM has no privileges, and cannot read the guest kernel %s: run `chmod o+r` on it", spec.Kernel)
+	}
+	if err := m.jail.bindReadOnly(spec.Kernel, FileKernel); err != nil {
 		return err
 	}
-	initramfs, err := os.Create(m.jail.Path(FileInitramfs))
-	if err != nil {
-		return err
-	}
-	return errors.Join(spec.Initramfs(initramfs), initramfs.Close())
+	return m.jail.give(FileInitramfs, spec.Initramfs)
 }
 
 func (m *Machine) prepareLoad(ctx context.Context, spec Spec) error {
@@ -87,18 +99,21 @@ func (m *Machine) prepareLoad(ctx context.Context, spec Spec) error {
 	if err != nil {
 		return fmt.Errorf("read the device state: %w", err)
 	}
-	return os.WriteFile(m.jail.Path(FileState), state, 0o600)
+	return m.jail.give(FileState, func(w io.Writer) error {
+		_, err := w.Write(state)
+		return err
+	})
 }
 
 func (m *Machine) awaitSocket(ctx context.Context) error {
-	return m.jail.Socket(func(path string) error {
-		return Poll(ctx, func() (bool, error) {
+	return Poll(ctx, func() (bool, error) {
+		return m.jail.Socket(func(path string) error {
 			conn, err := net.Dial("unix", path)
 			if err == nil {
 				conn.Close()
 			}
-			return err == nil, nil
-		})
+			return err
+		}) == nil, nil
 	})
 }
 

@@ -43,7 +43,8 @@ func awaitNothing(ctx context.Context, look func() (footprint, error)) (footprin
 
 // survey finds the processes and mounts within scope, and the network
 // namespaces that any process within root holds. A process is within a
-// directory if it works there or names it in its arguments.
+// directory if it works there, names it in its arguments, or prints to a file
+// there, which is all that shows of a jailed VMM.
 //
 // Namespaces are not looked for machine-wide by number, since the kernel gives
 // the number of one that has ended to the next that anyone makes.
@@ -68,7 +69,10 @@ func survey(root, scope string) (f footprint, err error) {
 		cwd, _ := os.Readlink(fmt.Sprintf("/proc/%d/cwd", pid))
 		cmdline, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid))
 		args := strings.Split(string(cmdline), "\x00")
-		within := func(dir string) bool { return strings.Contains(cwd, dir) || strings.Contains(string(cmdline), dir) }
+		output, _ := os.Readlink(fmt.Sprintf("/proc/%d/fd/1", pid))
+		within := func(dir string) bool {
+			return strings.Contains(cwd, dir) || strings.Contains(string(cmdline), dir) || strings.HasPrefix(output, dir)
+		}
 		if within(scope) {
 			f.processes = append(f.processes, fmt.Sprintf("process %d %s", pid, filepath.Base(args[0])))
 		}

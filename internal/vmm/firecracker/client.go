@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"os"
@@ -23,6 +24,16 @@ import (
 // callTimeout only backs up the caller's context.
 const callTimeout = time.Hour
 
+// maxAnswer bounds what hostd reads from a VMM, which its guest may have taken over.
+const maxAnswer = 64 << 10
+
+type boundedConn struct {
+	net.Conn
+	answers io.Reader
+}
+
+func (c boundedConn) Read(p []byte) (int, error) { return c.answers.Read(p) }
+
 // liftTimeout replaces the SDK's limit of 500 ms on a call, which it takes
 // only from the environment.
 func liftTimeout() error {
@@ -34,7 +45,11 @@ func liftTimeout() error {
 func call(jail *vmm.Jail, what string, use func(*sdk.Client) error) error {
 	err := jail.Socket(func(path string) error {
 		transport := &http.Transport{DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
-			return new(net.Dialer).DialContext(ctx, "unix", path)
+			conn, err := new(net.Dialer).DialContext(ctx, "unix", path)
+			if err != nil {
+				return nil, err
+			}
+			return boundedConn{conn, io.LimitReader(conn, maxAnswer)}, nil
 		}}
 		defer transport.CloseIdleConnections()
 		runtime := openapi.New(client.DefaultHost, client.DefaultBasePath, client.DefaultSchemes)

@@ -1,4 +1,4 @@
-// Package firecracker drives Firecracker through its API.
+// Package firecracker drives Firecracker, under its jailer, through its API.
 //
 // Guest memory is a private mapping of the snapshot's file, so forks share its
 // page cache. A Diff snapshot writes the pages that changed to the pager.
@@ -27,17 +27,22 @@ var versionPattern = regexp.MustCompile(`Firecracker v(\S+)`)
 
 // Driver implements vmm.Driver.
 type Driver struct {
-	binary   string
-	platform vmm.Platform
+	binary, jailer string
+	platform       vmm.Platform
 }
 
-// New returns the driver for a firecracker binary.
-func New(ctx context.Context, binary string) (*Driver, error) {
+// New returns the driver for a static firecracker binary and its jailer.
+func New(ctx context.Context, binary, jailer string) (*Driver, error) {
+	// The jailer names things after the file itself, not after a link to it.
+	binary, err := filepath.EvalSymlinks(binary)
+	if err != nil {
+		return nil, err
+	}
 	if err := liftTimeout(); err != nil {
 		return nil, err
 	}
 	platform, err := vmm.Probe(Name, exec.CommandContext(ctx, binary, "--version"), versionPattern)
-	return &Driver{binary: binary, platform: platform}, err
+	return &Driver{binary: binary, jailer: jailer, platform: platform}, err
 }
 
 // Platform implements vmm.Driver.
@@ -52,10 +57,8 @@ func (*Driver) Emulated() bool { return false }
 // PrivateMemory implements vmm.Driver.
 func (*Driver) PrivateMemory() bool { return true }
 
-// Command implements vmm.Driver.
-func (d *Driver) Command(jail *vmm.Jail, _ vmm.Shape, _ bool) []string {
-	return []string{d.binary, "--id", jail.ID, "--api-sock", vmm.FileSocket, "--level", "Error"}
-}
+// OverheadMiB has room for a full jail, and for the page cache of pages on their way in.
+func (*Driver) OverheadMiB() int64 { return 256 }
 
 // Boot implements vmm.Driver.
 func (*Driver) Boot(ctx context.Context, jail *vmm.Jail, shape vmm.Shape) error {

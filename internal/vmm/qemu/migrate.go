@@ -13,7 +13,7 @@ import (
 // Save implements vmm.Driver.
 func (*Driver) Save(ctx context.Context, jail *vmm.Jail) error {
 	return withMonitor(ctx, jail, func(m monitor) error {
-		state, err := os.Create(jail.Path(vmm.FileState))
+		state, err := jail.Create(vmm.FileState)
 		if err != nil {
 			return err
 		}
@@ -31,7 +31,7 @@ func (*Driver) Save(ctx context.Context, jail *vmm.Jail) error {
 // Load implements vmm.Driver.
 func (*Driver) Load(ctx context.Context, jail *vmm.Jail) error {
 	return withMonitor(ctx, jail, func(m monitor) error {
-		state, err := os.Open(jail.Path(vmm.FileState))
+		state, err := jail.Open(vmm.FileState)
 		if err != nil {
 			return err
 		}

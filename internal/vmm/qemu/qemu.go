@@ -58,8 +58,11 @@ func (*Driver) Emulated() bool { return true }
 // PrivateMemory implements vmm.Driver.
 func (*Driver) PrivateMemory() bool { return false }
 
+// OverheadMiB has room for 256 MiB of translated code, and the tables that find it.
+func (*Driver) OverheadMiB() int64 { return 768 }
+
 // Command implements vmm.Driver.
-func (d *Driver) Command(jail *vmm.Jail, shape vmm.Shape, boot bool) []string {
+func (d *Driver) Command(jail *vmm.Jail, shape vmm.Shape, boot bool) ([]string, error) {
 	args := []string{
 		d.binary, "-name", jail.ID, "-S", "-nodefaults", "-no-user-config", "-no-reboot", "-display", "none",
 		"-machine", "microvm,acpi=on,rtc=on,memory-backend=ram",
@@ -73,13 +76,14 @@ func (d *Driver) Command(jail *vmm.Jail, shape vmm.Shape, boot bool) []string {
 		"-serial", "stdio",
 		"-qmp", "unix:" + vmm.FileSocket + ",server=on,wait=off",
 	}
+	args = append(args, confinement(d.platform.Version, jail.UID)...)
 	if !boot {
-		return append(args, "-incoming", "defer")
+		return append(args, "-incoming", "defer"), nil
 	}
 	// An emulated guest sees the host's time-stamp counter, and can hang if it
 	// has to measure the rate itself.
 	kernelArgs := fmt.Sprintf("%s %s reboot=t tsc_early_khz=%d", vmm.KernelArgs, noCmpxchg16b, tscKHz())
-	return append(args, "-kernel", vmm.FileKernel, "-initrd", vmm.FileInitramfs, "-append", kernelArgs)
+	return append(args, "-kernel", vmm.FileKernel, "-initrd", vmm.FileInitramfs, "-append", kernelArgs), nil
 }
 
 // Boot implements vmm.Driver.

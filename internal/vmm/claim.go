@@ -1,0 +1,33 @@
+package vmm
+
+import "github.com/cairn-runtime/terraform-provider-cairn/internal/vmm/cgroup"
+
+// claim is what a VM takes of the host outside its jail. It is noted in the
+// jail before it is taken, and the jail is removed last, so that a hostd killed
+// at any point leaves nothing that the next cannot find.
+type claim struct {
+	MemoryMiB int64        `json:"memory_mib"`
+	Cgroup    cgroup.Group `json:"cgroup"`
+}
+
+// maxThreads has room for a thread per vCPU, and QEMU's 64 for the disk.
+const maxThreads = 256
+
+// cgroupLimits are out of a healthy VMM's reach. It can hold each page of the
+// guest once, with page tables for it. Any other copy is clean page cache,
+// which the kernel drops at the limit. The extra CPU serves the devices.
+func cgroupLimits(driver Driver, shape Shape) cgroup.Limits {
+	return cgroup.Limits{
+		MemoryMiB: shape.MemoryMiB + shape.MemoryMiB/16 + driver.OverheadMiB(),
+		CPUs:      shape.VCPUs + 1,
+		Threads:   maxThreads,
+	}
+}
+
+func (m *Machine) stake(shape Shape) error {
+	m.claim = claim{MemoryMiB: shape.MemoryMiB, Cgroup: cgroup.New(m.host.Dir, m.jail.ID)}
+	if err := m.jail.note(noteClaim, m.claim); err != nil {
+		return err
+	}
+	return m.claim.Cgroup.Create(cgroupLimits(m.host.Driver, shape))
+}
