@@ -228,6 +228,25 @@ func (s *storm) rewind(a *agent, fork bool) {
 	s.attaching.RUnlock()
 	s.write(&old, keyedHost, &attempt{intent: fmt.Sprint("last-words-", old.Session.ExecutionID), stale: !fork})
 	old.Port.Close()
+	if !fork {
+		s.outrunGateway(old.guest)
+	}
+}
+
+// outrunGateway puts a replaced execution's write straight to the ledger. The
+// gateway refuses one too, as soon as it hears of the restore, and so would
+// hide a ledger that did not.
+func (s *storm) outrunGateway(old *guest) {
+	intent := fmt.Sprint("unheard-", old.Session.ExecutionID)
+	n := s.register(&attempt{intent: intent, stale: true})
+	write := ledger.Request{Method: "POST", Origin: "http://" + keyedHost, Operation: intent, Fingerprint: []byte(intent), AllowDivergence: true}
+	// Only an effect matters, and the model judges that.
+	_, _ = old.Host.Ledger.Attach(old.Session).Do(s.t.Context(), write, func(context.Context) (ledger.Wire, error) {
+		return func(context.Context, ledger.Dispatch) ledger.Outcome {
+			s.act(n)
+			return ledger.Outcome{State: api.ActionDone, Response: &api.Response{Status: http.StatusOK}}
+		}, nil
+	})
 }
 
 // pay works towards one new effect, as an agent that reads its refusals would.
