@@ -2,6 +2,7 @@ package daemon
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"os"
 	"os/exec"
@@ -29,7 +30,11 @@ func startPager(ctx context.Context, config Config, client *pager.Client) error 
 		return err
 	}
 	defer log.Close()
-	cmd := exec.Command(self, "pager", "--dir", config.path("pager"), "--store", config.store())
+	settings, err := json.Marshal(config.storeConfig())
+	if err != nil {
+		return err
+	}
+	cmd := exec.Command(self, "pager", "--dir", config.path("pager"), "--store-config", string(settings))
 	cmd.Dir, cmd.Stdout, cmd.Stderr = "/", log, log
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	if err := cmd.Start(); err != nil {

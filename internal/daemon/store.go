@@ -3,26 +3,76 @@ package daemon
 import (
 	"cmp"
 	"context"
+	"errors"
+	"fmt"
+	"os"
 	"time"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/store"
 )
 
+// savedCredentials is the file in which keys from the environment are kept, for
+// the pager and for `hostd shutdown`.
+const savedCredentials = "store.credentials"
+
 // StoreConfig is the flags that say where snapshots are kept.
 type StoreConfig struct {
-	Store         string        `json:"store,omitempty"`
-	ScrubInterval time.Duration `json:"-"`
+	Store         string         `json:"store,omitempty"`
+	S3            store.S3Config `json:"s3,omitzero"`
+	CacheMiB      int64          `json:"cache_mib,omitempty"`
+	ScrubInterval time.Duration  `json:"-"`
 }
 
-func (c *StoreConfig) storePaths() []*string { return []*string{&c.Store} }
+func (c *StoreConfig) storePaths() []*string {
+	if store.IsRemote(c.Store) {
+		return []*string{&c.S3.CACert, &c.S3.CredentialsFile}
+	}
+	return []*string{&c.Store}
+}
 
-func (c Config) store() string { return cmp.Or(c.Store, c.path("store")) }
+// store describes the settings that cannot change under a running pager.
+func (c Config) store() string {
+	config := c.storeConfig()
+	if !store.IsRemote(config.Location) {
+		return config.Location
+	}
+	credentials := "the credentials in " + config.S3.CredentialsFile
+	if config.S3.InstanceRole {
+		credentials = "the instance's role"
+	}
+	return fmt.Sprintf("%s at %s, with %s", config.Location, cmp.Or(config.S3.Endpoint, "Amazon"), credentials)
+}
+
+func (c Config) storeConfig() store.Config {
+	config := store.Config{Location: cmp.Or(c.Store, c.path("store"))}
+	if !store.IsRemote(c.Store) {
+		return config
+	}
+	if config.S3 = c.S3; c.S3.CredentialsFile == "" {
+		config.S3.CredentialsFile, config.S3.Profile = c.path(savedCredentials), ""
+	} else {
+		config.S3.Keys = store.Keys{}
+	}
+	if c.CacheMiB > 0 {
+		config.CacheDir, config.CacheBytes = c.path("cache"), c.CacheMiB<<20
+	}
+	return config
+}
 
 // openStore runs once the catalog is open.
-func (d *daemon) openStore(_ context.Context, config Config) (*store.Store, error) {
-	chunks, err := store.Open(config.store())
-	if err == nil {
-		d.undo = append(d.undo, func() { chunks.Close() })
+func (d *daemon) openStore(ctx context.Context, config Config) (*store.Store, error) {
+	settings := config.storeConfig()
+	if _, err := os.Stat(config.path(savedCredentials)); config.S3.CredentialsFile == "" && errors.Is(err, os.ErrNotExist) {
+		settings.S3.CredentialsFile = ""
+	}
+	chunks, err := settings.Open(ctx)
+	if err != nil {
+		return nil, err
+	}
+	d.undo = append(d.undo, func() { chunks.Close() })
+	// Only keys that have just worked replace those that a running pager reads.
+	if keys := settings.S3.Keys; keys != (store.Keys{}) && !settings.S3.InstanceRole {
+		err = keys.Save(config.path(savedCredentials))
 	}
 	return chunks, err
 }

@@ -28,8 +28,8 @@ const (
 
 // Config configures a pager.
 type Config struct {
-	Dir   string       // the pager's own directory, created if need be
-	Store string       // the store's location
+	Dir   string // the pager's own directory, created if need be
+	Store store.Config
 	Log   *slog.Logger // nil for the default logger
 }
 
@@ -79,7 +79,7 @@ func (s *server) run(ctx context.Context, cfg Config, calls *sync.WaitGroup) (er
 		return err
 	}
 
-	chunks, err := store.Open(cfg.Store)
+	chunks, err := cfg.Store.Open(ctx)
 	if err != nil {
 		return err
 	}
@@ -114,7 +114,7 @@ func (s *server) run(ctx context.Context, cfg Config, calls *sync.WaitGroup) (er
 	}
 	defer closeListener()
 	calls.Go(func() { s.accept(ctx, listener, calls) })
-	log.Info("the pager is serving", "dir", cfg.Dir, "store", cfg.Store)
+	log.Info("the pager is serving", "dir", cfg.Dir, "store", cfg.Store.Location)
 	select {
 	case <-ctx.Done():
 		return nil

@@ -24,7 +24,7 @@ func TestOnePagerOwnsItsDirectory(t *testing.T) {
 	if info, err := os.Stat(r.dir); err != nil || info.Mode().Perm() != 0o700 {
 		t.Errorf("the directory is %v, %v", info, err)
 	}
-	if err := pager.Serve(t.Context(), pager.Config{Dir: r.dir, Store: r.storeDir}); !errors.Is(err, pager.ErrAlreadyRunning) {
+	if err := pager.Serve(t.Context(), pager.Config{Dir: r.dir, Store: store.Config{Location: r.storeDir}}); !errors.Is(err, pager.ErrAlreadyRunning) {
 		t.Fatalf("a second pager gave %v", err)
 	}
 	wantContent(t, r.open("a", pager.Disk, store.Zero(1)), 0, []byte{0})

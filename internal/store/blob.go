@@ -1,9 +1,10 @@
 package store
 
 import (
+	"bytes"
 	"context"
-	"errors"
 	"fmt"
+	"slices"
 	"sync"
 
 	"github.com/klauspost/compress/zstd"
@@ -40,10 +41,9 @@ func (s *Store) decode(frame []byte, want hash, level int) (blob, error) {
 	if level == 0 {
 		limit = int(s.chunkSize)
 	}
-	// The decoder takes its fast path only when it may overrun by 16 bytes.
-	data, err := decoder().DecodeAll(frame, make([]byte, 0, limit+16))
+	data, err := decompress(frame, limit)
 	if err != nil {
-		return blob{}, fmt.Errorf("%w: %w", ErrCorrupt, err)
+		return blob{}, err
 	}
 	if level == 0 {
 		if len(data) != limit || blake3.Sum256(data) != want {
@@ -61,73 +61,46 @@ func (s *Store) decode(frame []byte, want hash, level int) (blob, error) {
 	return blob{node: n}, nil
 }
 
-// loadAt reads a blob from exactly the place that r gives, and records it if it is damaged.
-func (s *Store) loadAt(ctx context.Context, r ref, level int) (blob, error) {
-	frame := make([]byte, r.length)
-	if err := s.dir.readAt(ctx, r.pack.name(), frame, int64(r.offset)); err != nil {
-		return blob{}, packError(r.pack, err)
+func decompress(frame []byte, limit int) ([]byte, error) {
+	if !bytes.HasPrefix(frame, frameMagic) {
+		return nil, errMismatch
 	}
-	b, err := s.decode(frame, r.hash, level)
-	if errors.Is(err, ErrCorrupt) {
-		s.markDamaged(ctx, r.place)
-	}
+	// The decoder takes its fast path only when it may overrun by 16 bytes.
+	data, err := decoder().DecodeAll(frame, make([]byte, 0, limit+16))
 	if err != nil {
-		return blob{}, fmt.Errorf("pack %s, offset %d: %w", r.pack, r.offset, err)
+		return nil, fmt.Errorf("%w: %w", ErrCorrupt, err)
 	}
-	return b, nil
+	return data, nil
 }
 
-// load reads any good copy of a blob, bypassing the caches.
-func (s *Store) load(ctx context.Context, r ref, level int) (blob, error) {
-	b, err := s.loadAt(ctx, r, level)
-	if IsDamage(err) {
-		err = s.findCopy(ctx, r, err, func(other ref) (err error) {
-			b, err = s.loadAt(ctx, other, level)
-			return err
-		})
+// identify returns the hash of the chunk or node in a frame. No node is as long as a chunk.
+func (s *Store) identify(frame []byte) (hash, bool) {
+	data, err := decompress(frame, int(s.chunkSize))
+	if err != nil || len(data) < nodeHeaderSize {
+		return hash{}, false
 	}
-	return b, err
+	if len(data) == int(s.chunkSize) {
+		return blake3.Sum256(data), true
+	}
+	n, err := parseNode(data, int(data[1]))
+	if err != nil {
+		return hash{}, false
+	}
+	return n.sum(int(data[1])), true
 }
 
-// loadChunks is load for many chunks, with one read for each run of neighbours in a pack.
-// It skips zero refs.
-func (s *Store) loadChunks(ctx context.Context, refs []ref, each func(i int, chunk []byte)) error {
-	var frames []byte
-	for start, end := 0, 0; start < len(refs); start = end {
-		end = start + 1
-		first := refs[start]
-		if first.isZero() {
-			continue
-		}
-		size := first.length
-		for ; end < len(refs) && size < maxBlobSize; end++ {
-			if next := refs[end]; !next.isZero() && next.place != (place{first.pack, first.offset + size}) {
-				break
-			}
-			size += refs[end].length
-		}
-		if cap(frames) < int(size) {
-			frames = make([]byte, size)
-		}
-		runErr := s.dir.readAt(ctx, first.pack.name(), frames[:size], int64(first.offset))
-		for i := start; i < end; i++ {
-			r := refs[i]
-			if r.isZero() {
-				continue
-			}
-			b, err := blob{}, runErr
-			if err == nil {
-				b, err = s.decode(frames[r.offset-first.offset:][:r.length], r.hash, 0)
-			}
-			if err != nil {
-				if b, err = s.load(ctx, r, 0); err != nil {
-					return err
-				}
-			}
-			each(i, b.chunk)
-		}
+// frameLength returns the length of the frame that data starts with, or 0.
+// A blob is small enough to be one block, and has no checksum.
+func frameLength(data []byte) int {
+	const blockHeaderSize = 3
+	var header zstd.Header
+	if header.Decode(data) != nil || !header.FirstBlock.OK || !header.FirstBlock.Last {
+		return 0
 	}
-	return nil
+	if n := header.HeaderSize + blockHeaderSize + header.FirstBlock.CompressedSize; n <= len(data) {
+		return n
+	}
+	return 0
 }
 
 var zeroNode node
@@ -140,12 +113,18 @@ func (s *Store) node(ctx context.Context, r ref, level int) (*node, error) {
 	if n, ok := s.nodes.Get(r); ok {
 		return n, nil
 	}
-	b, err := s.load(ctx, r, level)
+	b, err := s.load(ctx, s.cache, r, level)
 	if err != nil {
 		return nil, err
 	}
 	s.nodes.Add(r, b.node)
 	return b.node, nil
+}
+
+// loadNodes brings nodes of one level into memory, many at a time.
+func (s *Store) loadNodes(ctx context.Context, refs []ref, level int) error {
+	refs = slices.DeleteFunc(slices.Clone(refs), s.nodes.Contains)
+	return s.loadAll(ctx, s.cache, refs, level, func(i int, b blob) { s.nodes.Add(refs[i], b.node) })
 }
 
 // nodeAt returns the image's index'th node at a level, and the ref to it.

@@ -2,7 +2,6 @@ package store
 
 import (
 	"context"
-	"runtime"
 	"slices"
 
 	"golang.org/x/sync/errgroup"
@@ -16,7 +15,8 @@ const maxRememberedPacks = 256
 // Otherwise its error names a pack and wraps [ErrMissing] or [ErrCorrupt].
 //
 // It reads nodes it has not met before and the footer of each pack. It reads no
-// chunk, except one marked as damaged, to see whether it has been repaired.
+// chunk, except one marked as damaged, to see whether it has been repaired. It
+// asks the store itself, and stores again what only the cache still has.
 func (s *Store) Check(ctx context.Context, im Image) error {
 	if err := im.validate(); err != nil || im.root.isZero() {
 		return err
@@ -35,6 +35,9 @@ func (v *survey) check(ctx context.Context, r ref, level int) error {
 	}
 	if level > 0 {
 		packs, err := v.store.packsUnder(ctx, r, level)
+		if err == nil {
+			err = v.inspect(ctx, packs)
+		}
 		if err != nil {
 			return err
 		}
@@ -44,7 +47,7 @@ func (v *survey) check(ctx context.Context, r ref, level int) error {
 	}
 	err := v.present(ctx, r, level)
 	if IsDamage(err) {
-		err = v.store.findCopy(ctx, r, err, func(other ref) error { return v.present(ctx, other, level) })
+		err = v.store.findCopy(ctx, r, level, err, func(other ref) error { return v.present(ctx, other, level) })
 	}
 	if err != nil || level == 0 {
 		return err
@@ -65,9 +68,9 @@ func (v *survey) present(ctx context.Context, r ref, level int) error {
 	if err := v.whole(ctx, r.pack); err != nil || !slices.Contains(v.damaged[r.pack], r.offset) {
 		return err
 	}
-	_, err := v.store.loadAt(ctx, r, level)
+	_, err := v.store.loadAt(ctx, nil, r, level)
 	if err == nil {
-		v.store.unmarkDamaged(r.place)
+		v.store.unmarkDamaged(ctx, r.place)
 	}
 	return err
 }
@@ -85,6 +88,12 @@ func (s *Store) packsUnder(ctx context.Context, r ref, level int) ([]packID, err
 	n, err := s.node(ctx, r, level)
 	if err != nil {
 		return nil, err
+	}
+	if level > 1 {
+		unseen := slices.DeleteFunc(slices.Clone(n[:]), func(r ref) bool { return s.leafPacks.Contains(r) || s.innerPacks.Contains(r) })
+		if err := s.loadNodes(ctx, unseen, level-1); err != nil {
+			return nil, err
+		}
 	}
 	packs, seen := []packID{r.pack}, map[packID]bool{r.pack: true}
 	for _, child := range n {
@@ -114,18 +123,18 @@ func (s *Store) packsUnder(ctx context.Context, r ref, level int) ([]packID, err
 // store, even when another copy lets it succeed.
 func (s *Store) Verify(ctx context.Context, im Image) error {
 	group, groupCtx := errgroup.WithContext(ctx)
-	group.SetLimit(runtime.GOMAXPROCS(0) + 1)
+	group.SetLimit(s.workers())
 	var walk func(r ref, level int) error
 	walk = func(r ref, level int) error {
 		if r.isZero() {
 			return nil
 		}
-		b, err := s.load(groupCtx, r, level)
+		b, err := s.load(groupCtx, nil, r, level)
 		if err != nil {
 			return err
 		}
 		if level == 1 {
-			group.Go(func() error { return s.loadChunks(groupCtx, b.node[:], func(int, []byte) {}) })
+			group.Go(func() error { return s.loadAll(groupCtx, nil, b.node[:], 0, func(int, blob) {}) })
 			return nil
 		}
 		for _, child := range b.node {

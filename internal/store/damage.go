@@ -2,27 +2,24 @@ package store
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strconv"
 	"strings"
-
-	"github.com/zeebo/blake3"
 )
 
-func (p place) damagedName() string { return fmt.Sprintf("%s/%s.%d", damagedDir, p.pack, p.offset) }
+func (p place) damagedName() string { return fmt.Sprintf("%s%s.%d", damagedPrefix, p.pack, p.offset) }
 
 // markDamaged tells every writer to stop deduplicating against the pack.
 func (s *Store) markDamaged(ctx context.Context, p place) {
-	if err := s.dir.put(context.WithoutCancel(ctx), p.damagedName(), nil); err != nil {
+	if err := s.backend.put(context.WithoutCancel(ctx), p.damagedName(), nil); err != nil {
 		s.unrecorded.Add(p, struct{}{})
 	}
 }
 
-func (s *Store) unmarkDamaged(p place) {
+func (s *Store) unmarkDamaged(ctx context.Context, p place) {
 	s.unrecorded.Remove(p)
-	_ = s.dir.remove(p.damagedName()) // a stale mark only costs another look
+	_ = s.backend.remove(ctx, p.damagedName()) // a stale mark only costs another look
 }
 
 // A survey holds what one operation has learnt of the packs' health. It is not
@@ -34,13 +31,13 @@ type survey struct {
 }
 
 func (s *Store) newSurvey(ctx context.Context) (*survey, error) {
-	names, err := s.dir.list(ctx, damagedDir)
+	marks, err := s.backend.list(ctx, damagedPrefix)
 	if err != nil {
 		return nil, err
 	}
 	v := &survey{s, map[packID][]uint32{}, map[packID]error{}}
-	for _, name := range names {
-		pack, at, _ := strings.Cut(name, ".")
+	for _, mark := range marks {
+		pack, at, _ := strings.Cut(mark.name, ".")
 		offset, err := strconv.ParseUint(at, 10, 32)
 		if id, ok := parsePackID(pack); ok && err == nil {
 			v.damaged[id] = append(v.damaged[id], uint32(offset))
@@ -67,83 +64,18 @@ func (v *survey) sound(ctx context.Context, id packID) bool {
 	return len(v.damaged[id]) == 0 && v.whole(ctx, id) == nil
 }
 
-// findCopy offers other copies of r to accept until one is taken. If none is, it
-// returns cause, unless an outage may have hidden one.
-func (s *Store) findCopy(ctx context.Context, r ref, cause error, accept func(ref) error) error {
-	var outage error
-	listed := false
-	try := func(id packID) bool {
-		if id == r.pack {
-			return false
+// inspect learns whether some packs are whole, with one round trip for many.
+func (v *survey) inspect(ctx context.Context, packs []packID) error {
+	unknown := slices.DeleteFunc(slices.Clone(packs), func(id packID) bool { _, known := v.broken[id]; return known })
+	results := make([]error, len(unknown))
+	err := v.store.inParallel(ctx, len(unknown), func(ctx context.Context, i int) error {
+		if _, results[i] = v.store.footer(ctx, unknown[i]); isOutage(results[i]) {
+			return results[i]
 		}
-		x, err := s.index(ctx, id)
-		if err == nil {
-			other, ok := x.find(id, r.hash)
-			if !ok {
-				return false
-			}
-			err = accept(other)
-			listed = true
-		}
-		if err != nil && !IsDamage(err) && !errors.Is(err, ErrNewerFormat) {
-			outage = err
-		}
-		return err == nil
-	}
-
-	known, _ := s.heirs.Get(r.pack)
-	if slices.ContainsFunc(known, try) {
 		return nil
+	})
+	for i := 0; err == nil && i < len(unknown); i++ {
+		v.broken[unknown[i]] = results[i]
 	}
-	recorded, err := s.recordedHeirs(ctx, r.pack)
-	if err != nil {
-		return err
-	}
-	if slices.ContainsFunc(recorded, try) {
-		s.heirs.Add(r.pack, recorded)
-		return nil
-	}
-
-	names, err := s.dir.list(ctx, packsDir)
-	if err != nil {
-		return err
-	}
-	listing := hash(blake3.Sum256([]byte(strings.Join(names, "/"))))
-	if before, _ := s.searched.Get(r); before == listing && outage == nil {
-		return cause
-	}
-	for _, name := range names {
-		if id, ok := parsePackID(strings.TrimSuffix(name, ".pack")); ok && try(id) {
-			s.heirs.Add(r.pack, append(recorded, id))
-			// The record only spares other readers this search.
-			_ = s.dir.put(ctx, fmt.Sprintf("%s/%s.%s", copiesDir, r.pack, id), nil)
-			return nil
-		}
-	}
-	if outage != nil {
-		return outage
-	}
-	if !listed {
-		s.searched.Add(r, listing)
-	}
-	return cause
-}
-
-// recordedHeirs returns the packs recorded as holding copies from a pack, then theirs, and so on.
-func (s *Store) recordedHeirs(ctx context.Context, id packID) ([]packID, error) {
-	names, err := s.dir.list(ctx, copiesDir)
-	if err != nil {
-		return nil, err
-	}
-	family := []packID{id}
-	for i := 0; i < len(family); i++ {
-		prefix := family[i].String() + "."
-		at, _ := slices.BinarySearch(names, prefix)
-		for ; at < len(names) && strings.HasPrefix(names[at], prefix); at++ {
-			if heir, ok := parsePackID(names[at][len(prefix):]); ok && !slices.Contains(family, heir) {
-				family = append(family, heir)
-			}
-		}
-	}
-	return family[1:], nil
+	return err
 }

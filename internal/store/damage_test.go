@@ -24,9 +24,9 @@ func TestCheckNoticesALostPackAtOnce(t *testing.T) {
 			check(t, s.Check(t.Context(), child))
 
 			pack := parent.root.pack
-			_, size, err := s.dir.tail(t.Context(), pack.name(), 0)
+			_, size, err := s.backend.tail(t.Context(), pack.name(), 0)
 			check(t, err)
-			check(t, tc.harm(s.dir.path(pack.name()), size))
+			check(t, tc.harm(pathIn(s, pack.name()), size))
 			wantDamage(t, s.Check(t.Context(), child), tc.want, pack)
 			wantDamage(t, s.Verify(t.Context(), child), tc.want, pack)
 			wantDamage(t, reopen(t, s).Check(t.Context(), child), tc.want, pack)
@@ -70,7 +70,7 @@ func TestFlippedBitIsFoundRememberedAndForgottenOnRepair(t *testing.T) {
 			check(t, other.Check(t.Context(), im))
 			_, err = other.Chunks(t.Context(), im, 0, fanout)
 			check(t, err)
-			if marks := names(t, s, damagedDir); len(marks) != 0 {
+			if marks := names(t, s, damagedPrefix); len(marks) != 0 {
 				t.Errorf("marks remain: %v", marks)
 			}
 		})
@@ -98,7 +98,7 @@ func TestUpdateFailsIfAPackItBorrowedFromGoes(t *testing.T) {
 	pack := put(t, s, data).root.pack
 	_, err := s.Update(t.Context(), Zero(2*ChunkSize), []int64{0, 1}, func(p []byte, offset int64) error {
 		if copy(p, data[offset:]); offset > 0 {
-			return s.dir.remove(pack.name())
+			return s.backend.remove(t.Context(), pack.name())
 		}
 		return nil
 	})
@@ -111,7 +111,7 @@ func TestImagesSurviveTheirBlobsMoving(t *testing.T) {
 	im := put(t, s, data)
 	holder := im.root.pack
 	for range 2 {
-		old, err := os.ReadFile(s.dir.path(holder.name()))
+		old, err := os.ReadFile(pathIn(s, holder.name()))
 		check(t, err)
 		index, err := s.index(t.Context(), holder)
 		check(t, err)
@@ -120,8 +120,8 @@ func TestImagesSurviveTheirBlobsMoving(t *testing.T) {
 			r, _ := index.find(holder, hash(entry))
 			moved.add(r.hash, old[r.offset:][:r.length])
 		}
-		check(t, s.dir.put(t.Context(), moved.id.name(), moved.finish()))
-		check(t, s.dir.remove(holder.name()))
+		check(t, s.backend.put(t.Context(), moved.id.name(), moved.finish()))
+		check(t, s.backend.remove(t.Context(), holder.name()))
 		holder = moved.id
 		wantContent(t, s, im, data)
 		check(t, s.Check(t.Context(), im))

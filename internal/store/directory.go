@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,23 +10,14 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"strings"
 
 	"github.com/google/renameio/v2"
 	"golang.org/x/sys/unix"
 )
 
-const (
-	formatName = "format"
-	packsDir   = "packs"
-	damagedDir = "damaged"
-	copiesDir  = "copies"
-)
-
-var errUnreachable = errors.New("the store is unreachable")
-
-// A directory holds the store's objects as files. It offers only what an object
-// store does too: whole writes, ranged reads, listing and removal. It keeps no
-// file open, so a deletion is seen at once.
+// A directory holds the store's objects as files. It keeps no file open, so a
+// deletion is seen at once.
 type directory string
 
 func openDirectory(path string) (directory, error) {
@@ -33,12 +25,7 @@ func openDirectory(path string) (directory, error) {
 	if err != nil {
 		return "", err
 	}
-	for _, sub := range []string{packsDir, damagedDir, copiesDir} {
-		if err := os.MkdirAll(filepath.Join(path, sub), 0o700); err != nil {
-			return "", err
-		}
-	}
-	return directory(path), nil
+	return directory(path), os.MkdirAll(filepath.Join(path, packsPrefix), 0o700)
 }
 
 func (d directory) path(name string) string { return string(d) + "/" + name }
@@ -58,20 +45,23 @@ func (d directory) open(ctx context.Context, name string) (*os.File, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	// os.Open would spend five more system calls on trying to poll the file.
-	path := d.path(name)
+	f, err := openFile(d.path(name), unix.O_RDONLY)
+	return f, d.explain(err)
+}
+
+// openFile spares the five system calls that os.Open spends on trying to poll a file.
+func openFile(path string, flags int) (*os.File, error) {
 	for {
-		fd, err := unix.Open(path, unix.O_RDONLY|unix.O_CLOEXEC, 0)
+		fd, err := unix.Open(path, flags|unix.O_CLOEXEC, 0o600)
 		if err == nil {
 			return os.NewFile(uintptr(fd), path), nil
 		}
 		if !errors.Is(err, unix.EINTR) {
-			return nil, d.explain(&fs.PathError{Op: "open", Path: path, Err: err})
+			return nil, &fs.PathError{Op: "open", Path: path, Err: err}
 		}
 	}
 }
 
-// readAt fills p, or returns [io.ErrUnexpectedEOF] if the object ends first.
 func (d directory) readAt(ctx context.Context, name string, p []byte, offset int64) error {
 	f, err := d.open(ctx, name)
 	if err != nil {
@@ -81,7 +71,6 @@ func (d directory) readAt(ctx context.Context, name string, p []byte, offset int
 	return readFull(f, p, offset)
 }
 
-// tail returns up to n bytes from the end of an object, and the object's size.
 func (d directory) tail(ctx context.Context, name string, n int64) ([]byte, int64, error) {
 	f, err := d.open(ctx, name)
 	if err != nil {
@@ -104,26 +93,40 @@ func readFull(f *os.File, p []byte, offset int64) error {
 	return err
 }
 
-// list returns the sorted names in one of the store's subdirectories.
-func (d directory) list(ctx context.Context, sub string) ([]string, error) {
+func (d directory) list(ctx context.Context, prefix string) (objects []object, err error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
+	sub, start, _ := strings.Cut(prefix, "/")
 	entries, err := os.ReadDir(d.path(sub))
 	if err = d.explain(err); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
-	names := make([]string, len(entries))
-	for i, entry := range entries {
-		names[i] = entry.Name()
+	for _, entry := range entries {
+		name, ok := strings.CutPrefix(entry.Name(), start)
+		if !ok {
+			continue
+		}
+		switch info, err := entry.Info(); {
+		case err == nil:
+			objects = append(objects, object{name, info.Size()})
+		case !errors.Is(err, fs.ErrNotExist):
+			return nil, err
+		}
 	}
-	return names, nil
+	return objects, nil
 }
 
-func (d directory) remove(name string) error { return os.Remove(d.path(name)) }
+func (d directory) remove(ctx context.Context, name string) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	if err := d.explain(os.Remove(d.path(name))); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
+}
 
-// put makes an object appear whole and durable. A name always has the same
-// content, so it is no error if the object exists.
 func (d directory) put(ctx context.Context, name string, data []byte) error {
 	if err := ctx.Err(); err != nil {
 		return err
@@ -131,8 +134,7 @@ func (d directory) put(ctx context.Context, name string, data []byte) error {
 	path := d.path(name)
 	parent, err := os.Open(filepath.Dir(path))
 	if err = d.explain(err); errors.Is(err, fs.ErrNotExist) {
-		// Some backup tools leave out empty directories.
-		if err = os.MkdirAll(filepath.Dir(path), 0o700); err == nil {
+		if err = cmp.Or(os.MkdirAll(filepath.Dir(path), 0o700), syncDirectory(string(d))); err == nil {
 			parent, err = os.Open(filepath.Dir(path))
 		}
 	}
@@ -144,6 +146,15 @@ func (d directory) put(ctx context.Context, name string, data []byte) error {
 		return err
 	}
 	return parent.Sync()
+}
+
+func syncDirectory(path string) error {
+	dir, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	return dir.Sync()
 }
 
 // writeWhole prefers a file with no name, which a killed writer cannot leave behind.

@@ -31,7 +31,7 @@ func TestOpensVersion1(t *testing.T) {
 	if got := put(t, s, want).Digest(); got != fixture.Digest || fixture.Image.Digest() != got {
 		t.Errorf("the digest is now %s, and was %s", got, fixture.Digest)
 	}
-	check(t, s.dir.remove(fixture.Image.root.pack.name()))
+	check(t, s.backend.remove(t.Context(), fixture.Image.root.pack.name()))
 	wantContent(t, reopen(t, s), fixture.Image, want)
 }
 

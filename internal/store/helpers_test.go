@@ -33,7 +33,7 @@ func open(t failer, dir string) *Store {
 }
 
 // reopen stands for another process, which shares no cache with s.
-func reopen(t failer, s *Store) *Store { return open(t, string(s.dir)) }
+func reopen(t failer, s *Store) *Store { return open(t, pathIn(s, "")) }
 
 func random(seed uint64, size int) []byte {
 	data := make([]byte, size)
@@ -92,16 +92,18 @@ func chunkRef(t failer, s *Store, im Image, index int64) ref {
 
 func flipBit(t failer, s *Store, r ref) {
 	t.Helper()
-	path := s.dir.path(r.pack.name())
+	path := pathIn(s, r.pack.name())
 	data, err := os.ReadFile(path)
 	check(t, err)
 	data[r.offset+r.length/2] ^= 4
 	check(t, os.WriteFile(path, data, 0o600))
 }
 
-func names(t testing.TB, s *Store, sub string) []string {
+func names(t testing.TB, s *Store, sub string) []object {
 	t.Helper()
-	list, err := s.dir.list(t.Context(), sub)
+	list, err := s.backend.list(t.Context(), sub)
 	check(t, err)
 	return list
 }
+
+func pathIn(s *Store, name string) string { return s.backend.(directory).path(name) }

@@ -42,7 +42,7 @@ type packID [16]byte
 
 func (id packID) String() string { return hex.EncodeToString(id[:]) }
 
-func (id packID) name() string { return packsDir + "/" + id.String() + ".pack" }
+func (id packID) name() string { return packsPrefix + id.String() + ".pack" }
 
 func parsePackID(text string) (packID, bool) {
 	raw, err := hex.DecodeString(text)
@@ -146,7 +146,7 @@ func (x packIndex) find(id packID, sum hash) (ref, bool) {
 
 // footer always asks the store, so its success shows that the pack is whole right now.
 func (s *Store) footer(ctx context.Context, id packID) (f footer, err error) {
-	tail, size, err := s.dir.tail(ctx, id.name(), footerSize)
+	tail, size, err := s.backend.tail(ctx, id.name(), footerSize)
 	if err == nil {
 		f, err = parseFooter(id, tail, size)
 	}
@@ -165,7 +165,7 @@ func (s *Store) index(ctx context.Context, id packID) (packIndex, error) {
 		return nil, err
 	}
 	data := make([]byte, f.indexSize)
-	if err := s.dir.readAt(ctx, id.name(), data, f.indexOffset); err != nil {
+	if err := s.backend.readAt(ctx, id.name(), data, f.indexOffset); err != nil {
 		return nil, packError(id, err)
 	}
 	x, err := parseIndex(f, data)

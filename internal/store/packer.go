@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"sync"
@@ -88,9 +89,10 @@ func (p *packer) rotate() (*packBuilder, []hash) {
 
 func (p *packer) write(ctx context.Context, pack *packBuilder, keys []hash) error {
 	data := pack.finish()
-	if err := p.store.dir.put(ctx, pack.id.name(), data); err != nil {
+	if err := p.store.backend.put(ctx, pack.id.name(), data); err != nil {
 		return fmt.Errorf("write pack %s: %w", pack.id, err)
 	}
+	p.store.cache.write(place{pack: pack.id}, data[:len(pack.data)])
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for _, key := range keys {
@@ -110,13 +112,14 @@ func (p *packer) finish(ctx context.Context) error {
 			return err
 		}
 	}
+	var borrowed []packID
 	for id, broken := range p.survey.broken {
-		if broken != nil {
-			continue
-		}
-		if _, err := p.store.footer(ctx, id); err != nil {
-			return err
+		if broken == nil {
+			borrowed = append(borrowed, id)
 		}
 	}
-	return ctx.Err()
+	return cmp.Or(p.store.inParallel(ctx, len(borrowed), func(ctx context.Context, i int) error {
+		_, err := p.store.footer(ctx, borrowed[i])
+		return err
+	}), ctx.Err())
 }

@@ -57,8 +57,8 @@ func (r *reader) ReadAt(p []byte, offset int64) (int, error) {
 			refs[0] = ref{}
 		}
 		r.mu.Unlock()
-		err = r.store.loadChunks(r.ctx, refs, func(i int, chunk []byte) {
-			at := int64(i)*size - skip
+		err = r.store.loadAll(r.ctx, r.store.cache, refs, 0, func(i int, b blob) {
+			at, chunk := int64(i)*size-skip, b.chunk
 			copy(part[max(at, 0):], chunk[max(-at, 0):])
 			r.mu.Lock()
 			r.lastHash, r.last = refs[i].hash, chunk
@@ -103,7 +103,7 @@ func (s *Store) Chunks(ctx context.Context, im Image, first int64, count int) ([
 		return nil, err
 	}
 	fetches, mine := s.claim(refs)
-	err = s.loadChunks(ctx, mine, func(i int, chunk []byte) { fetches[i].chunk = chunk })
+	err = s.loadAll(ctx, s.cache, mine, 0, func(i int, b blob) { fetches[i].chunk = b.chunk })
 	for i, r := range mine {
 		if r.isZero() {
 			continue
@@ -129,7 +129,7 @@ func (s *Store) Chunks(ctx context.Context, im Image, first int64, count int) ([
 		}
 		if chunks[i] = f.chunk; f.chunk == nil {
 			// Another caller's failure may have been about its own context or another chunk.
-			b, err := s.load(ctx, refs[i], 0)
+			b, err := s.load(ctx, s.cache, refs[i], 0)
 			if err != nil {
 				return nil, err
 			}

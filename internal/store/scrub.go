@@ -3,23 +3,18 @@ package store
 import (
 	"context"
 	"errors"
-	"strings"
 )
 
 // Scrub hashes every blob in the store once, however many images share it, and
 // records the damage, which [Store.Check] then reports. It returns how many
 // packs are damaged. An error means that the scrub is incomplete.
 func (s *Store) Scrub(ctx context.Context) (damagedPacks int, err error) {
-	names, err := s.dir.list(ctx, packsDir)
+	packs, err := s.listPacks(ctx)
 	if err != nil {
 		return 0, err
 	}
-	for _, name := range names {
-		id, ok := parsePackID(strings.TrimSuffix(name, ".pack"))
-		if !ok {
-			continue
-		}
-		switch err := s.scrubPack(ctx, id); {
+	for _, p := range packs {
+		switch err := s.scrubPack(ctx, p.id); {
 		case errors.Is(err, ErrCorrupt):
 			damagedPacks++
 		case err != nil && !errors.Is(err, ErrMissing): // one that has just gone is for Check to notice
@@ -35,7 +30,7 @@ func (s *Store) scrubPack(ctx context.Context, id packID) error {
 		return err
 	}
 	data := make([]byte, f.indexOffset+f.indexSize)
-	if err := s.dir.readAt(ctx, id.name(), data, 0); err != nil {
+	if err := s.backend.readAt(ctx, id.name(), data, 0); err != nil {
 		return packError(id, err)
 	}
 	index, err := parseIndex(f, data[f.indexOffset:])
@@ -52,12 +47,7 @@ func (s *Store) scrubPack(ctx context.Context, id packID) error {
 	return err
 }
 
-// decodes tries each level, since a pack's index does not say which a blob has.
 func (s *Store) decodes(frame []byte, want hash) bool {
-	for level := range s.height(Zero(maxImageSize)) + 1 {
-		if _, err := s.decode(frame, want, level); err == nil {
-			return true
-		}
-	}
-	return false
+	sum, ok := s.identify(frame)
+	return ok && sum == want
 }

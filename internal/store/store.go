@@ -18,6 +18,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -48,6 +49,10 @@ func IsDamage(err error) bool {
 	return errors.Is(err, ErrMissing) || errors.Is(err, ErrCorrupt)
 }
 
+func isOutage(err error) bool {
+	return err != nil && !IsDamage(err) && !errors.Is(err, ErrNewerFormat)
+}
+
 func newerFormat(what string, version int) error {
 	return fmt.Errorf("%s format %d was %w", what, version, ErrNewerFormat)
 }
@@ -55,7 +60,9 @@ func newerFormat(what string, version int) error {
 // A Store is safe for concurrent use, also beside other processes that have it
 // open. All its caches are bounded.
 type Store struct {
-	dir       directory
+	backend   backend
+	remote    bool // each request costs a round trip
+	cache     *cache
 	chunkSize int64 // ChunkSize, except in the benchmark that chooses it
 
 	nodes      *lru.Cache[ref, *node]
@@ -63,40 +70,76 @@ type Store struct {
 	leafPacks  *lru.Cache[ref, []packID]
 	innerPacks *lru.Cache[ref, []packID]
 	indexes    *lru.Cache[packID, packIndex]
-	heirs      *lru.Cache[packID, []packID] // where copies of a pack's blobs were found
-	searched   *lru.Cache[ref, hash]        // the list of packs in which a search failed
-	unrecorded *lru.Cache[place, struct{}]  // damage that could not be written down
+	estates    *lru.Cache[packID, estate]
+	searched   *lru.Cache[ref, hash]       // the list of packs in which a search failed
+	unrecorded *lru.Cache[place, struct{}] // damage that could not be written down
 
 	chunksMu sync.Mutex // makes finding or claiming an entry one step
 	chunks   *lru.Cache[hash, *fetch]
 	counts   CacheCounts // guarded by chunksMu
 }
 
-// Open opens the store in the directory location, creating it if need be.
-func Open(location string) (*Store, error) {
-	if location == "" || strings.Contains(location, "://") {
-		return nil, fmt.Errorf("store %q: give the path of a directory", location)
+// Config says where a store is. Its JSON holds no secret.
+type Config struct {
+	// Location is a directory, which is created if need be, or s3://BUCKET/PREFIX.
+	// The other fields are for the latter.
+	Location string   `json:"location"`
+	S3       S3Config `json:"s3,omitzero"`
+	// CacheDir, if set, keeps up to CacheBytes of what was read and written. Processes can share it.
+	CacheDir   string `json:"cache_dir,omitempty"`
+	CacheBytes int64  `json:"cache_bytes,omitempty"`
+}
+
+// IsRemote reports whether a location is a URL rather than a directory.
+func IsRemote(location string) bool { return strings.Contains(location, "://") }
+
+// Open opens the store in a directory, creating it if need be.
+func Open(dir string) (*Store, error) { return Config{Location: dir}.Open(context.Background()) }
+
+// Open opens the store, and starts a new one if the location is empty.
+func (c Config) Open(ctx context.Context) (*Store, error) {
+	if IsRemote(c.Location) && strings.ContainsAny(c.Location+c.S3.Endpoint, "@?") {
+		// It may hold a secret, so it is not quoted.
+		return nil, errors.New("the store's URL and endpoint take no credentials and no query: see `hostd serve --help` for the --store flags")
 	}
-	dir, err := openDirectory(location)
+	s := newStore()
+	var err error
+	switch {
+	case strings.HasPrefix(c.Location, s3Scheme):
+		s.remote = true
+		s.backend, err = openBucket(c.Location, c.S3)
+	case c.Location == "" || IsRemote(c.Location):
+		err = errors.New("give the path of a directory, or s3://BUCKET/PREFIX")
+	default:
+		s.backend, err = openDirectory(c.Location)
+	}
 	if err == nil {
-		err = checkFormat(dir)
+		err = checkFormat(ctx, s.backend, "store")
 	}
 	if err != nil {
-		return nil, fmt.Errorf("store %q: %w", location, err)
+		return nil, fmt.Errorf("store %q: %w", c.Location, err)
 	}
+	if s.remote && c.CacheDir != "" {
+		if s.cache, err = openCache(ctx, c.CacheDir, cmp.Or(c.CacheBytes, DefaultCacheBytes)); err != nil {
+			return nil, fmt.Errorf("cache %q, which is safe to delete: %w", c.CacheDir, err)
+		}
+	}
+	return s, nil
+}
+
+func newStore() *Store {
 	return &Store{
-		dir:        dir,
 		chunkSize:  ChunkSize,
 		nodes:      newCache[ref, *node](4096),
 		written:    newCache[hash, ref](128 << 10),
 		leafPacks:  newCache[ref, []packID](32 << 10),
 		innerPacks: newCache[ref, []packID](4096),
-		indexes:    newCache[packID, packIndex](64),
-		heirs:      newCache[packID, []packID](4096),
+		indexes:    newCache[packID, packIndex](128),
+		estates:    newCache[packID, estate](4096),
 		searched:   newCache[ref, hash](1024),
 		unrecorded: newCache[place, struct{}](1024),
 		chunks:     newCache[hash, *fetch](cacheBytes / ChunkSize),
-	}, nil
+	}
 }
 
 // Close releases the store's largest caches. Everything written is already durable.
@@ -104,25 +147,28 @@ func (s *Store) Close() error {
 	s.chunks.Purge()
 	s.nodes.Purge()
 	s.written.Purge()
+	if b, ok := s.backend.(*bucket); ok {
+		b.transport.CloseIdleConnections()
+	}
 	return nil
 }
 
-func checkFormat(dir directory) error {
-	const layout = "cairn-store %d\n"
-	ctx := context.Background()
-	text, _, err := dir.tail(ctx, formatName, 64)
-	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, errUnreachable) {
-		return dir.put(ctx, formatName, fmt.Appendf(nil, layout, formatVersion))
+// checkFormat reads the marker of a store or a cache, or writes it if there is none.
+func checkFormat(ctx context.Context, b backend, what string) error {
+	layout := "cairn-" + what + " %d\n"
+	text, _, err := b.tail(ctx, formatName, 64)
+	if _, local := b.(directory); errors.Is(err, fs.ErrNotExist) || local && errors.Is(err, errUnreachable) {
+		return b.put(ctx, formatName, fmt.Appendf(nil, layout, formatVersion))
 	}
 	if err != nil {
 		return err
 	}
 	var version int
 	if _, err := fmt.Sscanf(string(text), layout, &version); err != nil {
-		return fmt.Errorf("its %q file is not Cairn's: choose another directory", formatName)
+		return fmt.Errorf("its %q file is not Cairn's: choose another place", formatName)
 	}
 	if version > formatVersion {
-		return newerFormat("store", version)
+		return newerFormat(what, version)
 	}
 	return nil
 }
@@ -154,5 +200,5 @@ func (s *Store) Cache() CacheCounts {
 
 // Ping fails if the store cannot be reached.
 func (s *Store) Ping(ctx context.Context) error {
-	return s.dir.readAt(ctx, formatName, make([]byte, 1), 0)
+	return s.backend.readAt(ctx, formatName, make([]byte, 1), 0)
 }

@@ -44,15 +44,15 @@ func TestImagesOfAnySizeComeBackInAnotherProcess(t *testing.T) {
 
 func TestZerosAndRepeatsAreNotStored(t *testing.T) {
 	s := open(t, t.TempDir())
-	if im := put(t, s, make([]byte, 3*mib)); im != Zero(3*mib) || len(names(t, s, packsDir)) != 0 {
-		t.Fatalf("zeros gave %+v and packs %v", im, names(t, s, packsDir))
+	if im := put(t, s, make([]byte, 3*mib)); im != Zero(3*mib) || len(names(t, s, packsPrefix)) != 0 {
+		t.Fatalf("zeros gave %+v and packs %v", im, names(t, s, packsPrefix))
 	}
 	data := bytes.Repeat(random(1, ChunkSize), 1000)
 	first, second := put(t, s, data), put(t, s, data)
-	_, size, err := s.dir.tail(t.Context(), first.root.pack.name(), 0)
+	_, size, err := s.backend.tail(t.Context(), first.root.pack.name(), 0)
 	check(t, err)
-	if first != second || len(names(t, s, packsDir)) != 1 || size > 2*ChunkSize {
-		t.Errorf("one repeated chunk, stored twice, took packs %v, the first of %d bytes", names(t, s, packsDir), size)
+	if first != second || len(names(t, s, packsPrefix)) != 1 || size > 2*ChunkSize {
+		t.Errorf("one repeated chunk, stored twice, took packs %v, the first of %d bytes", names(t, s, packsPrefix), size)
 	}
 	if Zero(1).Digest() == Zero(2).Digest() {
 		t.Error("the digest ignores the size")

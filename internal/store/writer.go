@@ -39,9 +39,16 @@ func (s *Store) newWriter(ctx context.Context, base Image) (*writer, context.Con
 	}
 	w := &writer{store: s, base: base, packer: p}
 	w.group, ctx = errgroup.WithContext(ctx)
-	// The extra two keep every core busy while packs are being synced.
-	w.group.SetLimit(min(runtime.GOMAXPROCS(0), 16) + 2)
+	w.group.SetLimit(s.workers())
 	return w, ctx, nil
+}
+
+// workers is how many goroutines keep every core busy while some wait for the store.
+func (s *Store) workers() int {
+	if s.remote {
+		return min(runtime.GOMAXPROCS(0), 16) + 4
+	}
+	return min(runtime.GOMAXPROCS(0), 16) + 2
 }
 
 var (

@@ -6,6 +6,7 @@ package pagertest
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"io"
 	"os"
@@ -33,7 +34,12 @@ func init() {
 		_, _ = io.Copy(io.Discard, os.Stdin)
 		cancel()
 	}()
-	if err := pager.Serve(ctx, pager.Config{Dir: os.Args[1], Store: os.Args[2]}); err != nil {
+	config := pager.Config{Dir: os.Args[1]}
+	err := json.Unmarshal([]byte(os.Args[2]), &config.Store)
+	if err == nil {
+		err = pager.Serve(ctx, config)
+	}
+	if err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}
@@ -62,14 +68,22 @@ type Process struct {
 // StartIn runs a pager on the given directories until the test ends. Its log is shown if the test fails.
 func StartIn(t testing.TB, dir, storeDir string) *Process {
 	t.Helper()
-	chunks, err := store.Open(storeDir)
+	return StartOn(t, dir, store.Config{Location: storeDir})
+}
+
+// StartOn is StartIn for any store. Its credentials must be in a file.
+func StartOn(t testing.TB, dir string, config store.Config) *Process {
+	t.Helper()
+	chunks, err := config.Open(t.Context())
+	check(t, err)
+	settings, err := json.Marshal(config)
 	check(t, err)
 	logPath := filepath.Join(t.TempDir(), "pager.log")
 	log, err := os.Create(logPath)
 	check(t, err)
 	defer log.Close()
 
-	cmd := &exec.Cmd{Path: "/proc/self/exe", Args: []string{childName, dir, storeDir}, Stderr: log}
+	cmd := &exec.Cmd{Path: "/proc/self/exe", Args: []string{childName, dir, string(settings)}, Stderr: log}
 	stdin, err := cmd.StdinPipe()
 	check(t, err)
 	check(t, cmd.Start())

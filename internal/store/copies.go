@@ -1,0 +1,180 @@
+package store
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/zeebo/blake3"
+)
+
+// A link says that heir holds copies of blobs from origin.
+type link struct{ origin, heir packID }
+
+func (l link) name() string { return copiesPrefix + l.origin.String() + "." + l.heir.String() }
+
+// An estate is what a process has learnt about copies of a pack's blobs.
+type estate struct {
+	heirs []packID
+	gone  bool // the pack itself was missing
+}
+
+// locate returns where r's blob is known to have moved, or else r.
+func (s *Store) locate(ctx context.Context, r ref) ref {
+	if known, _ := s.estates.Get(r.pack); known.gone {
+		for _, heir := range known.heirs {
+			if x, err := s.index(ctx, heir); err == nil {
+				if other, ok := x.find(heir, r.hash); ok {
+					return other
+				}
+			}
+		}
+	}
+	return r
+}
+
+// findCopy offers other copies of r to accept until one is taken: those that a
+// link leads to, the cache's, and at last any in the store. If none is, it
+// returns cause, unless an outage may have hidden one.
+func (s *Store) findCopy(ctx context.Context, r ref, level int, cause error, accept func(ref) error) error {
+	var outage error
+	listed := false
+	try := func(id packID) bool {
+		if id == r.pack {
+			return false
+		}
+		x, err := s.index(ctx, id)
+		if err == nil {
+			other, ok := x.find(id, r.hash)
+			if !ok {
+				return false
+			}
+			err = accept(other)
+			listed = true
+		}
+		if isOutage(err) {
+			outage = err
+		}
+		return err == nil
+	}
+	found := func(heirs []packID) error {
+		s.estates.Add(r.pack, estate{heirs, errors.Is(cause, ErrMissing)})
+		return nil
+	}
+
+	known, _ := s.estates.Get(r.pack)
+	if slices.ContainsFunc(known.heirs, try) {
+		return found(known.heirs)
+	}
+	// Collection links each origin straight to its latest heir, so one generation is the rule.
+	family := []packID{r.pack}
+	for i := 0; i < len(family); i++ {
+		heirs, err := s.heirsOf(ctx, family[i])
+		if err != nil {
+			return err
+		}
+		heirs = slices.DeleteFunc(heirs, func(id packID) bool { return slices.Contains(family, id) })
+		if family = append(family, heirs...); slices.ContainsFunc(heirs, try) {
+			return found(family[1:])
+		}
+	}
+
+	if _, cached := s.fromCache(s.cache, r, level); cached {
+		heir, err := s.rescue(ctx, r.pack)
+		if err != nil {
+			return err
+		}
+		if try(heir) {
+			return found(append(family[1:], heir))
+		}
+	}
+
+	packs, err := s.listPacks(ctx)
+	if err != nil {
+		return err
+	}
+	hasher := blake3.New()
+	for _, p := range packs {
+		_, _ = hasher.Write(p.id[:]) // it cannot fail
+	}
+	listing := hash(hasher.Sum(nil))
+	if before, _ := s.searched.Get(r); before == listing && outage == nil {
+		return cause
+	}
+	for _, p := range packs {
+		if try(p.id) {
+			// The link only spares other readers this search.
+			_ = s.backend.put(ctx, link{r.pack, p.id}.name(), nil)
+			return found(append(family[1:], p.id))
+		}
+		if outage != nil {
+			return outage
+		}
+	}
+	if !listed {
+		s.searched.Add(r, listing)
+	}
+	return cause
+}
+
+func (s *Store) heirsOf(ctx context.Context, origin packID) (heirs []packID, err error) {
+	objects, err := s.backend.list(ctx, copiesPrefix+origin.String()+".")
+	for _, o := range objects {
+		if heir, ok := parsePackID(o.name); ok {
+			heirs = append(heirs, heir)
+		}
+	}
+	return heirs, err
+}
+
+// A packInfo is a pack in a listing.
+type packInfo struct {
+	id   packID
+	size int64
+}
+
+func (s *Store) listPacks(ctx context.Context) (packs []packInfo, err error) {
+	objects, err := s.backend.list(ctx, packsPrefix)
+	for _, o := range objects {
+		name, isPack := strings.CutSuffix(o.name, ".pack")
+		if id, ok := parsePackID(name); ok && isPack {
+			packs = append(packs, packInfo{id, o.size})
+		}
+	}
+	return packs, err
+}
+
+// rescue stores, as a new pack, every blob that the cache has of a damaged one.
+// The damaged pack's index may be lost, so it finds them by their frames.
+func (s *Store) rescue(ctx context.Context, origin packID) (packID, error) {
+	data, err := readWhole(ctx, s.cache.dir, origin.name())
+	if err != nil {
+		return packID{}, errors.New("read the cache: " + err.Error())
+	}
+	heir := newPackBuilder(nil)
+	for at := bytes.Index(data, frameMagic); at >= 0; at = bytes.Index(data, frameMagic) {
+		data = data[at:]
+		frame := data[:frameLength(data)]
+		if sum, ok := s.identify(frame); ok {
+			heir.add(sum, frame)
+			data = data[len(frame):]
+		} else {
+			data = data[1:]
+		}
+	}
+	return heir.id, s.putHeir(ctx, heir, []packID{origin})
+}
+
+// putHeir writes a pack of copies. Its links come first, so that a collector
+// that sees the pack also sees why it is needed.
+func (s *Store) putHeir(ctx context.Context, heir *packBuilder, origins []packID) error {
+	err := s.inParallel(ctx, len(origins), func(ctx context.Context, i int) error {
+		return s.backend.put(ctx, link{origins[i], heir.id}.name(), nil)
+	})
+	if err != nil {
+		return err
+	}
+	return s.backend.put(ctx, heir.id.name(), heir.finish())
+}
