@@ -19,6 +19,9 @@ import (
 // Keep is how much of the end can be read.
 const Keep = 1 << 20
 
+// maxSize keeps sums of sizes from overflowing: a VMM can give its file any size.
+const maxSize = 1 << 60
+
 // Log is one session's console. A file that is missing counts as empty.
 type Log struct {
 	History string
@@ -31,7 +34,7 @@ func size(path string) int64 {
 	if err != nil {
 		return 0
 	}
-	return info.Size()
+	return min(info.Size(), maxSize)
 }
 
 // Read returns what there is from offset on, and where that starts, which is

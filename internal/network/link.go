@@ -7,7 +7,6 @@ import (
 	"syscall"
 
 	"github.com/vishvananda/netlink"
-	"golang.org/x/sys/unix"
 )
 
 // ConfigureGuest is run inside a guest, and sets up its end of the link.
@@ -24,33 +23,19 @@ func ConfigureGuest(device string) error {
 	return nil
 }
 
-// persistTap makes a tap with no owner, which netlink cannot. An unprivileged
-// VMM may then attach to it, and no other is in the namespace.
-func persistTap() error {
-	request, err := unix.NewIfreq(Tap)
-	if err != nil {
-		return err
-	}
-	request.SetUint16(unix.IFF_TAP | unix.IFF_NO_PI | unix.IFF_VNET_HDR)
-	// A child forked meanwhile would stay attached until its exec, and the VMM find the tap busy.
-	syscall.ForkLock.RLock()
-	defer syscall.ForkLock.RUnlock()
-	tun, err := unix.Open("/dev/net/tun", unix.O_RDWR|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return fmt.Errorf("open /dev/net/tun: %w", err)
-	}
-	defer unix.Close(tun)
-	if err := unix.IoctlIfreq(tun, unix.TUNSETIFF, request); err != nil {
-		return err
-	}
-	return unix.IoctlSetInt(tun, unix.TUNSETPERSIST, 1)
-}
-
 func createTap() error {
-	if err := persistTap(); err != nil {
+	tap := &netlink.Tuntap{
+		LinkAttrs: netlink.LinkAttrs{Name: Tap},
+		Mode:      netlink.TUNTAP_MODE_TAP,
+		Flags:     netlink.TUNTAP_NO_PI | netlink.TUNTAP_VNET_HDR,
+	}
+	// A child forked meanwhile would keep the tap busy until its exec.
+	syscall.ForkLock.RLock()
+	err := netlink.LinkAdd(tap)
+	syscall.ForkLock.RUnlock()
+	if err != nil {
 		return fmt.Errorf("create a tap device: %w", err)
 	}
-	tap := &netlink.Device{LinkAttrs: netlink.LinkAttrs{Name: Tap}}
 	if err := netlink.LinkSetHardwareAddr(tap, GatewayMAC); err != nil {
 		return fmt.Errorf("set the tap's address: %w", err)
 	}

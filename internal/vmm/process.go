@@ -21,7 +21,7 @@ type process struct {
 	exited chan struct{}
 }
 
-func startProcess(jail *Jail, argv []string, group cgroup.Group, enter func(func() error) error) (*process, error) {
+func startProcess(jail *Jail, argv []string, group cgroup.Group) (*process, error) {
 	console, err := os.OpenFile(jail.console(), os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
 	if err != nil {
 		return nil, err
@@ -31,7 +31,7 @@ func startProcess(jail *Jail, argv []string, group cgroup.Group, enter func(func
 	cmd.Dir, cmd.Env = jail.Root(), []string{}
 	cmd.Stdout, cmd.Stderr = console, console
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-	if err := enter(func() error { return group.Start(cmd) }); err != nil {
+	if err := group.Start(cmd); err != nil {
 		return nil, err
 	}
 	// When the host runs out of memory, one VM must go before the pager, which all need.

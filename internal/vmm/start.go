@@ -35,14 +35,9 @@ func (m *Machine) start(ctx context.Context, spec Spec) (err error) {
 	if err != nil {
 		return err
 	}
-	argv, err := driver.Command(m.jail, spec.Shape, boot)
-	if err == nil {
-		m.process, err = startProcess(m.jail, argv, m.claim.Cgroup, spec.Enter)
-	}
-	if err != nil {
+	if err := spec.Enter(func() error { return m.startVMM(spec.Shape, boot) }); err != nil {
 		return fmt.Errorf("start %s: %w", driver.Platform().VMM, err)
 	}
-	m.host.occupy(m.id, spec.Shape.MemoryMiB, m.process)
 	ctx, cancel := m.WhileAlive(ctx)
 	defer cancel()
 	if err := m.awaitSocket(ctx); err != nil {
@@ -55,6 +50,21 @@ func (m *Machine) start(ctx context.Context, spec Spec) (err error) {
 		return err
 	}
 	return os.Remove(m.jail.path(FileInitramfs)) // it takes memory
+}
+
+// startVMM is called in the machine's network namespace.
+func (m *Machine) startVMM(shape Shape, boot bool) error {
+	if err := giveTap(shape.Tap, m.jail.UID); err != nil {
+		return err
+	}
+	argv, err := m.host.Driver.Command(m.jail, shape, boot)
+	if err != nil {
+		return err
+	}
+	if m.process, err = startProcess(m.jail, argv, m.claim.Cgroup); err == nil {
+		m.host.occupy(m.id, shape.MemoryMiB, m.process)
+	}
+	return err
 }
 
 func (m *Machine) openVolumes(ctx context.Context, spec Spec) error {
