@@ -1,0 +1,95 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+)
+
+// A comparison says how a figure comes from the two medians, and which side of the limit is good.
+type comparison int
+
+const (
+	// ratioAtMost and ratioAtLeast divide the measured by the baseline.
+	ratioAtMost comparison = iota
+	ratioAtLeast
+	// timesFaster divides the baseline by the measured, and must reach the limit.
+	timesFaster
+	// atMost has no baseline.
+	atMost
+)
+
+type target struct {
+	row, title string
+	comparison comparison
+	limit      float64
+	// slack is allowed beyond the limit, in the row's unit.
+	slack float64
+}
+
+var targets = []target{
+	{"fork", "Fork to first response, against the bare VMM", ratioAtMost, 1.25, 50},
+	{"cold", "The same, against cold creation", timesFaster, 10, 0},
+	{"remote", "Cache empty, slow store, against fetching it all first", timesFaster, 5, 0},
+	{"prefetch", "Cache empty, with prefetch against without", timesFaster, 4, 0},
+	{"size", "Restore of a 4 GiB guest, against 256 MiB", ratioAtMost, 1.2, 0},
+	{"depth", "Restore at depth 100, against depth 1", ratioAtMost, 1.2, 0},
+	{"pause", "Checkpoint pause, against writing out all memory", timesFaster, 20, 0},
+	{"stored", "Bytes stored, against bytes dirtied", ratioAtMost, 2, 4},
+	{"capture", "Capture of 1 GiB changed, against zstd -1", ratioAtMost, 1.5, 0},
+	{"private", "Private memory of an idle fork", atMost, 16, 0},
+	{"fanout", "50 forks, against 5", ratioAtMost, 11, 0},
+	{"pager-memory", "Pager reads of memory, against a bare FUSE server", ratioAtLeast, 0.8, 0},
+	{"pager-disk", "Pager reads of a disk, against a bare FUSE server", ratioAtLeast, 0.8, 0},
+	{"commits", "A ledgered write's commits before its answer", atMost, 2, 0},
+	{"write", "Its added time, against a bare read and two commits", ratioAtMost, 1.5, 0},
+	{"stream", "A streamed read, against Go's reverse proxy", ratioAtLeast, 0.9, 0},
+	{"stream-secret", "The same, searched for an injected secret", ratioAtLeast, 0.9, 0},
+	{"heap", "Heap with 1,000 sessions and 10,000 checkpoints", atMost, 300, 0},
+}
+
+func targetIndex(row string) int {
+	return slices.IndexFunc(targets, func(t target) bool { return t.row == row })
+}
+
+func (r Result) target() target { return targets[targetIndex(r.Row)] }
+
+func (r *Result) judge() {
+	t, measured, baseline := r.target(), r.Measured.Median(), r.Baseline.Median()
+	switch r.Limit = t.limit; t.comparison {
+	case atMost:
+		r.Figure = measured
+	case timesFaster:
+		r.Figure = baseline / measured
+	default:
+		r.Figure, r.Limit = measured/baseline, t.limit+t.slack/baseline
+	}
+	r.Met = r.allowanceUsed() <= 1
+}
+
+// allowanceUsed is 1 at the target, and more beyond it, whichever side is good.
+func (r Result) allowanceUsed() float64 {
+	if c := r.target().comparison; c == timesFaster || c == ratioAtLeast {
+		return r.Limit / r.Figure
+	}
+	return r.Figure / r.Limit
+}
+
+// Merge keeps the last result of each row on each driver, judged, in the order of the targets.
+func Merge(results []Result) ([]Result, error) {
+	var merged []Result
+	for _, r := range results {
+		if targetIndex(r.Row) < 0 {
+			return nil, fmt.Errorf("there is no row %q", r.Row)
+		}
+		if r.Measured.Median() <= 0 || r.target().comparison != atMost && r.Baseline.Median() <= 0 {
+			return nil, fmt.Errorf("row %q lacks samples", r.Row)
+		}
+		r.judge()
+		merged = append(slices.DeleteFunc(merged, func(old Result) bool { return old.Row == r.Row && old.VMM == r.VMM }), r)
+	}
+	slices.SortFunc(merged, func(a, b Result) int {
+		return cmp.Or(cmp.Compare(targetIndex(a.Row), targetIndex(b.Row)), cmp.Compare(b.VMM, a.VMM))
+	})
+	return merged, nil
+}

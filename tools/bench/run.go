@@ -1,0 +1,122 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"regexp"
+	"runtime"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/host"
+	"github.com/cairn-runtime/terraform-provider-cairn/tools/bench/report"
+)
+
+const noVMM = "none"
+
+// experiment measures one or more rows. It takes Cairn's samples and the
+// baseline's by turns, and panics if it cannot.
+type experiment struct {
+	name string
+	// on is the only driver that it runs on, if it does not run on both.
+	on string
+	// nested replaces samples in an emulated KVM host, where each costs far more.
+	samples, nested int
+	run             func(l *lab, samples int) []report.Result
+}
+
+// "remote" is the last on its driver, since it moves the store.
+var experiments = []experiment{
+	{"fork", "", 20, 7, measureFork},
+	{"pause", "", 10, 3, measurePause},
+	{"private", host.Firecracker, 3, 3, measurePrivate},
+	{"depth", "", 15, 5, measureDepth},
+	{"size", "", 15, 5, measureSize},
+	{"fanout", "", 3, 1, measureFanOut},
+	{"cold", "", 3, 1, measureCold},
+	{"capture", "", 3, 1, measureCapture},
+	{"remote", "", 5, 2, measureRemote},
+	{"pager", noVMM, 7, 1, measurePager},
+	{"write", noVMM, 2000, 100, measureWrite},
+	{"stream", noVMM, 9, 1, measureStream},
+	{"heap", noVMM, 1, 1, measureHeap},
+}
+
+func choose(vmm, only string) (chosen []experiment, _ error) {
+	if !slices.Contains([]string{host.QEMU, host.Firecracker, noVMM}, vmm) {
+		return nil, fmt.Errorf("-vmm %q is unknown: use qemu, firecracker or none", vmm)
+	}
+	wanted := strings.FieldsFunc(only, func(r rune) bool { return r == ',' || r == ' ' })
+	var names []string
+	for _, e := range experiments {
+		names = append(names, e.name)
+		if (len(wanted) == 0 || slices.Contains(wanted, e.name)) && (e.on == vmm || e.on == "" && vmm != noVMM) {
+			chosen = append(chosen, e)
+		}
+	}
+	for _, name := range wanted {
+		if !slices.Contains(names, name) {
+			return nil, fmt.Errorf("there is no experiment %q: choose from %s", name, strings.Join(names, ", "))
+		}
+	}
+	return chosen, nil
+}
+
+// run goes on after an experiment fails, and reports every failure at the end.
+func run(ctx context.Context, vmm, only string, samples int) error {
+	chosen, err := choose(vmm, only)
+	if err != nil {
+		return err
+	}
+	if samples < 0 {
+		return fmt.Errorf("-samples %d is negative", samples)
+	}
+	machine, nested := describeMachine()
+	l := newLab(ctx, vmm)
+	var failures []error
+	for _, e := range chosen {
+		if nested {
+			e.samples = e.nested
+		}
+		began := time.Now()
+		err := l.try(func() {
+			for _, r := range e.run(l, cmp.Or(samples, e.samples)) {
+				r.Emulated, r.Host, r.TakenAt = nested || vmm == host.QEMU, machine, began.UTC()
+				if vmm != noVMM {
+					r.VMM, r.Host = vmm, machine+", "+l.versions
+				}
+				check(json.NewEncoder(os.Stdout).Encode(r))
+			}
+		})
+		if ctx.Err() != nil {
+			failures = append(failures, context.Cause(ctx))
+			break
+		}
+		if err != nil {
+			failures = append(failures, fmt.Errorf("%s: %w", e.name, err))
+		}
+		fmt.Fprintf(os.Stderr, "%-12s %-8s %4.0f s  %v\n", vmm, e.name, time.Since(began).Seconds(), cmp.Or(err, errors.New("measured")))
+	}
+	return errors.Join(append(failures, l.close(len(failures) > 0))...)
+}
+
+var modelName = regexp.MustCompile(`(?m)^model name\s*: (.*)`)
+
+// describeMachine also reports whether the machine is itself emulated.
+func describeMachine() (description string, emulated bool) {
+	var (
+		system unix.Utsname
+		memory unix.Sysinfo_t
+	)
+	check(errors.Join(unix.Uname(&system), unix.Sysinfo(&memory)))
+	model := string(modelName.FindSubmatch(must(os.ReadFile("/proc/cpuinfo")))[1])
+	return fmt.Sprintf("%s, %d cores, %d GiB, Linux %s", model, runtime.NumCPU(), (memory.Totalram*uint64(memory.Unit)+1<<29)>>30, unix.ByteSliceToString(system.Release[:])),
+		strings.Contains(model, "QEMU TCG")
+}
