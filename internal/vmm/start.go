@@ -10,7 +10,16 @@ import (
 	"time"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/failpoint"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/pager"
+)
+
+// The failpoints of a start.
+const (
+	// PointClaimed is after the jail and the cgroup are made, before any volume is open.
+	PointClaimed = "vmm.claimed"
+	// PointSpawned is after the VMM's process is started, before it is confined or has a guest.
+	PointSpawned = "vmm.spawned"
 )
 
 func (m *Machine) start(ctx context.Context, spec Spec) (err error) {
@@ -24,6 +33,7 @@ func (m *Machine) start(ctx context.Context, spec Spec) (err error) {
 	if err := m.stake(spec.Shape); err != nil {
 		return err
 	}
+	failpoint.Hit(ctx, PointClaimed)
 	if err := m.openVolumes(ctx, spec); err != nil {
 		return err
 	}
@@ -38,6 +48,7 @@ func (m *Machine) start(ctx context.Context, spec Spec) (err error) {
 	if err := spec.Enter(func() error { return m.startVMM(spec.Shape, boot) }); err != nil {
 		return fmt.Errorf("start %s: %w", driver.Platform().VMM, err)
 	}
+	failpoint.Hit(ctx, PointSpawned)
 	ctx, cancel := m.WhileAlive(ctx)
 	defer cancel()
 	if err := m.awaitSocket(ctx); err != nil {

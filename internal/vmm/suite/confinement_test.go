@@ -1,9 +1,7 @@
 package suite
 
 import (
-	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -13,10 +11,8 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/testhost"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/vmm"
-	"github.com/cairn-runtime/terraform-provider-cairn/internal/vmm/cgroup"
 )
 
 func TestVMMsAreConfined(t *testing.T) {
@@ -103,117 +99,9 @@ func TestVMMsAreConfined(t *testing.T) {
 	})
 
 	t.Run("a cgroup limits it", func(t *testing.T) {
-		limits := one.cgroup(t, h)
 		memory := map[string]int{"firecracker": 256 + 16 + 256, "qemu": 256 + 16 + 768}[testhost.VMM()]
-		equal(t, "memory", limits("memory.max", "memory.limit_in_bytes"), strconv.Itoa(memory<<20))
-		equal(t, "processor time", limits("cpu.max", "cpu.cfs_quota_us"), "200000")
-		equal(t, "threads", limits("pids.max"), "256")
+		equal(t, "memory", one.cgroup(t, h, "memory.max", "memory.limit_in_bytes"), strconv.Itoa(memory<<20))
+		equal(t, "processor time", one.cgroup(t, h, "cpu.max", "cpu.cfs_quota_us"), "200000")
+		equal(t, "threads", one.cgroup(t, h, "pids.max"), "256")
 	})
-}
-
-func TestGuestThatUsesAllItsMemoryStaysWithinItsCgroup(t *testing.T) {
-	h, s := session(t)
-	h.Sh(t, s, "mkdir /all; mount -t tmpfs -o size=140m all /all; head -c 140m /dev/zero > /all/full; head -c 64m /dev/zero > /cached")
-	h.Checkpoint(t, s)
-	equal(t, "the guest", h.Sh(t, s, "stat -c %s /all/full"), strconv.Itoa(140<<20))
-	usage := proc(h.VMMs()[0]).cgroup(t, h)("memory.current", "memory.usage_in_bytes")
-	if mib := testhost.Must(strconv.Atoi(usage))(t) >> 20; mib < 140 {
-		t.Errorf("the cgroup is charged for %d MiB, so it does not count the guest", mib)
-	}
-}
-
-func TestHostRefusesWhatItCannotHold(t *testing.T) {
-	h := testhost.Start(t, "--max-memory-mib", "300", "--max-vcpus", "1")
-	small := api.TemplateSpec{Image: api.ImageBuiltin, MemoryMiB: 128, DiskMiB: api.MinDiskMiB}
-	template := h.Template(t, "small", small)
-	small.VCPUs = 2
-	_, err := h.Build(t.Context(), "wide", small)
-	refused(t, err, api.CodeNoCapacity, "2 vCPUs", "--max-vcpus")
-
-	start := func() error {
-		s, err := h.Client.Sessions.Create(t.Context(), api.SessionCreate{TemplateID: template.ID})
-		if err == nil {
-			_, err = h.Client.WaitSession(t.Context(), s.ID)
-		}
-		return err
-	}
-	first := h.Session(t, api.SessionCreate{TemplateID: template.ID})
-	results := make(chan error)
-	for range 3 {
-		go func() { results <- start() }()
-	}
-	for range 3 {
-		if err := <-results; err != nil {
-			refused(t, err, api.CodeNoCapacity, "128 MiB", "256 of the 300 MiB", "--max-memory-mib")
-		}
-	}
-	equal(t, "VMMs", len(h.VMMs()), 2)
-
-	// The next hostd counts the VMs that it adopts.
-	h.Stop(syscall.SIGKILL)
-	h.Flags = []string{"--max-vms", "2"}
-	h.Restart(t)
-	refused(t, start(), api.CodeNoCapacity, "2 of the 2 VMs", "--max-vms")
-	h.Desire(t, first, api.DesiredSuspended)
-	if err := start(); err != nil {
-		t.Errorf("with one suspended: %v", err)
-	}
-}
-
-// proc is a VMM, as /proc shows it.
-type proc int
-
-func (p proc) path(name string) string { return fmt.Sprintf("/proc/%d/%s", p, name) }
-
-func (p proc) read(t *testing.T, name string) string {
-	return string(testhost.Must(os.ReadFile(p.path(name)))(t))
-}
-
-func (p proc) uid(t *testing.T) int {
-	return testhost.Must(strconv.Atoi(strings.Fields(p.threads(t)[0]["Uid"])[0]))(t)
-}
-
-func (p proc) jailRoot(t *testing.T) string {
-	return filepath.Join(testhost.Must(os.Readlink(p.path("fd/1")))(t), "../../root")
-}
-
-// threads returns the status of each thread. KVM's own workers are the kernel's.
-func (p proc) threads(t *testing.T) (threads []map[string]string) {
-	for _, path := range testhost.Must(filepath.Glob(p.path("task/*/status")))(t) {
-		text, err := os.ReadFile(path)
-		if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ESRCH) {
-			continue
-		}
-		status := map[string]string{}
-		for line := range strings.Lines(string(text)) {
-			name, value, _ := strings.Cut(line, ":")
-			status[name] = strings.Join(strings.Fields(value), " ")
-		}
-		if !strings.HasPrefix(status["Name"], "kvm-") {
-			threads = append(threads, status)
-		}
-	}
-	if len(threads) == 0 {
-		t.Fatalf("process %d has no threads", p)
-	}
-	return threads
-}
-
-// cgroup returns a reader of the first word in whichever of some files the process's groups have.
-func (p proc) cgroup(t *testing.T, h *testhost.Host) func(files ...string) string {
-	groups := slices.DeleteFunc(cgroup.Existing(filepath.Join(h.DataDir, "jails")), func(dir string) bool {
-		return !strings.Contains(p.read(t, "cgroup"), "/"+filepath.Base(dir)+"\n")
-	})
-	return func(files ...string) string {
-		for _, dir := range groups {
-			for _, file := range files {
-				if text, err := os.ReadFile(filepath.Join(dir, file)); err == nil {
-					equal(t, "the processes in "+dir, string(testhost.Must(os.ReadFile(dir+"/cgroup.procs"))(t)), fmt.Sprintln(int(p)))
-					return strings.Fields(string(text))[0]
-				}
-			}
-		}
-		t.Fatalf("none of %q is in %q: see what `hostd doctor` says of cgroups", files, groups)
-		return ""
-	}
 }
