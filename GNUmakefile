@@ -33,7 +33,7 @@ SHELL_SCRIPTS = $(shell grep -rlE '^.!/.*[/ ](ba)?sh$$' .ci tools examples)
 	demo-program test-programs kvmhost have-firecracker
 
 help: ## List the targets
-	@awk -F ':.*## ' 'NF == 2 && /^[a-z]/ { printf "%-24s %s\n", $$1, $$2 }' GNUmakefile
+	@awk -F ':.*## ' 'NF == 2 && /^[a-z]/ { printf "%-24s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 build: ## Build the provider, hostd, cairn and cairn-guest into bin/
 	@$(GO_BUILD) -o bin/ . ./hostd ./hostd/cairn ./hostd/cairn-guest
@@ -54,7 +54,7 @@ test: setup test-programs ## Run the unit and acceptance tests (PKG=./path RUN=r
 	$(GO_TEST) -timeout 15m -run "$$RUN" $(PKG)
 
 test-long: kvmhost test-programs ## Run the slow tests (PKG=./path RUN=regexp)
-	@$(NEED) mmdebstrap
+	@$(NEED) mmdebstrap seaweedfs
 	$(GO_TEST) -timeout 2h -tags long -run "$${RUN:-^TestLong}" $(PKG)
 
 test-terraform-versions: setup ## Run the provider's tests on Terraform 1.11 and 1.15, and OpenTofu 1.11

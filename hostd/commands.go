@@ -44,7 +44,7 @@ func rootCommand() *cobra.Command {
 		}
 		return err
 	}
-	root.AddCommand(serveCommand(), setupCommand(), doctorCommand(), shutdownCommand(), pagerCommand())
+	root.AddCommand(serveCommand(), setupCommand(), doctorCommand(), shutdownCommand(), restoreCommand(), pagerCommand())
 	return root
 }
 
@@ -57,11 +57,12 @@ func serveCommand() *cobra.Command {
 	flags := cmd.Flags()
 	hostFlags(flags, &config)
 	storeFlags(flags, &config.StoreConfig)
+	etcdFlags(flags, &config)
+	peerFlags(flags, &config.ClusterConfig)
 	flags.StringVar(&config.Socket, "socket", api.DefaultSocket, "the API's socket, open to root and the cairn group")
 	flags.StringVar(&config.Listen, "listen", "", "also serve the API on HOST:PORT, with TLS and tokens")
 	flags.StringVar(&config.TLSCert, "tls-cert", "", "the certificate for --listen (default: one that hostd makes)")
 	flags.StringVar(&config.TLSKey, "tls-key", "", "that certificate's key")
-	flags.StringVar(&config.ClusterKey, "cluster-key", "", "the key that encrypts secrets, made on first start (default DATA-DIR/cluster.key)")
 	flags.Var(prefixes{&config.AllowPrivate}, "allow-private-egress", "a loopback, private or link-local range that policies may reach; repeatable")
 	return cmd
 }

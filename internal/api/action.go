@@ -65,6 +65,19 @@ type Resolution struct {
 	Reason   string    `json:"reason,omitempty"`
 }
 
+// Quarantine refuses every ledgered write in the cluster while it is active.
+type Quarantine struct {
+	Active bool `json:"active"`
+	// By and At are its latest change.
+	By string    `json:"by,omitempty"`
+	At time.Time `json:"at,omitzero"`
+}
+
+// QuarantineUpdate imposes or lifts the quarantine.
+type QuarantineUpdate struct {
+	Active bool `json:"active"`
+}
+
 // ActionFilter narrows a list of actions. Its fields are query parameters.
 type ActionFilter struct {
 	// Session selects the actions of that session's whole family.

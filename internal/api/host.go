@@ -15,4 +15,36 @@ type Host struct {
 	CPUs      int       `json:"cpus"`
 	MemoryMiB int64     `json:"memory_mib"`
 	StartedAt time.Time `json:"started_at"`
+
+	State HostState `json:"state"`
+	// Up is true while its hostd keeps in touch with etcd.
+	Up bool `json:"up"`
+	// PeerAddress is where the cluster's other hosts reach it.
+	PeerAddress string `json:"peer_address,omitempty"`
+}
+
+// HostState is what an operator has said of a host.
+type HostState string
+
+// The states of a host. Only an active one starts VMs.
+const (
+	HostActive  HostState = "active"
+	HostDrained HostState = "drained"
+	HostDead    HostState = "dead"
+)
+
+// Evacuation is what became of a host's sessions when it was drained or declared dead.
+type Evacuation struct {
+	Host     Host   `json:"host"`
+	Sessions []Move `json:"sessions"`
+}
+
+// Move is one session of an Evacuation. With an Error, it is still where it was.
+type Move struct {
+	Project   string       `json:"project"`
+	SessionID string       `json:"session_id"`
+	Name      string       `json:"name"`
+	State     SessionState `json:"state"`
+	HostID    string       `json:"host_id"`
+	Error     *Problem     `json:"error,omitempty"`
 }

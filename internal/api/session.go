@@ -89,6 +89,8 @@ type Session struct {
 	Health Health       `json:"health"`
 	// Error is why the session failed or crashed, or why it could not resume.
 	Error *Problem `json:"error,omitempty"`
+	// HostID is the host that runs the session or, at rest, looks after it.
+	HostID string `json:"host_id"`
 	// ExecutionID and Epoch belong to the latest execution. The ledger refuses
 	// every earlier one.
 	ExecutionID string `json:"execution_id"`
@@ -111,6 +113,8 @@ type SessionCreate struct {
 	LedgerMode    LedgerMode        `json:"ledger_mode,omitempty"`
 	GuestMetadata map[string]string `json:"guest_metadata,omitempty"`
 	DesiredState  DesiredState      `json:"desired_state,omitempty"`
+	// HostID is where to start it, if that is not to be left to placement.
+	HostID string `json:"host_id,omitempty"`
 	Limits
 }
 

@@ -99,6 +99,8 @@ type Template struct {
 	ImageDigest string        `json:"image_digest,omitempty"`
 	// BuildMillis is the cold creation time: from the request to the snapshot.
 	BuildMillis int64 `json:"build_ms,omitempty"`
+	// Stages is where that time went.
+	Stages []Stage `json:"stages,omitempty"`
 	// Progress is set only while it builds.
 	Progress *BuildProgress `json:"progress,omitempty"`
 	// ReusedFrom is the template whose identical build it took, if any.

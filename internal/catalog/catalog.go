@@ -3,6 +3,7 @@
 // Every value is JSON of the form {"format": 1, "data": …}. The keys are:
 //
 //	/cairn/cluster                        the cluster's ID, and its key's
+//	/cairn/restoring                      present while a backup is being restored
 //	/cairn/objects/KIND/PROJECT/ID        an object's record
 //	/cairn/names/KIND/PROJECT/NAME        the ID that holds a name
 //	/cairn/uses/ID/USER-ID                USER-ID needs ID, so ID cannot be deleted
@@ -106,6 +107,15 @@ func load(ctx context.Context, etcd *clientv3.Client, key string, into any) (int
 		return 0, err
 	}
 	return resp.Kvs[0].ModRevision, Decode(resp.Kvs[0].Key, resp.Kvs[0].Value, into)
+}
+
+// Txn runs one transaction on keys that another package keeps. After an error
+// it may or may not have committed.
+func (c *Catalog) Txn(ctx context.Context, when []clientv3.Cmp, then ...clientv3.Op) (*clientv3.TxnResponse, error) {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	resp, err := c.Etcd.Txn(ctx).If(when...).Then(then...).Commit()
+	return resp, unavailable(err)
 }
 
 func unavailable(err error) error {

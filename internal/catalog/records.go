@@ -90,14 +90,14 @@ func (t *Template) uses() []use {
 type Session struct {
 	api.Session
 	Stored
-	// HostID is the host of the latest execution.
-	HostID string `json:"host_id"`
 	// Snapshot is what the running execution pages from, or else what the next
 	// one starts from.
 	Snapshot Snapshot `json:"snapshot"`
-	// Rewind is set from the moment Snapshot is chosen until the ledger has
-	// been given the marks that belong to it.
-	Rewind *Rewind `json:"rewind,omitempty"`
+	// Marks belong to Snapshot. The ledger keeps those of the running execution.
+	Marks Marks `json:"marks,omitempty"`
+	// Rewind is true from the moment Snapshot is chosen until the ledger has
+	// been given Marks.
+	Rewind bool `json:"rewind,omitempty"`
 	// ParentID is the checkpoint that the session last took or started from.
 	ParentID string `json:"last_checkpoint_id,omitempty"`
 	// SourceID is the session that a fork's checkpoint was taken from.
@@ -110,9 +110,15 @@ type Session struct {
 	Started bool `json:"started"`
 }
 
-// Rewind holds the marks that a session is about to take.
-type Rewind struct {
-	Marks Marks `json:"marks,omitempty"`
+// RewindTo chooses what the session's next execution starts from.
+func (s *Session) RewindTo(snapshot Snapshot, marks Marks) {
+	s.Snapshot, s.Marks, s.Rewind, s.Unsalvaged = snapshot, marks, true, false
+}
+
+// Hosted reports whether the session's host has, or is about to have, state
+// of it that the store lacks. No other host may then take it.
+func (s *Session) Hosted() bool {
+	return s.State == api.SessionRunning || s.State.Passing() || s.Unsalvaged
 }
 
 // Alive is false for a record that only tells how a session ended.
@@ -134,6 +140,8 @@ type Checkpoint struct {
 	Stored
 	Snapshot Snapshot `json:"snapshot"`
 	Marks    Marks    `json:"marks,omitempty"`
+	// Epoch is its source's at the time.
+	Epoch int64 `json:"epoch"`
 }
 
 // Policy is the record of a policy.

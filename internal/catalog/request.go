@@ -28,7 +28,7 @@ type requestRecord struct {
 }
 
 func (r Request) key(project string) string {
-	return fmt.Sprintf("/cairn/requests/%s/%x", project, sha256.Sum256([]byte(r.Key)))
+	return fmt.Sprintf("%s%s/%x", RequestPrefix, project, sha256.Sum256([]byte(r.Key)))
 }
 
 func (r Request) claim(ctx context.Context, etcd *clientv3.Client, change *txn, meta *api.Meta) error {

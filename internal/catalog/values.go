@@ -15,6 +15,11 @@ import (
 const (
 	clusterKey  = "/cairn/cluster"
 	valuePrefix = "/cairn/values/"
+	// RequestPrefix and PinPrefix start the keys of Idempotency-Keys and of pins.
+	RequestPrefix = "/cairn/requests/"
+	PinPrefix     = "/cairn/pins/"
+	// RestoringKey is present while a backup is being restored.
+	RestoringKey = "/cairn/restoring"
 )
 
 // Load reads the unnamed record at key, and reports whether there is one.
@@ -37,6 +42,18 @@ func (c *Catalog) Remove(ctx context.Context, key string) error {
 	return t.commit(ctx, c.Etcd)
 }
 
+// Keys returns the rest of each unnamed record's key that starts with prefix.
+func (c *Catalog) Keys(ctx context.Context, prefix string) (rests []string, _ error) {
+	resp, err := get(ctx, c.Etcd, valuePrefix+prefix, clientv3.WithPrefix(), clientv3.WithKeysOnly())
+	if err != nil {
+		return nil, err
+	}
+	for _, kv := range resp.Kvs {
+		rests = append(rests, string(kv.Key[len(valuePrefix+prefix):]))
+	}
+	return rests, nil
+}
+
 // LoadOrSave writes *value unless key has a record, and leaves in *value
 // whichever is then stored.
 func LoadOrSave[T any](ctx context.Context, c *Catalog, key string, value *T) error {
@@ -55,7 +72,8 @@ func loadOrSave[T any](ctx context.Context, etcd *clientv3.Client, key string, v
 	return err
 }
 
-type cluster struct {
+// Identity names a cluster and its key.
+type Identity struct {
 	ID    string `json:"id"`
 	KeyID string `json:"key_id"`
 }
@@ -63,7 +81,12 @@ type cluster struct {
 // Join returns the cluster's ID and its key, and makes both on a first start.
 // It refuses a key that the cluster's secrets were not sealed with.
 func (c *Catalog) Join(ctx context.Context, keyPath string) (string, *keyring.Key, error) {
-	var record cluster
+	if resp, err := get(ctx, c.Etcd, RestoringKey); err != nil {
+		return "", nil, err
+	} else if resp.Count > 0 {
+		return "", nil, errors.New("etcd holds a restore that has not finished: run `hostd restore` again")
+	}
+	var record Identity
 	revision, err := load(ctx, c.Etcd, clusterKey, &record)
 	if err != nil {
 		return "", nil, err
@@ -75,7 +98,7 @@ func (c *Catalog) Join(ctx context.Context, keyPath string) (string, *keyring.Ke
 	if err != nil {
 		return "", nil, err
 	}
-	record = cluster{ID: api.NewID("clu"), KeyID: key.ID()}
+	record = Identity{ID: api.NewID("clu"), KeyID: key.ID()}
 	if err := loadOrSave(ctx, c.Etcd, clusterKey, &record); err != nil {
 		return "", nil, err
 	}
@@ -83,6 +106,18 @@ func (c *Catalog) Join(ctx context.Context, keyPath string) (string, *keyring.Ke
 		return "", nil, fmt.Errorf("%s is not the key of cluster %s: pass the right file with --cluster-key", keyPath, record.ID)
 	}
 	return record.ID, key, nil
+}
+
+// Identity returns the cluster's, which is zero if there is none, and etcd's present revision.
+func (c *Catalog) Identity(ctx context.Context) (identity Identity, revision int64, _ error) {
+	resp, err := get(ctx, c.Etcd, clusterKey)
+	if err != nil {
+		return identity, 0, err
+	}
+	for _, kv := range resp.Kvs {
+		err = Decode(kv.Key, kv.Value, &identity)
+	}
+	return identity, resp.Header.Revision, err
 }
 
 // Ping fails if etcd cannot answer a read.

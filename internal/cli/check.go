@@ -42,7 +42,7 @@ It exits with 0 if all is well, 2 if it found something, and 1 if it could not l
 		if full {
 			report.Mode = api.VerifyFull
 		}
-		for _, look := range []func(context.Context, *checkReport) error{a.checkCheckpoints, a.checkSessions, a.checkActions} {
+		for _, look := range []func(context.Context, *checkReport) error{a.checkCheckpoints, a.checkSessions, a.checkActions, a.checkQuarantine} {
 			if err := look(ctx, &report); err != nil {
 				return err
 			}
@@ -91,6 +91,14 @@ func (a *app) checkActions(ctx context.Context, report *checkReport) error {
 	doubts, err := a.client.Actions(ctx, api.ActionFilter{State: api.ActionInDoubt})
 	for _, d := range doubts {
 		report.Findings = append(report.Findings, finding{"action", d.ID, fmt.Sprintf("%s %s%s", d.Method, d.Origin, d.Path), string(d.State), d.Detail})
+	}
+	return err
+}
+
+func (a *app) checkQuarantine(ctx context.Context, report *checkReport) error {
+	q, err := a.client.Quarantine(ctx)
+	if err == nil && q.Active {
+		report.Findings = append(report.Findings, finding{Kind: "ledger", Problem: "quarantined", Cause: "every write is refused until `cairn ledger quarantine lift`"})
 	}
 	return err
 }

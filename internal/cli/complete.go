@@ -29,6 +29,7 @@ var listers = map[string]lister{
 	"SECRET":     namesOf(func(c *client.Client) listFunc[api.Secret] { return c.Secrets.List }),
 	"LEDGER":     namesOf(func(c *client.Client) listFunc[api.Ledger] { return c.Ledgers.List }),
 	"TOKEN":      namesOf(func(c *client.Client) listFunc[api.Token] { return c.Tokens }),
+	"HOST":       hostNames,
 	"COMMAND-ID": runningCommands,
 }
 
@@ -86,6 +87,8 @@ func (a *app) addCompletion(cmd *cobra.Command) {
 		switch placeholder := placeholderAt(cmd.Use, len(args)); {
 		case cmd.Name() == "cp":
 			return a.completePlace(cmd.Context(), typed)
+		case placeholder == "FILE":
+			return nil, cobra.ShellCompDirectiveDefault
 		case cmd.Name() == "undelete" && placeholder != "":
 			return a.complete(cmd.Context(), namesInTrash, args, typed)
 		case listers[placeholder] != nil:

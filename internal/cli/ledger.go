@@ -11,7 +11,7 @@ import (
 
 func (a *app) ledger() *cobra.Command {
 	return group("ledger", "See what agents have done outside, and settle holds and doubts",
-		a.ledgerList(), a.ledgerShow(), a.ledgerWaive(), a.ledgerResolve(), a.ledgerRelease())
+		a.ledgerList(), a.ledgerShow(), a.ledgerWaive(), a.ledgerResolve(), a.ledgerRelease(), a.ledgerQuarantine())
 }
 
 func actionTable() table[api.Action] {

@@ -53,24 +53,3 @@ func (a *app) project() *cobra.Command {
 	})
 	return group("project", "Look at projects, and set their quotas", list, show, update)
 }
-
-func (a *app) host() *cobra.Command {
-	t := table[api.Host]{
-		headings: []string{"NAME", "ID", "VERSION", "VMM", "CPUS", "MEMORY", "STARTED"},
-		row: func(h api.Host) []string {
-			vmm := h.VMM + " " + h.VMMVersion
-			if h.Emulated {
-				vmm += " (emulated)"
-			}
-			return []string{h.Name, h.ID, h.Version, vmm, number(h.CPUs), number(h.MemoryMiB) + " MiB", when(h.StartedAt)}
-		},
-	}
-	list := a.command(&cobra.Command{Use: "list", Aliases: []string{"ls"}, Short: "List the hosts"}, 0, 0, func(ctx context.Context, _ []string) error {
-		hosts, err := a.client.Hosts(ctx)
-		if err != nil {
-			return err
-		}
-		return t.print(a, hosts)
-	})
-	return group("host", "Look at the machines that run sessions", list)
-}

@@ -24,7 +24,7 @@ func (a *app) session() *cobra.Command {
 
 // startFlags are those that sessions and forks share.
 type startFlags struct {
-	policy           string
+	policy, host     string
 	labels, metadata []string
 	limits           api.Limits
 }
@@ -39,12 +39,13 @@ func (f *startFlags) register(cmd *cobra.Command, policyDefault string) {
 	cmd.Flags().StringVar(&f.policy, "policy", "", "the `POLICY` that says what it may reach (default "+policyDefault+")")
 	cmd.Flags().StringArrayVar(&f.labels, "label", nil, "a label, as `KEY=VALUE` (repeatable)")
 	cmd.Flags().StringArrayVar(&f.metadata, "metadata", nil, "an entry for /run/cairn/identity.json, as `KEY=VALUE` (repeatable)")
+	cmd.Flags().StringVar(&f.host, "host", "", "the `HOST` to start it on (default the best with room)")
 	registerLimits(cmd, &f.limits)
 }
 
 func (f *startFlags) apply(cmd *cobra.Command, create *api.SessionCreate) error {
 	var errs [3]error
-	create.PolicyID = ifSet(cmd, "policy", f.policy)
+	create.PolicyID, create.HostID = ifSet(cmd, "policy", f.policy), f.host
 	create.Labels, errs[0] = pairs("label", f.labels)
 	create.GuestMetadata, errs[1] = pairs("metadata", f.metadata)
 	create.Limits, errs[2] = f.limits, f.limits.Validate()

@@ -37,11 +37,6 @@ func (c *Client) SetQuota(ctx context.Context, update api.ProjectUpdate) (*api.P
 	return fetch[api.Project](ctx, c, &request{method: http.MethodPatch, path: []string{"project"}, body: update})
 }
 
-// Hosts lists the cluster's hosts.
-func (c *Client) Hosts(ctx context.Context) ([]api.Host, error) {
-	return list[api.Host](ctx, c, nil, "hosts")
-}
-
 // SharedTemplates lists the templates that any project has shared.
 func (c *Client) SharedTemplates(ctx context.Context) ([]api.Template, error) {
 	return list[api.Template](ctx, c, map[string]string{"shared": "true"}, "templates")

@@ -6,12 +6,13 @@
 //	host.json     this host's ID, and the settings that it last served with
 //	cluster.key   unless --cluster-key puts it elsewhere
 //	tls.crt, .key made for --listen, unless it is given a certificate
-//	etcd/         the embedded member
+//	etcd/         the embedded member, unless --etcd names a cluster
 //	store/        unless --store puts it elsewhere
 //	pager/        the mount, and what running VMs have changed
 //	pager.log
 //	jails/        one directory for each running VM
 //	staging/      images that builds have unpacked
+//	consoles/     each session's console output
 //	egress/       each session's log of outside requests
 package daemon
 
@@ -42,6 +43,7 @@ type Config struct {
 	Listen  string `json:"-"`
 	TLSCert string `json:"-"`
 	TLSKey  string `json:"-"`
+	ClusterConfig
 	MachineConfig
 	StoreConfig
 	ClusterKey   string         `json:"cluster_key,omitempty"`
@@ -54,7 +56,7 @@ func (c Config) clusterKey() string { return cmp.Or(c.ClusterKey, c.path("cluste
 
 // absolute fixes the paths, which other processes use from other directories.
 func (c *Config) absolute() (err error) {
-	for _, path := range slices.Concat([]*string{&c.DataDir, &c.ClusterKey}, c.machinePaths(), c.storePaths()) {
+	for _, path := range slices.Concat([]*string{&c.DataDir, &c.ClusterKey, &c.Etcd.CACert, &c.Etcd.Cert, &c.Etcd.Key}, c.machinePaths(), c.storePaths()) {
 		if *path != "" {
 			if *path, err = filepath.Abs(*path); err != nil {
 				return err
@@ -66,8 +68,10 @@ func (c *Config) absolute() (err error) {
 
 // hostRecord lets `hostd shutdown` work with no flag but the data directory.
 type hostRecord struct {
-	ID     string `json:"id"`
-	Config Config `json:"config"`
+	ID string `json:"id"`
+	// ClusterID is set once the host has served.
+	ClusterID string `json:"cluster_id,omitempty"`
+	Config    Config `json:"config"`
 }
 
 // loadHost returns the directory's record, or a new one and false.

@@ -2,18 +2,13 @@ package daemon
 
 import (
 	"context"
-	"errors"
 	"log/slog"
-	"os"
-	"runtime"
+	"net"
 	"slices"
 	"sync"
-	"time"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
-	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/drill"
-	"github.com/cairn-runtime/terraform-provider-cairn/internal/etcd"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/host"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/ledger"
@@ -21,13 +16,14 @@ import (
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/pager"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/server"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/store"
-	"github.com/cairn-runtime/terraform-provider-cairn/internal/vmm"
 )
 
 // daemon is hostd without its listeners. Its data directory must be locked.
 type daemon struct {
 	server.Config
 	pager *pager.Client
+	// peers is where other hosts connect. It is nil with the embedded etcd.
+	peers net.Listener
 	undo  []func()
 }
 
@@ -51,10 +47,7 @@ func open(ctx context.Context, record hostRecord, log *slog.Logger) (_ *daemon, 
 		Version: config.Version, HostID: record.ID,
 		VMM: driver.Platform().VMM, VMMVersion: driver.Platform().Version, Emulated: driver.Emulated(),
 	}
-	if d.Host, err = describeHost(d.Info, driver); err != nil {
-		return nil, err
-	}
-	if err := d.openCatalog(ctx, config); err != nil {
+	if err := d.openCatalog(ctx, record); err != nil {
 		return nil, err
 	}
 	chunks, err := d.openStore(ctx, config)
@@ -68,11 +61,14 @@ func open(ctx context.Context, record hostRecord, log *slog.Logger) (_ *daemon, 
 	if err := d.openGateway(ctx, config, chunks); err != nil {
 		return nil, err
 	}
+	if err := d.join(ctx, config, driver); err != nil {
+		return nil, err
+	}
 	d.Sessions = lifecycle.New(lifecycle.Config{
-		HostID: record.ID, Catalog: d.Catalog, Ledger: d.Ledger, Gateway: d.Gateway, Log: log, ScrubInterval: config.ScrubInterval,
+		HostID: record.ID, Cluster: d.Cluster, Catalog: d.Catalog, Ledger: d.Ledger, Gateway: d.Gateway, Log: log, ScrubInterval: config.ScrubInterval,
 		Machines: machines,
 		Kernel:   config.Tools.GuestKernel(), Agent: host.GuestAgent,
-		Staging: config.path("staging"), Consoles: config.path("consoles"), AllowPrivate: config.AllowPrivate,
+		Staging: config.path("staging"), Consoles: config.path("consoles"), EgressLogs: config.path("egress"), AllowPrivate: config.AllowPrivate,
 	})
 	d.undo = append(d.undo, d.Sessions.Close)
 	if err := d.Sessions.Adopt(ctx); err != nil {
@@ -80,30 +76,9 @@ func open(ctx context.Context, record hostRecord, log *slog.Logger) (_ *daemon, 
 	}
 	d.Drills = drill.Open(ctx, d.Sessions, d.Key)
 	d.undo = append(d.undo, d.Drills.Close)
+	d.supervisePager(ctx, config)
 	d.startCollection(ctx, config)
 	return d, nil
-}
-
-func describeHost(info api.Info, driver vmm.Driver) (api.Host, error) {
-	name, nameErr := os.Hostname()
-	memory, memoryErr := vmm.HostMemory()
-	return api.Host{
-		ID: info.HostID, Name: name, Version: info.Version, VMM: info.VMM, VMMVersion: info.VMMVersion, Emulated: info.Emulated,
-		CPU: driver.Platform().CPU, CPUs: runtime.NumCPU(), MemoryMiB: memory >> 20, StartedAt: time.Now().UTC(),
-	}, errors.Join(nameErr, memoryErr)
-}
-
-func (d *daemon) openCatalog(ctx context.Context, config Config) error {
-	member, err := etcd.Start(ctx, config.path("etcd"))
-	if err != nil {
-		return err
-	}
-	d.undo = append(d.undo, member.Close)
-	d.Catalog = catalog.New(member.Client)
-	if d.Info.ClusterID, d.Key, err = d.Catalog.Join(ctx, config.clusterKey()); err != nil {
-		return err
-	}
-	return d.Catalog.DropPins(ctx, d.Info.HostID)
 }
 
 func (d *daemon) openGateway(ctx context.Context, config Config, chunks *store.Store) (err error) {

@@ -19,9 +19,12 @@ func (e *lockedError) Error() string {
 	return fmt.Sprintf("another hostd (process %d) is using %s: stop it, or pass a different --data-dir", e.pid, e.dir)
 }
 
-// lockDataDir holds dir until the file is closed. It uses a POSIX lock, which
+// lockDataDir makes dir if need be, and holds it until the file is closed. It uses a POSIX lock, which
 // children do not inherit and whose holder can be asked for.
 func lockDataDir(dir string) (*os.File, error) {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, err
+	}
 	file, err := os.OpenFile(filepath.Join(dir, "lock"), os.O_CREATE|os.O_RDWR, 0o600)
 	if err != nil {
 		return nil, err

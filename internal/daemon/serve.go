@@ -22,14 +22,11 @@ const maxSocketPath = 107
 
 // Serve runs hostd until ctx ends. The VMs go on running after that.
 func Serve(ctx context.Context, config Config, log *slog.Logger) error {
-	if err := errors.Join(host.Supported(), config.absolute()); err != nil {
+	if err := errors.Join(host.Supported(), config.absolute(), config.ClusterConfig.validate()); err != nil {
 		return err
 	}
 	reason, err := config.chooseVMM()
 	if err != nil {
-		return err
-	}
-	if err := os.MkdirAll(config.DataDir, 0o700); err != nil {
 		return err
 	}
 	lock, err := lockDataDir(config.DataDir)
@@ -51,12 +48,16 @@ func Serve(ctx context.Context, config Config, log *slog.Logger) error {
 		return err
 	}
 	defer d.close()
+	record.ClusterID = d.Info.ClusterID
 	if err := record.save(); err != nil {
 		return err
 	}
 
 	if d.Info.Emulated {
 		log.Warn(host.EmulationWarning)
+	}
+	if err := host.Cgroups(); err != nil {
+		log.Warn(err.Error())
 	}
 	if err := config.Tools.GuestKernel().Check(); err != nil {
 		log.Warn("templates cannot be built", "cause", err)
@@ -73,10 +74,14 @@ func Serve(ctx context.Context, config Config, log *slog.Logger) error {
 	}
 	log.Info("serving", "socket", config.Socket, "endpoint", d.Info.Endpoint, "data_dir", config.DataDir,
 		"vmm", d.Info.VMM, "vmm_version", d.Info.VMMVersion, "because", reason)
-	api := server.New(d.Config)
+	api, peers := server.New(d.Config)
 	// Clients repeat what this cuts short, with the same Idempotency-Key.
 	defer api.Close()
-	failed := make(chan error, len(listeners))
+	defer peers.Close()
+	failed := make(chan error, len(listeners)+1)
+	if d.peers != nil {
+		go func() { failed <- peers.Serve(d.Cluster.Accept(d.peers)) }()
+	}
 	for _, listener := range listeners {
 		go func() { failed <- api.Serve(listener) }()
 	}

@@ -40,6 +40,9 @@ func Shutdown(ctx context.Context, dataDir string, log *slog.Logger) (int, error
 	if err != nil {
 		return 0, err
 	}
+	if d.peers != nil {
+		d.peers.Close() // so that no other host places a session here
+	}
 	suspended, err := d.Sessions.SuspendAll(ctx)
 	d.close()
 	if err != nil {

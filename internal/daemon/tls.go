@@ -14,12 +14,12 @@ import (
 	"io/fs"
 	"net"
 	"os"
-	"strings"
 	"time"
 
 	"github.com/google/renameio/v2"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/pemfile"
 )
 
 // listenTLS opens --listen, and says in info how to reach it.
@@ -39,34 +39,23 @@ func listenTLS(config Config, info *api.Info) (net.Listener, error) {
 			return nil, fmt.Errorf("make a certificate for --listen: %w", err)
 		}
 	}
-	certPEM, certErr := readPEM(certPath)
-	keyPEM, keyErr := readPEM(keyPath)
-	if err := errors.Join(certErr, keyErr); err != nil {
-		return nil, err
-	}
-	cert, err := tls.X509KeyPair(certPEM, keyPEM)
+	cert, err := pemfile.KeyPair(certPath, keyPath)
 	if err != nil {
-		return nil, fmt.Errorf("%s and %s are not a certificate and its key: %w", certPath, keyPath, err)
+		return nil, err
 	}
 	if config.TLSCert == "" {
 		if cert.Leaf.VerifyHostname(host) != nil {
 			return nil, fmt.Errorf("%s was not made for %s: delete it to have a new one made, and give that to the clients", certPath, host)
 		}
-		info.CACert = string(certPEM)
+		info.CACert = string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: cert.Leaf.Raw}))
 	}
-	listener, err := tls.Listen("tcp", config.Listen, &tls.Config{Certificates: []tls.Certificate{cert}, MinVersion: tls.VersionTLS12})
+	listener, err := tls.Listen("tcp", config.Listen, &tls.Config{Certificates: []tls.Certificate{*cert}, MinVersion: tls.VersionTLS12})
 	if err != nil {
 		return nil, fmt.Errorf("--listen: %w", err)
 	}
 	_, port, _ := net.SplitHostPort(listener.Addr().String())
 	info.Endpoint = "https://" + net.JoinHostPort(host, port)
 	return listener, nil
-}
-
-// readPEM drops the byte-order mark that would hide the first block.
-func readPEM(path string) ([]byte, error) {
-	text, err := os.ReadFile(path)
-	return []byte(strings.TrimPrefix(string(text), "\ufeff")), err
 }
 
 // makeCertificate signs its own certificate for host and for this machine's

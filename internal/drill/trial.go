@@ -75,6 +75,7 @@ func (t *trial) copySecret(ctx context.Context, id string) error {
 
 func (t *trial) startSession(ctx context.Context, create api.SessionCreate) error {
 	create.Naming, create.PolicyID, create.OnDestroy = t.naming(), &t.policyID, api.OnDestroyPurge
+	create.HostID = t.m.sessions.HostID // the stand-in is in this process
 	s, err := t.m.sessions.CreateSession(ctx, t.report.Project, create, catalog.Request{})
 	for err == nil && s.State.Passing() {
 		s, err = t.m.catalog.Sessions.Wait(ctx, s.Project, s.ID, time.Minute, func(s *catalog.Session) bool { return !s.State.Passing() })

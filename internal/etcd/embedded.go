@@ -1,4 +1,4 @@
-// Package etcd runs the single etcd member that hostd embeds.
+// Package etcd gives hostd its etcd: a single embedded member, or a cluster.
 package etcd
 
 import (

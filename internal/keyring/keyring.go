@@ -35,8 +35,9 @@ var ErrUnreadable = errors.New("the cluster key does not open this value")
 
 // Key is the cluster key. It is safe for concurrent use.
 type Key struct {
-	aead cipher.AEAD
-	mac  []byte
+	aead   cipher.AEAD
+	mac    []byte
+	secret []byte
 }
 
 // Load reads the key at path. If there is none and create is set, it makes one.
@@ -61,7 +62,7 @@ func Load(path string, create bool) (*Key, error) {
 		return nil, err
 	}
 	aead, err := chacha20poly1305.NewX(derived[:keySize])
-	return &Key{aead: aead, mac: derived[keySize:]}, err
+	return &Key{aead: aead, mac: derived[keySize:], secret: secret}, err
 }
 
 // Seal encrypts plain. Open needs the same context, such as the owner's ID, so
@@ -95,6 +96,12 @@ func (k *Key) Sum(context string, data []byte) string {
 	h.Write([]byte(context + "\x00"))
 	h.Write(data)
 	return hex.EncodeToString(h.Sum(nil))
+}
+
+// Derive returns 32 secret bytes for one purpose.
+func (k *Key) Derive(purpose string) []byte {
+	derived, _ := hkdf.Key(sha256.New, k.secret, nil, "cairn "+purpose, keySize) // it fails only for a great length
+	return derived
 }
 
 // ID tells keys apart without revealing them.

@@ -3,6 +3,7 @@ package ledger
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
@@ -88,24 +89,45 @@ func (l *Ledger) Release(ctx context.Context, project, id, by string) (api.Actio
 
 // quarantine is the record that every claim compares.
 type quarantine struct {
-	Active bool `json:"active"`
+	api.Quarantine
 	// Generation changes with each quarantine. Executions then drop what they
 	// have cached, since etcd may have gone back to before it was read.
-	Generation string    `json:"generation"`
-	By         string    `json:"by"`
-	At         time.Time `json:"at"`
+	Generation string `json:"generation"`
+}
+
+func (l *Ledger) readQuarantine(ctx context.Context) (q quarantine, _ error) {
+	kvs, err := l.read(ctx, quarantineKey)
+	if err == nil {
+		err = decode(kvs[0], &q)
+	}
+	return q, err
+}
+
+// Quarantine reports whether writes are refused.
+func (l *Ledger) Quarantine(ctx context.Context) (api.Quarantine, error) {
+	q, err := l.readQuarantine(ctx)
+	return q.Quarantine, err
+}
+
+// DeclareAllDead is DeclareDead for every host, once etcd has been restored.
+func (l *Ledger) DeclareAllDead(ctx context.Context) error {
+	records, err := l.unsettled(ctx)
+	declared := map[string]bool{}
+	for _, r := range records {
+		if r.Sender != nil && !declared[r.Sender.Host] {
+			declared[r.Sender.Host] = true
+			err = errors.Join(err, l.DeclareDead(ctx, r.Sender.Host))
+		}
+	}
+	return err
 }
 
 // SetQuarantine refuses every write in the cluster, or allows them again. Turn
 // it on after restoring etcd from a backup, before any host serves: the backup
 // lacks the latest actions, so the ledger would let them be repeated.
 func (l *Ledger) SetQuarantine(ctx context.Context, active bool, by string) error {
-	kvs, err := l.read(ctx, quarantineKey)
+	q, err := l.readQuarantine(ctx)
 	if err != nil {
-		return err
-	}
-	var q quarantine
-	if err := decode(kvs[0], &q); err != nil {
 		return err
 	}
 	if q.Active, q.By, q.At = active, by, time.Now().UTC(); active {

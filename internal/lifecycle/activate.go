@@ -4,10 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"time"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/failpoint"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/metrics"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/network"
@@ -15,11 +17,12 @@ import (
 )
 
 // activate gives a session that is not running a new execution, from its
-// snapshot. The caller holds the lock. On failure the record says why.
+// snapshot, on this host or another. The caller holds the lock. On failure the
+// record says why.
 func (m *Manager) activate(ctx context.Context, s *catalog.Session) error {
-	err := m.restore(ctx, s)
-	if err == nil || m.ctx.Err() != nil {
-		return err // the next hostd finds it starting, and tries again
+	err := m.placeAndRestore(ctx, s)
+	if err == nil || m.ctx.Err() != nil || s.HostID != m.HostID {
+		return err // the next hostd finds it starting, or else its new host has recorded why
 	}
 	err = fmt.Errorf("session %q could not start: %w", s.Name, err)
 	return errors.Join(err, m.update(ctx, s, func(s *catalog.Session) {
@@ -46,27 +49,22 @@ func restingState(s *catalog.Session) api.SessionState {
 	return api.SessionCrashed
 }
 
+// restore follows step 1, in which placement checks that this host can run the snapshot.
 func (m *Manager) restore(ctx context.Context, s *catalog.Session) error {
 	began, stages := time.Now(), metrics.Begin("restore")
-	if !s.Snapshot.Live() || s.Unsalvaged {
+	if !s.Snapshot.Live() {
 		stages = metrics.Begin("boot")
-	}
-	if err := m.salvage(ctx, s); err != nil {
-		return err
-	}
-	// 1. Check that this host can run the snapshot.
-	if err := m.canRun("its snapshot", s.Snapshot); err != nil {
-		return err
 	}
 	// 2. Commit the new epoch. From here the ledger refuses any older execution.
 	if err := m.update(ctx, s, func(s *catalog.Session) {
-		s.State, s.Error, s.HostID = api.SessionStarting, nil, m.HostID
+		s.State, s.Error = api.SessionStarting, nil
 		s.Epoch, s.ExecutionID = s.Epoch+1, api.NewID("exe")
 	}); err != nil {
 		return err
 	}
-	if s.Rewind != nil {
-		if err := m.Ledger.Begin(ctx, s, s.Rewind.Marks); err != nil {
+	failpoint.Hit(ctx, PointRestoreEpoch)
+	if s.Rewind {
+		if err := m.Ledger.Begin(ctx, s, s.Marks); err != nil {
 			return err
 		}
 	}
@@ -80,6 +78,7 @@ func (m *Manager) restore(ctx context.Context, s *catalog.Session) error {
 	if err != nil {
 		return err
 	}
+	failpoint.Hit(ctx, PointRestoreGreeted)
 	// 5. Let the workload renew itself, while the gateway queues its connections.
 	if err := m.wakeWorkload(ctx, e, s); err != nil {
 		return m.abandon(e, err)
@@ -87,38 +86,17 @@ func (m *Manager) restore(ctx context.Context, s *catalog.Session) error {
 	stages.Done("on_restore")
 	// 6. Open the gateway, once the marks can no longer be rewound a second time.
 	if err := m.update(ctx, s, func(s *catalog.Session) {
-		s.State, s.DesiredState, s.Started, s.Rewind = api.SessionRunning, api.DesiredActive, true, nil
+		s.State, s.DesiredState, s.Started, s.Rewind = api.SessionRunning, api.DesiredActive, true, false
 		s.RestoreMillis = time.Since(began).Milliseconds()
 	}); err != nil {
 		return m.abandon(e, err)
 	}
+	failpoint.Hit(ctx, PointRestoreRecorded)
 	stages.Done("open")
 	e.stages = stages.List()
 	m.serve(e, s)
 	m.Log.Info("session started", "project", s.Project, "session", s.ID, "execution", s.ExecutionID, "ms", s.RestoreMillis)
 	m.learnLater(e, *s)
-	return nil
-}
-
-// canRun names any mismatch between a snapshot and this host.
-func (m *Manager) canRun(what string, snapshot catalog.Snapshot) error {
-	total, err := vmm.HostMemory()
-	if err != nil {
-		return err
-	}
-	if snapshot.Memory.Size > total {
-		return api.Errorf(api.CodeNoCapacity, "%s needs %d MiB of memory, and this host has %d MiB in all: lower memory_mib, or use a larger host",
-			what, snapshot.Memory.Size>>20, total>>20)
-	}
-	if !snapshot.Live() {
-		return nil
-	}
-	if err := vmm.CanRun(m.Machines.Driver, snapshot.Platform); err != nil {
-		return api.Errorf(api.CodeIncompatible, "%s %v", what, err)
-	}
-	if snapshot.CA != m.ca {
-		return api.Errorf(api.CodeIncompatible, "%s trusts the CA of another cluster: restore it there", what)
-	}
 	return nil
 }
 
@@ -157,7 +135,7 @@ func (m *Manager) wakeWorkload(ctx context.Context, e *execution, s *catalog.Ses
 
 // serve opens the gateway, takes commands, and watches for idleness and for a crash.
 func (m *Manager) serve(e *execution, s *catalog.Session) {
-	e.epoch = s.Epoch
+	e.project, e.epoch = s.Project, s.Epoch
 	e.port.Open()
 	m.mu.Lock()
 	m.executions[s.ID] = e
@@ -165,9 +143,10 @@ func (m *Manager) serve(e *execution, s *catalog.Session) {
 	m.configure(s)
 	project, id := s.Project, s.ID
 	m.background(func() {
+		m.checkPager(e) // it may have been replaced since the launch
 		if m.watchIdle(e, project, id); errors.Is(context.Cause(e.ctx), vmm.ErrExited) {
 			// Taking the lock records the crash. If that fails, the next to take it will.
-			m.report("record a crash", id, m.locked(m.ctx, project, id, func(context.Context, *catalog.Session) error { return nil }))
+			m.report("record a crash", id, m.locked(m.ctx, project, id, nothing))
 		}
 	})
 }
@@ -177,6 +156,13 @@ func (m *Manager) running(sessionID string) *execution {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return m.executions[sessionID]
+}
+
+// allRunning returns the executions, by session ID.
+func (m *Manager) allRunning() map[string]*execution {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return maps.Clone(m.executions)
 }
 
 // withdraw stops offering a session's execution to commands, and returns it.

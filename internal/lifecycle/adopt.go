@@ -10,6 +10,7 @@ import (
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/guest"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/network"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/vmm"
 )
 
 // Adopt takes over from the previous hostd of this data directory. It serves
@@ -27,13 +28,13 @@ func (m *Manager) Adopt(ctx context.Context) error {
 		return err
 	}
 	defer unpin()
-	keep := map[string]bool{}
+	keep, exist := map[string]bool{}, map[string]bool{}
 	var mine []*catalog.Session
 	for s, err := range m.Catalog.Sessions.All(ctx, "") {
 		if err != nil {
 			return err
 		}
-		if s.HostID != m.HostID {
+		if exist[s.ID] = true; s.HostID != m.HostID {
 			continue
 		}
 		mine = append(mine, s)
@@ -57,13 +58,25 @@ func (m *Manager) Adopt(ctx context.Context) error {
 		}
 	}
 	for _, s := range mine {
-		if m.scheduleExpiry(s); s.State == api.SessionStarting {
-			m.background(func() { m.report("start a session", s.ID, m.locked(m.ctx, s.Project, s.ID, m.finishStart)) })
-		}
+		m.lookAfter(s)
+	}
+	m.removeStrayLogs(exist)
+	if _, err := m.rescue(ctx); err != nil {
+		return err
+	}
+	if !m.Cluster.Alone() {
+		m.background(m.follow)
 	}
 	m.background(m.sweepRegularly)
 	m.background(m.scrubRegularly)
 	return nil
+}
+
+// lookAfter applies the time limits of one of this host's sessions, and starts it if it is starting.
+func (m *Manager) lookAfter(s *catalog.Session) {
+	if m.configure(s); s.State == api.SessionStarting {
+		m.background(func() { m.report("start a session", s.ID, m.locked(m.ctx, s.Project, s.ID, m.finishStart)) })
+	}
 }
 
 func (m *Manager) failBuilds(ctx context.Context) error {
@@ -89,11 +102,11 @@ func (m *Manager) adopt(ctx context.Context, s *catalog.Session) error {
 		return err
 	}
 	if !alive {
-		return m.recordCrash(ctx, s, machine)
+		return m.recordCrash(ctx, s, machine, fmt.Errorf("%w while hostd was not running", vmm.ErrExited))
 	}
 	namespace, err := network.Of(machine.PID())
 	if err != nil {
-		return m.recordCrash(ctx, s, machine) // it exited just now
+		return m.recordCrash(ctx, s, machine, vmm.ErrExited) // it exited just now
 	}
 	e := m.newExecution(s.ExecutionID, s.Snapshot, namespace, machine)
 	if err := m.attach(ctx, e, s); err != nil {
@@ -114,12 +127,12 @@ func (m *Manager) SuspendAll(ctx context.Context) (count int, failures error) {
 		if err != nil {
 			return count, err
 		}
-		if s.HostID != m.HostID || (s.State != api.SessionRunning && !s.State.Passing() && !s.Unsalvaged) {
+		if s.HostID != m.HostID || !s.Hosted() {
 			continue
 		}
 		failures = errors.Join(failures, m.locked(ctx, s.Project, s.ID, func(ctx context.Context, s *catalog.Session) error {
-			if m.finishStart(ctx, s) != nil {
-				return nil //nolint:nilerr // it has no VM, and its record says why
+			if m.finishStart(ctx, s) != nil || s.HostID != m.HostID {
+				return nil //nolint:nilerr // it has no VM here, and its record says why
 			}
 			if m.running(s.ID) == nil {
 				return m.salvage(ctx, s)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/failpoint"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/guest"
 )
@@ -24,7 +25,7 @@ type build struct {
 func (m *Manager) runBuild(ctx context.Context, t catalog.Template, auth *api.RegistryAuth) error {
 	b := &build{Manager: m, t: t, progress: m.publishProgress(ctx, t.Meta)}
 	finish := func(snapshot catalog.Snapshot, err error) error {
-		b.progress.stop()
+		b.t.Stages = b.progress.finish()
 		if err != nil && ctx.Err() != nil {
 			err = context.Cause(ctx)
 		}
@@ -62,6 +63,7 @@ func (b *build) run(ctx context.Context, source imageSource) (catalog.Snapshot, 
 	if err != nil {
 		return catalog.Snapshot{}, err
 	}
+	failpoint.Hit(ctx, PointBuildBooted)
 	ctx, cancel := until(ctx, e.ctx)
 	defer cancel()
 	if err := b.withEgress(ctx, e, func() error { return b.prepare(ctx, e) }); err != nil {
@@ -77,6 +79,7 @@ func (b *build) run(ctx context.Context, source imageSource) (catalog.Snapshot, 
 		return catalog.Snapshot{}, b.abandon(e, err)
 	}
 	c, err := b.store(ctx, h)
+	failpoint.Hit(ctx, PointBuildStored)
 	b.stop(e, err)
 	return c.snapshot, err
 }

@@ -2,11 +2,13 @@ package lifecycle
 
 import (
 	"context"
+	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/metrics"
 )
 
 // progressInterval bounds the writes to etcd that one build makes.
@@ -18,16 +20,35 @@ type buildProgress struct {
 	latest atomic.Pointer[api.BuildProgress]
 	// stop returns once nothing more will be written.
 	stop func()
+
+	mu     sync.Mutex
+	stage  api.BuildStage
+	stages *metrics.Stages
 }
 
-func (p *buildProgress) set(now api.BuildProgress) { p.latest.Store(&now) }
+func (p *buildProgress) set(now api.BuildProgress) {
+	p.latest.Store(&now)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if now.Stage != p.stage {
+		p.stages.Done(string(p.stage))
+		p.stage = now.Stage
+	}
+}
+
+// finish stops publishing, and returns the time in each stage.
+func (p *buildProgress) finish() []api.Stage {
+	p.stop()
+	p.enter("")
+	return p.stages.List()
+}
 
 func (p *buildProgress) enter(stage api.BuildStage) { p.set(api.BuildProgress{Stage: stage}) }
 
 func (m *Manager) publishProgress(ctx context.Context, template api.Meta) *buildProgress {
 	ctx, cancel := context.WithCancel(ctx)
 	stopped := make(chan struct{})
-	p := &buildProgress{stop: func() { cancel(); <-stopped }}
+	p := &buildProgress{stop: func() { cancel(); <-stopped }, stage: api.StageResolving, stages: metrics.Begin("build")}
 	go func() {
 		defer close(stopped)
 		for ticks := time.Tick(progressInterval); ; {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/failpoint"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/guest"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/metrics"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/vmm"
@@ -50,6 +51,7 @@ func (m *Manager) hold(e *execution) (*hold, error) {
 		return nil, err
 	}
 	h.stages.Done("seal")
+	failpoint.Hit(e.ctx, PointCaptureSealed)
 	return h, nil
 }
 
@@ -73,10 +75,12 @@ func (h *hold) take() (err error) {
 		return fmt.Errorf("freeze the workload: %w", err)
 	}
 	h.stages.Done("freeze")
+	failpoint.Hit(ctx, PointCaptureFrozen)
 	// 2. Pause, and seal the device state, the changed memory and the disk.
 	if err := e.machine.Pause(ctx); err != nil {
 		return err
 	}
+	failpoint.Hit(ctx, PointCapturePaused)
 	if h.sealed, err = e.machine.Seal(ctx); err != nil || e.port == nil {
 		return err
 	}
@@ -126,6 +130,7 @@ func (m *Manager) store(ctx context.Context, h *hold) (captured, error) {
 	stored, err := h.e.machine.Commit(ctx, h.sealed)
 	if err == nil {
 		h.stages.Done("store")
+		failpoint.Hit(ctx, PointCaptureStored)
 	}
 	snapshot := h.e.snapshot
 	snapshot.Images, snapshot.Platform, snapshot.CA = stored.Images, stored.Platform, m.ca
@@ -187,13 +192,13 @@ func (m *Manager) captureResting(ctx context.Context, s *catalog.Session) (captu
 // settle finishes what a crash, a fork or a rollback has left pending in the
 // record of a session that is not running.
 func (m *Manager) settle(ctx context.Context, s *catalog.Session) error {
-	if err := m.salvage(ctx, s); err != nil || s.Rewind == nil {
+	if err := m.salvage(ctx, s); err != nil || !s.Rewind {
 		return err
 	}
-	if err := m.Ledger.Begin(ctx, s, s.Rewind.Marks); err != nil {
+	if err := m.Ledger.Begin(ctx, s, s.Marks); err != nil {
 		return err
 	}
-	return m.update(ctx, s, func(s *catalog.Session) { s.Rewind = nil })
+	return m.update(ctx, s, func(s *catalog.Session) { s.Rewind = false })
 }
 
 // digest identifies a snapshot's content.

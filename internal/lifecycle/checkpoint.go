@@ -8,6 +8,7 @@ import (
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/failpoint"
 )
 
 // CreateCheckpoint captures a session. If ctx ends first, there is no checkpoint.
@@ -33,9 +34,10 @@ func (m *Manager) CreateCheckpoint(ctx context.Context, project string, create a
 		record := newCheckpoint(meta, s, state)
 		record.Unnamed = create.Name == "" && create.NamePrefix == ""
 		record.Triggers, record.DeletionProtection, record.Care = create.Triggers, create.DeletionProtection, create.Care
-		if c, err = m.Catalog.Checkpoints.Create(ctx, record, request); err != nil {
+		if c, err = m.Catalog.CreateCheckpoint(ctx, record, s, request); err != nil {
 			return err
 		}
+		failpoint.Hit(ctx, PointCaptureRecorded)
 		m.report("note a session's latest checkpoint", s.ID, m.update(ctx, s, func(s *catalog.Session) { s.ParentID = c.ID }))
 		if create.Keep > 0 {
 			m.report("purge old checkpoints", s.ID, m.keepLatest(managed, s, create.Keep))
@@ -47,7 +49,7 @@ func (m *Manager) CreateCheckpoint(ctx context.Context, project string, create a
 
 func newCheckpoint(meta api.Meta, s *catalog.Session, c captured) *catalog.Checkpoint {
 	meta.CreatedAt = time.Now().UTC()
-	return &catalog.Checkpoint{Snapshot: c.snapshot, Marks: c.marks, Checkpoint: api.Checkpoint{
+	return &catalog.Checkpoint{Snapshot: c.snapshot, Marks: c.marks, Epoch: s.Epoch, Checkpoint: api.Checkpoint{
 		Meta:         meta,
 		CapturedFrom: s.ID, ParentID: s.ParentID, TemplateID: s.TemplateID, LedgerID: s.LedgerID, FamilyID: s.FamilyID,
 		Digest: digest(c.snapshot), VMM: c.snapshot.Platform.VMM, DiskOnly: !c.snapshot.Live(),
@@ -60,7 +62,7 @@ func newCheckpoint(meta api.Meta, s *catalog.Session, c captured) *catalog.Check
 func (m *Manager) trashCapture(ctx context.Context, s *catalog.Session, c captured, name string) (*catalog.Checkpoint, error) {
 	record := newCheckpoint(m.Catalog.Checkpoints.NewMeta(s.Project, api.Naming{Name: name}), s, c)
 	record.DeletedAt = record.CreatedAt
-	return m.Catalog.Checkpoints.Create(ctx, record, catalog.Request{})
+	return m.Catalog.CreateCheckpoint(ctx, record, s, catalog.Request{})
 }
 
 // keepLatest purges a session's older unnamed checkpoints, except protected ones.

@@ -16,7 +16,7 @@ func (m *Manager) reach(ctx context.Context, project, ref string) (*execution, *
 	if err != nil {
 		return nil, nil, err
 	}
-	if e := m.running(s.ID); e != nil && s.State == api.SessionRunning && e.ctx.Err() == nil && e.activity.begin() {
+	if e := m.running(s.ID); e != nil && s.State == api.SessionRunning && e.epoch == s.Epoch && e.ctx.Err() == nil && e.activity.begin() {
 		return e, s, nil
 	}
 	var e *execution
@@ -25,7 +25,9 @@ func (m *Manager) reach(ctx context.Context, project, ref string) (*execution, *
 		if err := m.wake(ctx, s); err != nil {
 			return err
 		}
-		e = m.running(s.ID)
+		if e = m.running(s.ID); e == nil {
+			return catalog.Moved(s)
+		}
 		e.activity.begin() // an idle pause needs the lock, so none is under way
 		return nil
 	})
@@ -38,6 +40,8 @@ func (m *Manager) wake(ctx context.Context, s *catalog.Session) error {
 		return nil
 	case !s.Alive():
 		return usable(s)
+	case s.State == api.SessionCrashed && s.Snapshot.Live() && !s.Unsalvaged:
+		return api.Errorf(api.CodeWrongState, "session %q was lost with its host: `cairn session resume %[1]s` carries on from its last checkpoint", s.Name)
 	case s.State == api.SessionCrashed:
 		return api.Errorf(api.CodeWrongState, "session %q has crashed: `cairn session resume %[1]s` boots it from its disk, and `cairn restore` rolls it back", s.Name)
 	case s.DesiredState == api.DesiredSuspended:

@@ -6,6 +6,7 @@ import (
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/failpoint"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/store"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/vmm"
 )
@@ -23,22 +24,37 @@ func (m *Manager) reconcile(ctx context.Context, s *catalog.Session) error {
 		if err != nil {
 			return err
 		}
-		return m.recordCrash(ctx, s, machine)
+		return m.recordCrash(ctx, s, machine, vmm.ErrExited)
 	case e == nil:
 	case e.epoch != s.Epoch:
 		m.retire(s, "was replaced")
 	case e.ctx.Err() != nil:
 		m.withdraw(s.ID)
 		e.disconnect(vmm.ErrExited)
-		return m.recordCrash(ctx, s, e.machine)
+		return m.recordCrash(ctx, s, e.machine, context.Cause(e.ctx))
 	case s.State != api.SessionRunning:
 		return m.update(ctx, s, func(s *catalog.Session) { s.State = api.SessionRunning })
 	}
 	return nil
 }
 
-func (m *Manager) recordCrash(ctx context.Context, s *catalog.Session, machine *vmm.Machine) error {
-	cause := api.Errorf(api.CodeGuestFailed, "%v", machine.Explain(ctx, fmt.Errorf("session %q crashed: %w", s.Name, vmm.ErrExited)))
+var errPagerDied = fmt.Errorf("%w: the pager that held its memory died", vmm.ErrExited)
+
+// PagerReplaced ends the VMs that an earlier pager served, as crashes.
+func (m *Manager) PagerReplaced() {
+	for _, e := range m.allRunning() {
+		m.checkPager(e)
+	}
+}
+
+func (m *Manager) checkPager(e *execution) {
+	if alive, err := e.machine.Alive(e.ctx); err == nil && !alive {
+		e.end(errPagerDied)
+	}
+}
+
+func (m *Manager) recordCrash(ctx context.Context, s *catalog.Session, machine *vmm.Machine, why error) error {
+	cause := api.Errorf(api.CodeGuestFailed, "%v", machine.Explain(ctx, fmt.Errorf("session %q crashed: %w", s.Name, why)))
 	m.saveConsole(s.ID, machine)
 	m.Log.Warn("session crashed", "session", s.ID, "cause", cause.Detail)
 	if err := m.update(ctx, s, func(s *catalog.Session) {
@@ -65,12 +81,15 @@ func (m *Manager) salvage(ctx context.Context, s *catalog.Session) error {
 	if err != nil {
 		return fmt.Errorf("store the disk that it crashed with: %w", err)
 	}
+	failpoint.Hit(ctx, PointSalvageStored)
 	if err := m.update(ctx, s, func(s *catalog.Session) {
 		s.Snapshot.Images = vmm.Images{Memory: store.Zero(s.Snapshot.Memory.Size), Disk: disk}
-		s.Epoch, s.Rewind, s.Unsalvaged = s.Epoch+1, &catalog.Rewind{}, false
+		s.RewindTo(s.Snapshot, nil)
+		s.Epoch++
 	}); err != nil {
 		return err
 	}
+	failpoint.Hit(ctx, PointSalvageRecorded)
 	return machine.Remove(ctx)
 }
 

@@ -4,7 +4,6 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"syscall"
 	"testing"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
@@ -21,11 +20,7 @@ func TestEarlyCrashRecoversWithTheTemplatesFilesAndPlaceholders(t *testing.T) {
 	s := h.Session(t, api.SessionCreate{TemplateID: template.ID, PolicyID: h.Policy(t, map[string]api.EgressRule{
 		"pay": {Host: "pay.test", Credential: &api.Credential{SecretID: secret.ID, Header: "Authorization", Env: "KEY"}},
 	})})
-	for _, pid := range h.VMMs() {
-		if err := syscall.Kill(pid, syscall.SIGKILL); err != nil {
-			t.Fatal(err)
-		}
-	}
+	h.KillVMMs(t)
 	awaitState(t, h, s, api.SessionCrashed)
 	h.Desire(t, s, api.DesiredActive)
 	if said := h.Sh(t, s, "until [ -s /dev/shm/said ]; do usleep 10000; done; cat /dev/shm/said"); said != "has-key" {

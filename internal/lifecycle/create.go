@@ -7,16 +7,18 @@ import (
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/failpoint"
 )
 
-// CreateSession records a session or a fork, and starts it in the background.
+// CreateSession records a session or a fork, which its host starts in the background.
 func (m *Manager) CreateSession(ctx context.Context, project string, create api.SessionCreate, request catalog.Request) (*catalog.Session, error) {
 	unpin, err := m.Catalog.Pin(ctx, m.HostID)
 	if err != nil {
 		return nil, err
 	}
 	defer unpin()
-	s := &catalog.Session{HostID: m.HostID, Session: api.Session{
+	s := &catalog.Session{Session: api.Session{
+		HostID:        m.HostID,
 		Meta:          m.Catalog.Sessions.NewMeta(project, create.Naming),
 		GuestMetadata: create.GuestMetadata,
 		Limits:        create.Limits,
@@ -37,6 +39,11 @@ func (m *Manager) CreateSession(ctx context.Context, project string, create api.
 	if s.DesiredState == api.DesiredSuspended {
 		s.State, s.Started = api.SessionSuspended, true
 	}
+	if create.HostID != "" || !s.Started {
+		if s.HostID, err = m.placeNew(ctx, s, create.HostID); err != nil {
+			return nil, err
+		}
+	}
 
 	unlock, err := m.locks.lock(ctx, s.ID)
 	if err != nil {
@@ -47,9 +54,10 @@ func (m *Manager) CreateSession(ctx context.Context, project string, create api.
 		created, err = s, nil
 	}
 	if err == nil {
+		failpoint.Hit(ctx, PointCreateRecorded)
 		m.scheduleExpiry(created)
 	}
-	if err != nil || created != s || s.Started {
+	if err != nil || created != s || s.Started || s.HostID != m.HostID {
 		unlock()
 		return created, err
 	}
@@ -84,7 +92,7 @@ func (m *Manager) fromTemplate(ctx context.Context, s *catalog.Session, create a
 		return err
 	}
 	s.TemplateID, s.LedgerID, s.FamilyID = t.ID, ledger.ID, api.NewID("fam")
-	s.Snapshot, s.Rewind = *t.Snapshot, &catalog.Rewind{}
+	s.RewindTo(*t.Snapshot, nil)
 	return m.canRun(fmt.Sprintf("template %q", t.Name), s.Snapshot)
 }
 
@@ -95,7 +103,7 @@ func (m *Manager) fromCheckpoint(ctx context.Context, s *catalog.Session, create
 	}
 	s.TemplateID, s.LedgerID, s.FamilyID = c.TemplateID, c.LedgerID, c.FamilyID
 	s.CheckpointID, s.ParentID, s.SourceID = c.ID, c.ID, c.CapturedFrom
-	s.Snapshot, s.Rewind = c.Snapshot, &catalog.Rewind{Marks: c.Marks}
+	s.RewindTo(c.Snapshot, c.Marks)
 	if s.LedgerMode = cmp.Or(create.LedgerMode, api.LedgerShared); s.LedgerMode == api.LedgerIndependent {
 		s.FamilyID = api.NewID("fam")
 	}
@@ -107,7 +115,7 @@ func (m *Manager) fromCheckpoint(ctx context.Context, s *catalog.Session, create
 	return err
 }
 
-// restorable returns a checkpoint that this host can start from.
+// restorable returns a checkpoint that some host can start from.
 func (m *Manager) restorable(ctx context.Context, project, ref string) (*catalog.Checkpoint, error) {
 	c, err := m.Catalog.Checkpoints.Get(ctx, project, ref)
 	if err != nil {

@@ -16,6 +16,7 @@ import (
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/failpoint"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/guest"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/image"
@@ -35,7 +36,8 @@ const (
 // execution is one VM with its network, its agent and its way out.
 type execution struct {
 	id        string
-	epoch     int64            // set once it serves
+	project   string           // set once it serves
+	epoch     int64            // likewise
 	snapshot  catalog.Snapshot // what it started from
 	namespace *network.Namespace
 	machine   *vmm.Machine
@@ -117,6 +119,7 @@ func (m *Manager) launch(ctx context.Context, l launch) (*execution, error) {
 		return nil, guestFailed(err)
 	}
 	l.stages.Done("load")
+	failpoint.Hit(ctx, PointRestoreLoaded)
 	e := m.newExecution(l.id, l.snapshot, namespace, machine)
 	if err := m.greet(ctx, e, l); err != nil {
 		return nil, m.abandon(e, err)

@@ -13,7 +13,7 @@ const expiryRetry = time.Minute
 
 // scheduleExpiry sets, moves or cancels the timer for a session's ttl.
 func (m *Manager) scheduleExpiry(s *catalog.Session) {
-	if s.TTL == "" || !s.Alive() {
+	if s.TTL == "" || !s.Alive() || s.HostID != m.HostID {
 		m.cancelExpiry(s.ID)
 		return
 	}
@@ -49,7 +49,7 @@ func (m *Manager) expire(ctx context.Context, s *catalog.Session) error {
 	return m.end(ctx, s, false, "expired", func() error {
 		return m.update(ctx, s, func(s *catalog.Session) {
 			s.State, s.Epoch, s.Error = api.SessionExpired, s.Epoch+1, nil
-			s.Snapshot, s.Rewind, s.Unsalvaged = catalog.Snapshot{}, nil, false
+			s.Snapshot, s.Marks, s.Rewind, s.Unsalvaged = catalog.Snapshot{}, nil, false, false
 		})
 	})
 }

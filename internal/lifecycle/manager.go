@@ -4,6 +4,10 @@
 // checkpoint and suspend are another: hold, then store. Each operation on a
 // session takes that session's lock, and records what it has decided in the
 // catalog before acting on it, so that Adopt can finish it after a restart.
+//
+// In a cluster, only the host that a session's record names may change it, and
+// every write compares that. Another host takes a session over only while it is
+// at rest, or once its host has been declared dead.
 package lifecycle
 
 import (
@@ -20,6 +24,7 @@ import (
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/cluster"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/image"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/ledger"
@@ -29,6 +34,7 @@ import (
 // Config is what a Manager works with.
 type Config struct {
 	HostID   string
+	Cluster  *cluster.Cluster
 	Catalog  *catalog.Catalog
 	Ledger   *ledger.Ledger
 	Gateway  *gateway.Gateway
@@ -41,6 +47,8 @@ type Config struct {
 	Staging string
 	// Consoles is where each session's console output is kept.
 	Consoles string
+	// EgressLogs is the gateway's directory, with an entry for each session.
+	EgressLogs string
 	// AllowPrivate lists the private ranges that images may be pulled from.
 	AllowPrivate []netip.Prefix
 	// ScrubInterval is the time between scrubs of the store, or 0 for none.
@@ -143,6 +151,9 @@ func (m *Manager) locked(ctx context.Context, project, ref string, do func(conte
 	if s, err = m.Catalog.Sessions.Get(ctx, project, s.ID); err != nil {
 		return err
 	}
+	if err := m.take(m.ctx, s); err != nil {
+		return err
+	}
 	if err := m.reconcile(m.ctx, s); err != nil {
 		return err
 	}
@@ -157,15 +168,11 @@ func (m *Manager) update(ctx context.Context, s *catalog.Session, change func(*c
 
 func (m *Manager) updateWith(ctx context.Context, s *catalog.Session, change func(*catalog.Session, catalog.SaveFunc)) error {
 	updated, err := m.Catalog.Sessions.UpdateWith(context.WithoutCancel(ctx), s.Project, s.ID, func(s *catalog.Session, save catalog.SaveFunc) error {
-		change(s, save)
-		switch s.State {
-		case api.SessionCrashed:
-			s.Health = api.HealthCrashed
-		case api.SessionExpired:
-			s.Health = api.HealthExpired
-		default:
-			s.Health = api.HealthOK
+		if s.HostID != m.HostID {
+			return catalog.Moved(s)
 		}
+		change(s, save)
+		s.Health = health(s.State)
 		return nil
 	})
 	if err == nil {
@@ -174,12 +181,25 @@ func (m *Manager) updateWith(ctx context.Context, s *catalog.Session, change fun
 	return err
 }
 
+func health(state api.SessionState) api.Health {
+	switch state {
+	case api.SessionCrashed:
+		return api.HealthCrashed
+	case api.SessionExpired:
+		return api.HealthExpired
+	}
+	return api.HealthOK
+}
+
 // report logs a failure that no caller is waiting to hear of.
 func (m *Manager) report(what, id string, err error) {
 	if err != nil && m.ctx.Err() == nil {
 		m.Log.Error(what, "id", id, "error", err)
 	}
 }
+
+// nothing is for taking a session's lock only so that its record is reconciled.
+func nothing(context.Context, *catalog.Session) error { return nil }
 
 // until returns a context that also ends with other, and for the same cause.
 func until(ctx, other context.Context) (context.Context, context.CancelFunc) {

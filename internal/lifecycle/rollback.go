@@ -9,6 +9,7 @@ import (
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/failpoint"
 )
 
 // listedActions bounds the actions that a rollback's record lists.
@@ -93,7 +94,8 @@ func (m *Manager) rewind(ctx context.Context, s *catalog.Session, create api.Res
 	record.SessionID, record.CheckpointID = s.ID, c.ID
 	swap := func() error {
 		return m.updateWith(ctx, s, func(s *catalog.Session, save catalog.SaveFunc) {
-			s.Snapshot, s.Rewind, s.ParentID, s.Unsalvaged = c.Snapshot, &catalog.Rewind{Marks: c.Marks}, c.ID, false
+			s.RewindTo(c.Snapshot, c.Marks)
+			s.ParentID = c.ID
 			s.Epoch, s.State, s.Error = s.Epoch+1, restingState(s), nil
 			if s.DesiredState == api.DesiredActive {
 				s.State = api.SessionStarting
@@ -109,6 +111,7 @@ func (m *Manager) rewind(ctx context.Context, s *catalog.Session, create api.Res
 			return err
 		}
 		record.SafetyCheckpointID = safety.ID
+		failpoint.Hit(ctx, PointRollbackSaved)
 		return swap()
 	}); err != nil {
 		err = fmt.Errorf("session %q could not be saved first, so it was not rolled back (discarding its state skips that): %w", s.Name, err)
@@ -116,6 +119,7 @@ func (m *Manager) rewind(ctx context.Context, s *catalog.Session, create api.Res
 	if err != nil {
 		return err
 	}
+	failpoint.Hit(ctx, PointRollbackRecorded)
 	m.retire(s, "was rolled back")
 	if before.Unsalvaged {
 		m.discard(before.ExecutionID)

@@ -4,11 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"time"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/failpoint"
 )
 
 // usable refuses the record of a session that has ended.
@@ -63,68 +63,22 @@ func (m *Manager) suspend(ctx context.Context, s *catalog.Session, state api.Ses
 	if err := m.update(ctx, s, func(s *catalog.Session) { s.State = api.SessionSuspending }); err != nil {
 		return err
 	}
+	failpoint.Hit(ctx, PointSuspendBegun)
 	err := m.captureLast(ctx, s, func(c captured) error {
 		// Nothing would wake a guest that had just begun a request of its own.
 		if state == api.SessionIdle && m.running(s.ID).port.LastActive().After(quietSince) {
 			return errStirred
 		}
 		return m.update(ctx, s, func(s *catalog.Session) {
-			s.Snapshot, s.State, s.DesiredState = c.snapshot, state, desired
+			s.Snapshot, s.Marks, s.State, s.DesiredState = c.snapshot, c.marks, state, desired
 		})
 	})
 	if err != nil {
 		err = fmt.Errorf("session %q could not be suspended, and runs on: %w", s.Name, err)
 		return errors.Join(err, m.update(ctx, s, func(s *catalog.Session) { s.State = api.SessionRunning }))
 	}
+	failpoint.Hit(ctx, PointSuspendRecorded)
 	m.retire(s, "was suspended")
-	return nil
-}
-
-// DeleteSession ends a session and removes its record.
-func (m *Manager) DeleteSession(ctx context.Context, project, ref string, purge bool) error {
-	return m.locked(ctx, project, ref, func(ctx context.Context, s *catalog.Session) error {
-		err := m.end(ctx, s, purge, "was deleted", func() error {
-			if s.PolicyID != "" {
-				if err := m.Catalog.Save(ctx, lastPolicyKey(project, s.ID), s.PolicyID); err != nil {
-					return err
-				}
-			}
-			if err := m.Catalog.Sessions.Delete(ctx, project, s.ID, nil); err != nil {
-				return err
-			}
-			m.Gateway.Forget(s.ID)
-			m.report("remove a session's execs", s.ID, m.Catalog.DeleteExecsOf(ctx, project, s.ID))
-			return nil
-		})
-		if err == nil {
-			m.report("remove a console's output", s.ID, os.RemoveAll(m.consoleHistory(s.ID)))
-		}
-		return err
-	})
-}
-
-// end stops a session for good, once record has noted that. Unless it is
-// purged, its last state first goes to the trash, under the session's name.
-func (m *Manager) end(ctx context.Context, s *catalog.Session, purge bool, why string, record func() error) error {
-	unsalvaged := s.Unsalvaged
-	if purge || s.OnDestroy == api.OnDestroyPurge || !s.Alive() {
-		if err := record(); err != nil {
-			return err
-		}
-	} else if err := m.captureLast(ctx, s, func(c captured) error {
-		if _, err := m.trashCapture(ctx, s, c, s.Name); err != nil {
-			return err
-		}
-		return record()
-	}); err != nil {
-		return fmt.Errorf("session %q could not be saved to the trash, so it was kept (purging it skips that): %w", s.Name, err)
-	}
-	m.retire(s, why)
-	m.cancelExpiry(s.ID)
-	if unsalvaged {
-		m.discard(s.ExecutionID)
-	}
-	m.report("forget a session's marks", s.ID, m.Ledger.Forget(ctx, s))
 	return nil
 }
 

@@ -22,6 +22,8 @@ func (m *Manager) sweepRegularly() {
 		m.report("empty the trash", m.HostID, m.Sweep(m.ctx, time.Now()))
 		select {
 		case <-ticks:
+			_, err := m.rescue(m.ctx)
+			m.report("take over from a dead host", m.HostID, err)
 		case <-m.ctx.Done():
 			return
 		}
@@ -34,6 +36,7 @@ func (m *Manager) Sweep(ctx context.Context, now time.Time) error {
 		return !meta.DeletedAt.IsZero() && now.Sub(meta.DeletedAt) >= retention
 	}
 	return errors.Join(
+		m.finishDeletions(ctx),
 		purge(ctx, m.Catalog.Checkpoints, func(c *catalog.Checkpoint) bool { return deletedFor(c.Meta, api.TrashRetention) }),
 		purge(ctx, m.Catalog.Templates, func(t *catalog.Template) bool { return deletedFor(t.Meta, failureRetention) }),
 		purge(ctx, m.Catalog.Sessions, func(s *catalog.Session) bool { return deletedFor(s.Meta, failureRetention) }),

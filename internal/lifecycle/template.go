@@ -63,8 +63,8 @@ func blank(spec api.TemplateSpec) catalog.Snapshot {
 
 // canBuild refuses what is bound to fail, before anything is made.
 func (m *Manager) canBuild(ctx context.Context, t *catalog.Template) (err error) {
-	if err := m.canRun(fmt.Sprintf("template %q", t.Name), blank(t.TemplateSpec)); err != nil {
-		return err
+	if offer := m.Offer(ctx, Inquiry{fmt.Sprintf("template %q", t.Name), blank(t.TemplateSpec)}); offer.Refusal != nil {
+		return offer.Refusal
 	}
 	if _, err := m.bootFiles(); err != nil {
 		return err
@@ -115,14 +115,17 @@ func (m *Manager) buildPolicy(ctx context.Context, project, ref string) (string,
 // finishBuild records how a build ended, with what it learned, which is in built.
 func (m *Manager) finishBuild(built *catalog.Template, snapshot catalog.Snapshot, failure error) error {
 	_, err := m.Catalog.Templates.Update(context.WithoutCancel(m.ctx), built.Project, built.ID, func(t *catalog.Template) error {
+		if t.State != api.TemplateBuilding {
+			return api.Errorf(api.CodeWrongState, "template %q was given up while this host was out of touch", t.Name)
+		}
+		t.Stages = built.Stages
 		t.Progress, t.ImageDigest, t.BuildKey, t.ReusedFrom = nil, built.ImageDigest, built.BuildKey, built.ReusedFrom
 		if failure != nil {
 			// Whoever waits for the build must not take its cause for a reason to ask again.
 			if errors.Is(failure, errClosing) {
 				failure = api.Errorf(api.CodeHostNotReady, "hostd stopped during the build: create the template again")
 			}
-			t.State, t.DeletedAt = api.TemplateFailed, time.Now().UTC()
-			t.Error = api.ToProblem(fmt.Errorf("template %q could not be built: %w", t.Name, failure))
+			failBuild(t, failure)
 			return nil
 		}
 		t.State, t.Snapshot, t.Digest = api.TemplateReady, &snapshot, digest(snapshot)
@@ -130,6 +133,11 @@ func (m *Manager) finishBuild(built *catalog.Template, snapshot catalog.Snapshot
 		return nil
 	})
 	return err
+}
+
+func failBuild(t *catalog.Template, cause error) {
+	t.State, t.Progress, t.DeletedAt = api.TemplateFailed, nil, time.Now().UTC()
+	t.Error = api.ToProblem(fmt.Errorf("template %q could not be built: %w", t.Name, cause))
 }
 
 func (m *Manager) cancelBuild(id string) {

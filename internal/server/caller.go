@@ -20,8 +20,8 @@ import (
 type caller = access.Caller
 
 type (
-	callerKey struct{}
-	peerKey   struct{}
+	callerKey    struct{}
+	localUserKey struct{}
 )
 
 var projectParameter = &huma.Param{
@@ -56,7 +56,7 @@ func (s *server) authenticate(r *http.Request) (caller, error) {
 		_, token, _ := strings.Cut(header, " ")
 		return s.guard.Authenticate(r.Context(), token, project)
 	}
-	if name, local := r.Context().Value(peerKey{}).(string); local {
+	if name, local := r.Context().Value(localUserKey{}).(string); local {
 		return access.Local(name, cmp.Or(project, api.DefaultProject)), nil
 	}
 	return caller{}, api.Errorf(api.CodeUnauthenticated, "this endpoint needs a token: make one on the host with `cairn token create`")
@@ -71,8 +71,8 @@ func (s *server) authorize(w http.ResponseWriter, r *http.Request, need access.N
 	return err == nil
 }
 
-// withPeer notes which local user has connected to the socket.
-func withPeer(ctx context.Context, conn net.Conn) context.Context {
+// withLocalUser notes which local user has connected to the socket.
+func withLocalUser(ctx context.Context, conn net.Conn) context.Context {
 	socket, ok := conn.(*net.UnixConn)
 	if !ok {
 		return ctx
@@ -89,5 +89,5 @@ func withPeer(ctx context.Context, conn net.Conn) context.Context {
 	if account, err := user.LookupId(name); err == nil {
 		name = account.Username
 	}
-	return context.WithValue(ctx, peerKey{}, "user:"+name)
+	return context.WithValue(ctx, localUserKey{}, "user:"+name)
 }

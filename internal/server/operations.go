@@ -20,10 +20,6 @@ import (
 const probeTimeout = 10 * time.Second
 
 func (s *server) operationRoutes() {
-	route(s, "GET /v1/hosts", access.Read, "List every host", func(context.Context, caller, *struct{}) (api.Page[api.Host], error) {
-		return whole([]api.Host{s.Host}, nil)
-	})
-
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(metrics.Collectors()...)
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), present{s})

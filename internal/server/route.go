@@ -35,7 +35,7 @@ func (s *server) operation(pattern string, need access.Need, summary string, sta
 		Extensions: map[string]any{"x-cairn-needs": need},
 		// This runs before the request is parsed, so a refusal says nothing about it.
 		Middlewares: huma.Middlewares{func(ctx huma.Context, next func(huma.Context)) {
-			if r, w := humago.Unwrap(ctx); s.authorize(w, r, need) {
+			if r, w := humago.Unwrap(ctx); s.authorize(w, r, need) && !s.forwarded(w, r, pattern, need) {
 				next(ctx)
 			}
 		}},

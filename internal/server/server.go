@@ -13,6 +13,7 @@ import (
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/access"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/cluster"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/drill"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/egress"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway"
@@ -23,6 +24,7 @@ import (
 
 const (
 	openAPIPath     = "/v1/openapi"
+	maxHeaderBytes  = 64 << 10
 	maxBodyBytes    = 2 << 20
 	bodyReadTimeout = time.Minute
 )
@@ -30,7 +32,7 @@ const (
 // Config is what the API exposes.
 type Config struct {
 	Info     api.Info
-	Host     api.Host
+	Cluster  *cluster.Cluster
 	Catalog  *catalog.Catalog
 	Key      *keyring.Key
 	Sessions *lifecycle.Manager
@@ -49,8 +51,9 @@ type server struct {
 	mux    *guardedMux
 }
 
-// New returns the API's server, which describes itself at /v1/openapi.json.
-func New(config Config) *http.Server {
+// New returns the API's server, which describes itself at /v1/openapi.json, and
+// the one for a listener that only the cluster's other hosts can reach.
+func New(config Config) (public, peers *http.Server) {
 	description := huma.DefaultConfig("Cairn", config.Info.Version)
 	description.OpenAPIPath, description.DocsPath, description.SchemasPath = openAPIPath, "", ""
 	description.CreateHooks = nil
@@ -75,11 +78,18 @@ func New(config Config) *http.Server {
 	s.actionRoutes()
 	s.drillRoutes()
 	s.accessRoutes()
+	s.hostRoutes()
+	s.backupRoutes()
 	s.operationRoutes()
 	s.gcRoutes()
+	routes := s.withHealth(s.identify(s.mux))
+	return s.httpServer(routes), s.httpServer(s.fromPeers(routes))
+}
+
+func (s *server) httpServer(handler http.Handler) *http.Server {
 	return &http.Server{
-		Handler: s.withHealth(s.identify(s.mux)), ConnContext: withPeer,
-		ReadHeaderTimeout: 30 * time.Second, IdleTimeout: 5 * time.Minute,
-		ErrorLog: slog.NewLogLogger(config.Log.Handler(), slog.LevelWarn),
+		Handler: handler, ConnContext: withLocalUser,
+		ReadHeaderTimeout: 30 * time.Second, IdleTimeout: 5 * time.Minute, MaxHeaderBytes: maxHeaderBytes,
+		ErrorLog: slog.NewLogLogger(s.Log.Handler(), slog.LevelWarn),
 	}
 }

@@ -22,7 +22,7 @@ import (
 // a new one fails the walk until someone has decided that it belongs here.
 var (
 	forSessionOrReader = []string{"GET /v1/info", "GET /v1/sessions/{ref}", "GET /v1/sessions/{ref}/stats", "GET /v1/sessions/{ref}/egress"}
-	forReader          = regexp.MustCompile(`^GET /v1/(project|hosts|uploads/{sha256}|(restores|execs)/{ref}|actions(/{id})?|drills(/{\w+})?|` +
+	forReader          = regexp.MustCompile(`^GET /v1/(project|hosts|quarantine|uploads/{sha256}|(restores|execs)/{ref}|actions(/{id})?|drills(/{\w+})?|` +
 		`(templates|sessions|checkpoints|policies|secrets|ledgers)(/{ref})?|checkpoints/{ref}/(verification|drift))$`)
 	forSession = regexp.MustCompile(`^\w+ /v1/sessions/{ref}/(commands|files|archive|ports|tunnels?|console|logs)\b`)
 )
@@ -55,6 +55,10 @@ func newVictim(t *testing.T, r remote) victim {
 	}
 	return victim{client: c, ids: map[string]string{
 		"templates": template.ID, "sessions": s.ID, "checkpoints": checkpoint.ID, "policies": policy.ID,
+		"execs": testhost.Must(c.Execs().Create(ctx, api.ExecCreate{
+			Exec:   api.Exec{ID: api.NewID("cmd"), SessionID: s.ID},
+			Detail: api.ExecDetail{ExecInputs: api.ExecInputs{Command: []string{victimName}}},
+		}))(t).ID,
 		"restores": restore.ID, "actions": restore.ActionsNotUndone[0].ID,
 		"uploads": testhost.Must(c.UploadFile(ctx, file))(t).SHA256,
 		"secrets": testhost.Must(c.Secrets.Create(ctx, api.SecretCreate{Naming: naming, Value: "v"}))(t).ID,

@@ -55,7 +55,15 @@ func Bin(name string) string {
 // policy says so. When the test ends, it fails if anything is left running.
 func Start(t testing.TB, flags ...string) *Host {
 	t.Helper()
-	h, err := start(flags)
+	h := New(t, flags...)
+	h.Restart(t)
+	return h
+}
+
+// New is Start without the start, which is left to Restart.
+func New(t testing.TB, flags ...string) *Host {
+	t.Helper()
+	h, err := prepare(flags)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -74,8 +82,10 @@ var (
 	inMain     bool
 	shared     *Host
 	startShare = sync.OnceValue(func() (err error) {
-		shared, err = start(nil)
-		return err
+		if shared, err = prepare(nil); err != nil {
+			return err
+		}
+		return shared.startServe()
 	})
 )
 
@@ -108,7 +118,7 @@ func Main(m *testing.M) {
 	os.Exit(code)
 }
 
-func start(flags []string) (*Host, error) {
+func prepare(flags []string) (*Host, error) {
 	dir, err := os.MkdirTemp("", "cairn-test-")
 	if err != nil {
 		return nil, err
@@ -124,14 +134,9 @@ func start(flags []string) (*Host, error) {
 	if h.lifeline, err = h.undertake.StdinPipe(); err != nil {
 		return nil, err
 	}
-	if err := h.undertake.Start(); err != nil {
-		return nil, err
-	}
-	if err := h.startServe(); err != nil {
-		h.lifeline.Close()
-		return nil, errors.Join(err, h.undertake.Wait())
-	}
-	return h, nil
+	h.exited = make(chan struct{})
+	close(h.exited)
+	return h, h.undertake.Start()
 }
 
 // ServeCommand is how this host's hostd is started.
@@ -179,7 +184,9 @@ func (h *Host) Exited() <-chan struct{} { return h.exited }
 
 // Stop signals `hostd serve`, and waits for it to end.
 func (h *Host) Stop(signal syscall.Signal) {
-	_ = h.serve.Process.Signal(signal) // it may have ended
+	if h.serve != nil {
+		_ = h.serve.Process.Signal(signal) // it may have ended
+	}
 	<-h.exited
 }
 
@@ -215,12 +222,17 @@ func (h *Host) close() error {
 	case <-h.exited:
 	default:
 		// Purging is quicker than the suspending that a shutdown would do.
-		sessions, _ := h.Client.Sessions.List(context.Background())
+		ctx, cancel := context.WithTimeout(context.Background(), Patience)
+		defer cancel()
+		sessions, _ := h.Client.Sessions.List(ctx)
 		for _, s := range sessions {
-			_ = h.Client.Sessions.Purge(context.Background(), s.ID)
+			_ = h.Client.Sessions.Purge(ctx, s.ID)
 		}
 	}
-	err := h.Shutdown()
+	var err error
+	if h.serve != nil {
+		err = h.Shutdown()
+	}
 	if left := h.awaitNothing(); len(left) > 0 {
 		err = errors.Join(err, fmt.Errorf("left after hostd shutdown: %q", left))
 	}

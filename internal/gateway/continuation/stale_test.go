@@ -2,6 +2,7 @@ package continuation
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
@@ -13,6 +14,7 @@ import (
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog/catalogtest"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/cluster"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/guest"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/host"
@@ -40,8 +42,10 @@ func twoHosts(t *testing.T) (first, second *lifecycle.Manager) {
 			AllowPrivate: []netip.Prefix{netip.MustParsePrefix("127.0.0.0/8")},
 		}))(t)
 		machines := &vmm.Host{Driver: driver, Pager: pages.Client, Store: pages.Store, Dir: filepath.Join(dir, "jails")}
+		members := testhost.Must(cluster.New(objects, key, api.Host{ID: id}))(t)
+		testhost.Must(members.Join(t.Context(), slog.Default()))(t)() // it is down, as one that is cut off would be
 		m := lifecycle.New(lifecycle.Config{
-			HostID: id, Catalog: objects, Ledger: actions, Gateway: egress, Machines: machines,
+			HostID: id, Cluster: members, Catalog: objects, Ledger: actions, Gateway: egress, Machines: machines,
 			Kernel: tools.GuestKernel(), Agent: func() (string, error) { return testhost.Bin("cairn-guest"), nil },
 			Staging: filepath.Join(dir, "staging"), Consoles: filepath.Join(dir, "consoles"),
 			Log: slog.New(slog.DiscardHandler),
@@ -81,11 +85,14 @@ func TestOldVMThatStillRunsAfterARestoreIsRefused(t *testing.T) {
 	s := testhost.Must(old.CreateSession(ctx, project, api.SessionCreate{TemplateID: template.ID, PolicyID: &policy.ID}, catalog.Request{}))(t)
 	before := testhost.Must(old.CreateCheckpoint(ctx, project, api.CheckpointCreate{SessionID: s.ID}, catalog.Request{}))(t)
 
+	charge := func(body string) api.CommandCreate {
+		return api.CommandCreate{Command: []string{"wget", "-qO-", "--post-data", body, "http://" + payHost + "/v1/charges"}}
+	}
 	post := func(on *lifecycle.Manager, body, want string) {
 		t.Helper()
 		var result guest.Result
 		err := on.WithAgent(ctx, project, s.ID, func(ctx context.Context, agent *guest.Client) (err error) {
-			result, err = agent.Run(ctx, api.CommandCreate{Command: []string{"wget", "-qO-", "--post-data", body, "http://" + payHost + "/v1/charges"}})
+			result, err = agent.Run(ctx, charge(body))
 			return err
 		})
 		if err != nil || !strings.Contains(string(result.Tail), want) {
@@ -93,8 +100,27 @@ func TestOldVMThatStillRunsAfterARestoreIsRefused(t *testing.T) {
 		}
 	}
 	post(old, "first", "charge 1")
+	// The old host would stop the VM on being asked for it again, so this keeps hold of it.
+	holding, restored, second := make(chan struct{}), make(chan struct{}), make(chan string, 1)
+	go func() {
+		_ = old.WithAgent(ctx, project, s.ID, func(ctx context.Context, agent *guest.Client) error {
+			close(holding)
+			<-restored
+			result, err := agent.Run(ctx, charge("second"))
+			second <- fmt.Sprint(string(result.Tail), err)
+			return nil
+		})
+	}()
+	<-holding
+	testhost.Must(other.DeclareDead(ctx, old.HostID))(t)
 	testhost.Must(other.Rollback(ctx, project, s.ID, "test", api.RestoreCreate{CheckpointID: before.ID, Discard: true}))(t)
-	post(old, "second", "403")
+	if s := testhost.Must(objects.Sessions.Get(ctx, project, s.ID))(t); s.HostID != other.HostID {
+		t.Fatalf("the session is on %s", s.HostID)
+	}
+	close(restored)
+	if said := <-second; !strings.Contains(said, "403") {
+		t.Errorf("the old VM was told %q", said)
+	}
 	post(other, "first", "charge 1")
 	u.had(1)
 	if log := testhost.Must(old.Gateway.EgressLog(s.ID, ""))(t).Items; log[len(log)-1].Verdict != string(api.RefusedStale) {

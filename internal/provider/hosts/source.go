@@ -31,6 +31,8 @@ func NewSource() datasource.DataSource {
 				"cpu":         lookup.Text("The kind of processor. With the VMM and its version, it decides which checkpoints the host can run."),
 				"cpus":        lookup.Number("The number of processors."),
 				"memory_mib":  lookup.Number("Its memory, in MiB."),
+				"state":       lookup.Text("`active`, `drained` or `dead`. Only an active host starts VMs."),
+				"up":          lookup.Flag("Whether its hostd is in touch with etcd."),
 				"started_at":  lookup.Text("When hostd started, in RFC 3339 form."),
 			}),
 		},

@@ -1,0 +1,114 @@
+package lifecycle
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/failpoint"
+)
+
+// remainsPrefix marks, as PROJECT/ID, each session whose deletion has begun and
+// may have left records behind.
+const remainsPrefix = "deleted-sessions/"
+
+// DeleteSession ends a session and removes its record.
+func (m *Manager) DeleteSession(ctx context.Context, project, ref string, purge bool) error {
+	return m.locked(ctx, project, ref, func(ctx context.Context, s *catalog.Session) error {
+		if err := m.end(ctx, s, purge, "was deleted", func() error { return m.deleteRecord(ctx, s) }); err != nil {
+			return err
+		}
+		m.removeLogs(s.ID)
+		m.report("remove a session's remains", s.ID, m.removeRemains(ctx, project, s.ID))
+		return nil
+	})
+}
+
+func (m *Manager) deleteRecord(ctx context.Context, s *catalog.Session) error {
+	if err := m.updateWith(ctx, s, func(s *catalog.Session, save catalog.SaveFunc) {
+		if save(remainsPrefix+s.Project+"/"+s.ID, struct{}{}); s.PolicyID != "" {
+			save(lastPolicyKey(s.Project, s.ID), s.PolicyID)
+		}
+	}); err != nil {
+		return err
+	}
+	return m.Catalog.Sessions.Delete(ctx, s.Project, s.ID, func(latest *catalog.Session) error {
+		if latest.HostID != m.HostID {
+			return catalog.Moved(latest)
+		}
+		return nil
+	})
+}
+
+// end stops a session for good, once record has noted that. Unless it is
+// purged, its last state first goes to the trash, under the session's name.
+func (m *Manager) end(ctx context.Context, s *catalog.Session, purge bool, why string, record func() error) error {
+	unsalvaged := s.Unsalvaged
+	if purge || s.OnDestroy == api.OnDestroyPurge || !s.Alive() {
+		if err := record(); err != nil {
+			return err
+		}
+	} else if err := m.captureLast(ctx, s, func(c captured) error {
+		if _, err := m.trashCapture(ctx, s, c, s.Name); err != nil {
+			return err
+		}
+		failpoint.Hit(ctx, PointDeleteSaved)
+		return record()
+	}); err != nil {
+		return fmt.Errorf("session %q could not be saved to the trash, so it was kept (purging it skips that): %w", s.Name, err)
+	}
+	failpoint.Hit(ctx, PointDeleteRecorded)
+	m.retire(s, why)
+	m.cancelExpiry(s.ID)
+	if unsalvaged {
+		m.discard(s.ExecutionID)
+	}
+	m.report("forget a session's marks", s.ID, m.Ledger.Forget(ctx, s))
+	return nil
+}
+
+func (m *Manager) removeRemains(ctx context.Context, project, id string) error {
+	if err := m.Catalog.DeleteExecsOf(ctx, project, id); err != nil {
+		return err
+	}
+	return m.Catalog.Remove(ctx, remainsPrefix+project+"/"+id)
+}
+
+// finishDeletions removes the records that a deletion cut short has left.
+func (m *Manager) finishDeletions(ctx context.Context) error {
+	begun, failures := m.Catalog.Keys(ctx, remainsPrefix)
+	for _, key := range begun {
+		var s catalog.Session
+		s.Project, s.ID, _ = strings.Cut(key, "/")
+		_, err := m.Catalog.Sessions.Get(ctx, s.Project, s.ID)
+		if api.HasCode(err, api.CodeNotFound) {
+			if err = m.Ledger.Forget(ctx, &s); err == nil {
+				err = m.removeRemains(ctx, s.Project, s.ID)
+			}
+		}
+		failures = errors.Join(failures, err)
+	}
+	return failures
+}
+
+// removeLogs removes the files that this host has of a deleted session.
+func (m *Manager) removeLogs(id string) {
+	m.Gateway.Forget(id)
+	m.report("remove a console's output", id, os.RemoveAll(m.consoleHistory(id)))
+}
+
+// removeStrayLogs is for the sessions whose deletion this host did not see through.
+func (m *Manager) removeStrayLogs(exist map[string]bool) {
+	for _, dir := range []string{m.Consoles, m.EgressLogs} {
+		entries, _ := os.ReadDir(dir) // a first start has none
+		for _, entry := range entries {
+			if id, _, _ := strings.Cut(entry.Name(), "."); api.IsID(id) && !exist[id] {
+				m.removeLogs(id)
+			}
+		}
+	}
+}
