@@ -99,7 +99,7 @@ func TestLongClusterSurvivesLosingAMemberAndAHost(t *testing.T) {
 	peer := freeAddress(t)
 	b := testhost.Start(t, slices.Concat(key,
 		members.flags(wire.to(members.addresses[0]), wire.to(members.addresses[1]), wire.to(members.addresses[2])),
-		s3.FlagsVia("http://"+wire.to(strings.TrimPrefix(s3.Endpoint, "http://")), "cluster"),
+		s3.Flags("cluster"), // without the store, its guests would only stall
 		[]string{"--name", "b", "--peer-listen", peer, "--peer-advertise", wire.to(peer)})...)
 
 	t.Log("placement follows the cache, and forks cross hosts")

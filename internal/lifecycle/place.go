@@ -16,7 +16,7 @@ import (
 const (
 	// askedAtOnce bounds the cost of a placement in a large cluster.
 	askedAtOnce = 8
-	// placements bounds how often a start that lost a race for room tries again.
+	// placements bounds the tries at one start.
 	placements = 4
 	// cachedSteps rounds the share that is cached, so that a few common chunks decide nothing.
 	cachedSteps = 20
@@ -123,11 +123,16 @@ func (m *Manager) placeAndRestore(ctx context.Context, s *catalog.Session) (err 
 			if err = m.startOn(ctx, s, hostID); err == nil || s.HostID != m.HostID {
 				return err
 			}
-		} else if err = m.restore(ctx, s); m.Cluster.Alone() || !api.HasCode(err, api.CodeNoCapacity) {
+		} else if err = m.restore(ctx, s); m.Cluster.Alone() || !mayPass(err) {
 			return err
 		}
 	}
 	return err
+}
+
+// mayPass is true of a race for room that was lost, and of an election in etcd.
+func mayPass(err error) bool {
+	return api.HasCode(err, api.CodeNoCapacity) || api.HasCode(err, api.CodeUnavailable)
 }
 
 // startOn hands a session to another host, which sees that in etcd, and waits
