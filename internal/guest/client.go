@@ -3,7 +3,6 @@ package guest
 import (
 	"bytes"
 	"context"
-	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"io"
@@ -59,24 +58,6 @@ func (c *Client) AwaitBoot(ctx context.Context) error {
 		cancel()
 	}
 	return context.Cause(ctx)
-}
-
-// Handshake gives the guest the time, fresh entropy and its identity, resets
-// its connections to the outside, and thaws it.
-func (c *Client) Handshake(ctx context.Context, identity api.Identity, caCert []byte) error {
-	entropy := make([]byte, 64)
-	rand.Read(entropy)
-	return c.call(ctx, "POST", "/v1/handshake", Handshake{Time: time.Now(), Entropy: entropy, Identity: identity, CACert: string(caCert)}, nil)
-}
-
-// Freeze stops every process of the workload.
-func (c *Client) Freeze(ctx context.Context, capture Capture) error {
-	return c.call(ctx, "POST", "/v1/freeze", capture, nil)
-}
-
-// Thaw undoes any Freeze.
-func (c *Client) Thaw(ctx context.Context, capture Capture) error {
-	return c.call(ctx, "POST", "/v1/thaw", capture, nil)
 }
 
 // Sync returns once all that the guest has written is on its disk.
@@ -159,12 +140,16 @@ func noAnswer(ctx context.Context, err error) error {
 	return api.Errorf(api.CodeGuestFailed, "the guest's agent did not answer: %v", err)
 }
 
-// refusal lets a guest choose its words, made printable, but few of the codes.
 func refusal(resp *http.Response) error {
 	var p api.Problem
 	if json.NewDecoder(io.LimitReader(resp.Body, maxReplyBytes)).Decode(&p) != nil {
 		return api.Errorf(api.CodeGuestFailed, "the guest's agent answered with status %d", resp.StatusCode)
 	}
+	return distrusted(p)
+}
+
+// distrusted lets a guest choose its words, made printable, but few of the codes.
+func distrusted(p api.Problem) error {
 	if p.Code != api.CodeCannotRun && p.Code != api.CodeInvalid && p.Code != api.CodeWrongState {
 		p.Code = api.CodeGuestFailed
 	}

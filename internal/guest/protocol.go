@@ -1,11 +1,26 @@
 // Package guest is hostd's client for the agent inside each VM, and the
-// protocol between them: JSON over HTTP, on TCP through the tap.
+// protocols between them, on TCP through the tap.
 //
 // A snapshot holds the agent that it was built with, so every hostd must go on
-// speaking to every earlier agent: routes and fields are only ever added.
+// speaking to every earlier agent: calls, routes and fields are only ever added.
 //
-//	POST   /v1/handshake                  Handshake; after a boot and each restore
-//	POST   /v1/freeze, /v1/thaw           Capture
+// # Control calls
+//
+// The calls that a restore or a pause waits for go to ControlPort. A guest that
+// has just been restored must fetch, and under emulation translate, all the code
+// that it runs, so these use neither HTTP nor JSON. A connection carries one
+// Message, whose first field names the call, and then its answer: no fields, or
+// an error's code and detail.
+//
+//	handshake   the fields of Handshake; after a boot and each restore
+//	freeze      a Capture's ID
+//	thaw        the same
+//	connect     a port, in two bytes; the connection becomes a tunnel to it
+//
+// # Routes
+//
+// All else is JSON over HTTP, on Port.
+//
 //	PUT    /v1/files?path=&mode=          the file's bytes
 //	POST   /v1/sync
 //	POST   /v1/probe                      api.Ready, with a port
@@ -19,7 +34,6 @@
 //	POST   /v1/commands/{id}/resize       api.TerminalSize
 //	GET    /v1/archive?path=              an archive of a file or a directory
 //	PUT    /v1/archive?path=&name=&user=  an archive, to unpack; answers api.Copy
-//	GET    /v1/ports/{port}               becomes a tunnel to that port
 //
 // Errors are api.Problems.
 package guest
@@ -33,23 +47,23 @@ import (
 // Program is where every guest has cairn-guest.
 const Program = "/usr/local/bin/cairn-guest"
 
-// Port is where the agent listens.
-const Port = 15000
+// The agent's ports.
+const (
+	Port        = 15000
+	ControlPort = 15002
+)
 
-// Handshake makes a copy of a guest into an individual, and then thaws it.
-type Handshake struct {
-	Time     time.Time    `json:"time"`
-	Entropy  []byte       `json:"entropy"`
-	Identity api.Identity `json:"identity"`
-	// CACert is set after a boot, for the guest's trust store.
-	CACert string `json:"ca_cert,omitempty"`
-}
+// The control calls.
+const (
+	CallHandshake = "handshake"
+	CallFreeze    = "freeze"
+	CallThaw      = "thaw"
+	CallConnect   = "connect"
+)
 
 // Capture pairs a freeze with its thaw. A freeze that hostd gave up on, and
 // that arrives after its own thaw, is refused.
-type Capture struct {
-	ID string `json:"id"`
-}
+type Capture struct{ ID string }
 
 // WorkloadID is the ID of the command that a template's start became.
 const WorkloadID = api.WorkloadID

@@ -4,7 +4,7 @@ BENCH_DIR := bin/bench-results
 BENCH_DRIVERS := $(or $(VMM),none qemu firecracker)
 BENCH_RUN := bin/bench run -only '$(ONLY)' -samples $(or $(SAMPLES),0)
 # The emulated host keeps all of its files in memory, and takes only what it uses.
-BENCH_KVMHOST := -cpus 2 -memory 16384
+BENCH_KVMHOST := -memory 16384
 
 .PHONY: bench bench-programs $(addprefix bench-on-,none qemu firecracker)
 

@@ -27,7 +27,7 @@ const (
 
 // Run boots the guest and serves hostd. It returns only on failure.
 func Run() error {
-	for _, step := range []func() error{loadModules, enterImage, mountSystem, mountIdentity, configureNetwork} {
+	for _, step := range []func() error{loadModules, enterImage, mountSystem, configureNetwork} {
 		if err := step(); err != nil {
 			return err
 		}
@@ -36,7 +36,11 @@ func Run() error {
 	if err != nil {
 		return err
 	}
-	return (&server{workload: workload, commands: newCommands(workload)}).serve()
+	renewer, err := newRenewer()
+	if err != nil {
+		return err
+	}
+	return (&server{workload: workload, commands: newCommands(workload), renewer: renewer}).serve()
 }
 
 // Halt ends the VM. Exiting would too, but with a panic that buries the cause.

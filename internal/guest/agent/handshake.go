@@ -2,7 +2,9 @@ package agent
 
 import (
 	"encoding/binary"
+	"errors"
 	"fmt"
+	"io/fs"
 	"net/netip"
 	"unsafe"
 
@@ -12,28 +14,62 @@ import (
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/guest/once"
 )
 
+// renewer holds all that a handshake works on. It is opened at boot, since in a
+// guest that has just been restored, opening a file costs more than writing it.
+type renewer struct {
+	urandom  int
+	identity *identity
+	runners  *once.Runners
+	sockets  *sockets
+}
+
+func newRenewer() (*renewer, error) {
+	var (
+		r    renewer
+		errs [4]error
+	)
+	r.urandom, errs[0] = keepOpen("/dev/urandom", unix.O_WRONLY)
+	r.identity, errs[1] = mountIdentity()
+	r.runners, errs[2] = once.OpenRunners()
+	r.sockets, errs[3] = openSockets()
+	return &r, errors.Join(errs[:]...)
+}
+
+// keepOpen returns a descriptor that lasts as long as the agent.
+func keepOpen(path string, flags int) (int, error) {
+	fd, err := unix.Open(path, flags|unix.O_CLOEXEC, 0o644)
+	if err != nil {
+		return -1, &fs.PathError{Op: "open", Path: path, Err: err}
+	}
+	return fd, nil
+}
+
 // handshake runs while the workload is frozen, so that no process ever sees
-// the old clock, randomness or name. caller is hostd's end of this request.
-func (s *server) handshake(h guest.Handshake, caller netip.AddrPort) error {
-	now := unix.NsecToTimespec(h.Time.UnixNano())
+// the old clock, randomness or name. caller is hostd's end of this call.
+func (s *server) handshake(call guest.Message, caller netip.AddrPort) error {
+	h, err := guest.ParseHandshake(call)
+	if err != nil {
+		return err
+	}
+	r, now := s.renewer, unix.NsecToTimespec(h.Time.UnixNano())
 	if err := unix.ClockSettime(unix.CLOCK_REALTIME, &now); err != nil {
 		return fmt.Errorf("set the clock: %w", err)
 	}
-	if err := reseed(h.Entropy); err != nil {
+	if err := r.reseed(h.Entropy); err != nil {
 		return fmt.Errorf("reseed the kernel's generator: %w", err)
 	}
-	if err := writeIdentity(h.Identity); err != nil {
+	if err := r.identity.write(h); err != nil {
 		return fmt.Errorf("write the identity: %w", err)
 	}
-	if h.CACert != "" {
-		if err := trust([]byte(h.CACert)); err != nil {
+	if len(h.CACert) > 0 {
+		if err := trust(h.CACert); err != nil {
 			return fmt.Errorf("trust the gateway's CA: %w", err)
 		}
 	}
-	if err := once.KillInterrupted(); err != nil {
+	if err := r.runners.KillInterrupted(); err != nil {
 		return fmt.Errorf("end interrupted once commands: %w", err)
 	}
-	if err := resetConnections(caller); err != nil {
+	if err := r.sockets.resetOutside(caller); err != nil {
 		return fmt.Errorf("reset outside connections: %w", err)
 	}
 	s.commands.forgetReaders()
@@ -41,17 +77,12 @@ func (s *server) handshake(h guest.Handshake, caller netip.AddrPort) error {
 }
 
 // reseed takes effect at once, where VMGenID would only after a delay.
-func reseed(entropy []byte) error {
-	fd, err := unix.Open("/dev/urandom", unix.O_WRONLY|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return err
-	}
-	defer unix.Close(fd)
+func (r *renewer) reseed(entropy []byte) error {
 	// struct rand_pool_info: the bits to credit, the length, the bytes.
-	pool := binary.NativeEndian.AppendUint32(nil, uint32(8*len(entropy)))
+	pool := binary.NativeEndian.AppendUint32(make([]byte, 0, 128), uint32(8*len(entropy)))
 	pool = append(binary.NativeEndian.AppendUint32(pool, uint32(len(entropy))), entropy...)
-	if _, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(fd), unix.RNDADDENTROPY, uintptr(unsafe.Pointer(&pool[0]))); errno != 0 {
+	if _, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(r.urandom), unix.RNDADDENTROPY, uintptr(unsafe.Pointer(&pool[0]))); errno != 0 {
 		return errno
 	}
-	return unix.IoctlSetInt(fd, unix.RNDRESEEDCRNG, 0)
+	return unix.IoctlSetInt(r.urandom, unix.RNDRESEEDCRNG, 0)
 }

@@ -1,98 +1,125 @@
 package agent
 
 import (
-	"crypto/rand"
-	"crypto/sha256"
-	"encoding/json"
+	"bytes"
 	"errors"
-	"fmt"
-	"os"
+	"io"
 	"path/filepath"
-	"strings"
 
 	"golang.org/x/sys/unix"
 
-	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/guest"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/network"
 )
 
 // hostsMark ends the one line of /etc/hosts that a restore rewrites.
-const hostsMark = "# this session"
+const hostsMark = "# this session\n"
 
-// mountIdentity puts files from runDir over those that name the machine.
-func mountIdentity() error {
-	for _, file := range []struct{ name, target, content string }{
-		{"hostname", "/etc/hostname", ""},
-		{"machine-id", "/etc/machine-id", ""},
-		{"boot_id", "/proc/sys/kernel/random/boot_id", ""},
-		{"hosts", "/etc/hosts", "127.0.0.1\tlocalhost\n::1\tlocalhost\n"},
-		{"resolv.conf", "/etc/resolv.conf", "nameserver " + network.GatewayIP.String() + "\n"},
+// identity is the files that name the machine.
+type identity struct{ hostname, machineID, bootID, hosts, document runFile }
+
+// mountIdentity puts files from runDir over the image's.
+func mountIdentity() (*identity, error) {
+	var id identity
+	for _, f := range []struct {
+		file                  *runFile
+		name, target, content string
+	}{
+		{&id.hostname, "hostname", "/etc/hostname", ""},
+		{&id.machineID, "machine-id", "/etc/machine-id", ""},
+		{&id.bootID, "boot_id", "/proc/sys/kernel/random/boot_id", ""},
+		{&id.hosts, "hosts", "/etc/hosts", "127.0.0.1\tlocalhost\n::1\tlocalhost\n"},
+		{&id.document, "identity.json", "", ""},
+		{new(runFile), "resolv.conf", "/etc/resolv.conf", "nameserver " + network.GatewayIP.String() + "\n"},
 	} {
-		if err := overwrite(file.name, file.content); err != nil {
-			return err
+		f.file.path = filepath.Join(runDir, f.name)
+		err := f.file.open()
+		if err == nil {
+			err = f.file.overwrite([]byte(f.content))
 		}
-		if err := bindFile(filepath.Join(runDir, file.name), file.target); err != nil {
-			return err
+		if err == nil && f.target != "" {
+			err = bindFile(f.file.path, f.target)
+		}
+		if err != nil {
+			return nil, err
 		}
 	}
-	return nil
+	return &id, nil
 }
 
-// writeIdentity must follow the reseeding, since the boot ID is random.
-func writeIdentity(identity api.Identity) error {
-	if identity.GuestMetadata == nil {
-		identity.GuestMetadata = map[string]string{}
-	}
-	document, err := json.Marshal(identity)
+func (id *identity) write(h guest.Handshake) error {
+	hosts, err := id.hosts.read()
 	if err != nil {
 		return err
 	}
-	hosts, err := os.ReadFile(filepath.Join(runDir, "hosts"))
-	if err != nil {
-		return err
+	// No mount shows this one, so the workload is free to replace it.
+	if stat, err := id.document.stat(); err == nil && stat.Nlink == 0 {
+		unix.Close(id.document.fd)
+		if err := id.document.open(); err != nil {
+			return err
+		}
 	}
-	name := hostname(identity.Name)
-	machineID := sha256.Sum256([]byte(identity.SessionID))
 	return errors.Join(
-		unix.Sethostname([]byte(name)),
-		overwrite("hostname", name+"\n"),
-		overwrite("hosts", withHost(string(hosts), name)),
-		overwrite("machine-id", fmt.Sprintf("%x\n", machineID[:16])),
-		overwrite("boot_id", newUUID()+"\n"),
-		overwrite("identity.json", string(document)+"\n"),
+		unix.Sethostname(h.Hostname),
+		id.hosts.overwrite(withHost(hosts, h.Hostname)),
+		id.hostname.overwrite(append(h.Hostname, '\n')),
+		id.machineID.overwrite(append(h.MachineID, '\n')),
+		id.bootID.overwrite(append(h.BootID, '\n')),
+		id.document.overwrite(append(h.Identity, '\n')),
 	)
 }
 
-// hostname turns a session's name into a single DNS label.
-func hostname(name string) string {
-	return strings.TrimRight(strings.NewReplacer("_", "-", ".", "-").Replace(name), "-")
-}
-
 // withHost keeps the lines that the workload has added.
-func withHost(hosts, name string) string {
-	var kept strings.Builder
-	for line := range strings.Lines(hosts) {
-		if line = strings.TrimSuffix(line, "\n"); !strings.HasSuffix(line, hostsMark) {
-			kept.WriteString(line + "\n")
+func withHost(hosts, name []byte) []byte {
+	if !bytes.HasSuffix(hosts, []byte("\n")) && len(hosts) > 0 {
+		hosts = append(hosts, '\n')
+	}
+	kept := make([]byte, 0, len(hosts)+128)
+	for line := range bytes.Lines(hosts) {
+		if !bytes.HasSuffix(line, []byte(hostsMark)) {
+			kept = append(kept, line...)
 		}
 	}
-	return kept.String() + "127.0.1.1\t" + name + "\t" + hostsMark + "\n"
+	return append(append(append(kept, "127.0.1.1\t"...), name...), "\t"+hostsMark...)
 }
 
-func newUUID() string {
-	var b [16]byte
-	rand.Read(b[:])
-	b[6], b[8] = b[6]&0x0f|0x40, b[8]&0x3f|0x80
-	return fmt.Sprintf("%x-%x-%x-%x-%x", b[:4], b[4:6], b[6:8], b[8:10], b[10:])
+// runFile is a file in runDir, kept open.
+type runFile struct {
+	path string
+	fd   int
+}
+
+func (f *runFile) open() (err error) {
+	f.fd, err = keepOpen(f.path, unix.O_CREAT|unix.O_RDWR)
+	return err
+}
+
+func (f *runFile) stat() (stat unix.Stat_t, err error) {
+	err = unix.Fstat(f.fd, &stat)
+	return stat, err
+}
+
+func (f *runFile) read() ([]byte, error) {
+	stat, err := f.stat()
+	if err != nil {
+		return nil, err
+	}
+	content := make([]byte, stat.Size)
+	n, err := unix.Pread(f.fd, content, 0)
+	return content[:max(n, 0)], err
 }
 
 // overwrite keeps the inode, which is what a bind mount shows, and its pages,
 // which a full tmpfs could not give back.
-func overwrite(name, content string) error {
-	file, err := os.OpenFile(filepath.Join(runDir, name), os.O_CREATE|os.O_WRONLY, 0o644)
-	if err != nil {
+func (f *runFile) overwrite(content []byte) error {
+	if n, err := unix.Pwrite(f.fd, content, 0); err != nil {
+		return err
+	} else if n < len(content) {
+		return io.ErrShortWrite
+	}
+	stat, err := f.stat()
+	if err != nil || stat.Size == int64(len(content)) {
 		return err
 	}
-	_, err = file.WriteString(content)
-	return errors.Join(err, file.Truncate(int64(len(content))), file.Close())
+	return unix.Ftruncate(f.fd, int64(len(content)))
 }

@@ -30,19 +30,13 @@ const (
 type server struct {
 	workload *workload
 	commands *commands
+	renewer  *renewer
 }
 
 type handler func(r *http.Request) (any, error)
 
 func (s *server) routes() map[string]handler {
 	return map[string]handler{
-		"POST /v1/handshake": withBody(func(r *http.Request, h guest.Handshake) (any, error) {
-			return nil, s.handshake(h, netip.MustParseAddrPort(r.RemoteAddr))
-		}),
-		"POST /v1/freeze": withBody(func(r *http.Request, c guest.Capture) (any, error) {
-			return nil, s.workload.freeze(r.Context(), c)
-		}),
-		"POST /v1/thaw":    withBody(func(_ *http.Request, c guest.Capture) (any, error) { return nil, s.workload.thaw(c) }),
 		"POST /v1/sync":    func(*http.Request) (any, error) { unix.Sync(); return nil, nil },
 		"POST /v1/probe":   withBody(func(r *http.Request, ready api.Ready) (any, error) { return nil, probe(r.Context(), ready) }),
 		"PUT /v1/files":    func(r *http.Request) (any, error) { return nil, writeFile(r) },
@@ -80,12 +74,23 @@ func (s *server) serve() error {
 		mux.Handle(pattern, h)
 	}
 	mux.HandleFunc("GET /v1/archive", packArchive)
-	mux.HandleFunc("GET /v1/ports/{port}", openTunnel)
-	listener, err := net.Listen("tcp4", netip.AddrPortFrom(network.GuestIP, guest.Port).String())
+	// hostd takes an open Port to mean that both are.
+	control, err := listen(guest.ControlPort)
 	if err != nil {
 		return err
 	}
-	return http.Serve(hostOnly{listener}, mux)
+	routes, err := listen(guest.Port)
+	if err != nil {
+		return err
+	}
+	go s.serveControl(control)
+	return http.Serve(routes, mux)
+}
+
+// listen sends no keep-alives, since the host's kernel ends the connections of a hostd that dies.
+func listen(port uint16) (net.Listener, error) {
+	listener, err := (&net.ListenConfig{KeepAlive: -1}).Listen(context.Background(), "tcp4", netip.AddrPortFrom(network.GuestIP, port).String())
+	return hostOnly{listener}, err
 }
 
 // hostOnly turns away the guest's own processes.
@@ -94,12 +99,14 @@ type hostOnly struct{ net.Listener }
 func (l hostOnly) Accept() (net.Conn, error) {
 	for {
 		conn, err := l.Listener.Accept()
-		if err != nil || netip.MustParseAddrPort(conn.RemoteAddr().String()).Addr() == network.GatewayIP {
+		if err != nil || peer(conn).Addr() == network.GatewayIP {
 			return conn, err
 		}
 		conn.Close()
 	}
 }
+
+func peer(conn net.Conn) netip.AddrPort { return conn.RemoteAddr().(*net.TCPAddr).AddrPort() }
 
 func (h handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	reply, err := h(r)

@@ -5,9 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
+	"syscall"
 
-	"github.com/vishvananda/netlink"
-	"github.com/vishvananda/netlink/nl"
 	"golang.org/x/sys/unix"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/guest"
@@ -31,31 +30,73 @@ func (id socketID) ends(family uint8) (local, remote netip.AddrPort) {
 	return end(id[0:], id[4:]), end(id[2:], id[20:])
 }
 
-// diagnose sends a struct inet_diag_req_v2 about connected TCP sockets.
-func diagnose(command, flags int, family uint8, id socketID) ([][]byte, error) {
-	const connected = ^uint32(1<<netlink.TCP_LISTEN | 1<<netlink.TCP_TIME_WAIT)
-	request := nl.NewNetlinkRequest(command, flags)
-	request.AddRawData(append(binary.NativeEndian.AppendUint32([]byte{family, unix.IPPROTO_TCP, 0, 0}, connected), id[:]...))
-	return request.Execute(unix.NETLINK_INET_DIAG, 0)
+// sockets is a line to the kernel's socket diagnostics.
+type sockets struct {
+	fd      int
+	replies []byte
 }
 
-// resetConnections fails every TCP connection that crosses the link, but for
+func openSockets() (*sockets, error) {
+	fd, err := unix.Socket(unix.AF_NETLINK, unix.SOCK_RAW|unix.SOCK_CLOEXEC, unix.NETLINK_INET_DIAG)
+	if err != nil {
+		return nil, fmt.Errorf("open the kernel's socket diagnostics: %w", err)
+	}
+	// The kernel sends a reader of this much no more at a time.
+	return &sockets{fd: fd, replies: make([]byte, 8<<10)}, nil
+}
+
+// diagnose sends a struct inet_diag_req_v2 about connected TCP sockets, and
+// returns the sockets that the kernel lists.
+func (s *sockets) diagnose(command, flags uint16, family uint8, id socketID) (listed []socketID, _ error) {
+	const connected = ^uint32(1<<unix.BPF_TCP_LISTEN | 1<<unix.BPF_TCP_TIME_WAIT)
+	var request [unix.SizeofNlMsghdr + 8 + len(id)]byte
+	binary.NativeEndian.PutUint32(request[0:], uint32(len(request)))
+	binary.NativeEndian.PutUint16(request[4:], command)
+	binary.NativeEndian.PutUint16(request[6:], flags|unix.NLM_F_REQUEST)
+	body := request[unix.SizeofNlMsghdr:]
+	body[0], body[1] = family, unix.IPPROTO_TCP
+	binary.NativeEndian.PutUint32(body[4:], connected)
+	copy(body[8:], id[:])
+	if _, err := unix.Write(s.fd, request[:]); err != nil {
+		return nil, err
+	}
+	for {
+		n, err := unix.Read(s.fd, s.replies)
+		if err != nil {
+			return nil, err
+		}
+		replies, err := syscall.ParseNetlinkMessage(s.replies[:n])
+		if err != nil {
+			return nil, err
+		}
+		for _, reply := range replies {
+			if kind := reply.Header.Type; kind != unix.NLMSG_DONE && kind != unix.NLMSG_ERROR {
+				listed = append(listed, socketID(reply.Data[4:]))
+			} else if code := int32(binary.NativeEndian.Uint32(reply.Data)); code != 0 {
+				return nil, unix.Errno(-code)
+			} else {
+				return listed, nil
+			}
+		}
+	}
+}
+
+// resetOutside fails every TCP connection that crosses the link, but for
 // the caller's. Their other ends were in another namespace, so a reader would
 // wait for ever.
-func resetConnections(caller netip.AddrPort) error {
+func (s *sockets) resetOutside(caller netip.AddrPort) error {
 	sawCaller := false
 	for _, family := range []uint8{unix.AF_INET, unix.AF_INET6} {
-		sockets, err := diagnose(nl.SOCK_DIAG_BY_FAMILY, unix.NLM_F_DUMP, family, socketID{})
+		listed, err := s.diagnose(unix.SOCK_DIAG_BY_FAMILY, unix.NLM_F_DUMP, family, socketID{})
 		if err != nil {
 			return fmt.Errorf("list sockets: %w", err)
 		}
-		for _, socket := range sockets {
-			id := socketID(socket[4:])
+		for _, id := range listed {
 			switch local, remote := id.ends(family); {
-			case remote == caller && local.Port() == guest.Port:
+			case remote == caller && local.Port() == guest.ControlPort:
 				sawCaller = true
 			case local.Addr() == network.GuestIP && remote.Addr() != network.GuestIP:
-				_, err := diagnose(nl.SOCK_DESTROY, unix.NLM_F_ACK, family, id)
+				_, err := s.diagnose(unix.SOCK_DESTROY, unix.NLM_F_ACK, family, id)
 				if err != nil && !errors.Is(err, unix.ENOENT) && !errors.Is(err, unix.ESTALE) {
 					return fmt.Errorf("the one to %s: %w", remote, err)
 				}
@@ -64,7 +105,7 @@ func resetConnections(caller netip.AddrPort) error {
 	}
 	if !sawCaller {
 		// A kernel that cannot list sockets may just report none.
-		return errors.New("the kernel did not list this request's own socket: it needs tcp_diag")
+		return errors.New("the kernel did not list this call's own socket: it needs tcp_diag")
 	}
 	return nil
 }

@@ -2,15 +2,11 @@ package agent
 
 import (
 	"bufio"
-	"net"
 	"net/http"
 	"strconv"
-	"time"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api/archive"
-	"github.com/cairn-runtime/terraform-provider-cairn/internal/api/tunnel"
-	"github.com/cairn-runtime/terraform-provider-cairn/internal/network"
 )
 
 func packArchive(w http.ResponseWriter, r *http.Request) {
@@ -42,25 +38,4 @@ func unpackArchive(r *http.Request) (any, error) {
 		return nil, api.Errorf(api.CodeInvalid, "in the guest: %v", err)
 	}
 	return copied, nil
-}
-
-// openTunnel connects from inside the guest, where loopback listeners count
-// too. The agent's own port turns such a connection away.
-func openTunnel(w http.ResponseWriter, r *http.Request) {
-	port, dialer := r.PathValue("port"), net.Dialer{Timeout: 30 * time.Second}
-	var firstErr error
-	for _, host := range []string{"127.0.0.1", "::1", network.GuestIP.String()} {
-		conn, err := dialer.DialContext(r.Context(), "tcp", net.JoinHostPort(host, port))
-		if err == nil {
-			defer conn.Close()
-			if host, err := tunnel.Accept(w); err == nil {
-				tunnel.Join(host, conn)
-			}
-			return
-		}
-		if firstErr == nil {
-			firstErr = err
-		}
-	}
-	refuse(w, api.Errorf(api.CodeGuestFailed, "nothing in the guest answers on port %s (%v): start its server first", port, firstErr))
 }

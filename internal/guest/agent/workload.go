@@ -2,7 +2,6 @@ package agent
 
 import (
 	"bytes"
-	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -23,6 +22,9 @@ const workloadCgroup = cgroupRoot + "/workload"
 
 // workload is the cgroup that holds every process but the agent.
 type workload struct {
+	// freezer and events are its files cgroup.freeze and cgroup.events.
+	freezer, events int
+
 	// mu makes starting and freezing exclude each other. A child that is frozen
 	// before its exec would block this whole process.
 	mu     sync.Mutex
@@ -43,6 +45,12 @@ func newWorkload() (*workload, error) {
 		return nil, fmt.Errorf("raise the limit on open files: %w", err)
 	}
 	w := &workload{onExit: map[int]func(int){}}
+	var freezerErr, eventsErr error
+	w.freezer, freezerErr = keepOpen(workloadCgroup+"/cgroup.freeze", unix.O_WRONLY)
+	w.events, eventsErr = keepOpen(workloadCgroup+"/cgroup.events", unix.O_RDONLY)
+	if err := errors.Join(freezerErr, eventsErr); err != nil {
+		return nil, err
+	}
 	// Go would exit on these, and a guest whose PID 1 exits is lost. They are
 	// caught rather than ignored, as children would inherit the ignoring.
 	signals := make(chan os.Signal, 1)
@@ -114,39 +122,55 @@ func (w *workload) reap() {
 	}
 }
 
-// freeze returns once every process has stopped.
-func (w *workload) freeze(ctx context.Context, capture guest.Capture) error {
+// freeze returns once every process has stopped, or a thaw has come.
+func (w *workload) freeze(capture guest.Capture) error {
 	if err := w.beginFreeze(capture); err != nil {
 		return err
 	}
-	for ; ctx.Err() == nil; time.Sleep(time.Millisecond) {
-		events, err := os.ReadFile(filepath.Join(workloadCgroup, "cgroup.events"))
-		if err != nil || bytes.Contains(events, []byte("frozen 1")) {
+	var events [128]byte
+	for pause := 200 * time.Microsecond; ; pause = min(pause*3/2, 50*time.Millisecond) {
+		n, err := unix.Pread(w.events, events[:], 0)
+		if err != nil || bytes.Contains(events[:n], []byte("frozen 1")) {
 			return err
 		}
+		if !w.isFrozen() {
+			return captureEnded(capture)
+		}
+		// Go's own timers would round this up to a millisecond.
+		_ = unix.Nanosleep(new(unix.NsecToTimespec(pause.Nanoseconds())), nil) // waking early does no harm
 	}
-	return ctx.Err()
+}
+
+func (w *workload) isFrozen() bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.frozen
+}
+
+func captureEnded(capture guest.Capture) error {
+	return api.Errorf(api.CodeWrongState, "capture %s has already ended", capture.ID)
 }
 
 func (w *workload) beginFreeze(capture guest.Capture) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if capture == w.thawed {
-		return api.Errorf(api.CodeWrongState, "capture %s has already ended", capture.ID)
+		return captureEnded(capture)
 	}
 	w.frozen = true
-	return setFreezer("1")
+	return w.setFreezer("1")
 }
 
 func (w *workload) thaw(capture guest.Capture) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.frozen, w.thawed = false, capture
-	return setFreezer("0")
+	return w.setFreezer("0")
 }
 
-func setFreezer(value string) error {
-	return os.WriteFile(filepath.Join(workloadCgroup, "cgroup.freeze"), []byte(value), 0)
+func (w *workload) setFreezer(value string) error {
+	_, err := unix.Pwrite(w.freezer, []byte(value), 0)
+	return err
 }
 
 // cpu returns the processor time that the workload has used.

@@ -43,10 +43,42 @@ func enlist(path string) (release func(), err error) {
 	return release, nil
 }
 
-// KillInterrupted kills every command that was running under `once` when the
-// snapshot was taken. Call it on each restore, as root, while the workload is
-// frozen, so that no process can start another meanwhile.
-func KillInterrupted() error {
+// Runners is the agent's view of the commands that run under `once`.
+type Runners struct {
+	// dir is their directory, kept open so that finding it empty takes little.
+	dir int
+}
+
+// OpenRunners makes their directory, if need be. It needs root.
+func OpenRunners() (*Runners, error) {
+	if err := makeRunnersDir(); err != nil {
+		return nil, err
+	}
+	dir, err := unix.Open(runnersDir, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
+	return &Runners{dir}, err
+}
+
+// none is false if in doubt, as when the directory has been removed.
+func (r *Runners) none() bool {
+	var entries [1024]byte
+	if _, err := unix.Seek(r.dir, 0, unix.SEEK_SET); err != nil {
+		return false
+	}
+	n, err := unix.Getdents(r.dir, entries[:])
+	if err != nil {
+		return false
+	}
+	_, found, _ := unix.ParseDirent(entries[:n], 1, nil)
+	return found == 0
+}
+
+// KillInterrupted kills every command that was running when the snapshot was
+// taken. Call it on each restore, while the workload is frozen, so that no
+// process can start another meanwhile.
+func (r *Runners) KillInterrupted() error {
+	if r.none() {
+		return nil
+	}
 	if err := makeRunnersDir(); err != nil {
 		return err
 	}

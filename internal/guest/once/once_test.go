@@ -99,7 +99,7 @@ func (m machine) awaitOrphan() (pid int) {
 // restore does to a machine's commands what a guest's agent does.
 func (m machine) restore() {
 	runnersDir = filepath.Join(m.dir, "runners")
-	gatewaytest.Check(KillInterrupted())
+	gatewaytest.Check(gatewaytest.Must(OpenRunners()).KillInterrupted())
 }
 
 func TestAForkInTheMiddleGetsTheSourcesResult(t *testing.T) {

@@ -1,0 +1,61 @@
+package guest
+
+import (
+	"encoding/binary"
+	"errors"
+	"io"
+)
+
+// maxMessageBytes has room for the largest identity that the API accepts.
+const maxMessageBytes = 2 << 20
+
+// Message is a control call, or its answer. On the wire it is its length, and
+// then each field's length and bytes. A length is four bytes, most significant first.
+type Message [][]byte
+
+var errBadMessage = errors.New("a control message is malformed")
+
+// Field is empty for a field that an earlier release did not send.
+func (m Message) Field(i int) []byte {
+	if i >= len(m) {
+		return nil
+	}
+	return m[i]
+}
+
+// Send writes m in one piece.
+func (m Message) Send(w io.Writer) error {
+	data := make([]byte, 4, 512)
+	for _, field := range m {
+		data = append(binary.BigEndian.AppendUint32(data, uint32(len(field))), field...)
+	}
+	binary.BigEndian.PutUint32(data, uint32(len(data)-4))
+	_, err := w.Write(data)
+	return err
+}
+
+// ReadMessage reads nothing beyond the message.
+func ReadMessage(r io.Reader) (Message, error) {
+	var head [4]byte
+	if _, err := io.ReadFull(r, head[:]); err != nil {
+		return nil, err
+	}
+	size := binary.BigEndian.Uint32(head[:])
+	if size > maxMessageBytes {
+		return nil, errBadMessage
+	}
+	data := make([]byte, size)
+	if _, err := io.ReadFull(r, data); err != nil {
+		return nil, err
+	}
+	const maxFields = 16
+	m := make(Message, 0, maxFields)
+	for len(data) > 0 {
+		if len(m) == maxFields || len(data) < 4 || uint64(binary.BigEndian.Uint32(data)) > uint64(len(data)-4) {
+			return nil, errBadMessage
+		}
+		end := 4 + int(binary.BigEndian.Uint32(data))
+		m, data = append(m, data[4:end:end]), data[end:]
+	}
+	return m, nil
+}
