@@ -28,7 +28,7 @@ SHELL_SCRIPTS = $(shell grep -rlE '^.!/.*[/ ](ba)?sh$$' .ci tools examples)
 .DEFAULT_GOAL := build
 # The suites each want the whole machine.
 .NOTPARALLEL:
-.PHONY: help build setup install demo test test-long test-terraform-versions test-install lint docs dist clean \
+.PHONY: help build setup install demo test test-long test-race test-terraform-versions test-install lint docs dist clean \
 	test-firecracker test-firecracker-suite test-firecracker-demo \
 	demo-program test-programs kvmhost have-firecracker
 
@@ -50,12 +50,19 @@ demo: setup demo-program ## Run examples/quickstart and print what it proved (VM
 	@$(AS_ROOT) $(DEMO) $(if $(VMM),--vmm $(VMM))
 
 test: setup test-programs ## Run the unit and acceptance tests (PKG=./path RUN=regexp)
-	@$(NEED) bzip2
+	@$(NEED) bzip2 seaweedfs
 	$(GO_TEST) -timeout 15m -run "$$RUN" $(PKG)
 
 test-long: kvmhost test-programs ## Run the slow tests (PKG=./path RUN=regexp)
 	@$(NEED) mmdebstrap seaweedfs
 	$(GO_TEST) -timeout 2h -tags long -run "$${RUN:-^TestLong}" $(PKG)
+
+# The detector needs cgo, and so a C compiler. Programs that tests start are built without it.
+RACE_PKG := $(addprefix ./internal/,api/... catalog/... client collect console failpoint gateway gateway/egresslog \
+	guest/... image/... keyring ledger pager store/...)
+test-race: setup test-programs ## Run the tests that need no VM under the race detector
+	@$(NEED) bzip2 seaweedfs
+	CGO_ENABLED=1 $(GO_TEST) -race -timeout 30m -run "$$RUN" $(RACE_PKG)
 
 test-terraform-versions: setup ## Run the provider's tests on Terraform 1.11 and 1.15, and OpenTofu 1.11
 	$(TEST_ENV) tools/terraform-versions.sh \

@@ -51,7 +51,7 @@ type Snapshot struct {
 	// CA is the SHA-256 of the gateway certificate that the guest trusts.
 	CA       string   `json:"ca"`
 	Workload Workload `json:"workload"`
-	// WorkingSet holds a vmm.WorkingSet in JSON. It is the parent's until a
+	// WorkingSet holds a vmm.WorkingSet, from Encode. It is the parent's until a
 	// restore of this snapshot has shown its own.
 	WorkingSet      store.Image `json:"working_set,omitzero"`
 	WorkingSetIsOwn bool        `json:"working_set_is_own,omitempty"`

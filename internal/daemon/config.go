@@ -8,6 +8,8 @@
 //	tls.crt, .key made for --listen, unless it is given a certificate
 //	etcd/         the embedded member, unless --etcd names a cluster
 //	store/        unless --store puts it elsewhere
+//	cache/        what has been read from, or written to, an S3 store
+//	store.credentials  its keys, if they came from the environment
 //	pager/        the mount, and what running VMs have changed
 //	pager.log
 //	jails/        one directory for each running VM

@@ -21,6 +21,7 @@ import (
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/failpoint"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/lifecycle"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/testhost"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/vmm"
 )
 
 // crasher kills hostd in the middle of operations, and checks what they left.
@@ -47,7 +48,7 @@ type operation func(*crasher) (step func(context.Context) error, verify func())
 
 // operations is keyed by the first word of the failpoints that each one passes.
 var operations = map[string]operation{
-	"build": (*crasher).build, "create": (*crasher).fork, "restore": (*crasher).fork, "capture": (*crasher).checkpoint,
+	"build": (*crasher).build, "create": (*crasher).fork, "restore": (*crasher).fork, "vmm": (*crasher).fork, "capture": (*crasher).checkpoint,
 	"suspend": (*crasher).suspend, "rollback": (*crasher).rollBack, "delete": (*crasher).delete, "salvage": (*crasher).salvage,
 }
 
@@ -60,7 +61,7 @@ func failpoints(t *testing.T) (names []string) {
 	if !slices.Contains(names, lifecycle.PointCaptureSealed) {
 		t.Fatalf("found the failpoints %q", names)
 	}
-	return names
+	return append(names, vmm.PointClaimed, vmm.PointSpawned)
 }
 
 func TestKillingHostdLosesAndLeaksNothing(t *testing.T) { crashTest(t, len(failpoints(t))+4) }
@@ -225,8 +226,8 @@ func (c *crasher) undelete(ref, hash string) {
 func (c *crasher) salvage() (func(context.Context) error, func()) {
 	const hashDisk = "sha256sum /state"
 	hash := c.h.Sh(c.t, c.session, "("+changeState+") > /dev/null; sync; "+hashDisk)
-	vmm := c.h.VMMs()[0]
-	return func(context.Context) error { return syscall.Kill(vmm, syscall.SIGKILL) }, func() {
+	pid := c.h.VMMs()[0]
+	return func(context.Context) error { return syscall.Kill(pid, syscall.SIGKILL) }, func() {
 		awaitState(c.t, c.h, c.session, api.SessionCrashed)
 		c.h.Desire(c.t, c.session, api.DesiredActive)
 		equal(c.t, "the disk", c.h.Sh(c.t, c.session, hashDisk), hash)

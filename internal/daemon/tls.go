@@ -17,10 +17,14 @@ import (
 	"time"
 
 	"github.com/google/renameio/v2"
+	"golang.org/x/net/netutil"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/pemfile"
 )
+
+// maxConnections keeps callers with no token from using up hostd's descriptors.
+const maxConnections = 4096
 
 // listenTLS opens --listen, and says in info how to reach it.
 func listenTLS(config Config, info *api.Info) (net.Listener, error) {
@@ -49,13 +53,13 @@ func listenTLS(config Config, info *api.Info) (net.Listener, error) {
 		}
 		info.CACert = string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: cert.Leaf.Raw}))
 	}
-	listener, err := tls.Listen("tcp", config.Listen, &tls.Config{Certificates: []tls.Certificate{*cert}, MinVersion: tls.VersionTLS12})
+	listener, err := net.Listen("tcp", config.Listen)
 	if err != nil {
 		return nil, fmt.Errorf("--listen: %w", err)
 	}
 	_, port, _ := net.SplitHostPort(listener.Addr().String())
 	info.Endpoint = "https://" + net.JoinHostPort(host, port)
-	return listener, nil
+	return tls.NewListener(netutil.LimitListener(listener, maxConnections), &tls.Config{Certificates: []tls.Certificate{*cert}, MinVersion: tls.VersionTLS12}), nil
 }
 
 // makeCertificate signs its own certificate for host and for this machine's

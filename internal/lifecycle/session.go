@@ -88,6 +88,12 @@ func (m *Manager) Stats(ctx context.Context, project, ref string) (api.SessionSt
 	if err != nil {
 		return api.SessionStats{}, err
 	}
+	// A start commits its record just before it serves.
+	if s.State == api.SessionRunning && m.running(s.ID) == nil {
+		if err := m.locked(ctx, project, s.ID, nothing); err != nil {
+			return api.SessionStats{}, err
+		}
+	}
 	e := m.running(s.ID)
 	if e == nil {
 		return api.SessionStats{}, api.Errorf(api.CodeWrongState, "session %q is %s, and only a running one has statistics", s.Name, s.State)

@@ -1,10 +1,9 @@
 package lifecycle
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
+	"strings"
 	"time"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
@@ -24,7 +23,7 @@ func (m *Manager) workingSet(ctx context.Context, snapshot catalog.Snapshot) (se
 	}
 	data, err := m.Machines.Store.ReadAll(ctx, snapshot.WorkingSet)
 	if err == nil {
-		err = json.Unmarshal(data, &set)
+		err = catalog.Decode([]byte("of a working set"), data, &set)
 	}
 	m.report("read a working set", digest(snapshot), err)
 	return set
@@ -52,7 +51,7 @@ func (m *Manager) learn(e *execution, s *catalog.Session) error {
 	if err != nil {
 		return err
 	}
-	data, err := json.Marshal(vmm.WorkingSet{Memory: memory.Touched, Disk: disk.Touched})
+	data, err := catalog.Encode(vmm.WorkingSet{Memory: memory.Touched, Disk: disk.Touched})
 	if err != nil {
 		return err
 	}
@@ -61,7 +60,7 @@ func (m *Manager) learn(e *execution, s *catalog.Session) error {
 		return err
 	}
 	defer unpin()
-	set, err := m.Machines.Store.Put(e.ctx, bytes.NewReader(data))
+	set, err := m.Machines.Store.Put(e.ctx, strings.NewReader(data))
 	if err != nil {
 		return err
 	}
