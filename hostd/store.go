@@ -28,6 +28,7 @@ func storeFlags(flags *pflag.FlagSet, config *daemon.StoreConfig) {
 	flags.DurationVar(&s3.Timeout, "store-timeout", store.DefaultTimeout, "how long a request to S3 may stall; it is tried three times")
 	config.CacheMiB = store.DefaultCacheBytes >> 20
 	flags.Var(mebibytes{&config.CacheMiB}, "cache-mib", "how much of an S3 store to keep in DATA-DIR/cache, or 0 for none")
+	flags.DurationVar(&config.GCInterval, "gc-interval", time.Hour, "how often to free unneeded space in the background, or 0 for never")
 	flags.DurationVar(&config.ScrubInterval, "scrub-interval", 24*time.Hour, "how often to hash the whole store in the background, or 0 for never")
 	applyAWSVariables(s3)
 }

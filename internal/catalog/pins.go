@@ -1,9 +1,15 @@
 package catalog
 
 import (
+	"cmp"
 	"context"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
 	"time"
 
+	"go.etcd.io/etcd/api/v3/mvccpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
@@ -47,4 +53,64 @@ func (c *Catalog) unpin(key string) {
 func (c *Catalog) DropPins(ctx context.Context, hostID string) error {
 	t := txn{ops: []clientv3.Op{clientv3.OpDelete(pinPrefix+hostID+"/", clientv3.WithPrefix())}}
 	return t.commit(ctx, c.Etcd)
+}
+
+// A Barrier is the operations that were under way at one revision.
+type Barrier struct {
+	Revision int64
+
+	etcd *clientv3.Client
+	pins map[string]pin
+}
+
+// Barrier returns the pins that are held now.
+func (c *Catalog) Barrier(ctx context.Context) (*Barrier, error) {
+	resp, err := get(ctx, c.Etcd, pinPrefix, clientv3.WithPrefix())
+	if err != nil {
+		return nil, err
+	}
+	b := &Barrier{Revision: resp.Header.Revision, etcd: c.Etcd, pins: map[string]pin{}}
+	for _, kv := range resp.Kvs {
+		var p pin
+		if err := Decode(kv.Key, kv.Value, &p); err != nil {
+			return nil, err
+		}
+		b.pins[string(kv.Key)] = p
+	}
+	return b, nil
+}
+
+// Wait returns once the barrier's pins have all ended, or fails after limit.
+// Until then it shows seen, in order, every record that has been put since the
+// barrier's revision: so all that those operations committed, and all that a
+// later one could have copied a reference from.
+func (b *Barrier) Wait(ctx context.Context, limit time.Duration, seen func(*mvccpb.KeyValue) error) error {
+	if len(b.pins) == 0 {
+		return nil
+	}
+	watching, cancel := context.WithTimeout(clientv3.WithRequireLeader(ctx), limit)
+	defer cancel()
+	for batch := range b.etcd.Watch(watching, "/cairn/", clientv3.WithPrefix(), clientv3.WithRev(b.Revision+1)) {
+		if err := batch.Err(); err != nil && watching.Err() == nil {
+			return unavailable(err)
+		}
+		for _, event := range batch.Events {
+			if event.Type == mvccpb.DELETE {
+				delete(b.pins, string(event.Kv.Key))
+			} else if err := seen(event.Kv); err != nil {
+				return err
+			}
+		}
+		if len(b.pins) == 0 {
+			return nil
+		}
+	}
+	if watching.Err() == nil || ctx.Err() != nil {
+		return unavailable(cmp.Or(ctx.Err(), errors.New("the watch has ended")))
+	}
+	oldest := slices.MinFunc(slices.Collect(maps.Keys(b.pins)), func(x, y string) int { return b.pins[x].CreatedAt.Compare(b.pins[y].CreatedAt) })
+	host, _, _ := strings.Cut(strings.TrimPrefix(oldest, pinPrefix), "/")
+	return api.Errorf(api.CodeInUse, "a build, capture, upload or backup that host %s began at %s has not ended within %s: "+
+		"try again later or with a longer --wait, or, if that host is down, start it or run `cairn host declare-dead`",
+		host, b.pins[oldest].CreatedAt.Format(time.RFC3339), limit)
 }

@@ -6,8 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"sync"
 	"time"
 
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/collect"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/store"
 )
 
@@ -20,6 +22,7 @@ type StoreConfig struct {
 	Store         string         `json:"store,omitempty"`
 	S3            store.S3Config `json:"s3,omitzero"`
 	CacheMiB      int64          `json:"cache_mib,omitempty"`
+	GCInterval    time.Duration  `json:"-"`
 	ScrubInterval time.Duration  `json:"-"`
 }
 
@@ -70,6 +73,10 @@ func (d *daemon) openStore(ctx context.Context, config Config) (*store.Store, er
 		return nil, err
 	}
 	d.undo = append(d.undo, func() { chunks.Close() })
+	d.Collector = &collect.Collector{ClusterID: d.Info.ClusterID, Catalog: d.Catalog, Store: chunks, Log: d.Log}
+	if err := d.Collector.Bind(ctx); err != nil {
+		return nil, fmt.Errorf("store %q: %w", settings.Location, err)
+	}
 	// Only keys that have just worked replace those that a running pager reads.
 	if keys := settings.S3.Keys; keys != (store.Keys{}) && !settings.S3.InstanceRole {
 		err = keys.Save(config.path(savedCredentials))
@@ -78,4 +85,13 @@ func (d *daemon) openStore(ctx context.Context, config Config) (*store.Store, er
 }
 
 // startCollection runs once the sessions have been adopted.
-func (d *daemon) startCollection(_ context.Context, _ Config) {}
+func (d *daemon) startCollection(ctx context.Context, config Config) {
+	d.Collector.Ledger = d.Ledger
+	if config.GCInterval <= 0 {
+		return
+	}
+	running, stop := context.WithCancel(context.WithoutCancel(ctx))
+	var background sync.WaitGroup
+	background.Go(func() { d.Collector.Run(running, config.GCInterval) })
+	d.undo = append(d.undo, background.Wait, stop)
+}

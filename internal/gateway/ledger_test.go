@@ -314,9 +314,9 @@ func TestCommits(t *testing.T) {
 			stored := fmt.Sprintf("%s", must(w.Catalog.Etcd.Get(w.t.Context(), "/", clientv3.WithPrefix())).Kvs)
 			w.equal("in etcd", strings.Contains(stored, "marker") || strings.Contains(stored, "bWFya2Vy"), false)
 			large := 0
-			for image, err := range w.Operator().Images(w.t.Context()) {
+			for root, err := range w.Catalog.Roots(w.t.Context(), ledger.Bodies, 0) {
 				large++
-				w.equal("in the store", strings.Contains(string(must(w.Store.ReadAll(w.t.Context(), must(image, err)))), "marker"), false)
+				w.equal("in the store", strings.Contains(string(must(w.Store.ReadAll(w.t.Context(), must(root, err).Image))), "marker"), false)
 			}
 			w.equal("large bodies", large, 2)
 			g = g.Restore(before)

@@ -4,11 +4,12 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
-	"iter"
 
+	"go.etcd.io/etcd/api/v3/mvccpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/store"
 )
 
@@ -29,18 +30,23 @@ type body struct {
 }
 
 // putBody stores a large body at once, and returns the operation that records it.
-func (l *Ledger) putBody(ctx context.Context, r *record, name string, plain []byte) (clientv3.Op, error) {
-	b := body{Sealed: l.cfg.Key.Seal(r.ID+"/"+name, plain)}
-	if len(plain) > maxInlineBytes {
-		ctx, cancel := context.WithTimeout(ctx, l.cfg.Timing.Patience)
-		defer cancel()
-		image, err := l.cfg.Store.Put(ctx, bytes.NewReader(b.Sealed))
-		if err != nil {
-			return clientv3.Op{}, api.Errorf(api.CodeUnavailable, "store the %s of action %s: %v", name, r.ID, err)
-		}
-		b = body{Image: &image}
+// The body is safe from collection until release, which is for after the commit.
+func (l *Ledger) putBody(ctx context.Context, r *record, name string, plain []byte) (op clientv3.Op, release func(), err error) {
+	key, sealed := r.ref().bodyKey(name), l.cfg.Key.Seal(r.ID+"/"+name, plain)
+	if len(plain) <= maxInlineBytes {
+		return put(key, body{Sealed: sealed}), func() {}, nil
 	}
-	return put(r.ref().bodyKey(name), b), nil
+	if release, err = l.cfg.Catalog.Pin(ctx, l.cfg.HostID); err != nil {
+		return op, nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, l.cfg.Timing.Patience)
+	defer cancel()
+	image, err := l.cfg.Store.Put(ctx, bytes.NewReader(sealed))
+	if err != nil {
+		release()
+		return op, nil, api.Errorf(api.CodeUnavailable, "store the %s of action %s: %v", name, r.ID, err)
+	}
+	return put(key, body{Image: &image}), release, nil
 }
 
 func (l *Ledger) getBody(ctx context.Context, r *record, name string) ([]byte, error) {
@@ -62,10 +68,10 @@ func (l *Ledger) getBody(ctx context.Context, r *record, name string) ([]byte, e
 	return l.cfg.Key.Open(r.ID+"/"+name, b.Sealed)
 }
 
-func (l *Ledger) putAnswer(ctx context.Context, r *record, answer *api.Response) (clientv3.Op, error) {
+func (l *Ledger) putAnswer(ctx context.Context, r *record, answer *api.Response) (op clientv3.Op, release func(), err error) {
 	head, err := json.Marshal(api.Response{Status: answer.Status, Header: answer.Header})
 	if err != nil {
-		return clientv3.Op{}, err
+		return op, nil, err
 	}
 	return l.putBody(ctx, r, bodyAnswer, append(append(head, '\n'), answer.Body...))
 }
@@ -80,18 +86,22 @@ func (l *Ledger) getAnswer(ctx context.Context, r *record) (*api.Response, error
 	return answer, json.Unmarshal(head, answer)
 }
 
-// Images ranges over what the ledger keeps in the store, all of which
-// collection must spare. It stops after an error.
-func (l *Ledger) Images(ctx context.Context) iter.Seq2[store.Image, error] {
-	return func(yield func(store.Image, error) bool) {
-		for b, err := range scan[body](ctx, l, root+"bodies/") {
-			if err != nil {
-				yield(store.Image{}, err)
-				return
-			}
-			if b.value.Image != nil && !yield(*b.value.Image, nil) {
-				return
-			}
-		}
+// Bodies is the records through which the ledger keeps data in the store.
+var Bodies = catalog.Holder{Prefix: root + "bodies/", Roots: func(kv *mvccpb.KeyValue) ([]catalog.Root, error) {
+	var b body
+	if err := decode(kv, &b); err != nil || b.Image == nil {
+		return nil, err
 	}
+	return []catalog.Root{{Owner: "the ledger's record " + string(kv.Key), Image: *b.Image}}, nil
+}}
+
+// Quarantined reports whether etcd was restored from a backup, and may not know of every body.
+func (l *Ledger) Quarantined(ctx context.Context) (bool, error) {
+	kvs, err := l.read(ctx, quarantineKey)
+	if err != nil {
+		return false, err
+	}
+	var q quarantine
+	err = decode(kvs[0], &q)
+	return q.Active, err
 }

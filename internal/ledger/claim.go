@@ -28,10 +28,11 @@ func (e *Execution) claim(ctx context.Context, q *query) (*record, error) {
 		ops = append(ops, put(aliasKey(r.FamilyID, q.aliasSum), r.ref()))
 	}
 	if q.ResendWindow > 0 {
-		op, err := e.l.putBody(ctx, r, bodyRequest, q.Resend)
+		op, release, err := e.l.putBody(ctx, r, bodyRequest, q.Resend)
 		if err != nil {
 			return nil, err
 		}
+		defer release()
 		ops = append(ops, op)
 	}
 	if ctx.Err() != nil || q.Gone != nil && q.Gone() {

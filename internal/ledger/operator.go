@@ -23,10 +23,11 @@ func (l *Ledger) Resolve(ctx context.Context, project, id, by string, req api.Ac
 	}
 	var keep []clientv3.Op
 	if req.Response != nil {
-		op, err := l.putAnswer(ctx, r, req.Response)
+		op, release, err := l.putAnswer(ctx, r, req.Response)
 		if err != nil {
 			return api.Action{}, err
 		}
+		defer release()
 		keep = append(keep, op)
 	}
 	r, err = l.update(ctx, r, func(r *record) ([]clientv3.Op, error) {

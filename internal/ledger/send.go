@@ -55,10 +55,11 @@ func (e *Execution) send(ctx context.Context, t *ticket, r *record, wire Wire, r
 func (l *Ledger) finish(ctx context.Context, r *record, token string, o Outcome) (*record, error) {
 	var keep []clientv3.Op
 	if o.State == api.ActionDone && o.Response != nil && !o.Partial {
-		op, err := l.putAnswer(ctx, r, o.Response)
+		op, release, err := l.putAnswer(ctx, r, o.Response)
 		if err != nil {
 			return nil, err
 		}
+		defer release()
 		keep = append(keep, op)
 	}
 	return l.update(ctx, r, func(r *record) ([]clientv3.Op, error) {

@@ -45,6 +45,15 @@ func (b bitmap) merge(other bitmap) {
 	}
 }
 
+func (b bitmap) count() (n int64) {
+	for _, group := range b {
+		for _, word := range group {
+			n += int64(bits.OnesCount64(word))
+		}
+	}
+	return n
+}
+
 // all yields the members in rising order.
 func (b bitmap) all() iter.Seq[int64] {
 	return func(yield func(int64) bool) {

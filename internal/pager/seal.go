@@ -137,11 +137,7 @@ func (v *volume) commit(ctx context.Context, layer Layer) (Committed, error) {
 		return Committed{}, errSuperseded
 	}
 
-	result, err := v.update(ctx, s, v.last.Image, dirty)
-	if store.IsDamage(err) && v.lastLayer != 0 {
-		// An earlier commit has been collected or damaged. All that it added is still here.
-		result, err = v.update(ctx, s, v.base.image, v.writtenChunks())
-	}
+	result, err := v.store(ctx, s, dirty)
 	if err != nil {
 		return Committed{}, err
 	}
@@ -150,6 +146,23 @@ func (v *volume) commit(ctx context.Context, layer Layer) (Committed, error) {
 	v.lastLayer, v.last = layer, result
 	v.dropSeals(v.sealIndex(layer) + 1)
 	return result, nil
+}
+
+// store builds on the previous commit if it can. Only the base is kept from collection
+// while the volume is open, but all that the commits have added to it is still here.
+func (v *volume) store(ctx context.Context, s *seal, dirty bitmap) (Committed, error) {
+	extensible, err := v.base.source.CanExtend(ctx, v.last.Image, v.base.image)
+	if err != nil {
+		return Committed{}, err
+	}
+	if extensible {
+		if result, err := v.update(ctx, s, v.last.Image, dirty); !store.IsDamage(err) || v.lastLayer == 0 {
+			return result, err
+		}
+	}
+	result, err := v.update(ctx, s, v.base.image, v.writtenChunks())
+	result.ChangedBytes = min(result.ChangedBytes, dirty.count()*store.ChunkSize)
+	return result, err
 }
 
 // update stores some chunks as of s over an image, and checks that the result is whole.
@@ -186,9 +199,5 @@ func (v *volume) pending() Committed {
 	for _, s := range v.seals {
 		dirty.merge(s.dirty)
 	}
-	result := Committed{Image: v.last.Image}
-	for range dirty.all() {
-		result.ChangedBytes += store.ChunkSize
-	}
-	return result
+	return Committed{Image: v.last.Image, ChangedBytes: dirty.count() * store.ChunkSize}
 }

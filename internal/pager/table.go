@@ -14,6 +14,8 @@ import (
 	"sync"
 
 	"github.com/hanwen/go-fuse/v2/fuse"
+
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/store"
 )
 
 // An inode is a volume's place on the mount. Its number is never reused.
@@ -33,7 +35,7 @@ type table struct {
 	// outside mu, which every read and write takes.
 	changing sync.Mutex
 	stopped  bool
-	shared   map[string]*inode // by the digest of the base
+	shared   map[store.Image]*inode // not by digest: only its own base is kept from collection for a VM
 	lastIno  uint64
 
 	mu    sync.RWMutex
@@ -51,7 +53,7 @@ func newTable(disksDir string, src *source, log *slog.Logger) (*table, error) {
 	}
 	return &table{
 		disksDir: disksDir, source: src, log: log, lastIno: fuse.FUSE_ROOT_ID,
-		shared: map[string]*inode{}, byID: map[string]*inode{}, byIno: map[uint64]*inode{},
+		shared: map[store.Image]*inode{}, byID: map[string]*inode{}, byIno: map[uint64]*inode{},
 	}, err
 }
 
@@ -109,7 +111,7 @@ func (t *table) open(spec Spec) error {
 		return errors.New("an earlier pager left a disk with this ID: close it first")
 	}
 
-	n := t.shared[spec.Base.Digest()]
+	n := t.shared[spec.Base]
 	if spec.Kind != Shared || n == nil {
 		v, err := t.newVolume(spec)
 		if err != nil {
@@ -119,7 +121,7 @@ func (t *table) open(spec Spec) error {
 		n = &inode{volume: v, attr: fileAttr(t.lastIno, v)}
 	}
 	if spec.Kind == Shared {
-		t.shared[spec.Base.Digest()] = n
+		t.shared[spec.Base] = n
 	}
 	n.names++
 	t.mu.Lock()
@@ -170,7 +172,7 @@ func (t *table) close(id string) error {
 		}
 		t.mu.Unlock()
 		if last && n.kind == Shared {
-			delete(t.shared, n.base.image.Digest())
+			delete(t.shared, n.base.image)
 		}
 	}
 	err := os.Remove(filepath.Join(t.disksDir, id))

@@ -1,6 +1,21 @@
 package server
 
-// Storage is the part of Config that looks after the store.
-type Storage struct{}
+import (
+	"context"
 
-func (s *server) gcRoutes() {}
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/access"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/collect"
+)
+
+// Storage is the part of Config that looks after the store.
+type Storage struct {
+	Collector *collect.Collector
+}
+
+func (s *server) gcRoutes() {
+	type request struct{ Body api.GCRequest }
+	route(s, "POST /v1/gc", access.AdminCluster, "Collect the store", func(ctx context.Context, _ caller, in *request) (api.GCReport, error) {
+		return s.Collector.Collect(ctx, in.Body)
+	})
+}

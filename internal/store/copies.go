@@ -2,12 +2,16 @@ package store
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/zeebo/blake3"
+
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/failpoint"
 )
 
 // A link says that heir holds copies of blobs from origin.
@@ -33,6 +37,14 @@ func (s *Store) locate(ctx context.Context, r ref) ref {
 		}
 	}
 	return r
+}
+
+type noSearch struct{}
+
+// WithoutSearch returns a context for reading what may well have been collected.
+// A blob that has moved is still found, but a lost one is not looked for in every pack.
+func WithoutSearch(ctx context.Context) context.Context {
+	return context.WithValue(ctx, noSearch{}, true)
 }
 
 // findCopy offers other copies of r to accept until one is taken: those that a
@@ -79,6 +91,10 @@ func (s *Store) findCopy(ctx context.Context, r ref, level int, cause error, acc
 		if family = append(family, heirs...); slices.ContainsFunc(heirs, try) {
 			return found(family[1:])
 		}
+	}
+
+	if ctx.Value(noSearch{}) != nil {
+		return cmp.Or(outage, cause)
 	}
 
 	if _, cached := s.fromCache(s.cache, r, level); cached {
@@ -164,17 +180,28 @@ func (s *Store) rescue(ctx context.Context, origin packID) (packID, error) {
 			data = data[1:]
 		}
 	}
-	return heir.id, s.putHeir(ctx, heir, []packID{origin})
+	_, err = s.putHeir(ctx, heir, []packID{origin})
+	return heir.id, err
 }
 
-// putHeir writes a pack of copies. Its links come first, so that a collector
-// that sees the pack also sees why it is needed.
-func (s *Store) putHeir(ctx context.Context, heir *packBuilder, origins []packID) error {
-	err := s.inParallel(ctx, len(origins), func(ctx context.Context, i int) error {
-		return s.backend.put(ctx, link{origins[i], heir.id}.name(), nil)
-	})
-	if err != nil {
-		return err
+// putHeir writes a pack of copies, and returns its size. Its links come first,
+// so that a collection that sees the pack also sees why it is needed.
+func (s *Store) putHeir(ctx context.Context, heir *packBuilder, origins []packID) (int64, error) {
+	links := make([]link, len(origins))
+	for i, origin := range origins {
+		links[i] = link{origin, heir.id}
 	}
-	return s.backend.put(ctx, heir.id.name(), heir.finish())
+	if err := s.putLinks(ctx, links); err != nil {
+		return 0, err
+	}
+	failpoint.Hit(ctx, PointLinked)
+	data := heir.finish()
+	if err := s.backend.put(ctx, heir.id.name(), data); err != nil {
+		return 0, fmt.Errorf("write pack %s: %w", heir.id, err)
+	}
+	return int64(len(data)), nil
+}
+
+func (s *Store) putLinks(ctx context.Context, links []link) error {
+	return s.inParallel(ctx, len(links), func(ctx context.Context, i int) error { return s.backend.put(ctx, links[i].name(), nil) })
 }

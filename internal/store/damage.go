@@ -59,7 +59,7 @@ func (v *survey) whole(ctx context.Context, id packID) error {
 	return err
 }
 
-// sound reports whether nothing is known against the pack. It is the one gate on deduplication.
+// sound reports whether nothing is known against the pack.
 func (v *survey) sound(ctx context.Context, id packID) bool {
 	return len(v.damaged[id]) == 0 && v.whole(ctx, id) == nil
 }

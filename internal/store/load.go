@@ -1,7 +1,6 @@
 package store
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -108,7 +107,7 @@ func (s *Store) plan(ctx context.Context, refs []ref) (runs []run) {
 		}
 	}
 	slices.SortFunc(wants, func(a, b want) int {
-		return cmp.Or(bytes.Compare(a.pack[:], b.pack[:]), cmp.Compare(a.offset, b.offset), cmp.Compare(a.length, b.length))
+		return cmp.Or(a.pack.compare(b.pack), cmp.Compare(a.offset, b.offset), cmp.Compare(a.length, b.length))
 	})
 	var gap int64
 	if s.remote {

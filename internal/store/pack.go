@@ -11,6 +11,7 @@ import (
 	"hash/crc32"
 	"io"
 	"io/fs"
+	"iter"
 	"slices"
 	"sort"
 )
@@ -43,6 +44,8 @@ type packID [16]byte
 func (id packID) String() string { return hex.EncodeToString(id[:]) }
 
 func (id packID) name() string { return packsPrefix + id.String() + ".pack" }
+
+func (id packID) compare(other packID) int { return bytes.Compare(id[:], other[:]) }
 
 func parsePackID(text string) (packID, bool) {
 	raw, err := hex.DecodeString(text)
@@ -132,16 +135,40 @@ func parseIndex(f footer, data []byte) (packIndex, error) {
 	return data, nil
 }
 
-func (x packIndex) find(id packID, sum hash) (ref, bool) {
-	i, found := sort.Find(len(x)/entrySize, func(i int) int {
-		return bytes.Compare(sum[:], x[i*entrySize:][:len(sum)])
-	})
-	if !found {
-		return ref{}, false
-	}
+func (x packIndex) at(id packID, i int) ref {
 	entry := x[i*entrySize:]
-	r := ref{sum, place{id, binary.LittleEndian.Uint32(entry[32:])}, binary.LittleEndian.Uint32(entry[36:])}
-	return r, r.valid()
+	return ref{hash(entry), place{id, binary.LittleEndian.Uint32(entry[32:])}, binary.LittleEndian.Uint32(entry[36:])}
+}
+
+// refs yields every entry, valid or not.
+func (x packIndex) refs(id packID) iter.Seq[ref] {
+	return func(yield func(ref) bool) {
+		for i := range len(x) / entrySize {
+			if !yield(x.at(id, i)) {
+				return
+			}
+		}
+	}
+}
+
+// all yields the blobs that have a hash.
+func (x packIndex) all(id packID, sum hash) iter.Seq[ref] {
+	return func(yield func(ref) bool) {
+		count := len(x) / entrySize
+		first := sort.Search(count, func(i int) bool { return bytes.Compare(x[i*entrySize:][:len(sum)], sum[:]) >= 0 })
+		for r := range x[first*entrySize:].refs(id) {
+			if r.hash != sum || r.valid() && !yield(r) {
+				return
+			}
+		}
+	}
+}
+
+func (x packIndex) find(id packID, sum hash) (ref, bool) {
+	for r := range x.all(id, sum) {
+		return r, true
+	}
+	return ref{}, false
 }
 
 // footer always asks the store, so its success shows that the pack is whole right now.

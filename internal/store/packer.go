@@ -12,7 +12,7 @@ type packer struct {
 	store *Store
 
 	mu      sync.Mutex
-	survey  *survey
+	gate    *gate
 	open    *packBuilder
 	keys    []hash       // of the blobs in open
 	pending map[hash]ref // blobs that are not durable yet
@@ -31,18 +31,18 @@ type candidate struct {
 }
 
 func (s *Store) newPacker(ctx context.Context) (*packer, error) {
-	v, err := s.newSurvey(ctx)
+	g, err := s.newGate(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return &packer{store: s, survey: v, open: newPackBuilder(nil), pending: map[hash]ref{}}, nil
+	return &packer{store: s, gate: g, open: newPackBuilder(nil), pending: map[hash]ref{}}, nil
 }
 
 // reusable reports whether a new image may point at r.
 func (p *packer) reusable(ctx context.Context, r ref) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return p.survey.sound(ctx, r.pack)
+	return p.gate.admits(ctx, r.pack)
 }
 
 func (p *packer) find(ctx context.Context, key hash) (ref, bool) {
@@ -52,7 +52,7 @@ func (p *packer) find(ctx context.Context, key hash) (ref, bool) {
 		return r, true
 	}
 	r, ok := p.store.written.Get(key)
-	return r, ok && p.survey.sound(ctx, r.pack)
+	return r, ok && p.gate.admits(ctx, r.pack)
 }
 
 // add places the blobs side by side, so that one read can fetch them.
@@ -113,7 +113,7 @@ func (p *packer) finish(ctx context.Context) error {
 		}
 	}
 	var borrowed []packID
-	for id, broken := range p.survey.broken {
+	for id, broken := range p.gate.broken {
 		if broken == nil {
 			borrowed = append(borrowed, id)
 		}

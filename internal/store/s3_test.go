@@ -77,6 +77,7 @@ func TestS3(t *testing.T) {
 		"AnOutageIsNotDamage":         testOutages,
 		"BadSettingsAreExplained":     testBadSettings,
 		"KeysCanBeRotated":            testRotation,
+		"IsCollected":                 func(t *testing.T, site *site) { testRepeatedCompaction(t, site.host()) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"errors"
+	"slices"
 )
 
 // Scrub hashes every blob in the store once, however many images share it, and
@@ -14,7 +15,11 @@ func (s *Store) Scrub(ctx context.Context) (damagedPacks int, err error) {
 		return 0, err
 	}
 	for _, p := range packs {
-		switch err := s.scrubPack(ctx, p.id); {
+		data, index, err := s.readPackWhole(ctx, p.id)
+		if err == nil {
+			err = s.verifyBlobs(ctx, data, slices.Collect(index.refs(p.id)))
+		}
+		switch {
 		case errors.Is(err, ErrCorrupt):
 			damagedPacks++
 		case err != nil && !errors.Is(err, ErrMissing): // one that has just gone is for Check to notice
@@ -24,30 +29,34 @@ func (s *Store) Scrub(ctx context.Context) (damagedPacks int, err error) {
 	return damagedPacks, nil
 }
 
-func (s *Store) scrubPack(ctx context.Context, id packID) error {
+// readPackWhole returns a pack's blobs and its index, from the store itself.
+func (s *Store) readPackWhole(ctx context.Context, id packID) ([]byte, packIndex, error) {
 	f, err := s.footer(ctx, id)
 	if err != nil {
-		return err
+		return nil, nil, err
 	}
 	data := make([]byte, f.indexOffset+f.indexSize)
-	if err := s.backend.readAt(ctx, id.name(), data, 0); err != nil {
-		return packError(id, err)
+	if err := s.readPack(ctx, place{pack: id}, data); err != nil {
+		return nil, nil, err
 	}
 	index, err := parseIndex(f, data[f.indexOffset:])
 	if err != nil {
-		return packError(id, err)
+		return nil, nil, packError(id, err)
 	}
-	for entry := index; len(entry) >= entrySize; entry = entry[entrySize:] {
-		r, ok := index.find(id, hash(entry))
-		if end := int64(r.offset) + int64(r.length); !ok || end > f.indexOffset || !s.decodes(data[r.offset:end], r.hash) {
+	return data[:f.indexOffset], index, nil
+}
+
+// verifyBlobs hashes some of a pack's blobs, and records each that is damaged.
+func (s *Store) verifyBlobs(ctx context.Context, data []byte, blobs []ref) (err error) {
+	for _, r := range blobs {
+		var sum hash
+		if end := int64(r.offset) + int64(r.length); end <= int64(len(data)) {
+			sum, _ = s.identify(data[r.offset:end])
+		}
+		if sum != r.hash || !r.valid() {
 			s.markDamaged(ctx, r.place)
-			err = packError(id, errMismatch)
+			err = packError(r.pack, errMismatch)
 		}
 	}
 	return err
-}
-
-func (s *Store) decodes(frame []byte, want hash) bool {
-	sum, ok := s.identify(frame)
-	return ok && sum == want
 }

@@ -14,7 +14,9 @@
 //	format               "cairn-store 1"
 //	packs/PACK.pack      blobs and their index
 //	damaged/PACK.OFFSET  empty: that blob failed verification
-//	copies/PACK.OTHER    empty: OTHER holds copies of blobs from PACK
+//	copies/PACK.OTHER    empty, a link: OTHER holds copies of blobs from PACK
+//	condemned/PACK.ID    empty: the [Collection] with that ID may delete PACK
+//	clusters/NAME        empty: a cluster's claim to the store
 package store
 
 import (

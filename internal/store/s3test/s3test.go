@@ -146,10 +146,13 @@ func (s *Server) prepare() (err error) {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
-	for {
+	// Just after its first write, a new server can hold the next for many seconds.
+	for stored := 0; ; {
 		_ = s.Client.MakeBucket(ctx, Bucket, minio.MakeBucketOptions{}) // the next line tells
-		if _, err = s.Client.PutObject(ctx, Bucket, "ready", strings.NewReader("ready"), 5, minio.PutObjectOptions{}); err == nil {
-			return nil
+		if _, err = s.Client.PutObject(ctx, Bucket, fmt.Sprintf("ready/%d/x", stored), strings.NewReader("x"), 1, minio.PutObjectOptions{}); err == nil {
+			if stored++; stored == 8 {
+				return nil
+			}
 		}
 		select {
 		case <-s.exited:

@@ -1,0 +1,90 @@
+package catalog
+
+import (
+	"context"
+	"fmt"
+	"iter"
+
+	"go.etcd.io/etcd/api/v3/mvccpb"
+	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/store"
+)
+
+// A Root is an image that a record keeps from collection.
+type Root struct {
+	// Owner names the record for a person.
+	Owner string
+	Image store.Image
+	// Optional is true if nothing is harmed by the image's loss.
+	Optional bool
+}
+
+// A Holder is a kind of record that has roots.
+type Holder struct {
+	Prefix string
+	Roots  func(*mvccpb.KeyValue) ([]Root, error)
+}
+
+// Holders returns every kind of record in this package that refers to the store.
+func (c *Catalog) Holders() []Holder {
+	return []Holder{
+		snapshotHolder(c.Templates, func(t *Template) *Snapshot { return t.Snapshot }),
+		snapshotHolder(c.Sessions, func(s *Session) *Snapshot { return &s.Snapshot }),
+		snapshotHolder(c.Checkpoints, func(c *Checkpoint) *Snapshot { return &c.Snapshot }),
+		{uploadPrefix, uploadRoots},
+	}
+}
+
+func snapshotHolder[T any, P Record[T]](table *Table[T, P], of func(P) *Snapshot) Holder {
+	return Holder{table.Prefix(), func(kv *mvccpb.KeyValue) ([]Root, error) {
+		record, err := table.Parse(kv)
+		if err != nil || of(record) == nil {
+			return nil, err
+		}
+		meta, s := record.Metadata(), of(record)
+		owner := fmt.Sprintf("%s %q (%s) of project %q", table.Kind(), meta.Name, meta.ID, meta.Project)
+		return []Root{{owner, s.Memory, false}, {owner, s.Disk, false}, {owner, s.State, false}, {owner, s.WorkingSet, true}}, nil
+	}}
+}
+
+// Roots ranges over a holder's roots at a revision, or the latest if that is 0. It stops after an error.
+func (c *Catalog) Roots(ctx context.Context, holder Holder, revision int64) iter.Seq2[Root, error] {
+	return func(yield func(Root, error) bool) {
+		for kv, err := range c.scan(ctx, holder.Prefix, revision) {
+			var roots []Root
+			if err == nil {
+				roots, err = holder.Roots(kv)
+			}
+			if err != nil {
+				yield(Root{}, err)
+				return
+			}
+			for _, root := range roots {
+				if !yield(root, nil) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func (c *Catalog) scan(ctx context.Context, prefix string, revision int64) iter.Seq2[*mvccpb.KeyValue, error] {
+	return func(yield func(*mvccpb.KeyValue, error) bool) {
+		for from, more := prefix, true; more; {
+			resp, err := get(ctx, c.Etcd, from,
+				clientv3.WithRange(clientv3.GetPrefixRangeEnd(prefix)), clientv3.WithRev(revision), clientv3.WithLimit(PageSize))
+			if err != nil {
+				yield(nil, err)
+				return
+			}
+			for _, kv := range resp.Kvs {
+				if !yield(kv, nil) {
+					return
+				}
+				from = string(kv.Key) + "\x00"
+			}
+			more = resp.More
+		}
+	}
+}
