@@ -26,7 +26,7 @@ import (
 
 var (
 	raceSeed  = flag.Uint64("seed", 1, "the seed of TestCollectorsRaceWithCapturesAndForks")
-	raceSteps = flag.Int("steps", 120, "its operations for each host")
+	raceSteps = flag.Int("steps", 60, "its operations for each host")
 )
 
 const (

@@ -59,6 +59,9 @@ func (h *hold) take() (err error) {
 	e := h.e
 	ctx, cancel := context.WithTimeout(e.ctx, sealTimeout)
 	defer cancel()
+	if err := e.machine.Ready(ctx); err != nil {
+		return err
+	}
 	if err := e.machine.Flush(); err != nil {
 		return err
 	}

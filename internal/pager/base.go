@@ -2,8 +2,6 @@ package pager
 
 import (
 	"context"
-	"errors"
-	"log/slog"
 	"runtime"
 	"sync"
 	"sync/atomic"
@@ -21,8 +19,6 @@ const (
 	// Prefetch gives way to demand for only so long, or a guest that faults
 	// without pause, which needs it most, would get none.
 	prefetchYield = time.Millisecond
-
-	firstRetry, lastRetry = 10 * time.Millisecond, time.Second
 )
 
 // A source is the store as all volumes share it.
@@ -40,7 +36,7 @@ func newSource(s *store.Store) *source {
 type base struct {
 	source *source
 	image  store.Image
-	log    *slog.Logger
+	stalls *stalls
 
 	mu           sync.Mutex
 	fetched      bitmap
@@ -49,8 +45,8 @@ type base struct {
 	order        []int64
 }
 
-func newBase(src *source, image store.Image, log *slog.Logger) *base {
-	return &base{source: src, image: image, log: log, fetched: bitmap{}, touched: bitmap{}}
+func newBase(src *source, image store.Image, stalls *stalls) *base {
+	return &base{source: src, image: image, stalls: stalls, fetched: bitmap{}, touched: bitmap{}}
 }
 
 // peek fills p with one attempt, and without counting as use. It returns the chunks it read.
@@ -67,37 +63,17 @@ func (b *base) peek(ctx context.Context, p []byte, offset int64) ([][]byte, erro
 	return chunks, err
 }
 
-var (
-	zeroChunk    [store.ChunkSize]byte
-	errAbandoned = errors.New("the reader was killed while it waited for the store")
-)
+var zeroChunk [store.ChunkSize]byte
 
-// read fills p for a VM. It outwaits any failure but damage, unless ctx ends or
-// abandoned reports that nobody is waiting any more.
-func (b *base) read(ctx context.Context, p []byte, offset int64, abandoned func() bool) error {
-	for delay := firstRetry; ; delay = min(2*delay, lastRetry) {
+// read fills p for a VM. It outwaits any failure but damage.
+func (b *base) read(ctx context.Context, p []byte, offset int64, from caller) error {
+	return b.stalls.outwait(ctx, from, store.IsOutage, func() error {
 		b.source.demand.Add(1)
+		defer b.source.demand.Add(-1)
 		chunks, err := b.peek(ctx, p, offset)
-		b.source.demand.Add(-1)
-		if err == nil {
-			b.record(offset/store.ChunkSize, chunks, true)
-			return nil
-		}
-		if store.IsDamage(err) || errors.Is(err, store.ErrNewerFormat) || ctx.Err() != nil {
-			return err
-		}
-		if abandoned() {
-			return errAbandoned
-		}
-		if delay == firstRetry {
-			b.log.Warn("a read is waiting for the store", "offset", offset, "error", err)
-		}
-		select {
-		case <-time.After(delay):
-		case <-ctx.Done():
-			return ctx.Err()
-		}
-	}
+		b.record(offset/store.ChunkSize, chunks, true)
+		return err
+	})
 }
 
 func (b *base) record(first int64, chunks [][]byte, demanded bool) {

@@ -6,13 +6,14 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"github.com/cairn-runtime/terraform-provider-cairn/internal/store"
 	"io/fs"
 	"net"
 	"os"
 	"path/filepath"
 	"syscall"
 	"time"
+
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/store"
 )
 
 // A Client controls the pager in one directory. It is safe for concurrent use, and
@@ -69,6 +70,13 @@ func (c *Client) Open(ctx context.Context, spec Spec) (path string, err error) {
 		return "", err
 	}
 	return filepath.Join(c.dir, mountName, spec.ID), nil
+}
+
+// Ready fails, with the cause, if a volume's VM is waiting for the store or for disk
+// space. Pausing that VM, or syncing its files, would wait as long.
+func (c *Client) Ready(ctx context.Context, id string) error {
+	_, err := c.call(ctx, request{Op: opReady, Spec: Spec{ID: id}})
+	return err
 }
 
 // Seal freezes, at once, all that the pager has received for a volume. Fsync a mapped

@@ -7,9 +7,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"sync"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/store"
 )
@@ -59,7 +62,7 @@ func openDiskFile(path string, base store.Image) (*diskFile, error) {
 		// A blank header was never synced, so nothing in the file was promised.
 		if header = bytes.TrimRight(header, "\x00"); len(header) > 0 {
 			err = d.load(header, mapSize)
-		} else if err = d.create(); err != nil {
+		} else if err = d.create(mapSize); err != nil {
 			err = errors.Join(err, os.Remove(path))
 		}
 	}
@@ -72,7 +75,7 @@ func openDiskFile(path string, base store.Image) (*diskFile, error) {
 
 func (d *diskFile) size() int64 { return d.start + ceilDiv(d.base.Size, pageSize)*pageSize }
 
-func (d *diskFile) create() error {
+func (d *diskFile) create(mapSize int64) error {
 	header, err := json.Marshal(diskHeader{diskVersion, d.base})
 	if err != nil {
 		return err
@@ -84,6 +87,10 @@ func (d *diskFile) create() error {
 	}
 	if err := d.file.Truncate(d.size()); err != nil {
 		return err
+	}
+	// With room for the whole map, a full file system cannot fail an fsync.
+	if err := unix.Fallocate(int(d.file.Fd()), 0, 0, pageSize+mapSize); isFull(err) {
+		return &fs.PathError{Op: "allocate", Path: d.file.Name(), Err: err}
 	}
 	_, err = d.file.WriteAt(header, 0)
 	return err

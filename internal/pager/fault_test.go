@@ -1,12 +1,14 @@
 package pager_test
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 
 	"golang.org/x/sys/unix"
@@ -155,4 +157,43 @@ func TestFullFileSystemLosesNoMemoryAndStopsADisk(t *testing.T) {
 		t.Errorf("sealing the disk gave %v", err)
 	}
 	check(t, r.Client.Close(t.Context(), "disk"))
+}
+
+func TestVMWaitsOutAFullFileSystemAndLosesNothing(t *testing.T) {
+	small := t.TempDir()
+	check(t, unix.Mount("tmpfs", small, "tmpfs", 0, "size=256k"))
+	t.Cleanup(func() { check(t, unix.Unmount(small, unix.MNT_DETACH)) })
+	r, want := newRigIn(t, small), random(1, mib)
+	vmm := exec.Command("dd", "status=none", "bs=64k", "iflag=fullblock", "conv=fsync")
+	vmm.Stdin, vmm.Stdout = bytes.NewReader(want), r.open("disk", pager.Disk, store.Zero(mib))
+	vmm.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: 65534, Gid: 65534}}
+	check(t, vmm.Start())
+	eventually(t, "the pager names the cause", func() bool {
+		err := r.Client.Ready(t.Context(), "disk")
+		return err != nil && strings.Contains(err.Error(), "no space")
+	})
+	check(t, unix.Mount("tmpfs", small, "tmpfs", unix.MS_REMOUNT, "size=4m"))
+	check(t, errors.Join(vmm.Wait(), r.Client.Ready(t.Context(), "disk")))
+	r.wantImage(r.capture("disk").Image, want)
+}
+
+func TestCommitDoesNotBuildOnOneThatIsBeingCollected(t *testing.T) {
+	r, ctx := newRig(t), t.Context()
+	want := random(1, 2*mib)
+	base := r.put(want)
+	f := r.open("disk", pager.Disk, base)
+	copy(want, random(2, chunk))
+	write(t, f, want[:chunk], 0)
+	r.capture("disk")
+
+	c, err := r.Store.BeginCollection(ctx)
+	check(t, err)
+	check(t, errors.Join(c.Mark(ctx, base), c.Condemn(ctx), c.Compact(ctx)))
+	copy(want[mib:], random(3, chunk))
+	write(t, f, want[mib:][:chunk], mib)
+	done := r.capture("disk")
+	if totals, err := c.Sweep(ctx); err != nil || totals.DeletedPacks != 1 || done.ChangedBytes != chunk {
+		t.Fatalf("collected %+v (%v), and committed %+v", totals, err, done)
+	}
+	r.wantImage(done.Image, want)
 }

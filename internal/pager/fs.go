@@ -122,7 +122,7 @@ func (fs *fileSystem) Read(interrupt <-chan struct{}, in *fuse.ReadIn, buf []byt
 		return nil, fuse.EAGAIN
 	}
 	buf = buf[:min(int64(in.Size), n.size-int64(in.Offset))]
-	if err := n.read(buf, int64(in.Offset), killed(interrupt, in.Pid)); err != nil {
+	if err := n.read(buf, int64(in.Offset), callerOf(interrupt, &in.InHeader)); err != nil {
 		return nil, n.status(fmt.Errorf("read at offset %d: %w", in.Offset, err))
 	}
 	return fuse.ReadResultData(buf), fuse.OK
@@ -146,7 +146,7 @@ func (fs *fileSystem) Write(interrupt <-chan struct{}, in *fuse.WriteIn, data []
 		return 0, fuse.Status(syscall.ENOSPC)
 	}
 	data = data[:min(int64(len(data)), n.size-int64(in.Offset))]
-	if err := n.write(data, int64(in.Offset), killed(interrupt, in.Pid)); err != nil {
+	if err := n.write(data, int64(in.Offset), callerOf(interrupt, &in.InHeader)); err != nil {
 		return 0, n.writeStatus(fmt.Errorf("write at offset %d: %w", in.Offset, err))
 	}
 	return uint32(len(data)), fuse.OK
@@ -220,6 +220,10 @@ func (v *volume) writeStatus(err error) fuse.Status {
 		v.lose(err)
 	}
 	return v.status(err)
+}
+
+func callerOf(interrupt <-chan struct{}, in *fuse.InHeader) caller {
+	return caller{gone: killed(interrupt, in.Pid), patient: in.Uid != 0}
 }
 
 var pendingSignals = regexp.MustCompile(`(?m)^(?:Sig|Shd)Pnd:\s*([0-9a-f]+)$`)

@@ -19,6 +19,7 @@ const (
 	opShutdown operation = "shutdown"
 	opList     operation = "list"
 	opOpen     operation = "open"
+	opReady    operation = "ready"
 	opSeal     operation = "seal"
 	opCommit   operation = "commit"
 	opStats    operation = "stats"

@@ -220,6 +220,8 @@ func (s *server) dispatch(ctx context.Context, req request) (resp response, err 
 		return resp, err
 	}
 	switch req.Op {
+	case opReady:
+		err = n.stalls.settle(ctx)
 	case opSeal:
 		resp.Layer, err = n.seal()
 	case opCommit:

@@ -136,6 +136,7 @@ func (t *table) newVolume(spec Spec) (v *volume, err error) {
 		kind: spec.Kind, size: spec.Base.Size, scratchDir: t.disksDir, log: t.log.With("volume", spec.ID),
 		dirty: bitmap{}, committing: make(chan struct{}, 1),
 	}
+	v.stalls.log = v.log
 	switch spec.Kind {
 	case Disk:
 		if v.disk, err = openDiskFile(filepath.Join(t.disksDir, spec.ID), spec.Base); err != nil {
@@ -150,7 +151,7 @@ func (t *table) newVolume(spec Spec) (v *volume, err error) {
 		// The kernel marks a refused page clean and later drops it, silently undoing the guest's write.
 		v.live.held = map[int64][]byte{}
 	}
-	v.base, v.last.Image = newBase(t.source, spec.Base, v.log), spec.Base
+	v.base, v.last.Image = newBase(t.source, spec.Base, &v.stalls), spec.Base
 	v.ctx, v.cancel = context.WithCancel(context.Background())
 	return v, nil
 }

@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"sync"
 	"sync/atomic"
+	"syscall"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/store"
 )
@@ -22,6 +23,7 @@ type volume struct {
 	ctx    context.Context // ends when the volume is closed
 	cancel context.CancelFunc
 	fault  atomic.Pointer[error]
+	stalls stalls
 
 	mu    sync.RWMutex
 	live  *overlay  // nil for Shared
@@ -70,9 +72,9 @@ func (v *volume) stats() Stats {
 }
 
 // read fills p, which must lie within the volume.
-func (v *volume) read(p []byte, offset int64, abandoned func() bool) error {
+func (v *volume) read(p []byte, offset int64, from caller) error {
 	return v.readAsOf(nil, p, offset, func(p []byte, offset int64) error {
-		return v.base.read(v.ctx, p, offset, abandoned)
+		return v.base.read(v.ctx, p, offset, from)
 	})
 }
 
@@ -88,12 +90,12 @@ func (v *volume) readAsOf(s *seal, p []byte, offset int64, readBase func([]byte,
 	if err == nil {
 		holder := func(page int64) *overlay { return v.holder(s, page) }
 		err = runs(offset/pageSize, ceilDiv(end, pageSize), holder, func(first, next int64, o *overlay) error {
-			from, to := max(first*pageSize, offset), min(next*pageSize, end)
+			start, stop := max(first*pageSize, offset), min(next*pageSize, end)
 			if o == nil {
-				fromBase = append(fromBase, Range{from, to - from})
+				fromBase = append(fromBase, Range{start, stop - start})
 				return nil
 			}
-			return o.read(p[from-offset:to-offset], from)
+			return o.read(p[start-offset:stop-offset], start)
 		})
 	}
 	v.mu.RUnlock()
@@ -105,9 +107,16 @@ func (v *volume) readAsOf(s *seal, p []byte, offset int64, readBase func([]byte,
 	return err
 }
 
-// write stores p, which must lie within the volume. Only a page that p covers in
-// part needs the base.
-func (v *volume) write(p []byte, offset int64, abandoned func() bool) error {
+// write stores p, which must lie within the volume. A patient caller outwaits a full file system.
+func (v *volume) write(p []byte, offset int64, from caller) error {
+	mayPass := func(err error) bool { return from.patient && isFull(err) }
+	return v.stalls.outwait(v.ctx, from, mayPass, func() error { return v.writeOnce(p, offset, from) })
+}
+
+func isFull(err error) bool { return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) }
+
+// writeOnce needs the base only for a page that p covers in part.
+func (v *volume) writeOnce(p []byte, offset int64, from caller) error {
 	for len(p) > 0 {
 		n := len(p) / pageSize * pageSize
 		var err error
@@ -117,7 +126,7 @@ func (v *volume) write(p []byte, offset int64, abandoned func() bool) error {
 			v.mu.Unlock()
 		} else {
 			n = min(len(p), int(pageSize-offset%pageSize))
-			err = v.writeWithinPage(p[:n], offset, abandoned)
+			err = v.writeWithinPage(p[:n], offset, from)
 		}
 		if err != nil {
 			return err
@@ -127,14 +136,14 @@ func (v *volume) write(p []byte, offset int64, abandoned func() bool) error {
 	return nil
 }
 
-func (v *volume) writeWithinPage(p []byte, offset int64, abandoned func() bool) error {
+func (v *volume) writeWithinPage(p []byte, offset int64, from caller) error {
 	page, buf := offset/pageSize, make([]byte, pageSize)
 	inVolume := buf[:min(pageSize, v.size-page*pageSize)]
 	v.mu.RLock()
 	needsBase := !v.live.present.has(page) && len(p) < len(inVolume)
 	v.mu.RUnlock()
 	if needsBase {
-		if err := v.base.read(v.ctx, inVolume, page*pageSize, abandoned); err != nil {
+		if err := v.base.read(v.ctx, inVolume, page*pageSize, from); err != nil {
 			return err
 		}
 	}
@@ -188,7 +197,7 @@ func (v *volume) zero(offset, end int64) error {
 		v.mu.RUnlock()
 		stop := min(next*pageSize, end)
 		if written {
-			if err := v.write(zeroPage[:stop-offset], offset, func() bool { return false }); err != nil {
+			if err := v.write(zeroPage[:stop-offset], offset, caller{}); err != nil {
 				return err
 			}
 		}

@@ -52,7 +52,7 @@ type cache struct {
 }
 
 func openCache(ctx context.Context, path string, limit int64) (*cache, error) {
-	dir, err := openDirectory(path)
+	dir, err := openDirectory(path, packsPrefix)
 	if err == nil {
 		err = checkFormat(ctx, dir, "cache")
 	}

@@ -66,7 +66,7 @@ func (s *Store) findCopy(ctx context.Context, r ref, level int, cause error, acc
 			err = accept(other)
 			listed = true
 		}
-		if isOutage(err) {
+		if IsOutage(err) {
 			outage = err
 		}
 		return err == nil

@@ -20,12 +20,18 @@ import (
 // deletion is seen at once.
 type directory string
 
-func openDirectory(path string) (directory, error) {
+// openDirectory makes the subdirectories that must not need space once the disk is full.
+func openDirectory(path string, subs ...string) (directory, error) {
 	path, err := filepath.Abs(path)
 	if err != nil {
 		return "", err
 	}
-	return directory(path), os.MkdirAll(filepath.Join(path, packsPrefix), 0o700)
+	for _, sub := range subs {
+		if err := os.MkdirAll(filepath.Join(path, sub), 0o700); err != nil {
+			return "", err
+		}
+	}
+	return directory(path), nil
 }
 
 func (d directory) path(name string) string { return string(d) + "/" + name }

@@ -156,7 +156,7 @@ func (m *marking) markChildren(ctx context.Context, n *node, level int) error {
 	}
 	if level > 0 {
 		// This only saves round trips. Damage is met again below.
-		if err := m.store.loadNodes(WithoutSearch(ctx), slices.DeleteFunc(slices.Clone(n[:]), m.walked), level); isOutage(err) {
+		if err := m.store.loadNodes(WithoutSearch(ctx), slices.DeleteFunc(slices.Clone(n[:]), m.walked), level); IsOutage(err) {
 			return err
 		}
 	}

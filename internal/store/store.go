@@ -51,7 +51,8 @@ func IsDamage(err error) bool {
 	return errors.Is(err, ErrMissing) || errors.Is(err, ErrCorrupt)
 }
 
-func isOutage(err error) bool {
+// IsOutage reports whether err is a failure that waiting may cure.
+func IsOutage(err error) bool {
 	return err != nil && !IsDamage(err) && !errors.Is(err, ErrNewerFormat)
 }
 
@@ -113,7 +114,7 @@ func (c Config) Open(ctx context.Context) (*Store, error) {
 	case c.Location == "" || IsRemote(c.Location):
 		err = errors.New("give the path of a directory, or s3://BUCKET/PREFIX")
 	default:
-		s.backend, err = openDirectory(c.Location)
+		s.backend, err = openDirectory(c.Location, packsPrefix, condemnedPrefix, damagedPrefix, copiesPrefix)
 	}
 	if err == nil {
 		err = checkFormat(ctx, s.backend, "store")

@@ -2,6 +2,7 @@ package vmm
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -33,6 +34,11 @@ func (m *Machine) changesFile() string {
 		return FileChanges
 	}
 	return FileMemory
+}
+
+// Ready fails, with the cause, while the guest is waiting for the store or for disk space.
+func (m *Machine) Ready(ctx context.Context) error {
+	return cmp.Or(m.host.Pager.Ready(ctx, m.volume(FileMemory)), m.host.Pager.Ready(ctx, m.volume(FileDisk)))
 }
 
 // Flush writes back what the kernel has cached. Calling it while the guest

@@ -1,0 +1,2 @@
+// Package suite tests storage as users meet it: through hostd, with real VMs.
+package suite
