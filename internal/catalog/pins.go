@@ -15,8 +15,6 @@ import (
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 )
 
-const pinPrefix = "/cairn/pins/"
-
 // pin is the value at /cairn/pins/HOST/ID.
 type pin struct {
 	CreatedAt time.Time `json:"created_at"`
@@ -29,7 +27,7 @@ type pin struct {
 // It has no lease, as a slow host must not lose it. Those of a host that has
 // died end with DropPins.
 func (c *Catalog) Pin(ctx context.Context, hostID string) (release func(), err error) {
-	key := pinPrefix + hostID + "/" + api.NewID("pin")
+	key := PinPrefix + hostID + "/" + api.NewID("pin")
 	release = func() { go c.unpin(key) }
 	var t txn
 	t.put(key, pin{CreatedAt: time.Now().UTC()})
@@ -51,7 +49,7 @@ func (c *Catalog) unpin(key string) {
 
 // DropPins releases all of a host's pins, when it starts or is declared dead.
 func (c *Catalog) DropPins(ctx context.Context, hostID string) error {
-	t := txn{ops: []clientv3.Op{clientv3.OpDelete(pinPrefix+hostID+"/", clientv3.WithPrefix())}}
+	t := txn{ops: []clientv3.Op{clientv3.OpDelete(PinPrefix+hostID+"/", clientv3.WithPrefix())}}
 	return t.commit(ctx, c.Etcd)
 }
 
@@ -65,7 +63,7 @@ type Barrier struct {
 
 // Barrier returns the pins that are held now.
 func (c *Catalog) Barrier(ctx context.Context) (*Barrier, error) {
-	resp, err := get(ctx, c.Etcd, pinPrefix, clientv3.WithPrefix())
+	resp, err := get(ctx, c.Etcd, PinPrefix, clientv3.WithPrefix())
 	if err != nil {
 		return nil, err
 	}
@@ -109,7 +107,7 @@ func (b *Barrier) Wait(ctx context.Context, limit time.Duration, seen func(*mvcc
 		return unavailable(cmp.Or(ctx.Err(), errors.New("the watch has ended")))
 	}
 	oldest := slices.MinFunc(slices.Collect(maps.Keys(b.pins)), func(x, y string) int { return b.pins[x].CreatedAt.Compare(b.pins[y].CreatedAt) })
-	host, _, _ := strings.Cut(strings.TrimPrefix(oldest, pinPrefix), "/")
+	host, _, _ := strings.Cut(strings.TrimPrefix(oldest, PinPrefix), "/")
 	return api.Errorf(api.CodeInUse, "a build, capture, upload or backup that host %s began at %s has not ended within %s: "+
 		"try again later or with a longer --wait, or, if that host is down, start it or run `cairn host declare-dead`",
 		host, b.pins[oldest].CreatedAt.Format(time.RFC3339), limit)

@@ -161,11 +161,11 @@ func (r *round) awaitWriters(ctx context.Context) error {
 
 // permitted fails if etcd may not know of everything that the store holds for someone.
 func (c *Collector) permitted(ctx context.Context) error {
-	quarantined, err := c.Ledger.Quarantined(ctx)
+	quarantine, err := c.Ledger.Quarantine(ctx)
 	if err != nil {
 		return err
 	}
-	if quarantined {
+	if quarantine.Active {
 		return api.Errorf(api.CodeWrongState, "nothing is collected while the ledger is in quarantine, "+
 			"since the store may hold checkpoints that are newer than etcd's backup: lift the quarantine once this is the etcd to keep")
 	}

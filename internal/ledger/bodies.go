@@ -94,14 +94,3 @@ var Bodies = catalog.Holder{Prefix: root + "bodies/", Roots: func(kv *mvccpb.Key
 	}
 	return []catalog.Root{{Owner: "the ledger's record " + string(kv.Key), Image: *b.Image}}, nil
 }}
-
-// Quarantined reports whether etcd was restored from a backup, and may not know of every body.
-func (l *Ledger) Quarantined(ctx context.Context) (bool, error) {
-	kvs, err := l.read(ctx, quarantineKey)
-	if err != nil {
-		return false, err
-	}
-	var q quarantine
-	err = decode(kvs[0], &q)
-	return q.Active, err
-}
