@@ -1,6 +1,7 @@
 package suite
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -96,6 +97,17 @@ func TestVMMsAreConfined(t *testing.T) {
 			said, _ := open(path)
 			contains(t, said, "Permission denied")
 		}
+	})
+
+	t.Run("a full console takes no more, and stops no guest", func(t *testing.T) {
+		for _, p := range []proc{one, other} {
+			console := testhost.Must(os.OpenFile(p.path("fd/1"), os.O_WRONLY|os.O_APPEND, 0))(t)
+			defer console.Close()
+			if _, err := console.Write(make([]byte, 32<<20)); !errors.Is(err, syscall.ENOSPC) {
+				t.Errorf("writing 32 MiB to the console: %v", err)
+			}
+		}
+		equal(t, "the guest", h.Sh(t, source, "seq 2000 > /dev/console; echo alive"), "alive")
 	})
 
 	t.Run("a cgroup limits it", func(t *testing.T) {
