@@ -1,11 +1,19 @@
 package vmm
 
-import "github.com/cairn-runtime/terraform-provider-cairn/internal/vmm/cgroup"
+import (
+	"fmt"
+
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/vmm/cgroup"
+)
+
+// jailVersion covers a jail's layout and its notes, which outlast an upgrade of hostd.
+const jailVersion = 1
 
 // claim is what a VM takes of the host outside its jail. It is noted in the
 // jail before it is taken, and the jail is removed last, so that a hostd killed
 // at any point leaves nothing that the next cannot find.
 type claim struct {
+	Version   int          `json:"version"`
 	MemoryMiB int64        `json:"memory_mib"`
 	Cgroup    cgroup.Group `json:"cgroup"`
 }
@@ -24,8 +32,17 @@ func cgroupLimits(driver Driver, shape Shape) cgroup.Limits {
 	}
 }
 
+func (m *Machine) recallClaim() error {
+	_ = m.jail.recall(noteClaim, &m.claim) // until the note is whole, nothing is claimed
+	if m.claim.Version > jailVersion {
+		return fmt.Errorf("the jail %s has format %d, and this Cairn reads %d: use the newer hostd, or run its `hostd shutdown` first",
+			m.jail.Dir, m.claim.Version, jailVersion)
+	}
+	return nil
+}
+
 func (m *Machine) stake(shape Shape) error {
-	m.claim = claim{MemoryMiB: shape.MemoryMiB, Cgroup: cgroup.New(m.host.Dir, m.jail.ID)}
+	m.claim = claim{Version: jailVersion, MemoryMiB: shape.MemoryMiB, Cgroup: cgroup.New(m.host.Dir, m.jail.ID)}
 	if err := m.jail.note(noteClaim, m.claim); err != nil {
 		return err
 	}

@@ -78,7 +78,9 @@ func (h *Host) Start(ctx context.Context, spec Spec) (*Machine, error) {
 // VMM may have exited since.
 func (h *Host) Find(id string) (m *Machine, err error) {
 	m = h.machine(id)
-	_ = m.jail.recall(noteClaim, &m.claim) // until the note is whole, nothing is claimed
+	if err := m.recallClaim(); err != nil {
+		return nil, err
+	}
 	if m.process, err = findProcess(m.jail); m.process != nil {
 		h.occupy(id, m.claim.MemoryMiB, m.process)
 	}

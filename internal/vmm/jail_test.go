@@ -71,6 +71,19 @@ func TestJailAndConsoleHoldOnlySoMuch(t *testing.T) {
 	}
 }
 
+func TestFirstFormatOfJailOpensAndANewerIsRefused(t *testing.T) {
+	m := &Machine{jail: &Jail{Dir: "testdata/v1"}}
+	check(t, m.recallClaim())
+	if group := m.claim.Cgroup; m.claim.MemoryMiB != 256 || len(group) != 1 || !group[0].Unified || group[0].Path == "" {
+		t.Errorf("read %+v", m.claim)
+	}
+	m.jail.Dir = t.TempDir()
+	check(t, m.jail.note(noteClaim, claim{Version: 2}))
+	if err := m.recallClaim(); err == nil || !strings.Contains(err.Error(), "has format 2") {
+		t.Errorf("a newer jail: %v", err)
+	}
+}
+
 func TestJailWorksInANodevNoexecDirectory(t *testing.T) {
 	dir := t.TempDir()
 	check(t, unix.Mount("test", dir, "tmpfs", unix.MS_NODEV|unix.MS_NOEXEC, ""))

@@ -40,8 +40,12 @@ func TestHostRefusesWhatItCannotHold(t *testing.T) {
 	h.Flags = []string{"--max-vms", "2"}
 	h.Restart(t)
 	refused(t, start(), api.CodeNoCapacity, "2 of the 2 VMs", "--max-vms")
+	h.Restore(t, first, h.Checkpoint(t, first)) // which needs no more room
 	h.Desire(t, first, api.DesiredSuspended)
 	if err := start(); err != nil {
 		t.Errorf("with one suspended: %v", err)
 	}
+	_, err = h.Client.Sessions.Update(t.Context(), first.ID, api.SessionUpdate{DesiredState: new(api.DesiredActive)})
+	refused(t, err, api.CodeNoCapacity, "--max-vms")
+	equal(t, "the session that could not wake", testhost.Must(h.Client.Sessions.Get(t.Context(), first.ID))(t).State, api.SessionSuspended)
 }
