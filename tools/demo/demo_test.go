@@ -118,10 +118,10 @@ func TestTheSurveyFindsWhatIsLeft(t *testing.T) {
 	if err := stray.Start(); err != nil {
 		t.Fatal(err)
 	}
-	found, err := survey(dir, dir)
+	found, err := survey(dir, dir, dir)
 	_ = stray.Process.Kill()
 	_ = stray.Wait()
-	if err != nil || found.counts() != "1 processes, 1 mounts, 1 network namespaces" {
+	if err != nil || found.counts() != "1 processes, 1 mounts, 1 network namespaces, 0 cgroups" {
 		t.Errorf("found %s, %v", found, err)
 	}
 }

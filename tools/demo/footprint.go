@@ -11,22 +11,28 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/vmm/cgroup"
 )
 
-// footprint is what the demo holds of the host, as /proc shows it.
-type footprint struct{ processes, mounts, namespaces []string }
+// footprint is what the demo holds of the host, as the kernel shows it.
+type footprint struct{ processes, mounts, namespaces, cgroups []string }
 
-func (f footprint) empty() bool { return len(f.processes)+len(f.mounts)+len(f.namespaces) == 0 }
+func (f footprint) all() []string {
+	return slices.Concat(f.processes, f.mounts, f.namespaces, f.cgroups)
+}
+
+func (f footprint) empty() bool { return len(f.all()) == 0 }
 
 func (f footprint) counts() string {
-	return fmt.Sprintf("%d processes, %d mounts, %d network namespaces", len(f.processes), len(f.mounts), len(f.namespaces))
+	return fmt.Sprintf("%d processes, %d mounts, %d network namespaces, %d cgroups", len(f.processes), len(f.mounts), len(f.namespaces), len(f.cgroups))
 }
 
 func (f footprint) String() string {
 	if f.empty() {
 		return f.counts()
 	}
-	return fmt.Sprintf("%s (%s)", f.counts(), strings.Join(slices.Concat(f.processes, f.mounts, f.namespaces), ", "))
+	return fmt.Sprintf("%s (%s)", f.counts(), strings.Join(f.all(), ", "))
 }
 
 // awaitNothing gives processes that are on their way out time to go.
@@ -41,14 +47,15 @@ func awaitNothing(ctx context.Context, look func() (footprint, error)) (footprin
 	}
 }
 
-// survey finds the processes and mounts within scope, and the network
-// namespaces that any process within root holds. A process is within a
-// directory if it works there, names it in its arguments, or prints to a file
-// there, which is all that shows of a jailed VMM.
+// survey finds the processes and mounts within scope, the network namespaces
+// that any process within root holds, and the cgroups made for jails. A process
+// is within a directory if it works there, names it in its arguments, or prints
+// to a file there, which is all that shows of a jailed VMM.
 //
 // Namespaces are not looked for machine-wide by number, since the kernel gives
 // the number of one that has ended to the next that anyone makes.
-func survey(root, scope string) (f footprint, err error) {
+func survey(root, scope, jails string) (f footprint, err error) {
+	f.cgroups = cgroup.Existing(jails)
 	if f.mounts, err = mountsWithin(scope); err != nil {
 		return f, err
 	}

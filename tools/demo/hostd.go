@@ -113,3 +113,5 @@ func (h *hostd) shutDown(ctx context.Context) (err error) {
 		return errors.Join(err, errors.New("hostd serve had to be killed"))
 	}
 }
+
+func (h *hostd) jails() string { return filepath.Join(h.dataDir, "jails") }

@@ -68,7 +68,7 @@ func run(ctx context.Context, o options, out io.Writer) (err error) {
 	r.step("hostd shutdown")
 	ctx = context.WithoutCancel(ctx)
 	err = errors.Join(err, h.shutDown(ctx))
-	left, surveyErr := awaitNothing(ctx, func() (footprint, error) { return survey(dir, dir) })
+	left, surveyErr := awaitNothing(ctx, func() (footprint, error) { return survey(dir, dir, h.jails()) })
 	if surveyErr == nil && r.claim(left.empty(), "Nothing at all is left", "%s", left) {
 		// Only now: removal would otherwise reach through a mount.
 		surveyErr = os.RemoveAll(dir)

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"net/http/httptest"
-	"path/filepath"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/examples/quickstart/payments/service"
 )
@@ -48,7 +47,7 @@ func quickstart(ctx context.Context, o options, dir string, h *hostd, r *report)
 }
 
 func destroy(ctx context.Context, h *hostd, tf *terraform, r *report, sessions int) error {
-	vms := func() (footprint, error) { return survey(h.dataDir, filepath.Join(h.dataDir, "jails")) }
+	vms := func() (footprint, error) { return survey(h.dataDir, h.jails(), h.jails()) }
 	before, err := vms()
 	if err != nil {
 		return err
