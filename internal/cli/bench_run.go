@@ -111,8 +111,7 @@ func (b *benchmark) create(ctx context.Context) (benchSample, error) {
 	if err != nil {
 		return benchSample{}, err
 	}
-	var created benchSample
-	created.add("build", time.Since(began))
+	created := timedByHostd(built.Stages, time.Since(began))
 	if built.ReusedFrom != "" {
 		return benchSample{}, fmt.Errorf("hostd reused template %s, so nothing was built", built.ReusedFrom)
 	}

@@ -52,7 +52,7 @@ func TestBench(t *testing.T) {
 			benchMeasure
 			samples int
 			stage   string
-		}{{report.Cold, 1, "response"}, {report.Warm, 2, "handshake"}, {report.First, 2, "response"}} {
+		}{{report.Cold, 1, "booting"}, {report.Warm, 2, "handshake"}, {report.First, 2, "response"}} {
 			staged := slices.ContainsFunc(want.Stages, func(s struct{ Name string }) bool { return s.Name == want.stage })
 			if want.Samples != want.samples || !staged || want.P50 <= 0 || want.P95 < want.P50 || want.ReadBytes == 0 {
 				t.Errorf("got %+v, want %d samples and a stage %q", want.benchMeasure, want.samples, want.stage)

@@ -4,13 +4,19 @@ import (
 	"encoding/binary"
 	"errors"
 	"io"
+
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 )
 
-// maxMessageBytes has room for the largest identity that the API accepts.
-const maxMessageBytes = 2 << 20
+const (
+	messageVersion = 1
+	// maxMessageBytes has room for the largest identity that the API accepts.
+	maxMessageBytes = 2 << 20
+)
 
-// Message is a control call, or its answer. On the wire it is its length, and
-// then each field's length and bytes. A length is four bytes, most significant first.
+// Message is a control call, or its answer. On the wire it is a version in one
+// byte, its length, and then each field's length and bytes. A length is four
+// bytes, most significant first.
 type Message [][]byte
 
 var errBadMessage = errors.New("a control message is malformed")
@@ -25,23 +31,27 @@ func (m Message) Field(i int) []byte {
 
 // Send writes m in one piece.
 func (m Message) Send(w io.Writer) error {
-	data := make([]byte, 4, 512)
+	data := make([]byte, 5, 512)
+	data[0] = messageVersion
 	for _, field := range m {
 		data = append(binary.BigEndian.AppendUint32(data, uint32(len(field))), field...)
 	}
-	binary.BigEndian.PutUint32(data, uint32(len(data)-4))
+	binary.BigEndian.PutUint32(data[1:], uint32(len(data)-5))
 	_, err := w.Write(data)
 	return err
 }
 
 // ReadMessage reads nothing beyond the message.
 func ReadMessage(r io.Reader) (Message, error) {
-	var head [4]byte
+	var head [5]byte
 	if _, err := io.ReadFull(r, head[:]); err != nil {
 		return nil, err
 	}
-	size := binary.BigEndian.Uint32(head[:])
-	if size > maxMessageBytes {
+	if head[0] > messageVersion {
+		return nil, api.Errorf(api.CodeIncompatible, "a control message has version %d, and this side reads %d: upgrade hostd, or build the template again", head[0], messageVersion)
+	}
+	size := binary.BigEndian.Uint32(head[1:])
+	if head[0] != messageVersion || size > maxMessageBytes {
 		return nil, errBadMessage
 	}
 	data := make([]byte, size)

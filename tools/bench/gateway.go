@@ -12,11 +12,14 @@ import (
 	"net/http/httputil"
 	"net/url"
 	"strconv"
+	"strings"
+	"sync"
 	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/failpoint"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/gatewaytest"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/testhost/pattern"
 	"github.com/cairn-runtime/terraform-provider-cairn/tools/bench/report"
@@ -69,11 +72,14 @@ func measureWrite(l *lab, samples int) []report.Result {
 		time.Sleep(400 * time.Millisecond)
 	}
 
-	write := report.Result{Row: "write", Unit: "ms"}
+	write, steps := report.Result{Row: "write", Unit: "ms"}, new(sendPath)
+	defer failpoint.Set(steps.reach)()
 	byTurns(samples, func() {
 		write.Baseline = append(write.Baseline, timed(func() { readAndCommitTwice(l.ctx, etcd, fmt.Sprint("/bench/", l.seed())) }))
 	}, func() {
+		steps.begin()
 		write.Note("through the gateway, ms", post(viaGateway, func() {}))
+		steps.end(&write)
 	}, func() {
 		write.Note("straight to upstream, ms", post(direct, func() {}))
 	})
@@ -82,6 +88,34 @@ func measureWrite(l *lab, samples int) []report.Result {
 		write.Measured = append(write.Measured, took-straight)
 	}
 	return []report.Result{commits, write}
+}
+
+// sendPath times the steps of one write at a time, by the ledger's failpoints.
+type sendPath struct {
+	mu    sync.Mutex
+	last  time.Time
+	steps map[string]time.Duration
+}
+
+func (p *sendPath) begin() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.last, p.steps = time.Now(), map[string]time.Duration{}
+}
+
+func (p *sendPath) reach(_ context.Context, point string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if step, ok := strings.CutPrefix(point, "ledger."); ok {
+		p.steps[step], p.last = time.Since(p.last), time.Now()
+	}
+}
+
+func (p *sendPath) end(r *report.Result) {
+	p.reach(context.Background(), "ledger.answered")
+	for step, took := range p.steps {
+		r.Note("until "+step+", ms", millis(took))
+	}
 }
 
 func readAndCommitTwice(ctx context.Context, etcd *clientv3.Client, key string) {

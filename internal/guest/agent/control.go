@@ -26,21 +26,9 @@ func (s *server) serveControl(listener net.Listener) {
 func (s *server) control(conn net.Conn) {
 	defer conn.Close()
 	call, err := guest.ReadMessage(conn)
-	if err != nil {
-		return
-	}
 	var inside net.Conn
-	switch name := call.Field(0); string(name) {
-	case guest.CallHandshake:
-		err = s.handshake(call, peer(conn))
-	case guest.CallFreeze:
-		err = s.workload.freeze(guest.Capture{ID: string(call.Field(1))})
-	case guest.CallThaw:
-		err = s.workload.thaw(guest.Capture{ID: string(call.Field(1))})
-	case guest.CallConnect:
-		inside, err = connect(call.Field(1))
-	default:
-		err = api.Errorf(api.CodeInvalid, "this guest's agent has no call %q: build its template again", name)
+	if err == nil {
+		inside, err = s.obey(call, peer(conn))
 	}
 	var answer guest.Message
 	if err != nil {
@@ -52,6 +40,21 @@ func (s *server) control(conn net.Conn) {
 		// Wrapped, they are copied plainly, which starts sooner than a splice.
 		tunnel.Join(tunnel.Conn{Conn: conn, Reader: conn}, tunnel.Conn{Conn: inside, Reader: inside})
 	}
+}
+
+// obey returns a connection if the call is for a tunnel.
+func (s *server) obey(call guest.Message, caller netip.AddrPort) (net.Conn, error) {
+	switch string(call.Field(0)) {
+	case guest.CallHandshake:
+		return nil, s.handshake(call, caller)
+	case guest.CallFreeze:
+		return nil, s.workload.freeze(guest.Capture{ID: string(call.Field(1))})
+	case guest.CallThaw:
+		return nil, s.workload.thaw(guest.Capture{ID: string(call.Field(1))})
+	case guest.CallConnect:
+		return connect(call.Field(1))
+	}
+	return nil, api.Errorf(api.CodeInvalid, "this guest's agent has no call %q: build its template again", call.Field(0))
 }
 
 var ownAddresses = []netip.Addr{netip.AddrFrom4([4]byte{127, 0, 0, 1}), netip.IPv6Loopback(), network.GuestIP}
