@@ -46,8 +46,9 @@ func applyAWSVariables(s3 *store.S3Config) {
 
 // takeVariable keeps a secret from the processes that hostd starts.
 func takeVariable(name string) string {
-	defer os.Unsetenv(name)
-	return os.Getenv(name)
+	value := os.Getenv(name)
+	_ = os.Unsetenv(name) // it cannot fail on Linux
+	return value
 }
 
 // plainURL is a flag that drops any user, password and query from a URL. The store

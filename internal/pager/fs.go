@@ -112,7 +112,7 @@ func (fs *fileSystem) Open(_ <-chan struct{}, in *fuse.OpenIn, out *fuse.OpenOut
 
 func (fs *fileSystem) Read(interrupt <-chan struct{}, in *fuse.ReadIn, buf []byte) (fuse.ReadResult, fuse.Status) {
 	n := fs.inode(in.NodeId)
-	if n == nil {
+	if n == nil || n.idle.Load() {
 		return nil, statusClosed
 	}
 	if in.Offset >= uint64(n.size) {

@@ -12,6 +12,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/pager"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/store"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/testhost/pattern"
 )
 
 func TestMappedWritesReachTheCommit(t *testing.T) {
@@ -107,6 +109,44 @@ func TestForksShareOneFileUntilTheLastCloses(t *testing.T) {
 		t.Errorf("reading after the last close gave %v", err)
 	}
 	wantContent(t, r.open("a", pager.Shared, base), 0, want)
+}
+
+func TestNextForkFindsTheLastOnesPagesInTheKernel(t *testing.T) {
+	r := newRig(t)
+	want := random(1, mib)
+	base := r.put(want)
+	// fork returns how many chunks the kernel asked for.
+	fork := func(id string, base store.Image, want []byte) int64 {
+		before, err := r.Client.Cache(t.Context())
+		f := r.open(id, pager.Shared, base)
+		wantContent(t, f, 0, want)
+		after, afterErr := r.Client.Cache(t.Context())
+		check(t, errors.Join(err, afterErr, f.Close(), r.Client.Close(t.Context(), id)))
+		return after.Hits + after.Misses - before.Hits - before.Misses
+	}
+	// The kernel may reclaim pages at any time, so one fork in a few must do.
+	if first, later := fork("a", base, want), min(fork("b", base, want), fork("c", base, want), fork("d", base, want)); first == 0 || later > 0 {
+		t.Errorf("the first fork read %d chunks, and the later ones %d", first, later)
+	}
+	for i := range 8 {
+		other := random(uint64(i+2), page)
+		fork(fmt.Sprint("other", i), r.put(other), other)
+	}
+	if fork("a", base, want) == 0 {
+		t.Error("more than eight images linger")
+	}
+}
+
+func TestScanLeavesTheWorkingSetInMemory(t *testing.T) {
+	r := newRig(t)
+	hot, cold := random(1, chunk), make([]byte, 128*mib)
+	pattern.Fill(cold, 1)
+	clear(cold[50*mib+1 : 51*mib+1])
+	f := r.open("hot", pager.Disk, r.put(hot))
+	wantContent(t, f, 0, hot)
+	wantContent(t, r.open("cold", pager.Disk, r.put(cold)), 5, cold[5:])
+	check(t, os.RemoveAll(r.storeDir+"/packs"))
+	wantContent(t, f, 0, hot)
 }
 
 func TestDiffTakesPagesFromASharedMapping(t *testing.T) {

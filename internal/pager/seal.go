@@ -167,10 +167,7 @@ func (v *volume) store(ctx context.Context, s *seal, dirty bitmap) (Committed, e
 
 // update stores some chunks as of s over an image, and checks that the result is whole.
 func (v *volume) update(ctx context.Context, s *seal, over store.Image, chunks bitmap) (Committed, error) {
-	readBase := func(p []byte, offset int64) error {
-		_, err := v.base.peek(ctx, p, offset)
-		return err
-	}
+	readBase := func(p []byte, offset int64) error { return v.base.peek(ctx, p, offset) }
 	updated, err := v.base.source.Update(ctx, over, slices.Collect(chunks.all()), func(p []byte, offset int64) error {
 		return v.readAsOf(s, p, offset, readBase)
 	})

@@ -84,12 +84,13 @@ func (s *server) run(ctx context.Context, cfg Config, calls *sync.WaitGroup) (er
 		return err
 	}
 	defer chunks.Close()
-	if s.table, err = newTable(disksDir, newSource(chunks), log); err != nil {
+	if s.table, err = newTable(disksDir, chunks, log); err != nil {
 		return err
 	}
 	if s.kernel, err = mount(cfg.Dir, s.table, log); err != nil {
 		return err
 	}
+	s.forget = func(name string) { _ = s.kernel.EntryNotify(fuse.FUSE_ROOT_ID, name) } // it fails if the name is not cached
 	served := make(chan struct{})
 	go func() {
 		defer close(served)
@@ -210,10 +211,7 @@ func (s *server) dispatch(ctx context.Context, req request) (resp response, err 
 	case opOpen:
 		return resp, s.open(req.Spec)
 	case opClose:
-		err = s.close(req.Spec.ID)
-		// Dropping the name lets the kernel free the file's page cache now. It fails if the name is not cached.
-		_ = s.kernel.EntryNotify(fuse.FUSE_ROOT_ID, req.Spec.ID)
-		return resp, err
+		return resp, s.close(req.Spec.ID)
 	}
 	n, err := s.find(req.Spec.ID)
 	if err != nil {

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/hanwen/go-fuse/v2/fuse"
 
@@ -23,19 +24,23 @@ type inode struct {
 	*volume
 	attr  fuse.Attr // guarded by the table's lock
 	names int
+	idle  atomic.Bool // it is lingering, with no name
 }
 
 // A table holds the open volumes.
 type table struct {
 	disksDir string
-	source   *source
+	source   *store.Store
 	log      *slog.Logger
+	// forget drops a name from the kernel, which can then free the file's page cache.
+	forget func(name string)
 
 	// changing orders opening and closing, so that their file operations can run
 	// outside mu, which every read and write takes.
 	changing sync.Mutex
 	stopped  bool
 	shared   map[store.Image]*inode // not by digest: only its own base is kept from collection for a VM
+	stays    []*stay                // oldest first
 	lastIno  uint64
 
 	mu    sync.RWMutex
@@ -43,7 +48,7 @@ type table struct {
 	byIno map[uint64]*inode
 }
 
-func newTable(disksDir string, src *source, log *slog.Logger) (*table, error) {
+func newTable(disksDir string, src *store.Store, log *slog.Logger) (*table, error) {
 	// A pager killed between making a scratch file and unlinking it leaves the name.
 	entries, err := os.ReadDir(disksDir)
 	for _, entry := range entries {
@@ -124,10 +129,14 @@ func (t *table) open(spec Spec) error {
 		t.shared[spec.Base] = n
 	}
 	n.names++
+	n.idle.Store(false)
 	t.mu.Lock()
 	t.byID[spec.ID], t.byIno[n.attr.Ino] = n, n
 	t.mu.Unlock()
-	go n.base.prefetch(n.ctx, spec.Prefetch)
+	// A fork's siblings have put the same chunks in the kernel's cache already.
+	if n.names == 1 {
+		go n.base.prefetch(n.ctx, spec.Prefetch)
+	}
 	return nil
 }
 
@@ -162,24 +171,27 @@ func (t *table) close(id string) error {
 	}
 	t.changing.Lock()
 	n, _ := t.find(id)
-	last := false
+	last, lingers := false, false
 	if n != nil {
 		n.names--
 		last = n.names == 0
+		lingers = last && n.kind == Shared && n.fault.Load() == nil
 		t.mu.Lock()
 		delete(t.byID, id)
-		if last {
-			delete(t.byIno, n.attr.Ino)
-		}
 		t.mu.Unlock()
-		if last && n.kind == Shared {
-			delete(t.shared, n.base.image)
-		}
+	}
+	if lingers {
+		t.linger(n, id)
+	} else if last {
+		t.discard(n)
 	}
 	err := os.Remove(filepath.Join(t.disksDir, id))
 	t.changing.Unlock()
-	if last {
+	if last && !lingers {
 		n.close() // slow for a large file, whose blocks are freed now
+	}
+	if !lingers {
+		t.forget(id)
 	}
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
@@ -192,6 +204,11 @@ func (t *table) stop() (err error) {
 	t.changing.Lock()
 	defer t.changing.Unlock()
 	t.stopped = true
+	for _, s := range t.stays {
+		s.timer.Stop()
+		s.cancel()
+	}
+	t.stays = nil
 	t.mu.Lock()
 	open := t.byID
 	t.byID, t.byIno = nil, nil

@@ -1,13 +1,19 @@
 package store
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"math/rand/v2"
+	"os"
+	"os/exec"
+	"runtime"
 	"slices"
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/testhost/pattern"
 )
 
 // BenchmarkChunkSize stores 1 GiB that compresses 2:1, then dirties 8 MiB of it in
@@ -59,4 +65,48 @@ func userTime(b *testing.B) time.Duration {
 	var usage syscall.Rusage
 	check(b, syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
 	return time.Duration(usage.Utime.Nano())
+}
+
+// BenchmarkCapture stores 1 GiB from a file, beside `zstd -1` on as many cores. It reports the
+// ratio of their elapsed times, and of their CPU times, which a busy machine disturbs less.
+func BenchmarkCapture(b *testing.B) {
+	const size = 1 << 30
+	dir, block := b.TempDir(), make([]byte, mib)
+	plain, err := os.Create(dir + "/plain")
+	check(b, err)
+	defer plain.Close()
+	var chunks []int64
+	for i := range uint64(size / mib) {
+		pattern.Fill(block, i)
+		_, err := plain.Write(block)
+		check(b, err)
+	}
+	check(b, plain.Sync())
+	for i := range int64(size / ChunkSize) {
+		chunks = append(chunks, i)
+	}
+	var ours, theirs, ourCPU, theirCPU time.Duration
+	for b.Loop() {
+		zstd, start := exec.Command("zstd", "-q", "-1", fmt.Sprint("-T", runtime.GOMAXPROCS(0)), plain.Name(), "-o", dir+"/packed"), time.Now()
+		check(b, zstd.Run())
+		theirs, theirCPU = theirs+time.Since(start), theirCPU+zstd.ProcessState.UserTime()+zstd.ProcessState.SystemTime()
+		check(b, os.Remove(dir+"/packed"))
+
+		s, start, before := open(b, dir+"/store"), time.Now(), cpuTime(b)
+		_, err := s.Update(b.Context(), Zero(size), chunks, func(p []byte, offset int64) error {
+			_, err := plain.ReadAt(p, offset)
+			return err
+		})
+		ours, ourCPU = ours+time.Since(start), ourCPU+cpuTime(b)-before
+		check(b, errors.Join(err, os.RemoveAll(dir+"/store")))
+	}
+	b.ReportMetric(ourCPU.Seconds()/float64(b.N), "cpu-s")
+	b.ReportMetric(ours.Seconds()/theirs.Seconds(), "time/zstd")
+	b.ReportMetric(ourCPU.Seconds()/theirCPU.Seconds(), "cpu/zstd")
+}
+
+func cpuTime(b *testing.B) time.Duration {
+	var usage syscall.Rusage
+	check(b, syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 }

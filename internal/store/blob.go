@@ -35,18 +35,19 @@ type blob struct {
 	node  *node
 }
 
-// decode decompresses a frame and verifies it against its hash.
-func (s *Store) decode(frame []byte, want hash, level int) (blob, error) {
-	limit := maxNodeSize
-	if level == 0 {
-		limit = int(s.chunkSize)
-	}
-	data, err := decompress(frame, limit)
+// decodeRoom is the size of a buffer that any blob can be decompressed into.
+// The decoder takes its fast path only when it may overrun by 16 bytes.
+func (s *Store) decodeRoom() int { return max(int(s.chunkSize), maxNodeSize) + 16 }
+
+// decode decompresses a frame and verifies it against its hash. A chunk is left
+// in scratch, unless that is nil.
+func (s *Store) decode(frame []byte, want hash, level int, scratch []byte) (blob, error) {
+	data, err := s.decompress(frame, scratch)
 	if err != nil {
 		return blob{}, err
 	}
 	if level == 0 {
-		if len(data) != limit || blake3.Sum256(data) != want {
+		if len(data) != int(s.chunkSize) || blake3.Sum256(data) != want {
 			return blob{}, errMismatch
 		}
 		return blob{chunk: data}, nil
@@ -61,12 +62,11 @@ func (s *Store) decode(frame []byte, want hash, level int) (blob, error) {
 	return blob{node: n}, nil
 }
 
-func decompress(frame []byte, limit int) ([]byte, error) {
+func (s *Store) decompress(frame, scratch []byte) ([]byte, error) {
 	if !bytes.HasPrefix(frame, frameMagic) {
 		return nil, errMismatch
 	}
-	// The decoder takes its fast path only when it may overrun by 16 bytes.
-	data, err := decoder().DecodeAll(frame, make([]byte, 0, limit+16))
+	data, err := decoder().DecodeAll(frame, slices.Grow(scratch[:0], s.decodeRoom()))
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrCorrupt, err)
 	}
@@ -75,7 +75,10 @@ func decompress(frame []byte, limit int) ([]byte, error) {
 
 // identify returns the hash of the chunk or node in a frame. No node is as long as a chunk.
 func (s *Store) identify(frame []byte) (hash, bool) {
-	data, err := decompress(frame, int(s.chunkSize))
+	scratch := buffers.Get().(*[]byte)
+	defer buffers.Put(scratch)
+	*scratch = slices.Grow((*scratch)[:0], s.decodeRoom())
+	data, err := s.decompress(frame, (*scratch)[:0:s.decodeRoom()])
 	if err != nil || len(data) < nodeHeaderSize {
 		return hash{}, false
 	}

@@ -107,7 +107,7 @@ func FuzzPack(f *testing.F) {
 			return
 		}
 		for level := range 2 {
-			if _, err := s.decode(pack[r.offset:][:r.length], r.hash, level); err == nil {
+			if _, err := s.decode(pack[r.offset:][:r.length], r.hash, level, nil); err == nil {
 				t.Fatal("a blob passed under a hash that is not its own")
 			}
 		}

@@ -12,9 +12,9 @@ import (
 
 const (
 	// remoteRequests bounds the requests that one operation has in flight.
-	remoteRequests = 32
+	remoteRequests = 64
 	// remoteGap is the most that is fetched and thrown away to save a request.
-	remoteGap = 32 << 10
+	remoteGap = 16 << 10
 
 	maxRunSize = 1 << 20
 )
@@ -29,7 +29,7 @@ func (s *Store) fromCache(via *cache, r ref, level int) (blob, bool) {
 	if !via.read(r.place, frame) {
 		return blob{}, false
 	}
-	b, err := s.decode(frame, r.hash, level)
+	b, err := s.decode(frame, r.hash, level, nil)
 	return b, err == nil
 }
 
@@ -42,7 +42,7 @@ func (s *Store) loadAt(ctx context.Context, via *cache, r ref, level int) (blob,
 	if err := s.readPack(ctx, r.place, frame); err != nil {
 		return blob{}, err
 	}
-	b, err := s.decode(frame, r.hash, level)
+	b, err := s.decode(frame, r.hash, level, nil)
 	if errors.Is(err, ErrCorrupt) {
 		s.markDamaged(ctx, r.place)
 	}
@@ -130,7 +130,7 @@ func (s *Store) plan(ctx context.Context, refs []ref) (runs []run) {
 }
 
 // loadAll is load for many blobs of one level, with one read for each run. It
-// skips zero refs, and may call each concurrently.
+// skips zero refs, and may call each concurrently. A chunk is valid only during that call.
 func (s *Store) loadAll(ctx context.Context, via *cache, refs []ref, level int, each func(i int, b blob)) error {
 	runs := s.plan(ctx, refs)
 	return s.inParallel(ctx, len(runs), func(ctx context.Context, i int) error {
@@ -156,11 +156,12 @@ func (s *Store) loadAll(ctx context.Context, via *cache, refs []ref, level int, 
 func (s *Store) readRun(ctx context.Context, via *cache, r run, level int, each func(i int, b blob)) (run, error) {
 	buf := buffers.Get().(*[]byte)
 	defer buffers.Put(buf)
-	*buf = slices.Grow((*buf)[:0], int(r.size()))
-	data := (*buf)[:r.size()]
+	room := s.decodeRoom()
+	*buf = slices.Grow((*buf)[:0], room+int(r.size()))
+	scratch, data := (*buf)[:0:room], (*buf)[room:room+int(r.size())]
 	deliver := func() (rest run) {
 		for _, w := range r {
-			if b, err := s.decode(r.frame(data, w), w.hash, level); err == nil {
+			if b, err := s.decode(r.frame(data, w), w.hash, level, scratch); err == nil {
 				each(w.index, b)
 			} else {
 				rest = append(rest, w)

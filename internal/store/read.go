@@ -7,9 +7,6 @@ import (
 	"sync"
 )
 
-// cacheBytes bounds the decompressed chunks that [Store.Chunks] keeps.
-const cacheBytes = 96 << 20
-
 // Reader returns a reader that fetches and verifies only the chunks it is asked
 // for. Its ReadAt is safe for concurrent use. Reads fail once ctx ends.
 func (s *Store) Reader(ctx context.Context, im Image) *io.SectionReader {
@@ -60,9 +57,11 @@ func (r *reader) ReadAt(p []byte, offset int64) (int, error) {
 		err = r.store.loadAll(r.ctx, r.store.cache, refs, 0, func(i int, b blob) {
 			at, chunk := int64(i)*size-skip, b.chunk
 			copy(part[max(at, 0):], chunk[max(-at, 0):])
-			r.mu.Lock()
-			r.lastHash, r.last = refs[i].hash, chunk
-			r.mu.Unlock()
+			if i == len(refs)-1 {
+				r.mu.Lock()
+				r.lastHash, r.last = refs[i].hash, append(r.last[:0], chunk...)
+				r.mu.Unlock()
+			}
 		})
 		if err != nil {
 			return done, err
@@ -86,76 +85,4 @@ func (s *Store) chunkRefs(ctx context.Context, im Image, first int64, count int)
 		done += copy(refs[done:], leaf[at%fanout:])
 	}
 	return refs, ctx.Err()
-}
-
-// A fetch is a chunk that is cached or on its way.
-type fetch struct {
-	done  chan struct{}
-	chunk []byte // nil after done if the fetch failed
-}
-
-// Chunks returns count verified chunks of the image, starting with number first.
-// A chunk of zeros is nil; any other has [ChunkSize] bytes, which the caller must
-// not change. Chunks are cached by content, and concurrent calls share a fetch.
-func (s *Store) Chunks(ctx context.Context, im Image, first int64, count int) ([][]byte, error) {
-	refs, err := s.chunkRefs(ctx, im, first, count)
-	if err != nil {
-		return nil, err
-	}
-	fetches, mine := s.claim(refs)
-	err = s.loadAll(ctx, s.cache, mine, 0, func(i int, b blob) { fetches[i].chunk = b.chunk })
-	for i, r := range mine {
-		if r.isZero() {
-			continue
-		}
-		if fetches[i].chunk == nil {
-			s.chunks.Remove(r.hash)
-		}
-		close(fetches[i].done)
-	}
-	if err != nil {
-		return nil, err
-	}
-
-	chunks := make([][]byte, count)
-	for i, f := range fetches {
-		if f == nil {
-			continue
-		}
-		select {
-		case <-f.done:
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		}
-		if chunks[i] = f.chunk; f.chunk == nil {
-			// Another caller's failure may have been about its own context or another chunk.
-			b, err := s.load(ctx, s.cache, refs[i], 0)
-			if err != nil {
-				return nil, err
-			}
-			chunks[i] = b.chunk
-		}
-	}
-	return chunks, nil
-}
-
-// claim returns a fetch for each chunk that is not zeros, and the refs of those the caller must complete.
-func (s *Store) claim(refs []ref) (fetches []*fetch, mine []ref) {
-	fetches, mine = make([]*fetch, len(refs)), make([]ref, len(refs))
-	s.chunksMu.Lock()
-	defer s.chunksMu.Unlock()
-	for i, r := range refs {
-		if r.isZero() {
-			continue
-		}
-		var cached bool
-		if fetches[i], cached = s.chunks.Get(r.hash); !cached {
-			fetches[i], mine[i] = &fetch{done: make(chan struct{})}, r
-			s.chunks.Add(r.hash, fetches[i])
-			s.counts.Misses++
-		} else {
-			s.counts.Hits++
-		}
-	}
-	return fetches, mine
 }

@@ -10,6 +10,7 @@ import (
 	"io"
 	"io/fs"
 	"net/http"
+	"net/url"
 	"strconv"
 	"strings"
 
@@ -41,6 +42,9 @@ func (b *bucket) explain(ctx context.Context, verb, name string, err error) erro
 		return io.ErrUnexpectedEOF
 	case answered:
 		return fmt.Errorf("%s %s: the store answered %d %s: %s", verb, b.url(name), answer.StatusCode, answer.Code, err.Error())
+	}
+	if failed, ok := errors.AsType[*url.Error](err); ok {
+		err = failed.Err
 	}
 	return fmt.Errorf("%w: %s %s: %s", errUnreachable, verb, b.url(name), err.Error())
 }

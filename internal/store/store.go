@@ -27,8 +27,10 @@ import (
 	"io/fs"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	lru "github.com/hashicorp/golang-lru/v2"
+	"golang.org/x/sync/semaphore"
 )
 
 // ChunkSize is the unit of hashing, compression and fetching. It is part of the format.
@@ -77,9 +79,10 @@ type Store struct {
 	searched   *lru.Cache[ref, hash]       // the list of packs in which a search failed
 	unrecorded *lru.Cache[place, struct{}] // damage that could not be written down
 
-	chunksMu sync.Mutex // makes finding or claiming an entry one step
-	chunks   *lru.Cache[hash, *fetch]
-	counts   CacheCounts // guarded by chunksMu
+	chunksMu     sync.Mutex // makes finding or claiming an entry one step
+	chunks       *lru.Cache[hash, *fetch]
+	hits, misses atomic.Int64
+	ahead        *semaphore.Weighted // a slot for each read ahead of demand
 }
 
 // Config says where a store is. Its JSON holds no secret.
@@ -127,6 +130,7 @@ func (c Config) Open(ctx context.Context) (*Store, error) {
 			return nil, fmt.Errorf("cache %q, which is safe to delete: %w", c.CacheDir, err)
 		}
 	}
+	s.ahead = semaphore.NewWeighted(int64(s.prefetchers()))
 	return s, nil
 }
 
@@ -186,19 +190,6 @@ func must[T any](v T, err error) T {
 		panic(err)
 	}
 	return v
-}
-
-// CacheCounts is how often a chunk that was asked for was in memory.
-type CacheCounts struct {
-	Hits   int64 `json:"hits"`
-	Misses int64 `json:"misses"`
-}
-
-// Cache returns the counts since the store was opened.
-func (s *Store) Cache() CacheCounts {
-	s.chunksMu.Lock()
-	defer s.chunksMu.Unlock()
-	return s.counts
 }
 
 // Ping fails if the store cannot be reached.
