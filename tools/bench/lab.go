@@ -39,9 +39,10 @@ var (
 type lab struct {
 	ctx context.Context
 	vmm string
-	// whole lasts for the run, and step for one experiment.
-	whole, step *scope
-	versions    string
+	// step lasts for one experiment, and whole for the run. What hostd needs in
+	// order to stop is in outside.
+	step, whole, outside *scope
+	versions             string
 
 	hostd    *testhost.Host
 	app      string
@@ -65,7 +66,7 @@ func newLab(ctx context.Context, vmm string) *lab {
 	if vmm == noVMM {
 		vmm = host.QEMU // "heap" needs one template
 	}
-	return &lab{ctx: ctx, vmm: vmm, whole: &scope{ctx: ctx}, guests: map[shape]*guest{}}
+	return &lab{ctx: ctx, vmm: vmm, whole: &scope{ctx: ctx}, outside: &scope{ctx: ctx}, guests: map[shape]*guest{}}
 }
 
 func (l *lab) try(experiment func()) error {
@@ -79,7 +80,7 @@ func (l *lab) try(experiment func()) error {
 
 func (l *lab) close(showLogs bool) error {
 	l.whole.failed = showLogs && l.ctx.Err() == nil
-	return l.whole.close()
+	return errors.Join(l.whole.close(), l.outside.close())
 }
 
 func (l *lab) host() *testhost.Host {

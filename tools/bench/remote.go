@@ -25,11 +25,10 @@ func measureRemote(l *lab, samples int) []report.Result {
 	check(h.Shutdown())
 	l.forgetWorkingSet(unlearned)
 
-	b := serveBucket(l.whole, l.storeDir())
+	b := serveBucket(l.outside, l.storeDir())
 	h.Flags = slices.Concat(h.Flags, []string{"--store", "s3://" + bucketName, "--store-endpoint", b.URL, "--store-region", "local"})
 	h.Env = append(h.Env, "AWS_ACCESS_KEY_ID=bench", "AWS_SECRET_ACCESS_KEY=bench")
 	h.Restart(l.step)
-	l.whole.Cleanup(func() { check(h.Shutdown()) }) // while the bucket is there
 	fork := func(checkpointID string, rate int64, details *report.Result) float64 {
 		check(h.Shutdown())
 		check(os.RemoveAll(filepath.Join(h.DataDir, "cache")))
