@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/client"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/failpoint"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/lifecycle"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/testhost"
@@ -81,6 +82,7 @@ func crashTest(t *testing.T, kills int) {
 		c.interrupt(kinds[c.random.IntN(len(kinds))], "")
 	}
 
+	testhost.Must(h.Client.GC(t.Context(), api.GCRequest{}))(t) // it would wait for a pin that had leaked
 	for _, a := range c.acknowledged {
 		equal(t, "integrity", testhost.Must(h.Client.Verify(t.Context(), a.ID, api.VerifyFull))(t).Integrity, api.IntegrityOK)
 		fork := h.Fork(t, a.Checkpoint)
@@ -235,7 +237,7 @@ func (c *crasher) salvage() (func(context.Context) error, func()) {
 	}
 }
 
-// nothingIsLeft looks for what any session had, once all are gone.
+// nothingIsLeft looks for what any session had, once all are gone, and then empties the store.
 func (c *crasher) nothingIsLeft() {
 	t, h := c.t, c.h
 	left := h.Traces()
@@ -247,5 +249,14 @@ func (c *crasher) nothingIsLeft() {
 	keys := testhost.Must(io.ReadAll(testhost.Must(gzip.NewReader(&dump))(t)))(t)
 	says(t, string(keys), `"/cairn/objects/checkpoint/`)
 	left = append(left, regexp.MustCompile(`/cairn/(objects/session|names/session|uses|ledger/marks|values/deleted-sessions)/[^"]*`).FindAllString(string(keys), -1)...)
+
+	for _, trashed := range []bool{false, true} {
+		for _, checkpoint := range testhost.Must(h.Client.FindCheckpoints(t.Context(), client.CheckpointFilter{Deleted: trashed}))(t) {
+			check(t, h.Client.Checkpoints.Purge(t.Context(), checkpoint.ID))
+		}
+	}
+	check(t, h.Client.Templates.Delete(t.Context(), "small"))
+	testhost.Must(h.Client.GC(t.Context(), api.GCRequest{}))(t)
+	left = append(left, testhost.Must(filepath.Glob(filepath.Join(h.DataDir, "store/packs/*")))(t)...)
 	equal(t, "left behind", strings.Join(left, " "), "")
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/store"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/vmm"
 )
 
@@ -21,7 +22,7 @@ func (m *Manager) workingSet(ctx context.Context, snapshot catalog.Snapshot) (se
 	if snapshot.WorkingSet.Size == 0 {
 		return set
 	}
-	data, err := m.Machines.Store.ReadAll(ctx, snapshot.WorkingSet)
+	data, err := m.Machines.Store.ReadAll(store.WithoutSearch(ctx), snapshot.WorkingSet)
 	if err == nil {
 		err = catalog.Decode([]byte("of a working set"), data, &set)
 	}

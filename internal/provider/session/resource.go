@@ -65,7 +65,8 @@ func plan(ctx context.Context, p *base.Planning[model]) {
 	if p.Prior.Health == api.HealthCrashed && (p.Plan.DesiredState == api.DesiredActive || p.Changed("desired_state")) {
 		p.Set(ctx, path.Root("health"), types.StringUnknown())
 		p.Diagnostics.AddAttributeWarning(path.Root("health"), "Session has crashed", fmt.Sprintf(
-			"%q has lost its memory. Making it active boots it again from its disk. To get memory back too, roll it back to a checkpoint first.", p.Prior.Name))
+			"%q has lost its memory. Making it active boots it again from its disk or, if its host was lost, carries on from its last checkpoint. "+
+				"To choose a checkpoint, roll it back first.", p.Prior.Name))
 	}
 }
 

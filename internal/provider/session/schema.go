@@ -53,7 +53,7 @@ func withCommon(own map[string]schema.Attribute) map[string]schema.Attribute {
 		"idle_timeout": base.Text("Pauses it after this long without work, such as `10m`. The next use wakes it, and the pause is not drift. Defaults to never.", base.SameDuration()),
 		"ttl":          base.Text("Ends it this long after its creation, such as `8h` or `2d`. Terraform does not make an expired one again, unless you use `-replace`. Defaults to never.", base.SameDuration()),
 		"on_destroy":   base.Choice("What is left when it is destroyed or expires. `trash` keeps a last checkpoint in the trash for 7 days. `purge` keeps nothing.", api.OnDestroyTrash, api.OnDestroyPurge),
-		"health":       base.Fact("`ok`, `crashed` or `expired`. For a crashed session that should be active, the next apply boots it again from its disk."),
+		"health":       base.Fact("`ok`, `crashed` or `expired`. For a crashed session that should be active, the next apply recovers it: from its disk or, if its host was lost, from its last checkpoint."),
 	}
 	maps.Copy(attributes, own)
 	return attributes
