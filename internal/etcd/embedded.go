@@ -38,7 +38,9 @@ func Start(ctx context.Context, dir string) (*Embedded, error) {
 	}
 	select {
 	case <-server.Server.ReadyNotify():
-		return &Embedded{Client: v3client.New(server.Server), server: server}, nil
+		client := v3client.New(server.Server)
+		go keepReserve(client.Ctx(), dir)
+		return &Embedded{Client: client, server: server}, nil
 	case <-ctx.Done():
 		server.Close()
 		return nil, fmt.Errorf("start etcd in %s: %w", dir, ctx.Err())
