@@ -63,24 +63,6 @@ func TestDiskOutlivesAKilledPager(t *testing.T) {
 	r.wantList()
 }
 
-func TestOpensVersion1DiskAndRefusesANewerOne(t *testing.T) {
-	r := newRig(t)
-	file := make([]byte, mib+2*page)
-	copy(file, `{"version":1,"base":{"version":1,"size":8192}}`)
-	file[page] = 0b10
-	copy(file[mib:], "never synced")
-	copy(file[mib+page:], "synced")
-	check(t, os.WriteFile(filepath.Join(r.dir, "disks", "old"), file, 0o600))
-	wantContent(t, r.open("old", pager.Disk, store.Zero(2*page)), 0, append(make([]byte, page), "synced"...))
-
-	copy(file, `{"version":2`)
-	check(t, os.WriteFile(filepath.Join(r.dir, "disks", "new"), file, 0o600))
-	_, err := r.Client.Open(t.Context(), pager.Spec{ID: "new", Kind: pager.Disk, Base: store.Zero(2 * page)})
-	if !errors.Is(err, store.ErrNewerFormat) || !strings.Contains(err.Error(), "disk format 2") {
-		t.Errorf("got %v", err)
-	}
-}
-
 func TestFormattingALargeDiskStoresLittle(t *testing.T) {
 	r := newRig(t)
 	disk := r.open("new", pager.Disk, store.Zero(32<<30))

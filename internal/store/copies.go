@@ -163,25 +163,30 @@ func (s *Store) listPacks(ctx context.Context) (packs []packInfo, err error) {
 }
 
 // rescue stores, as a new pack, every blob that the cache has of a damaged one.
-// The damaged pack's index may be lost, so it finds them by their frames.
 func (s *Store) rescue(ctx context.Context, origin packID) (packID, error) {
 	data, err := readWhole(ctx, s.cache.dir, origin.name())
 	if err != nil {
 		return packID{}, errors.New("read the cache: " + err.Error())
 	}
-	heir := newPackBuilder(nil)
+	heir := s.salvage(data)
+	_, err = s.putHeir(ctx, heir, []packID{origin})
+	return heir.id, err
+}
+
+// salvage finds blobs by their frames, since the pack's index may be lost.
+func (s *Store) salvage(data []byte) *packBuilder {
+	found := newPackBuilder(nil)
 	for at := bytes.Index(data, frameMagic); at >= 0; at = bytes.Index(data, frameMagic) {
 		data = data[at:]
 		frame := data[:frameLength(data)]
 		if sum, ok := s.identify(frame); ok {
-			heir.add(sum, frame)
+			found.add(sum, frame)
 			data = data[len(frame):]
 		} else {
 			data = data[1:]
 		}
 	}
-	_, err = s.putHeir(ctx, heir, []packID{origin})
-	return heir.id, err
+	return found
 }
 
 // putHeir writes a pack of copies, and returns its size. Its links come first,

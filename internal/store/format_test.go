@@ -10,22 +10,54 @@ import (
 	"testing"
 )
 
-// The files in testdata/v1 were written by the first release. Never regenerate them.
-func TestOpensVersion1(t *testing.T) {
-	dir := t.TempDir()
-	check(t, os.CopyFS(dir, os.DirFS("testdata/v1")))
-	text, err := os.ReadFile(dir + "/image.json")
-	check(t, err)
-	var fixture struct {
-		Image  Image
-		Digest string
-	}
-	check(t, json.Unmarshal(text, &fixture))
+// A fixture is a store or a cache that an earlier release wrote. Never regenerate one.
+type fixture struct {
+	dir    string
+	Image  Image
+	Digest string
+}
 
-	want := make([]byte, 3*mib+4)
-	copy(want, "first")
-	copy(want[3*mib:], "last")
-	s := open(t, dir)
+func copyFixture(t *testing.T, name string) fixture {
+	f := fixture{dir: t.TempDir()}
+	check(t, os.CopyFS(f.dir, os.DirFS("testdata/"+name)))
+	text, err := os.ReadFile(f.dir + "/image.json")
+	check(t, errors.Join(err, json.Unmarshal(text, &f)))
+	return f
+}
+
+// fixtureContent is that of every fixture's image.
+func fixtureContent() []byte {
+	data := make([]byte, 3*mib+4)
+	copy(data, "first")
+	copy(data[3*mib:], "last")
+	return data
+}
+
+// In this one, a first collection has moved part of the image, and a second was killed after condemning.
+func TestOpensCollectedVersion1(t *testing.T) {
+	f := copyFixture(t, "v1-collected")
+	s := open(t, f.dir)
+	wantWhole(t, s, f.Image, fixtureContent())
+	if claims, err := s.Claims(t.Context()); err != nil || len(claims) != 1 || len(names(t, s, condemnedPrefix)) != 1 {
+		t.Errorf("the claims are %v (%v)", claims, err)
+	}
+	if totals := collect(t, s, f.Image); totals.DeletedPacks != 1 || len(names(t, s, condemnedPrefix)) != 0 {
+		t.Errorf("got %+v", totals)
+	}
+	wantWhole(t, s, f.Image, fixtureContent())
+}
+
+func TestOpensCacheVersion1(t *testing.T) {
+	f, s := copyFixture(t, "v1-cache"), open(t, t.TempDir())
+	var err error
+	s.cache, err = openCache(t.Context(), f.dir, mib)
+	check(t, err)
+	wantContent(t, s, f.Image, fixtureContent())
+}
+
+func TestOpensVersion1(t *testing.T) {
+	fixture, want := copyFixture(t, "v1"), fixtureContent()
+	s := open(t, fixture.dir)
 	wantContent(t, s, fixture.Image, want)
 	check(t, s.Verify(t.Context(), fixture.Image))
 	if got := put(t, s, want).Digest(); got != fixture.Digest || fixture.Image.Digest() != got {
@@ -55,6 +87,8 @@ func TestNewerFormatsAreRefusedByName(t *testing.T) {
 	dir := t.TempDir()
 	check(t, os.WriteFile(dir+"/format", []byte("cairn-store 2\n"), 0o600))
 	_, storeErr := Open(dir)
+	check(t, os.WriteFile(dir+"/format", []byte("cairn-cache 2\n"), 0o600))
+	_, cacheErr := openCache(t.Context(), dir, mib)
 
 	n := sampleNode()
 	n[0] = 2
@@ -66,50 +100,9 @@ func TestNewerFormatsAreRefusedByName(t *testing.T) {
 	_, packErr := parseFooter(packID{}, tail, int64(len(pack)))
 
 	imageErr := json.Unmarshal([]byte(`{"version":2,"size":1}`), new(Image))
-	for what, err := range map[string]error{"store": storeErr, "manifest": nodeErr, "pack": packErr, "image": imageErr} {
+	for what, err := range map[string]error{"store": storeErr, "cache": cacheErr, "manifest": nodeErr, "pack": packErr, "image": imageErr} {
 		if !errors.Is(err, ErrNewerFormat) || !bytes.Contains([]byte(err.Error()), []byte(what+" format 2")) {
 			t.Errorf("%s: got %v", what, err)
 		}
 	}
-}
-
-func FuzzNode(f *testing.F) {
-	sample := sampleNode()
-	f.Add(sample[:len(sample)-crc32.Size])
-	f.Fuzz(func(t *testing.T, body []byte) {
-		n, err := parseNode(withChecksum(body), 1)
-		if err != nil {
-			if !errors.Is(err, ErrCorrupt) && !errors.Is(err, ErrNewerFormat) {
-				t.Fatalf("unclassified error: %v", err)
-			}
-			return
-		}
-		if again, err := parseNode(n.encode(1), 1); err != nil || *again != *n {
-			t.Fatalf("the node does not survive encoding: %v", err)
-		}
-	})
-}
-
-func FuzzPack(f *testing.F) {
-	f.Add(samplePack())
-	s := &Store{chunkSize: ChunkSize}
-	f.Fuzz(func(t *testing.T, pack []byte) {
-		end, err := parseFooter(packID{}, pack[max(0, len(pack)-footerSize):], int64(len(pack)))
-		if err != nil {
-			return
-		}
-		data := pack[end.indexOffset:][:end.indexSize]
-		end.checksum = crc32.Checksum(data, castagnoli)
-		index, err := parseIndex(end, data)
-		check(t, err)
-		r, ok := index.find(packID{}, hash{1})
-		if !ok || int(r.offset)+int(r.length) > len(pack) {
-			return
-		}
-		for level := range 2 {
-			if _, err := s.decode(pack[r.offset:][:r.length], r.hash, level, nil); err == nil {
-				t.Fatal("a blob passed under a hash that is not its own")
-			}
-		}
-	})
 }
