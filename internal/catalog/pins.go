@@ -27,15 +27,33 @@ type pin struct {
 // It has no lease, as a slow host must not lose it. Those of a host that has
 // died end with DropPins.
 func (c *Catalog) Pin(ctx context.Context, hostID string) (release func(), err error) {
+	_, release, err = c.Pinned(ctx, hostID)
+	return release, err
+}
+
+type heldPin struct{}
+
+// Pinned is Pin for a commit that nothing else would stop once its host has been
+// declared dead. A new record that is made with the returned context is refused
+// if the pin has been dropped. That context must not be used after release.
+func (c *Catalog) Pinned(ctx context.Context, hostID string) (_ context.Context, release func(), err error) {
 	key := PinPrefix + hostID + "/" + api.NewID("pin")
 	release = func() { go c.unpin(key) }
 	var t txn
 	t.put(key, pin{CreatedAt: time.Now().UTC()})
 	if err := t.commit(ctx, c.Etcd); err != nil {
 		release() // it may have committed
-		return nil, err
+		return nil, nil, err
 	}
-	return release, nil
+	return context.WithValue(ctx, heldPin{}, key), release, nil
+}
+
+// requirePin makes the transaction depend on the pin that ctx carries, if any.
+func (t *txn) requirePin(ctx context.Context) {
+	if key, ok := ctx.Value(heldPin{}).(string); ok {
+		t.require(clientv3.Compare(clientv3.CreateRevision(key), ">", 0), api.Errorf(api.CodeHostNotReady,
+			"this host was declared dead while it worked, so the data may have been collected: try again on another host"))
+	}
 }
 
 // unpin keeps trying for as long as the client is open.

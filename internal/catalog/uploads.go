@@ -31,9 +31,10 @@ func unchangedSince(key string, revision int64) clientv3.Cmp {
 	return clientv3.Compare(clientv3.ModRevision(key), "=", revision)
 }
 
-// SaveUpload records a file that is in the store. The caller has held a pin since before it stored it.
+// SaveUpload records a file that is in the store. The caller has been Pinned since before it stored it.
 func (c *Catalog) SaveUpload(ctx context.Context, project, sum string, image store.Image) error {
 	var t txn
+	t.requirePin(ctx)
 	t.put(uploadPrefix+project+"/"+sum, upload{image, time.Now().UTC()})
 	return t.commit(ctx, c.Etcd)
 }

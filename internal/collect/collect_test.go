@@ -185,3 +185,17 @@ func TestCollectsInTheBackground(t *testing.T) {
 	<-stopped
 	c.wantAllWhole()
 }
+
+func TestHostThatLostItsPinRecordsNothing(t *testing.T) {
+	c := newCluster(t)
+	ctx, unpin, err := c.Pinned(t.Context(), "cut-off")
+	check(t, err)
+	defer unpin()
+	check(t, c.SaveUpload(ctx, project, "early", c.put(random(1, 100))))
+	im := c.put(random(2, 100))
+	check(t, c.DropPins(ctx, "cut-off"))
+	c.wantDeleted(api.GCRequest{}, 1)
+	if err := c.SaveUpload(ctx, project, "late", im); !api.HasCode(err, api.CodeHostNotReady) {
+		t.Errorf("got %v", err)
+	}
+}

@@ -12,7 +12,7 @@ import (
 
 // PutUpload stores a file for a project's templates, if it has the SHA-256 sum.
 func (m *Manager) PutUpload(ctx context.Context, project, sum string, content io.Reader) (api.Upload, error) {
-	unpin, err := m.Catalog.Pin(ctx, m.HostID)
+	ctx, unpin, err := m.Catalog.Pinned(ctx, m.HostID)
 	if err != nil {
 		return api.Upload{}, err
 	}
