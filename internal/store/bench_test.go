@@ -47,7 +47,7 @@ func BenchmarkChunkSize(b *testing.B) {
 				}
 				done, err := s.Update(b.Context(), base, slices.Sorted(maps.Keys(chunks)), func(p []byte, offset int64) error {
 					copy(p, data[offset:])
-					for at := int64(0); at < chunkSize; at += 4096 {
+					for at := int64(0); at < int64(len(p)); at += 4096 {
 						if pages[offset+at] {
 							copy(p[at:], compressible(uint64((offset+at)/4096+run), 4096))
 						}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"math/bits"
 	"slices"
 	"sync"
 
@@ -12,13 +13,8 @@ import (
 )
 
 var (
-	encoder = sync.OnceValue(func() *zstd.Encoder {
-		return must(zstd.NewWriter(nil,
-			zstd.WithEncoderLevel(zstd.SpeedFastest),
-			zstd.WithAllLitEntropyCompression(true),
-			zstd.WithWindowSize(128<<10),
-			zstd.WithEncoderCRC(false)))
-	})
+	encoder      = newEncoder(zstd.WithAllLitEntropyCompression(true))
+	noiseEncoder = newEncoder(zstd.WithNoEntropyCompression(true))
 	decoder = sync.OnceValue(func() *zstd.Decoder {
 		return must(zstd.NewReader(nil,
 			zstd.WithDecoderConcurrency(0),
@@ -28,6 +24,33 @@ var (
 
 	errMismatch = fmt.Errorf("%w: its content does not match its hash", ErrCorrupt)
 )
+
+func newEncoder(option zstd.EOption) func() *zstd.Encoder {
+	return sync.OnceValue(func() *zstd.Encoder {
+		return must(zstd.NewWriter(nil,
+			zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithWindowSize(128<<10), zstd.WithEncoderCRC(false), option))
+	})
+}
+
+// compress appends a chunk's frame to dst. It only looks for repeats in a chunk
+// whose bytes are evenly spread, since counting them all would find nothing to gain.
+func compress(dst, chunk []byte) []byte {
+	// 512 random bytes have 221 distinct values, give or take 5. At 7.5 bits of entropy it is about 170.
+	const samples, noisy = 512, 205
+	var seen [4]uint64
+	for i, stride := 0, len(chunk)/samples-1; i < samples; i++ {
+		b := chunk[i*stride]
+		seen[b/64] |= 1 << (b % 64)
+	}
+	distinct := 0
+	for _, word := range seen {
+		distinct += bits.OnesCount64(word)
+	}
+	if distinct >= noisy {
+		return noiseEncoder().EncodeAll(chunk, dst)
+	}
+	return encoder().EncodeAll(chunk, dst)
+}
 
 // A blob is verified content: a chunk at level 0, otherwise a node.
 type blob struct {

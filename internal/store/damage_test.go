@@ -94,9 +94,9 @@ func TestDamageFoundElsewhereStopsDeduplication(t *testing.T) {
 
 func TestUpdateFailsIfAPackItBorrowedFromGoes(t *testing.T) {
 	s := open(t, t.TempDir())
-	data := random(1, 2*ChunkSize)
+	data := random(1, 3*ChunkSize)
 	pack := put(t, s, data).root.pack
-	_, err := s.Update(t.Context(), Zero(2*ChunkSize), []int64{0, 1}, func(p []byte, offset int64) error {
+	_, err := s.Update(t.Context(), Zero(3*ChunkSize), []int64{0, 2}, func(p []byte, offset int64) error {
 		if copy(p, data[offset:]); offset > 0 {
 			return s.backend.remove(t.Context(), pack.name())
 		}

@@ -58,6 +58,9 @@ func fill(r io.Reader, p []byte) (n int, err error) {
 	return n, err
 }
 
+// maxReadChunks keeps what one read brings in within the processor's cache until it is compressed.
+const maxReadChunks = 8
+
 // Updated is the result of [Store.Update].
 type Updated struct {
 	Image        Image
@@ -70,7 +73,7 @@ type Updated struct {
 // the rest of base unseen: [Store.Check] tells whether that is still there.
 //
 // chunks holds chunk numbers in rising order. read is called, concurrently, to fill
-// p with one of them; p is short for the last chunk of an image that ends within it.
+// p with one or more neighbours; p is short for the last chunk of an image that ends within it.
 func (s *Store) Update(ctx context.Context, base Image, chunks []int64, read func(p []byte, offset int64) error) (Updated, error) {
 	if err := base.validate(); err != nil {
 		return Updated{}, err
@@ -89,11 +92,24 @@ func (s *Store) Update(ctx context.Context, base Image, chunks []int64, read fun
 		inLeaf := chunks[:n]
 		chunks = chunks[n:]
 		w.group.Go(func() error {
-			buf := make([]byte, s.chunkSize)
-			return w.writeLeaf(leafCtx, inLeaf, func(index int64) ([]byte, error) {
-				n := min(s.chunkSize, base.Size-index*s.chunkSize)
-				clear(buf[n:])
-				return buf, read(buf[:n], index*s.chunkSize)
+			buf := buffers.Get().(*[]byte)
+			defer buffers.Put(buf)
+			var window []byte // the chunks that have been read, from the next one on
+			rest := inLeaf
+			return w.writeLeaf(leafCtx, inLeaf, func(index int64) (chunk []byte, err error) {
+				if len(window) == 0 {
+					count := int64(1)
+					for count < min(maxReadChunks, int64(len(rest))) && rest[count] == index+count {
+						count++
+					}
+					*buf = slices.Grow((*buf)[:0], int(count*s.chunkSize))
+					window, rest = (*buf)[:count*s.chunkSize], rest[count:]
+					n := min(int64(len(window)), base.Size-index*s.chunkSize)
+					clear(window[n:])
+					err = read(window[:n], index*s.chunkSize)
+				}
+				chunk, window = window[:s.chunkSize], window[s.chunkSize:]
+				return chunk, err
 			})
 		})
 	}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"encoding/base64"
 	"errors"
 	"flag"
 	"io"
@@ -181,3 +182,10 @@ func TestPutNeverPassesOffAShortImage(t *testing.T) {
 type readerFunc func([]byte) (int, error)
 
 func (f readerFunc) Read(p []byte) (int, error) { return f(p) }
+
+func TestTextWithNoRepeatsIsStillCompressed(t *testing.T) {
+	text := []byte(base64.StdEncoding.EncodeToString(random(1, ChunkSize*3/4)))
+	if got := len(compress(nil, text)); got > ChunkSize*4/5 {
+		t.Errorf("a chunk of base64 takes %d bytes", got)
+	}
+}

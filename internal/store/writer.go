@@ -96,7 +96,7 @@ func (w *writer) writeLeaf(ctx context.Context, chunks []int64, content func(ind
 		var found bool
 		if *slot, found = w.packer.find(ctx, sum); !found {
 			start := len(*frames)
-			*frames = encoder().EncodeAll(chunk, *frames)
+			*frames = compress(*frames, chunk)
 			fresh = append(fresh, candidate{sum, sum, (*frames)[start:], slot})
 		}
 	}
