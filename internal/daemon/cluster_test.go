@@ -112,9 +112,20 @@ func TestTwoHostsActAsOne(t *testing.T) {
 		runsOn(t, a, s)
 	})
 
+	t.Run("a drain that runs out of room leaves the rest running", func(t *testing.T) {
+		says(t, cairn(t, b, 0, "host", "enable", "a"), "is active")
+		fork := a.Session(t, api.SessionCreate{CheckpointID: saved.ID, HostID: "a"})
+		says(t, cairn(t, b, 1, "host", "drain", "a"), "--max-vms")
+		equal(t, "VMs on a and on b", fmt.Sprint(len(a.VMMs()), len(b.VMMs())), "1 1")
+		equal(t, "the sessions", a.Sh(t, s, hashState)+a.Sh(t, fork, hashState), hash+hash)
+		cairn(t, b, 0, "host", "enable", "a")
+		cairn(t, a, 0, "host", "drain", "b")
+		cairn(t, a, 0, "host", "enable", "b")
+	})
+
 	t.Run("a suspended session wakes on another host", func(t *testing.T) {
 		says(t, cairn(t, a, 1, "host", "declare-dead", "b"), "may be well")
-		says(t, cairn(t, b, 0, "host", "enable", "a"), "is active")
+		runsOn(t, a, s)
 		check(t, a.Shutdown())
 		equal(t, "its state", b.Sh(t, s, hashState), hash)
 		runsOn(t, b, s)

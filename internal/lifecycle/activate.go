@@ -20,7 +20,11 @@ import (
 // snapshot, on this host or another. The caller holds the lock. On failure the
 // record says why.
 func (m *Manager) activate(ctx context.Context, s *catalog.Session) error {
-	err := m.placeAndRestore(ctx, s)
+	return m.recordStart(ctx, s, m.placeAndRestore(ctx, s))
+}
+
+// recordStart notes why a start failed, if it did.
+func (m *Manager) recordStart(ctx context.Context, s *catalog.Session, err error) error {
 	if err == nil || m.ctx.Err() != nil || s.HostID != m.HostID {
 		return err // the next hostd finds it starting, or else its new host has recorded why
 	}

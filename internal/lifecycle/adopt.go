@@ -75,7 +75,12 @@ func (m *Manager) Adopt(ctx context.Context) error {
 // lookAfter applies the time limits of one of this host's sessions, and starts it if it is starting.
 func (m *Manager) lookAfter(s *catalog.Session) {
 	if m.configure(s); s.State == api.SessionStarting {
-		m.background(func() { m.report("start a session", s.ID, m.locked(m.ctx, s.Project, s.ID, m.finishStart)) })
+		m.background(func() {
+			// It may have been moved or deleted while this waited for the lock.
+			if err := m.locked(m.ctx, s.Project, s.ID, m.finishStart); !isAway(err) && !api.HasCode(err, api.CodeNotFound) {
+				m.report("start a session", s.ID, err)
+			}
+		})
 	}
 }
 

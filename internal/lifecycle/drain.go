@@ -46,7 +46,7 @@ func (m *Manager) Drain(ctx context.Context) (result api.Evacuation, err error) 
 				defer func() { *move = describeMove(s) }()
 				return m.moveAway(ctx, s, others[i%len(others)].ID)
 			})
-			if _, away := errors.AsType[awayError](err); err != nil && !away && !api.HasCode(err, api.CodeNotFound) {
+			if err != nil && !isAway(err) && !api.HasCode(err, api.CodeNotFound) {
 				move.Error = api.ToProblem(err)
 			}
 			return nil
@@ -64,7 +64,12 @@ func (m *Manager) moveAway(ctx context.Context, s *catalog.Session, keeper strin
 		if err := m.suspend(ctx, s, api.SessionSuspended, s.DesiredState); err != nil {
 			return err
 		}
-		return m.activate(ctx, s)
+		err := m.activate(ctx, s)
+		// An offer reserves nothing, so another session may have taken the room.
+		if api.HasCode(err, api.CodeNoCapacity) && m.take(ctx, s) == nil {
+			err = errors.Join(err, m.recordStart(ctx, s, m.restore(ctx, s)))
+		}
+		return err
 	}
 	if s.State == api.SessionStarting {
 		return m.activate(ctx, s)

@@ -2,7 +2,6 @@ package lifecycle
 
 import (
 	"context"
-	"errors"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
@@ -30,7 +29,7 @@ func (m *Manager) Drift(ctx context.Context, project, ref string) (api.Drift, er
 		}
 		return err
 	})
-	if _, away := errors.AsType[awayError](err); away || api.HasCode(err, api.CodeNotFound) || store.IsDamage(err) {
+	if isAway(err) || api.HasCode(err, api.CodeNotFound) || store.IsDamage(err) {
 		err = nil // there is nothing to compare
 	}
 	return drift, err

@@ -29,7 +29,7 @@ func (m *Manager) cancelExpiry(id string) {
 func (m *Manager) expireIn(wait time.Duration, project, id string) {
 	earlier, ok := m.expiries.Swap(id, time.AfterFunc(wait, func() {
 		err := m.locked(m.ctx, project, id, m.expire)
-		if err != nil && m.ctx.Err() == nil && !api.HasCode(err, api.CodeNotFound) {
+		if err != nil && m.ctx.Err() == nil && !isAway(err) && !api.HasCode(err, api.CodeNotFound) {
 			m.report("expire a session", id, err)
 			m.expireIn(expiryRetry, project, id)
 		}

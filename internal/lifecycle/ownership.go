@@ -17,6 +17,11 @@ type awayError struct{ error }
 
 func (e awayError) Unwrap() error { return e.error }
 
+func isAway(err error) bool {
+	_, away := errors.AsType[awayError](err)
+	return away
+}
+
 // take makes this host the one that may change a session. The caller holds the lock.
 func (m *Manager) take(ctx context.Context, s *catalog.Session) error {
 	if s.HostID == m.HostID {
@@ -64,7 +69,7 @@ func (m *Manager) Locate(ctx context.Context, project, ref string, wake bool) (h
 		})
 	}
 	// A request that waited for the lock behind a move goes where that led.
-	if _, away := errors.AsType[awayError](err); away {
+	if isAway(err) {
 		return m.Locate(ctx, project, s.ID, wake)
 	}
 	return hostID, err

@@ -17,21 +17,39 @@ func (m *Manager) DeclareDead(ctx context.Context, ref string) (result api.Evacu
 	if result.Host, err = m.Cluster.SetState(ctx, ref, api.HostDead); err != nil {
 		return result, err
 	}
-	if result.Sessions, err = m.rescue(ctx); err != nil {
+	// If it comes back just now, it still loses its sessions before its pins.
+	if result.Sessions, err = m.rescue(ctx, result.Host.ID); err != nil {
 		return result, err
 	}
 	// Only now can the host neither claim an action nor record a snapshot.
 	return result, errors.Join(m.Ledger.DeclareDead(ctx, result.Host.ID), m.Catalog.DropPins(ctx, result.Host.ID))
 }
 
-// rescue takes over all that belongs to a host that is dead, or has no record.
-func (m *Manager) rescue(ctx context.Context) ([]api.Move, error) {
+// ForgetHost removes a dead host's record, having finished its declaration,
+// which could not be repeated afterwards.
+func (m *Manager) ForgetHost(ctx context.Context, ref string) error {
+	host, err := m.Cluster.Find(ctx, ref)
+	if err == nil && host.State == api.HostDead {
+		_, err = m.DeclareDead(ctx, host.ID)
+	}
+	if err != nil {
+		return err
+	}
+	return m.Cluster.Forget(ctx, host.ID)
+}
+
+// rescue takes over all that belongs to the given hosts, and to any that is
+// dead or has no record.
+func (m *Manager) rescue(ctx context.Context, hostIDs ...string) ([]api.Move, error) {
 	unpin, err := m.Catalog.Pin(ctx, m.HostID)
 	if err != nil {
 		return nil, err
 	}
 	defer unpin()
 	r := &rescuer{Manager: m, lost: map[string]bool{m.HostID: false}}
+	for _, id := range hostIDs {
+		r.lost[id] = id != m.HostID
+	}
 	sessions, err := orphans(ctx, r, m.Catalog.Sessions, func(s *catalog.Session) string { return s.HostID }, func(s *catalog.Session) error {
 		return r.recover(ctx, s)
 	})

@@ -31,7 +31,7 @@ func (s *server) forwarded(w http.ResponseWriter, r *http.Request, pattern strin
 	if s.Cluster.Alone() {
 		return false
 	}
-	hostID, err := s.home(r, pattern, need)
+	hostID, err := s.home(w, r, pattern, need)
 	// The route itself says what is missing, unless it has the answer on record.
 	if api.HasCode(err, api.CodeNotFound) || err == nil && (hostID == "" || hostID == s.Info.HostID) {
 		return false
@@ -78,7 +78,7 @@ func (s *server) forward(w http.ResponseWriter, r *http.Request, hostID string) 
 func (s *server) fromPeers(routes http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Path == lifecycle.OfferPath {
-			_ = json.NewEncoder(w).Encode(s.Sessions.Offer(r.Context(), peek[lifecycle.Inquiry](r))) // the caller has gone
+			_ = json.NewEncoder(w).Encode(s.Sessions.Offer(r.Context(), peek[lifecycle.Inquiry](w, r))) // the caller has gone
 			return
 		}
 		hops, _ := strconv.Atoi(r.Header.Get(headerHops))

@@ -7,6 +7,7 @@ import (
 	"io"
 	"net/http"
 	"strings"
+	"time"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/access"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
@@ -16,18 +17,18 @@ const drainRoute = "POST /v1/hosts/{ref}/drain"
 
 // home returns the ID of the host that should answer a request. It is empty
 // where any host can.
-func (s *server) home(r *http.Request, pattern string, need access.Need) (hostID string, _ error) {
+func (s *server) home(w http.ResponseWriter, r *http.Request, pattern string, need access.Need) (hostID string, _ error) {
 	ctx, project, ref := r.Context(), callerOf(r.Context()).Project, r.PathValue("ref")
 	switch pattern {
 	case "GET /v1/sessions/{ref}":
 		return "", nil
 	case "PATCH /v1/sessions/{ref}":
 		// A tighter policy must not wait for a host that is away.
-		if peek[api.SessionUpdate](r).DesiredState == nil {
+		if peek[api.SessionUpdate](w, r).DesiredState == nil {
 			return "", nil
 		}
 	case "POST /v1/checkpoints":
-		return s.Sessions.Locate(ctx, project, peek[api.CheckpointCreate](r).SessionID, false)
+		return s.Sessions.Locate(ctx, project, peek[api.CheckpointCreate](w, r).SessionID, false)
 	case "GET /v1/checkpoints/{ref}/drift":
 		// With the source's host away, this one can still say the rest.
 		if c, err := s.Catalog.Checkpoints.Get(ctx, project, ref); err == nil {
@@ -35,9 +36,11 @@ func (s *server) home(r *http.Request, pattern string, need access.Need) (hostID
 		}
 		return hostID, nil
 	case "POST /v1/templates":
-		if create := peek[api.TemplateCreate](r); create.Validate() == nil {
-			return s.Sessions.PlaceBuild(ctx, create.TemplateSpec)
+		if create := peek[api.TemplateCreate](w, r); create.Validate() == nil {
+			// With no room anywhere, the route refuses, unless this repeats a request that it took.
+			hostID, _ = s.Sessions.PlaceBuild(ctx, create.TemplateSpec)
 		}
+		return hostID, nil
 	case "DELETE /v1/templates/{ref}":
 		if t, err := s.Catalog.Templates.Get(ctx, project, ref); err == nil && t.State == api.TemplateBuilding {
 			return s.ifUp(ctx, t.HostID), nil
@@ -65,7 +68,11 @@ func (s *server) ifUp(ctx context.Context, ref string) string {
 
 // peek decodes a request's body and leaves it unread. Whatever is wrong with it
 // is for the route to report.
-func peek[T any](r *http.Request) (body T) {
+func peek[T any](w http.ResponseWriter, r *http.Request) (body T) {
+	// Setting a deadline fails only on a connection that has closed.
+	conn := http.NewResponseController(w)
+	_ = conn.SetReadDeadline(time.Now().Add(bodyReadTimeout))
+	defer func() { _ = conn.SetReadDeadline(time.Time{}) }()
 	text, _ := io.ReadAll(io.LimitReader(r.Body, maxBodyBytes))
 	r.Body = struct {
 		io.Reader

@@ -29,6 +29,6 @@ func (s *server) hostRoutes() {
 		return s.Sessions.DeclareDead(context.WithoutCancel(ctx), in.Ref)
 	})
 	route(s, "DELETE /v1/hosts/{ref}", access.AdminCluster, "Forget a dead host", func(ctx context.Context, _ caller, in *Object) (none, error) {
-		return none{}, s.Cluster.Forget(ctx, in.Ref)
+		return none{}, s.Sessions.ForgetHost(ctx, in.Ref)
 	})
 }
