@@ -16,13 +16,17 @@ bench: bench-programs ## Measure Cairn beside its baselines (VMM=qemu|firecracke
 		bin/bench report -dir $(BENCH_DIR) && exit $$measured
 
 bench-programs: setup
-	@command -v zstd >/dev/null || $(NEED) zstd
+	@$(NEED) zstd
 	@$(GO_BUILD) -o bin/bench ./tools/bench
 	@go build -buildvcs=false -ldflags -s -o bin/bench-app ./tools/bench/app
 
 bench-on-none bench-on-qemu: bench-on-%:
 	@$(TEST_ENV) $(AS_ROOT) $(BENCH_RUN) -vmm $* >>$(BENCH_DIR)/results.jsonl
 
+# An emulated KVM host has one processor, since with two its kernel can crash as
+# VMs come and go. So without KVM, two hosts each take half of the work.
 bench-on-firecracker: KVMHOST_FLAGS ?= $(BENCH_KVMHOST)
 bench-on-firecracker: have-firecracker
-	@$(TEST_ENV) $(WITH_KVM) $(BENCH_RUN) -vmm firecracker >>$(BENCH_DIR)/results.jsonl
+	@half() { $(TEST_ENV) $(WITH_KVM) $(BENCH_RUN) -vmm firecracker -half $$1 >>$(BENCH_DIR)/results.jsonl; }; \
+	if $(AS_ROOT) bin/hostd doctor --vmm firecracker >/dev/null 2>&1; then half 0; \
+	else half 1 & half 2; second=$$?; wait $$! && exit $$second; fi

@@ -46,7 +46,6 @@ func measurePause(l *lab, samples int) []report.Result {
 // measureCapture times a whole checkpoint of the large guest, until it is durable.
 func measureCapture(l *lab, samples int) []report.Result {
 	const changedMiB = 1024
-	l.guest(standard)
 	g, r := l.guest(large), report.Result{Row: "capture", Unit: "ms"}
 	s, dir := l.fork(g, g.checkpointID), l.step.TempDir()
 	plain, packed := filepath.Join(dir, "plain"), filepath.Join(dir, "packed")

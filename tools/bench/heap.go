@@ -1,12 +1,7 @@
 package main
 
 import (
-	"bytes"
 	"errors"
-	"fmt"
-	"os"
-	"path/filepath"
-	"strconv"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/tools/bench/report"
@@ -36,14 +31,4 @@ func measureHeap(l *lab, _ int) []report.Result {
 	r.Note("hostd, MiB", serve)
 	r.Note("the pager, MiB", pager)
 	return []report.Result{r}
-}
-
-func (l *lab) pagerPID() int {
-	for _, path := range must(filepath.Glob("/proc/[0-9]*/cmdline")) {
-		command, _ := os.ReadFile(path) // the process may have ended
-		if bytes.Contains(command, []byte("\x00pager\x00")) && bytes.Contains(command, []byte(l.hostd.DataDir)) {
-			return must(strconv.Atoi(filepath.Base(filepath.Dir(path))))
-		}
-	}
-	panic(fmt.Errorf("no pager serves %s", l.hostd.DataDir))
 }

@@ -114,6 +114,7 @@ func (l *lab) create(s shape) (*guest, *api.Session) {
 	g.build = millis(time.Since(began))
 	session := l.start(g, api.SessionCreate{TemplateID: g.templateID})
 	g.cold = millis(time.Since(began))
+	fmt.Fprintf(os.Stderr, "%-12s built a guest of %d MiB in %.0f s\n", l.vmm, s.memoryMiB, g.build/1000)
 	for name := range l.packs() {
 		if !before[name] {
 			g.packs = append(g.packs, name)
@@ -157,6 +158,11 @@ func (l *lab) timeFork(g *guest, checkpointID string, r *report.Result) float64 
 	var s *api.Session
 	took := timed(func() { s = l.fork(g, checkpointID) })
 	if r != nil {
+		for _, pid := range l.hostd.VMMs() {
+			cpu, faults := processUse(pid)
+			r.Note("the VMM's processor time, ms", cpu)
+			r.Note("its faults that waited for the pager", faults)
+		}
 		stats, rest := must(l.hostd.Client.SessionStats(l.ctx, s.ID)), took
 		for _, stage := range stats.Stages {
 			r.Note(stage.Name+", ms", float64(stage.Micros)/1000)
@@ -214,7 +220,7 @@ func (l *lab) restoreBare() (vm *bare.VM, took float64) {
 		l.baseline = must(bare.Take(l.ctx, bare.Guest{
 			VMM: l.vmm, MemoryMiB: standard.memoryMiB, Init: testhost.Bin("bench-app"), Args: fmt.Sprint(standard.heldMiB, bareSeed), Ready: "/record",
 		}, l.whole.TempDir()))
-		l.timeBare() // to fill the page cache
+		l.timeBare(nil) // to fill the page cache
 	}
 	vm = must(l.baseline.Prepare(l.ctx))
 	l.step.Cleanup(vm.Close)
@@ -224,8 +230,12 @@ func (l *lab) restoreBare() (vm *bare.VM, took float64) {
 	})
 }
 
-func (l *lab) timeBare() float64 {
+func (l *lab) timeBare(r *report.Result) float64 {
 	vm, took := l.restoreBare()
+	if r != nil {
+		cpu, _ := processUse(vm.PID())
+		r.Note("the bare VMM's processor time, ms", cpu)
+	}
 	vm.Close()
 	time.Sleep(settleTime)
 	return took

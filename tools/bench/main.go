@@ -36,13 +36,14 @@ func dispatch(ctx context.Context, args []string) error {
 	flags := flag.NewFlagSet("bench", flag.ExitOnError)
 	vmm := flags.String("vmm", "qemu", "the `driver`, or none for the experiments that need none")
 	only := flags.String("only", "", "the `experiments` to run, separated by commas (default all)")
+	half := flags.Int("half", 0, "run only one `half` of them, 1 or 2")
 	samples := flags.Int("samples", 0, "the `number` of samples (default: each experiment's own)")
 	dir := flags.String("dir", ".", "the `directory` of the results")
 	if len(args) > 0 {
 		_ = flags.Parse(args[1:]) // it exits on an error
 		switch args[0] {
 		case "run":
-			return run(ctx, *vmm, *only, *samples)
+			return run(ctx, *vmm, *only, *half, *samples)
 		case "report":
 			return writeReport(*dir)
 		case commandBareFUSE:

@@ -51,7 +51,7 @@ func measureRemote(l *lab, samples int) []report.Result {
 		fetch := timed(func() { l.download(b, g.packs) })
 		remote.Note("the baseline's download, ms", fetch)
 		remote.Note("the baseline's download, MiB", float64(b.bytes.Load()-bytes)/mib)
-		remote.Baseline = append(remote.Baseline, fetch+l.timeBare())
+		remote.Baseline = append(remote.Baseline, fetch+l.timeBare(nil))
 	}, func() {
 		remote.Measured = append(remote.Measured, fork(g.checkpointID, slow, &remote))
 	}, func() {

@@ -1,10 +1,6 @@
 package main
 
 import (
-	"fmt"
-	"os"
-	"regexp"
-	"strconv"
 	"time"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
@@ -14,7 +10,7 @@ import (
 func measureFork(l *lab, samples int) []report.Result {
 	g, r := l.guest(standard), report.Result{Row: "fork", Unit: "ms"}
 	byTurns(samples,
-		func() { r.Baseline = append(r.Baseline, l.timeBare()) },
+		func() { r.Baseline = append(r.Baseline, l.timeBare(&r)) },
 		func() { r.Measured = append(r.Measured, l.timeFork(g, g.checkpointID, &r)) })
 	return []report.Result{r}
 }
@@ -39,7 +35,6 @@ func measureCold(l *lab, samples int) []report.Result {
 }
 
 func measureSize(l *lab, samples int) []report.Result {
-	l.guest(standard) // first, so that its packs are all its own
 	big, little, r := l.guest(large), l.guest(small), report.Result{Row: "size", Unit: "ms"}
 	byTurns(samples,
 		func() { r.Baseline = append(r.Baseline, l.timeFork(little, little.checkpointID, nil)) },
@@ -71,7 +66,6 @@ func (l *lab) forkMany(g *guest, count int) []*api.Session {
 }
 
 func measureFanOut(l *lab, samples int) []report.Result {
-	l.guest(standard)
 	g, r := l.guest(small), report.Result{Row: "fanout", Unit: "ms"}
 	sample := func(count int, into *report.Series) {
 		var forks []*api.Session
@@ -98,11 +92,4 @@ func measurePrivate(l *lab, samples int) []report.Result {
 		r.Note("page tables besides, MiB", processMiB(pid, "status", "VmPTE"))
 	}
 	return []report.Result{r}
-}
-
-// processMiB returns a size from one of a process's files in /proc.
-func processMiB(pid int, file, field string) float64 {
-	text := must(os.ReadFile(fmt.Sprintf("/proc/%d/%s", pid, file)))
-	found := regexp.MustCompile(`(?m)^` + field + `:\s*(\d+) kB`).FindSubmatch(text)
-	return must(strconv.ParseFloat(string(found[1]), 64)) / 1024
 }

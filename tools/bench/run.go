@@ -27,6 +27,8 @@ type experiment struct {
 	name string
 	// on is the only driver that it runs on, if it does not run on both.
 	on string
+	// half divides the work between two emulated hosts, which then build no guest twice.
+	half int
 	// nested replaces samples in an emulated KVM host, where each costs far more.
 	samples, nested int
 	run             func(l *lab, samples int) []report.Result
@@ -34,19 +36,19 @@ type experiment struct {
 
 // "remote" is the last on its driver, since it moves the store.
 var experiments = []experiment{
-	{"fork", "", 20, 7, measureFork},
-	{"pause", "", 10, 3, measurePause},
-	{"private", host.Firecracker, 3, 3, measurePrivate},
-	{"depth", "", 15, 5, measureDepth},
-	{"size", "", 15, 5, measureSize},
-	{"fanout", "", 3, 1, measureFanOut},
-	{"cold", "", 3, 1, measureCold},
-	{"capture", "", 3, 1, measureCapture},
-	{"remote", "", 5, 2, measureRemote},
-	{"pager", noVMM, 7, 1, measurePager},
-	{"write", noVMM, 2000, 100, measureWrite},
-	{"stream", noVMM, 9, 1, measureStream},
-	{"heap", noVMM, 1, 1, measureHeap},
+	{"fork", "", 1, 20, 7, measureFork},
+	{"pause", "", 1, 10, 3, measurePause},
+	{"private", host.Firecracker, 1, 3, 3, measurePrivate},
+	{"depth", "", 1, 15, 5, measureDepth},
+	{"size", "", 2, 15, 5, measureSize},
+	{"fanout", "", 2, 3, 1, measureFanOut},
+	{"cold", "", 1, 3, 1, measureCold},
+	{"capture", "", 2, 3, 1, measureCapture},
+	{"remote", "", 1, 5, 2, measureRemote},
+	{"pager", noVMM, 1, 7, 1, measurePager},
+	{"write", noVMM, 1, 2000, 100, measureWrite},
+	{"stream", noVMM, 1, 9, 1, measureStream},
+	{"heap", noVMM, 1, 1, 1, measureHeap},
 }
 
 func choose(vmm, only string) (chosen []experiment, _ error) {
@@ -70,7 +72,7 @@ func choose(vmm, only string) (chosen []experiment, _ error) {
 }
 
 // run goes on after an experiment fails, and reports every failure at the end.
-func run(ctx context.Context, vmm, only string, samples int) error {
+func run(ctx context.Context, vmm, only string, half, samples int) error {
 	chosen, err := choose(vmm, only)
 	if err != nil {
 		return err
@@ -82,6 +84,9 @@ func run(ctx context.Context, vmm, only string, samples int) error {
 	l := newLab(ctx, vmm)
 	var failures []error
 	for _, e := range chosen {
+		if half != 0 && half != e.half {
+			continue
+		}
 		if nested {
 			e.samples = e.nested
 		}

@@ -153,6 +153,9 @@ func (vm *VM) Get(target string) ([]byte, error) {
 	return io.ReadAll(resp.Body)
 }
 
+// PID is that of the VMM, which must have started.
+func (vm *VM) PID() int { return vm.cmd.Process.Pid }
+
 // Close ends the VMM. It can be repeated.
 func (vm *VM) Close() {
 	if vm.net == nil {
