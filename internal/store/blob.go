@@ -15,7 +15,7 @@ import (
 var (
 	encoder      = newEncoder(zstd.WithAllLitEntropyCompression(true))
 	noiseEncoder = newEncoder(zstd.WithNoEntropyCompression(true))
-	decoder = sync.OnceValue(func() *zstd.Decoder {
+	decoder      = sync.OnceValue(func() *zstd.Decoder {
 		return must(zstd.NewReader(nil,
 			zstd.WithDecoderConcurrency(0),
 			zstd.WithDecoderMaxMemory(maxBlobSize),
@@ -38,7 +38,7 @@ func compress(dst, chunk []byte) []byte {
 	// 512 random bytes have 221 distinct values, give or take 5. At 7.5 bits of entropy it is about 170.
 	const samples, noisy = 512, 205
 	var seen [4]uint64
-	for i, stride := 0, len(chunk)/samples-1; i < samples; i++ {
+	for i, stride := 0, (len(chunk)-1)/samples; i < samples; i++ {
 		b := chunk[i*stride]
 		seen[b/64] |= 1 << (b % 64)
 	}
