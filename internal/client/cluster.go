@@ -55,10 +55,10 @@ func (c *Client) Backup(ctx context.Context, w io.Writer, copyStore func(context
 		return err
 	}
 	defer hold.Body.Close()
-	go func() {
-		_, _ = io.Copy(io.Discard, hold.Body) // it ends only with the connection
+	go func(held io.Reader) {
+		_, _ = io.Copy(io.Discard, held) // it ends only with the connection
 		cancel(errors.New("the connection to hostd was lost, so collection may have run: make the backup again"))
-	}()
+	}(hold.Body)
 	resp, err := c.open(ctx, &request{method: http.MethodGet, path: []string{"backup"}}, "")
 	if err != nil {
 		return err

@@ -28,7 +28,7 @@ type ClusterConfig struct {
 
 func (c ClusterConfig) embedded() bool { return len(c.Etcd.Endpoints) == 0 }
 
-func (c ClusterConfig) validate() error {
+func (c ClusterConfig) validateCluster() error {
 	if c.Name != "" {
 		if err := api.ValidateName(c.Name); err != nil {
 			return fmt.Errorf("--name: %w", err)

@@ -18,7 +18,7 @@ import (
 // Restore loads a backup into config's etcd, which must be empty. With no path,
 // etcd has been restored by other means, and is only fenced.
 func Restore(ctx context.Context, config Config, path string) (clusterID string, _ error) {
-	if err := errors.Join(host.Supported(), config.absolute(), config.ClusterConfig.validate()); err != nil {
+	if err := errors.Join(host.Supported(), config.absolute(), config.validateCluster()); err != nil {
 		return "", err
 	}
 	key, err := keyring.Load(config.clusterKey(), false)

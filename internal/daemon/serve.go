@@ -22,7 +22,7 @@ const maxSocketPath = 107
 
 // Serve runs hostd until ctx ends. The VMs go on running after that.
 func Serve(ctx context.Context, config Config, log *slog.Logger) error {
-	if err := errors.Join(host.Supported(), config.absolute(), config.ClusterConfig.validate()); err != nil {
+	if err := errors.Join(host.Supported(), config.absolute(), config.validateCluster()); err != nil {
 		return err
 	}
 	reason, err := config.chooseVMM()

@@ -1,7 +1,9 @@
 package server_test
 
 import (
+	"bufio"
 	"fmt"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"os/exec"
@@ -120,6 +122,26 @@ func TestMetricsAndCheckFollowDoubtsAndHolds(t *testing.T) {
 	for _, probe := range []string{"GET /healthz", "GET /readyz"} {
 		if got := r.send(t, probe, "", ""); got.status != http.StatusOK || got.body != "OK\n" {
 			t.Errorf("%s: %v", probe, got)
+		}
+	}
+}
+
+func TestOversizedRequestsAreRefused(t *testing.T) {
+	r := newRemote(t)
+	for request, status := range map[string]int{
+		"PUT /v1/uploads/" + strings.Repeat("0", 64) + " HTTP/1.1\r\nContent-Length: " + fmt.Sprint(64<<30+1): http.StatusRequestEntityTooLarge,
+		"GET /v1/info HTTP/1.1\r\nPadding: " + strings.Repeat("x", 80<<10):                                    http.StatusRequestHeaderFieldsTooLarge,
+	} {
+		conn := testhost.Must(net.Dial("unix", strings.TrimPrefix(r.Endpoint, "unix://")))(t)
+		go fmt.Fprint(conn, request, "\r\nHost: hostd\r\n\r\n")
+		resp, err := http.ReadResponse(bufio.NewReader(conn), nil)
+		if err != nil {
+			t.Fatal(err)
+		}
+		conn.Close()
+		resp.Body.Close()
+		if resp.StatusCode != status {
+			t.Errorf("%.30s: got %s, want %d", request, resp.Status, status)
 		}
 	}
 }

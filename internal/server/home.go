@@ -7,7 +7,6 @@ import (
 	"io"
 	"net/http"
 	"strings"
-	"time"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/access"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
@@ -69,10 +68,7 @@ func (s *server) ifUp(ctx context.Context, ref string) string {
 // peek decodes a request's body and leaves it unread. Whatever is wrong with it
 // is for the route to report.
 func peek[T any](w http.ResponseWriter, r *http.Request) (body T) {
-	// Setting a deadline fails only on a connection that has closed.
-	conn := http.NewResponseController(w)
-	_ = conn.SetReadDeadline(time.Now().Add(bodyReadTimeout))
-	defer func() { _ = conn.SetReadDeadline(time.Time{}) }()
+	defer limitReading(http.NewResponseController(w))()
 	text, _ := io.ReadAll(io.LimitReader(r.Body, maxBodyBytes))
 	r.Body = struct {
 		io.Reader

@@ -68,6 +68,7 @@ func New(config Config) (public, peers *http.Server) {
 
 	route(s, "GET /v1/info", access.AnyToken, "Describe this hostd", func(context.Context, caller, *struct{}) (api.Info, error) { return s.Info, nil })
 	s.templateRoutes()
+	s.uploadRoutes()
 	s.sessionRoutes()
 	s.commandRoutes()
 	s.execRoutes()

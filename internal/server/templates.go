@@ -2,29 +2,11 @@ package server
 
 import (
 	"context"
-	"io"
-
-	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/access"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
 )
-
-type uploadRef struct {
-	SHA256 string `path:"sha256" pattern:"^[0-9a-f]{64}$"`
-}
-
-// uploadStream takes its body as it arrives, where huma would read it whole.
-type uploadStream struct {
-	SHA256 string `path:"sha256" pattern:"^[0-9a-f]{64}$"`
-	body   io.Reader
-}
-
-func (u *uploadStream) Resolve(ctx huma.Context) []error {
-	u.body = ctx.BodyReader()
-	return nil
-}
 
 func (s *server) templateRoutes() {
 	templates := newCollection(s, "/v1/templates", s.Catalog.Templates, func(t *catalog.Template) api.Template { return t.Template })
@@ -52,12 +34,5 @@ func (s *server) templateRoutes() {
 			}
 		}
 		return whole(shared, nil)
-	})
-
-	route(s, "PUT /v1/uploads/{sha256}", access.Write, "Upload a file", func(ctx context.Context, who caller, in *uploadStream) (api.Upload, error) {
-		return s.Sessions.PutUpload(ctx, who.Project, in.SHA256, in.body)
-	})
-	route(s, "GET /v1/uploads/{sha256}", access.Read, "Get an upload", func(ctx context.Context, who caller, in *uploadRef) (api.Upload, error) {
-		return s.Sessions.Upload(ctx, who.Project, in.SHA256)
 	})
 }

@@ -74,7 +74,7 @@ func (v victim) aim(route string) (real, absent, realID, absentID string) {
 	collection := strings.Split(route, "/")[2]
 	realID, ok := v.ids[collection]
 	if !ok {
-		realID = api.NewID(collection[:3])
+		realID = api.NewID("obj")
 	}
 	if absentID = api.NewID(realID[:3]); collection == "uploads" {
 		absentID = strings.Repeat("0", 64)
