@@ -18,11 +18,11 @@ const maxSamples = 10000
 func (a *app) bench() *cobra.Command {
 	var (
 		builds, restores int
-		policy           string
+		template, policy string
 		probe            api.Ready
 	)
 	cmd := &cobra.Command{
-		Use:   "bench TEMPLATE [--samples N] [--builds N] [--port PORT [--path PATH] | -- COMMAND...]",
+		Use:   "bench --template TEMPLATE [--samples N] [--builds N] [--port PORT [--path PATH] | -- COMMAND...]",
 		Short: "Time a template's cold creation, warm restoration and first response",
 		Long: `Time three things, apart, for one of your templates:
 
@@ -36,22 +36,25 @@ One restore that is not counted comes first, to fill the host's cache.
 Each build runs the template's setup again, under its build policy. The sessions
 have no egress unless you give a policy, and with one their actions are real.
 All that bench makes is removed when it ends.`,
-		Example: `  cairn bench agent
-  cairn bench agent --builds 0 --samples 50 --port 8080 --path /search?q=test
-  cairn bench agent --json -- python3 -c 'import numpy'`,
+		Example: `  cairn bench --template agent
+  cairn bench --template agent --builds 0 --samples 50 --port 8080 --path /search?q=test
+  cairn bench --template agent --json -- python3 -c 'import numpy'`,
 	}
 	flags := cmd.Flags()
+	flags.StringVar(&template, "template", "", "the `TEMPLATE` to time (required)")
 	flags.IntVar(&restores, "samples", 10, "the `NUMBER` of restores")
 	flags.IntVar(&builds, "builds", 1, "the `NUMBER` of cold creations, or 0 for none")
 	flags.IntVar(&probe.Port, "port", 0, "the guest's `PORT` that must answer a GET with a status below 400")
 	flags.StringVar(&probe.Path, "path", "", "the `PATH` of that GET (default /)")
 	flags.StringVar((*string)(&probe.Timeout), "timeout", string(api.DefaultReadyTimeout), "the `DURATION` that each response may take")
 	flags.StringVar(&policy, "policy", "", "the sessions' `POLICY` (default none)")
-	return a.command(cmd, 1, many, func(ctx context.Context, args []string) error {
-		probe.Command = args[1:]
+	return a.command(cmd, 0, many, func(ctx context.Context, args []string) error {
+		probe.Command = args
 		switch {
-		case cmd.ArgsLenAtDash() == 0 || len(args) > 1 && cmd.ArgsLenAtDash() != 1:
-			return usageError(cmd, "give one template, and put -- before a command")
+		case template == "":
+			return usageError(cmd, "--template is required")
+		case len(args) > 0 && cmd.ArgsLenAtDash() != 0:
+			return usageError(cmd, "put -- before a command")
 		case restores < 1 || restores > maxSamples:
 			return usageError(cmd, "--samples %d is not between 1 and %d", restores, maxSamples)
 		case builds < 0 || builds > maxSamples:
@@ -69,7 +72,7 @@ All that bench makes is removed when it ends.`,
 		if err := probe.Timeout.Validate(); err != nil {
 			return usageError(cmd, "--timeout: %v", err)
 		}
-		b, err := a.newBenchmark(ctx, args[0], probe, policy)
+		b, err := a.newBenchmark(ctx, template, probe, policy)
 		if err != nil {
 			return err
 		}

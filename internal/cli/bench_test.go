@@ -47,7 +47,7 @@ func TestBench(t *testing.T) {
 			Cold  benchMeasure `json:"cold_creation"`
 			Warm  benchMeasure `json:"warm_restoration"`
 			First benchMeasure `json:"first_response"`
-		}](c, "bench "+template+" --samples 2 -- true")
+		}](c, "bench --template "+template+" --samples 2 -- true")
 		for _, want := range []struct {
 			benchMeasure
 			samples int
@@ -63,16 +63,16 @@ func TestBench(t *testing.T) {
 		}
 	})
 	step("says when it has no response to time", func(c terminal, t *testing.T) {
-		out := c.expect(0, "bench "+template+" --samples 1 --builds 0", "warm restoration", "  handshake", "give --port or a command")
+		out := c.expect(0, "bench --template "+template+" --samples 1 --builds 0", "warm restoration", "  handshake", "give --port or a command")
 		if strings.Contains(out, "cold creation") {
 			t.Errorf("it reported a build that it did not make:\n%s", out)
 		}
 	})
 	step("fails when nothing answers", func(c terminal, _ *testing.T) {
-		c.expect(1, "bench "+template+" --port 9 --timeout 200ms", "no good answer to GET / on port 9")
+		c.expect(1, "bench --template "+template+" --port 9 --timeout 200ms", "no good answer to GET / on port 9")
 	})
 	step("cleans up when interrupted", func(c terminal, t *testing.T) {
-		cmd := c.command("bench", template, "--", "sleep", "600")
+		cmd := c.command("bench", "--template", template, "--", "sleep", "600")
 		if err := cmd.Start(); err != nil {
 			t.Fatal(err)
 		}
@@ -93,7 +93,7 @@ func TestBench(t *testing.T) {
 			"--timeout soon":    "--timeout",
 			"--policy absent":   "absent",
 		} {
-			c.expect(1, "bench "+template+" "+arguments, want)
+			c.expect(1, "bench --template "+template+" "+arguments, want)
 		}
 	})
 }

@@ -40,7 +40,7 @@ func Chart(results []Result) string {
 			bars.box(16, y+rowGap/2, chartWidth-32, 1, "#e5e7eb")
 			y += rowGap
 			bars.text(16, y+12, "", r.target().title)
-			bars.text(345, y+12, `fill="#4b5563"`, r.goal())
+			bars.text(355, y+12, `fill="#4b5563"`, r.goal())
 		}
 		reach := perDoubling * max(-doublings, min(doublings, math.Log2(r.allowanceUsed())))
 		bars.box(targetX+min(0, reach), y+2, max(2, math.Abs(reach)), barHeight-4, driverColours[r.VMM])
@@ -90,6 +90,6 @@ func (c *canvas) legend(results []Result) {
 		}
 		c.box(x, 46, 12, 12, driverColours[r.VMM])
 		c.text(x+17, 56, "", name)
-		x += 30 + 6*float64(len(name))
+		x += 30 + 7*float64(len(name))
 	}
 }
