@@ -126,7 +126,7 @@ func readAndCommitTwice(ctx context.Context, etcd *clientv3.Client, key string) 
 
 // measureStream has TLS on both sides of each proxy.
 func measureStream(l *lab, samples int) (results []report.Result) {
-	const sizeMiB = 512
+	const sizeMiB = 256
 	block := make([]byte, mib)
 	pattern.Fill(block, l.seed())
 	upstream := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {

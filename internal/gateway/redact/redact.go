@@ -87,30 +87,49 @@ type reader struct {
 
 func (r *reader) Read(p []byte) (int, error) {
 	for r.start == r.ready {
-		if r.err != nil {
+		if r.err != nil || len(p) == 0 {
 			return 0, r.err
 		}
-		r.fill()
+		if r.ready < len(r.buf) {
+			r.fill()
+		} else if n := r.readInPlace(p); n > 0 {
+			return n, nil
+		}
 	}
 	n := copy(p, r.buf[r.start:r.ready])
 	r.start += n
 	return n, nil
 }
 
+// readInPlace spares a copy, when nothing is held back.
+func (r *reader) readInPlace(p []byte) (ready int) {
+	n, err := r.from.Read(p)
+	r.err = err
+	ready = r.screen(p[:n])
+	r.buf, r.start, r.ready = append(r.buf[:0], p[ready:n]...), 0, 0
+	return ready
+}
+
 func (r *reader) fill() {
 	r.buf = slices.Grow(append(r.buf[:0], r.buf[r.ready:]...), 32<<10)
 	n, err := r.from.Read(r.buf[len(r.buf):cap(r.buf)])
 	r.buf, r.err = r.buf[:len(r.buf)+n], err
-	r.secrets.mask(r.buf)
-	r.start, r.ready = 0, len(r.buf)
-	if err == io.EOF {
-		return
+	r.start, r.ready = 0, r.screen(r.buf)
+}
+
+// screen masks data, and returns how much of it can be handed on.
+func (r *reader) screen(data []byte) (ready int) {
+	r.secrets.mask(data)
+	ready = len(data)
+	if r.err == io.EOF {
+		return ready
 	}
 	for _, secret := range r.secrets {
-		for i := max(0, len(r.buf)-len(secret)+1); i < r.ready; i++ {
-			if bytes.HasPrefix(secret, r.buf[i:]) {
-				r.ready = i
+		for i := max(0, len(data)-len(secret)+1); i < ready; i++ {
+			if bytes.HasPrefix(secret, data[i:]) {
+				ready = i
 			}
 		}
 	}
+	return ready
 }
