@@ -83,7 +83,7 @@ func (b *base) read(ctx context.Context, p []byte, offset int64, from caller) er
 	length, aheadFrom, aheadTo := b.streams.observe(first, end)
 	b.mu.Unlock()
 	if aheadTo > aheadFrom && b.source.Remote() {
-		go b.prefetch(ctx, []Range{{aheadFrom * store.ChunkSize, (aheadTo - aheadFrom) * store.ChunkSize}})
+		go func() { _ = b.source.ReadAhead(ctx, b.image, aheadFrom, aheadTo, b.arrived) }() // demand meets any failure again
 	}
 	// Reads of less than a chunk would each decompress it again.
 	scan := length >= minScan && len(p) >= store.ChunkSize
@@ -123,11 +123,13 @@ func (b *base) prefetch(ctx context.Context, ranges []Range) {
 		}
 	}
 	// If this fails, whatever is needed will be demanded.
-	_ = b.source.Prefetch(ctx, b.image, numbers, func(index int64) {
-		b.mu.Lock()
-		defer b.mu.Unlock()
-		b.noteFetched(index)
-	})
+	_ = b.source.Prefetch(ctx, b.image, numbers, b.arrived)
+}
+
+func (b *base) arrived(index int64) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.noteFetched(index)
 }
 
 // stats lists each run of touched chunks at the time that any of it was first touched.

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -9,6 +10,7 @@ import (
 	"os/exec"
 	"runtime"
 	"slices"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -109,4 +111,58 @@ func cpuTime(b *testing.B) time.Duration {
 	var usage syscall.Rusage
 	check(b, syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
 	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+}
+
+// A distantBackend is 20 ms away, behind a link that its reads share. It only
+// sleeps, so a busy machine disturbs it little.
+type distantBackend struct {
+	backend
+	mu        sync.Mutex
+	busyUntil time.Time
+}
+
+const distantRate = 25 * mib
+
+func (d *distantBackend) readAt(ctx context.Context, name string, p []byte, offset int64) error {
+	time.Sleep(20 * time.Millisecond)
+	for piece := range slices.Chunk(p, 32<<10) {
+		d.mu.Lock()
+		if idle := time.Now().Add(-5 * time.Millisecond); d.busyUntil.Before(idle) {
+			d.busyUntil = idle
+		}
+		d.busyUntil = d.busyUntil.Add(time.Duration(len(piece)) * time.Second / distantRate)
+		due := d.busyUntil
+		d.mu.Unlock()
+		time.Sleep(time.Until(due))
+	}
+	return d.backend.readAt(ctx, name, p, offset)
+}
+
+// BenchmarkSlowRestore replays a restore from a distant store, against the time to fetch all of
+// the image first. The guest makes 400 faults, works for a millisecond after each, and strays
+// from its working set at one in fifty.
+func BenchmarkSlowRestore(b *testing.B) {
+	const size, faults, perFault, work = 320 * mib, 400, 4, time.Millisecond
+	data, local := make([]byte, size), open(b, b.TempDir())
+	pattern.Fill(data, 1)
+	im, source := put(b, local, data), rand.New(rand.NewPCG(1, 1))
+	var touched, learnt []int64
+	for i := range faults {
+		first := source.Int64N(40)*8*fanout + source.Int64N(fanout/perFault)*perFault
+		if touched = append(touched, first); i%50 != 49 {
+			learnt = append(learnt, first, first+1, first+2, first+3)
+		}
+	}
+	for b.Loop() {
+		s := reopen(b, local)
+		s.backend, s.remote = &distantBackend{backend: s.backend}, true
+		go func() { _ = s.Prefetch(b.Context(), im, learnt, func(int64) {}) }()
+		for _, first := range touched {
+			_, err := s.Chunks(b.Context(), im, first, perFault)
+			check(b, err)
+			time.Sleep(work)
+		}
+	}
+	whole := float64(storeSize(b, local))/distantRate + (faults * work).Seconds()
+	b.ReportMetric(whole/(b.Elapsed().Seconds()/float64(b.N)), "whole/lazy")
 }

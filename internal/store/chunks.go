@@ -12,6 +12,8 @@ const cacheBytes = 96 << 20
 type fetch struct {
 	done  chan struct{}
 	chunk []byte // nil after done if the fetch failed
+	// passing marks a chunk that was read ahead of a scan, which drops it again.
+	passing bool
 }
 
 // Chunks returns count verified chunks of the image, starting with number first.
@@ -22,7 +24,7 @@ func (s *Store) Chunks(ctx context.Context, im Image, first int64, count int) ([
 	if err != nil {
 		return nil, err
 	}
-	fetches, err := s.fetchAll(ctx, refs)
+	fetches, err := s.fetchAll(ctx, refs, false)
 	if err != nil {
 		return nil, err
 	}
@@ -58,7 +60,9 @@ func (s *Store) Scan(ctx context.Context, im Image, first int64, count int, each
 		if err != nil {
 			return err
 		}
-		each(i, chunk)
+		if each(i, chunk); f.passing {
+			s.chunks.Remove(r.hash)
+		}
 		refs[i] = ref{}
 	}
 	return s.loadAll(ctx, s.cache, refs, 0, func(i int, b blob) { each(i, b.chunk) })
@@ -79,8 +83,8 @@ func (s *Store) await(ctx context.Context, f *fetch, r ref) ([]byte, error) {
 }
 
 // fetchAll returns a fetch for each chunk that is not zeros, and completes those that nobody had begun.
-func (s *Store) fetchAll(ctx context.Context, refs []ref) ([]*fetch, error) {
-	fetches, mine := s.claim(refs)
+func (s *Store) fetchAll(ctx context.Context, refs []ref, passing bool) ([]*fetch, error) {
+	fetches, mine := s.claim(refs, passing)
 	err := s.loadAll(ctx, s.cache, mine, 0, func(i int, b blob) {
 		fetches[i].chunk = bytes.Clone(b.chunk)
 		close(fetches[i].done)
@@ -95,7 +99,7 @@ func (s *Store) fetchAll(ctx context.Context, refs []ref) ([]*fetch, error) {
 }
 
 // claim returns a fetch for each chunk that is not zeros, and the refs of those the caller must complete.
-func (s *Store) claim(refs []ref) (fetches []*fetch, mine []ref) {
+func (s *Store) claim(refs []ref, passing bool) (fetches []*fetch, mine []ref) {
 	fetches, mine = make([]*fetch, len(refs)), make([]ref, len(refs))
 	s.chunksMu.Lock()
 	defer s.chunksMu.Unlock()
@@ -105,7 +109,7 @@ func (s *Store) claim(refs []ref) (fetches []*fetch, mine []ref) {
 		}
 		var cached bool
 		if fetches[i], cached = s.chunks.Get(r.hash); !cached {
-			fetches[i], mine[i] = &fetch{done: make(chan struct{})}, r
+			fetches[i], mine[i] = &fetch{done: make(chan struct{}), passing: passing}, r
 			s.chunks.Add(r.hash, fetches[i])
 		}
 		s.count(cached)

@@ -16,7 +16,7 @@ const (
 	// remoteGap is the most that is fetched and thrown away to save a request.
 	remoteGap = 16 << 10
 
-	maxRunSize = 1 << 20
+	maxRunSize = 512 << 10
 )
 
 // The functions here take the cache to go through, which is nil to ask the store itself.

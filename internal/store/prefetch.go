@@ -8,13 +8,17 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
-// prefetchers is how many reads may run ahead of demand, over all images. A
-// local one is all computation, so it leaves half of the cores to the guests.
-func (s *Store) prefetchers() int {
+// aheadBytes bounds the reads that run ahead of demand, over all images. More would
+// share a slow link among them, and delay those that are needed first.
+const aheadBytes = 2 << 20
+
+// aheadCost is the part of aheadBytes that a read takes. A local one is all
+// computation, so half of the cores are left to the guests.
+func (s *Store) aheadCost(r run) int64 {
 	if s.remote {
-		return remoteRequests
+		return min(max(int64(r.size()), aheadBytes/remoteRequests), aheadBytes)
 	}
-	return max(1, runtime.GOMAXPROCS(0)/2)
+	return aheadBytes / int64(max(1, runtime.GOMAXPROCS(0)/2))
 }
 
 // Remote reports whether each read that misses the caches costs a round trip.
@@ -26,6 +30,19 @@ func (s *Store) Remote() bool { return s.remote }
 //
 // It passes over damaged chunks, and gives up at any other failure.
 func (s *Store) Prefetch(ctx context.Context, im Image, numbers []int64, arrived func(number int64)) error {
+	return s.prefetch(ctx, im, numbers, false, arrived)
+}
+
+// ReadAhead is Prefetch for a range of chunks that a Scan is about to reach, and will drop from memory.
+func (s *Store) ReadAhead(ctx context.Context, im Image, first, end int64, arrived func(number int64)) error {
+	var numbers []int64
+	for ; first < end; first++ {
+		numbers = append(numbers, first)
+	}
+	return s.prefetch(ctx, im, numbers, true, arrived)
+}
+
+func (s *Store) prefetch(ctx context.Context, im Image, numbers []int64, passing bool, arrived func(number int64)) error {
 	ctx = WithoutSearch(ctx) // that can wait until the chunk is really needed
 	refs, err := s.resolve(ctx, im, numbers)
 	if err != nil {
@@ -40,16 +57,17 @@ func (s *Store) Prefetch(ctx context.Context, im Image, numbers []int64, arrived
 	group, groupCtx := errgroup.WithContext(ctx)
 	for _, wanted := range s.plan(ctx, refs) {
 		// A chunk is claimed only once its read can start, so demand never waits in this queue.
-		if s.ahead.Acquire(groupCtx, 1) != nil {
+		cost := s.aheadCost(wanted)
+		if s.ahead.Acquire(groupCtx, cost) != nil {
 			break
 		}
 		group.Go(func() error {
-			defer s.ahead.Release(1)
+			defer s.ahead.Release(cost)
 			part := make([]ref, len(wanted))
 			for i, w := range wanted {
 				part[i] = refs[w.index]
 			}
-			_, err := s.fetchAll(groupCtx, part)
+			_, err := s.fetchAll(groupCtx, part, passing)
 			for i := 0; err == nil && i < len(wanted); i++ {
 				arrived(numbers[wanted[i].index])
 			}

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -76,6 +77,7 @@ func TestS3(t *testing.T) {
 		"DamageShowsAndACacheHealsIt": testCacheHeals,
 		"AnOutageIsNotDamage":         testOutages,
 		"BadSettingsAreExplained":     testBadSettings,
+		"PrefetchJoinsRequests":       testPrefetch,
 		"KeysCanBeRotated":            testRotation,
 		"IsCollected":                 func(t *testing.T, site *site) { testRepeatedCompaction(t, site.host()) },
 	} {
@@ -142,6 +144,27 @@ func testCacheSparesRequests(t *testing.T, site *site) {
 		}); n != 0 {
 			t.Errorf("a cached image took %d requests", n)
 		}
+	}
+}
+
+func testPrefetch(t *testing.T, site *site) {
+	data := random(1, 4*mib)
+	im, s, ctx := put(t, site.host(), data), site.process(""), t.Context()
+	var arrived atomic.Int64
+	count := func(int64) { arrived.Add(1) }
+	// The root, two leaves and three runs.
+	if n := site.requests(func() { check(t, s.Prefetch(ctx, im, []int64{200, 3, 1, 2, 50, 201, 1 << 40}, count)) }); n != 6 || arrived.Load() != 6 {
+		t.Errorf("%d chunks came in %d requests", arrived.Load(), n)
+	}
+	check(t, s.ReadAhead(ctx, im, 0, 16, count))
+	got := make([]byte, 16*ChunkSize)
+	if n := site.requests(func() {
+		check(t, s.Scan(ctx, im, 0, 16, func(i int, chunk []byte) { copy(got[i*ChunkSize:], chunk) }))
+	}); n != 0 || !bytes.Equal(got, data[:len(got)]) {
+		t.Errorf("the scan made %d requests, or got the wrong content", n)
+	}
+	if s.chunks.Len() != 6 {
+		t.Errorf("%d chunks stay in memory, not the 6 that were prefetched", s.chunks.Len())
 	}
 }
 

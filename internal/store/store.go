@@ -82,7 +82,7 @@ type Store struct {
 	chunksMu     sync.Mutex // makes finding or claiming an entry one step
 	chunks       *lru.Cache[hash, *fetch]
 	hits, misses atomic.Int64
-	ahead        *semaphore.Weighted // a slot for each read ahead of demand
+	ahead        *semaphore.Weighted
 }
 
 // Config says where a store is. Its JSON holds no secret.
@@ -130,12 +130,12 @@ func (c Config) Open(ctx context.Context) (*Store, error) {
 			return nil, fmt.Errorf("cache %q, which is safe to delete: %w", c.CacheDir, err)
 		}
 	}
-	s.ahead = semaphore.NewWeighted(int64(s.prefetchers()))
 	return s, nil
 }
 
 func newStore() *Store {
 	return &Store{
+		ahead:      semaphore.NewWeighted(aheadBytes),
 		chunkSize:  ChunkSize,
 		nodes:      newCache[ref, *node](4096),
 		written:    newCache[hash, ref](128 << 10),
