@@ -19,11 +19,11 @@ const DefaultAssets = "/var/lib/cairn-assets"
 // Tools says where the programs and files that run a VM are. An empty field
 // means the default.
 type Tools struct {
-	Assets        string // --assets-dir
-	Firecracker   string // --firecracker
-	Jailer        string // --jailer
-	Kernel        string // --kernel
-	KernelModules string // --kernel-modules
+	Assets        string `json:"assets_dir,omitempty"`
+	Firecracker   string `json:"firecracker,omitempty"`
+	Jailer        string `json:"jailer,omitempty"`
+	Kernel        string `json:"kernel,omitempty"`
+	KernelModules string `json:"kernel_modules,omitempty"`
 }
 
 // ToolsFromEnv returns the Tools that the flags' CAIRN_* variables describe.
