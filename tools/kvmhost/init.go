@@ -45,6 +45,7 @@ func serve() error {
 	if err := gob.NewDecoder(port).Decode(&j); err != nil {
 		return fmt.Errorf("receive the command: %w", err)
 	}
+	go func() { _, _ = io.Copy(io.Discard, port) }() // only nudges follow
 	now := unix.NsecToTimespec(j.Now.UnixNano())
 	if err := unix.ClockSettime(unix.CLOCK_REALTIME, &now); err != nil {
 		return fmt.Errorf("set the clock: %w", err)

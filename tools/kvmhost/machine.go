@@ -147,6 +147,7 @@ func converse(port *os.File, j job) (int, error) {
 	if err := gob.NewEncoder(port).Encode(j); err != nil {
 		return 0, fmt.Errorf("send the command: %w", err)
 	}
+	go nudge(port)
 	for {
 		var e event
 		if err := events.Decode(&e); err != nil {
@@ -161,6 +162,16 @@ func converse(port *os.File, j job) (int, error) {
 		}
 		if _, err := to.Write(data); err != nil {
 			return 0, err
+		}
+	}
+}
+
+// nudge interrupts the machine now and then, until port is closed. One whose own
+// guest is running can miss its timer's interrupt, and would then sleep for good.
+func nudge(port *os.File) {
+	for range time.Tick(250 * time.Millisecond) {
+		if _, err := port.Write([]byte{0}); err != nil {
+			return
 		}
 	}
 }
