@@ -133,7 +133,7 @@ func (m *Manager) machineSpec(ctx context.Context, l launch) (vmm.Spec, error) {
 		VCPUs: l.snapshot.VCPUs, MemoryMiB: l.snapshot.Memory.Size >> 20, Tap: network.Tap, MAC: network.GuestMAC.String(),
 	}}
 	if l.snapshot.Live() {
-		spec.Prefetch = m.workingSet(ctx, l.snapshot)
+		spec.Prefetch, spec.ReadAhead = m.workingSet(ctx, l.snapshot), l.snapshot.WorkingSetIsOwn
 		return spec, nil
 	}
 	agent, err := m.bootFiles()

@@ -51,7 +51,10 @@ type Spec struct {
 	ID       string
 	Images   Images
 	Prefetch WorkingSet
-	Shape    Shape
+	// ReadAhead takes Prefetch's memory all the way into the kernel's cache. The
+	// machine's Stats then count all of it as touched, so it teaches nothing.
+	ReadAhead bool
+	Shape     Shape
 	// Enter calls a function inside the machine's network namespace.
 	Enter func(func() error) error
 

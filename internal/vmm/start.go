@@ -37,6 +37,9 @@ func (m *Machine) start(ctx context.Context, spec Spec) (err error) {
 	if err := m.openVolumes(ctx, spec); err != nil {
 		return err
 	}
+	if spec.ReadAhead {
+		go m.readAhead(ctx, spec.Prefetch.Memory)
+	}
 	if boot {
 		err = m.prepareBoot(ctx, spec)
 	} else {
