@@ -11,6 +11,7 @@ import (
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/failpoint"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/ledger"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/store"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/testhost"
 )
@@ -61,6 +62,8 @@ func TestEveryKindOfRootIsKept(t *testing.T) {
 	session := &catalog.Session{Session: api.Session{Meta: c.Sessions.NewMeta(project, api.Naming{})}, Snapshot: snapshot()}
 	testhost.Must(c.Sessions.Create(ctx, session, catalog.Request{}))(t)
 	check(t, c.SaveUpload(ctx, project, "sum", image()))
+	body := testhost.Must(catalog.Encode(map[string]store.Image{"image": image()}))(t)
+	testhost.Must(c.Etcd.Put(ctx, ledger.Bodies.Prefix+"answer", body))(t)
 	image()
 
 	c.wantDeleted(api.GCRequest{DryRun: true}, 1)
@@ -68,7 +71,7 @@ func TestEveryKindOfRootIsKept(t *testing.T) {
 	check(t, c.ExpireUploads(ctx, time.Now().Add(catalog.UploadRetention-time.Hour)))
 	c.wantDeleted(api.GCRequest{}, 0)
 	check(t, c.ExpireUploads(ctx, time.Now().Add(catalog.UploadRetention)))
-	if c.wantDeleted(api.GCRequest{}, 1); len(c.packs()) != 12 {
+	if c.wantDeleted(api.GCRequest{}, 1); len(c.packs()) != 13 {
 		t.Errorf("%d packs are left", len(c.packs()))
 	}
 }

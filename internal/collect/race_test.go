@@ -48,7 +48,12 @@ type racer struct {
 	taken   []*catalog.Checkpoint
 }
 
-func (r *racer) dawdle() { time.Sleep(time.Duration(r.source.IntN(3000)) * time.Microsecond) }
+// dawdle now and then outlasts a whole collection.
+func (r *racer) dawdle() {
+	if r.source.IntN(6) == 0 {
+		time.Sleep(time.Duration(r.source.IntN(400)) * time.Millisecond)
+	}
+}
 
 func (r *racer) pinned(ctx context.Context, operation func(context.Context) error) error {
 	unpin, err := r.Pin(ctx, "host")
@@ -119,8 +124,9 @@ func (r *racer) prune(ctx context.Context, keep int) error {
 	return nil
 }
 
-func (r *racer) run(ctx context.Context) error {
-	for step := range *raceSteps {
+// run goes on beyond its steps, for a while, until the collectors have got in the way.
+func (r *racer) run(ctx context.Context, disturbed func() bool) error {
+	for step := 0; step < *raceSteps || step < 10**raceSteps && !disturbed(); step++ {
 		operation := r.capture
 		if step == 0 || r.source.IntN(5) == 0 {
 			operation = r.fork
@@ -147,12 +153,13 @@ func TestCollectorsRaceWithCapturesAndForks(t *testing.T) {
 
 	group, ctx := errgroup.WithContext(t.Context())
 	var racing, deleted, compacted atomic.Int64
+	disturbed := func() bool { return deleted.Load() > 0 && compacted.Load() > 0 }
 	for i := range uint64(3) {
 		r := &racer{cluster: c, store: c.process(), source: rand.New(rand.NewPCG(*raceSeed, i))}
 		racing.Add(1)
 		group.Go(func() error {
 			defer racing.Add(-1)
-			return errors.Join(r.run(ctx), c.purge(ctx, first))
+			return errors.Join(r.run(ctx, disturbed), c.purge(ctx, first))
 		})
 	}
 	for range 2 {
@@ -170,7 +177,7 @@ func TestCollectorsRaceWithCapturesAndForks(t *testing.T) {
 		})
 	}
 	check(t, group.Wait())
-	if t.Logf("%d packs were deleted and %d compacted", deleted.Load(), compacted.Load()); deleted.Load() == 0 || compacted.Load() == 0 {
+	if t.Logf("%d packs were deleted and %d compacted", deleted.Load(), compacted.Load()); !disturbed() {
 		t.Error("the collectors never got in the way")
 	}
 	c.wantAllWhole()

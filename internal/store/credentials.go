@@ -79,6 +79,6 @@ func (f *credentialsFile) IsExpired() bool {
 	info, err := os.Stat(f.path)
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	changed := err == nil && !(os.SameFile(info, f.read) && info.ModTime().Equal(f.read.ModTime()))
+	changed := err == nil && (!os.SameFile(info, f.read) || !info.ModTime().Equal(f.read.ModTime()))
 	return changed || !f.expires.IsZero() && time.Until(f.expires) < time.Minute
 }

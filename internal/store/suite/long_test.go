@@ -148,7 +148,7 @@ func fill(t *testing.T, dir string) (free func()) {
 			break
 		}
 	}
-	t.Cleanup(func() { os.Remove(ballast.Name()) })
+	t.Cleanup(func() { _ = os.Remove(ballast.Name()) }) // if the test has failed
 	return func() { check(t, os.Remove(ballast.Name())) }
 }
 
