@@ -107,7 +107,7 @@ func TestVMMsAreConfined(t *testing.T) {
 				t.Errorf("writing 32 MiB to the console: %v", err)
 			}
 		}
-		equal(t, "the guest", h.Sh(t, source, "echo '<0>one more line' > /dev/kmsg; echo alive"), "alive")
+		equal(t, "the guest", h.Sh(t, source, "seq 20 > /dev/console; echo alive"), "alive")
 	})
 
 	t.Run("a cgroup limits it", func(t *testing.T) {
