@@ -27,6 +27,7 @@ func (t *Table[T, P]) create(ctx context.Context, change *txn, record P, request
 	if err := request.claim(ctx, t.etcd, change, record.Metadata()); err != nil {
 		return nil, err
 	}
+	change.requirePin(ctx)
 	err := t.write(ctx, change, nil, record)
 	if errors.Is(err, errRaced) && request.Key != "" {
 		return t.Replay(ctx, record.Metadata().Project, request)

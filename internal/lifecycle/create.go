@@ -12,7 +12,7 @@ import (
 
 // CreateSession records a session or a fork, which its host starts in the background.
 func (m *Manager) CreateSession(ctx context.Context, project string, create api.SessionCreate, request catalog.Request) (*catalog.Session, error) {
-	unpin, err := m.Catalog.Pin(ctx, m.HostID)
+	ctx, unpin, err := m.Catalog.Pinned(ctx, m.HostID)
 	if err != nil {
 		return nil, err
 	}
