@@ -7,6 +7,7 @@ package redact
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"io"
 	"net/http"
 	"net/url"
@@ -121,7 +122,7 @@ func (r *reader) fill() {
 func (r *reader) screen(data []byte) (ready int) {
 	r.secrets.mask(data)
 	ready = len(data)
-	if r.err == io.EOF {
+	if errors.Is(r.err, io.EOF) {
 		return ready
 	}
 	for _, secret := range r.secrets {
