@@ -22,7 +22,7 @@ TEST_ENV := CAIRN_TEST_BIN="$(CURDIR)/bin" TF_ACC=1
 GO_TEST := $(TEST_ENV) go test -count=1 -p 2 -exec "'$(CURDIR)/$(AS_ROOT)'"
 
 DEMO := bin/demo --bin bin --example examples/quickstart
-WITH_KVM := CAIRN_FIRECRACKER="$$(tools/setup/find-firecracker)" $(AS_ROOT) bin/kvmhost -if-needed $(KVMHOST_FLAGS) --
+WITH_KVM = CAIRN_FIRECRACKER="$$(tools/setup/find-firecracker)" $(AS_ROOT) bin/kvmhost -if-needed $(KVMHOST_FLAGS) --
 SHELL_SCRIPTS = $(shell grep -rlE '^.!/.*[/ ](ba)?sh$$' .ci tools examples)
 
 .DEFAULT_GOAL := build
