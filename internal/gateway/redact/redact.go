@@ -19,7 +19,7 @@ import (
 const minLength = 6
 
 // Secrets holds the texts to remove. Nil removes nothing.
-type Secrets [][]byte
+type Secrets []*needle
 
 // New returns each secret as it is, and as JSON and URLs spell it.
 func New(secrets ...string) Secrets {
@@ -34,7 +34,7 @@ func New(secrets ...string) Secrets {
 	slices.Sort(forms)
 	var s Secrets
 	for _, form := range slices.Compact(forms) {
-		s = append(s, []byte(form))
+		s = append(s, newNeedle(form))
 	}
 	return s
 }
@@ -42,12 +42,12 @@ func New(secrets ...string) Secrets {
 func (s Secrets) mask(data []byte) {
 	for _, secret := range s {
 		for rest := data; ; {
-			i := bytes.Index(rest, secret)
+			i := secret.index(rest)
 			if i < 0 {
 				break
 			}
-			copy(rest[i:], bytes.Repeat([]byte{'*'}, len(secret)))
-			rest = rest[i+len(secret):]
+			copy(rest[i:], bytes.Repeat([]byte{'*'}, len(secret.text)))
+			rest = rest[i+len(secret.text):]
 		}
 	}
 }
@@ -126,8 +126,8 @@ func (r *reader) screen(data []byte) (ready int) {
 		return ready
 	}
 	for _, secret := range r.secrets {
-		for i := max(0, len(data)-len(secret)+1); i < ready; i++ {
-			if bytes.HasPrefix(secret, data[i:]) {
+		for i := max(0, len(data)-len(secret.text)+1); i < ready; i++ {
+			if bytes.HasPrefix(secret.text, data[i:]) {
 				ready = i
 			}
 		}
