@@ -123,7 +123,7 @@ func (s *Store) packsUnder(ctx context.Context, r ref, level int) ([]packID, err
 // store, even when another copy lets it succeed.
 func (s *Store) Verify(ctx context.Context, im Image) error {
 	group, groupCtx := errgroup.WithContext(ctx)
-	group.SetLimit(s.workers())
+	group.SetLimit(workers())
 	var walk func(r ref, level int) error
 	walk = func(r ref, level int) error {
 		if r.isZero() {

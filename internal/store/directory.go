@@ -154,6 +154,14 @@ func (d directory) put(ctx context.Context, name string, data []byte) error {
 	return parent.Sync()
 }
 
+// release lets the kernel reuse the memory that caches an object.
+func (d directory) release(name string) {
+	if f, err := openFile(d.path(name), unix.O_RDONLY); err == nil {
+		_ = unix.Fadvise(int(f.Fd()), 0, 0, unix.FADV_DONTNEED) // it is only advice
+		f.Close()
+	}
+}
+
 func syncDirectory(path string) error {
 	dir, err := os.Open(path)
 	if err != nil {

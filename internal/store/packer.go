@@ -5,11 +5,17 @@ import (
 	"context"
 	"fmt"
 	"sync"
+	"sync/atomic"
 )
+
+// maxResident is how much of one image's new packs is left in the kernel's cache.
+// More would push out the memory of running guests, and cost time to find room for.
+const maxResident = 64 << 20
 
 // A packer gathers one image's new blobs into packs. It is safe for concurrent use.
 type packer struct {
-	store *Store
+	store  *Store
+	stored atomic.Int64
 
 	mu      sync.Mutex
 	gate    *gate
@@ -17,7 +23,6 @@ type packer struct {
 	keys    []hash       // of the blobs in open
 	pending map[hash]ref // blobs that are not durable yet
 	spare   [][]byte     // buffers of packs already written
-	stored  int64
 }
 
 // A candidate is a compressed blob that was not found in the store.
@@ -93,13 +98,15 @@ func (p *packer) write(ctx context.Context, pack *packBuilder, keys []hash) erro
 		return fmt.Errorf("write pack %s: %w", pack.id, err)
 	}
 	p.store.cache.write(place{pack: pack.id}, data[:len(pack.data)])
+	if dir, local := p.store.backend.(directory); p.stored.Add(int64(len(data))) > maxResident && local {
+		dir.release(pack.id.name())
+	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for _, key := range keys {
 		p.store.written.Add(key, p.pending[key])
 		delete(p.pending, key)
 	}
-	p.stored += int64(len(data))
 	p.spare = append(p.spare, data)
 	return nil
 }

@@ -117,5 +117,5 @@ func (s *Store) Update(ctx context.Context, base Image, chunks []int64, read fun
 	if err != nil {
 		return Updated{}, err
 	}
-	return Updated{im, w.changed, w.packer.stored}, nil
+	return Updated{im, w.changed, w.packer.stored.Load()}, nil
 }

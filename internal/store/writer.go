@@ -39,17 +39,12 @@ func (s *Store) newWriter(ctx context.Context, base Image) (*writer, context.Con
 	}
 	w := &writer{store: s, base: base, packer: p}
 	w.group, ctx = errgroup.WithContext(ctx)
-	w.group.SetLimit(s.workers())
+	w.group.SetLimit(workers())
 	return w, ctx, nil
 }
 
 // workers is how many goroutines keep every core busy while some wait for the store.
-func (s *Store) workers() int {
-	if s.remote {
-		return min(runtime.GOMAXPROCS(0), 16) + 4
-	}
-	return min(runtime.GOMAXPROCS(0), 16) + 2
-}
+func workers() int { return min(runtime.GOMAXPROCS(0), 16) + 4 }
 
 var (
 	zeros   [maxBlobSize]byte
