@@ -27,7 +27,7 @@ const (
 
 // Run boots the guest and serves hostd. It returns only on failure.
 func Run() error {
-	for _, step := range []func() error{loadModules, enterImage, mountSystem, configureNetwork} {
+	for _, step := range []func() error{avoidSignals, loadModules, enterImage, mountSystem, configureNetwork, relaxTimers, makeSpareThreads} {
 		if err := step(); err != nil {
 			return err
 		}

@@ -88,7 +88,7 @@ func (w *workload) start(path string, argv []string, attr *syscall.ProcAttr, onE
 	if err == nil {
 		defer unix.Close(cgroup)
 		attr.Sys.Setsid, attr.Sys.UseCgroupFD, attr.Sys.CgroupFD = true, true, cgroup
-		pid, err = syscall.ForkExec(path, argv, attr)
+		punctually(func() { pid, err = syscall.ForkExec(path, argv, attr) })
 	}
 	if err != nil {
 		w.spent = append(w.spent, t)
@@ -128,7 +128,14 @@ func (w *workload) freeze(capture guest.Capture) error {
 		return err
 	}
 	var events [128]byte
-	for pause := 200 * time.Microsecond; ; pause = min(pause*3/2, 50*time.Millisecond) {
+	for try := 1; ; try++ {
+		// A process must run in order to stop. Most need only a turn, which costs less than a timer.
+		const turns = 16
+		if try <= turns {
+			_, _, _ = unix.RawSyscall(unix.SYS_SCHED_YIELD, 0, 0, 0) // it cannot fail
+		} else {
+			time.Sleep(min(time.Duration(try-turns)*time.Millisecond, 50*time.Millisecond))
+		}
 		n, err := unix.Pread(w.events, events[:], 0)
 		if err != nil || bytes.Contains(events[:n], []byte("frozen 1")) {
 			return err
@@ -136,8 +143,6 @@ func (w *workload) freeze(capture guest.Capture) error {
 		if !w.isFrozen() {
 			return captureEnded(capture)
 		}
-		// Go's own timers would round this up to a millisecond.
-		_ = unix.Nanosleep(new(unix.NsecToTimespec(pause.Nanoseconds())), nil) // waking early does no harm
 	}
 }
 

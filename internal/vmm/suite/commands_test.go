@@ -65,3 +65,8 @@ func TestCommandsCarryOnThroughCheckpoints(t *testing.T) {
 	}
 	equal(t, "the long command's output", echoed.String(), "before after")
 }
+
+func TestACommandInheritsNoneOfTheAgentsTuning(t *testing.T) {
+	h, s := session(t)
+	equal(t, "its timer slack and GODEBUG", h.Sh(t, s, `echo $(cat /proc/self/timerslack_ns) "[$GODEBUG]"`), "50000 []")
+}
