@@ -47,7 +47,7 @@ var experiments = []experiment{
 	{"remote", "", 1, 3, 2, measureRemote},
 	{"pager", noVMM, 1, 7, 1, measurePager},
 	{"write", noVMM, 1, 2000, 100, measureWrite},
-	{"stream", noVMM, 1, 9, 1, measureStream},
+	{"stream", noVMM, 1, 21, 1, measureStream},
 	{"heap", noVMM, 1, 1, 1, measureHeap},
 }
 
