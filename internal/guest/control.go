@@ -8,45 +8,58 @@ import (
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 )
 
-// Freeze stops every process of the workload.
-func (c *Client) Freeze(ctx context.Context, capture Capture) error {
-	return c.control(ctx, func() Message { return Message{[]byte(CallFreeze), []byte(capture.ID)} })
+// Line is a connection for a freeze and then its thaw, made ahead so that a
+// pause does not wait for one. A call that fails closes it.
+type Line struct{ conn net.Conn }
+
+// Dial returns a Line, which the caller must close.
+func (c *Client) Dial(ctx context.Context) (*Line, error) {
+	conn, err := c.dial(ctx, ControlPort)
+	if err != nil {
+		return nil, noAnswer(ctx, err)
+	}
+	return &Line{conn}, nil
 }
 
-// Thaw undoes any Freeze.
-func (c *Client) Thaw(ctx context.Context, capture Capture) error {
-	return c.control(ctx, func() Message { return Message{[]byte(CallThaw), []byte(capture.ID)} })
+// Close can be repeated.
+func (l *Line) Close() { l.conn.Close() }
+
+// Freeze stops every process of the workload.
+func (l *Line) Freeze(ctx context.Context, capture Capture) error {
+	return l.call(ctx, Message{[]byte(CallFreeze), []byte(capture.ID)})
+}
+
+// Thaw undoes any Freeze, on this Line or another.
+func (l *Line) Thaw(ctx context.Context, capture Capture) error {
+	return l.call(ctx, Message{[]byte(CallThaw), []byte(capture.ID)})
 }
 
 // Connect reaches a port from inside the guest, so that a server bound to its
 // loopback answers too. The connection is closed when ctx ends.
 func (c *Client) Connect(ctx context.Context, port uint16) (net.Conn, error) {
-	return c.openControl(ctx, func() Message { return Message{[]byte(CallConnect), binary.BigEndian.AppendUint16(nil, port)} })
-}
-
-func (c *Client) control(ctx context.Context, call func() Message) error {
-	ctx, hangUp := context.WithCancel(ctx)
-	defer hangUp()
-	_, err := c.openControl(ctx, call)
-	return err
-}
-
-// openControl makes a call, and leaves its connection open until ctx ends.
-func (c *Client) openControl(ctx context.Context, call func() Message) (net.Conn, error) {
-	conn, err := c.dial(ctx, ControlPort)
+	line, err := c.Dial(ctx)
 	if err != nil {
-		return nil, noAnswer(ctx, err)
+		return nil, err
 	}
-	context.AfterFunc(ctx, func() { conn.Close() })
+	if err := line.call(ctx, Message{[]byte(CallConnect), binary.BigEndian.AppendUint16(nil, port)}); err != nil {
+		return nil, err
+	}
+	context.AfterFunc(ctx, line.Close)
+	return line.conn, nil
+}
+
+func (l *Line) call(ctx context.Context, call Message) error {
+	defer context.AfterFunc(ctx, l.Close)()
 	var answer Message
-	if err = call().Send(conn); err == nil {
-		answer, err = ReadMessage(conn)
+	err := call.Send(l.conn)
+	if err == nil {
+		answer, err = ReadMessage(l.conn)
 	}
 	if err == nil && len(answer.Field(0)) == 0 {
-		return conn, nil
+		return nil
 	}
-	if conn.Close(); err != nil {
-		return nil, noAnswer(ctx, err)
+	if l.Close(); err != nil {
+		return noAnswer(ctx, err)
 	}
-	return nil, distrusted(api.Problem{Code: api.Code(answer.Field(0)), Detail: string(answer.Field(1))})
+	return distrusted(api.Problem{Code: api.Code(answer.Field(0)), Detail: string(answer.Field(1))})
 }

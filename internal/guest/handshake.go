@@ -53,11 +53,14 @@ func (c *Client) Handshake(ctx context.Context, identity api.Identity, caCert []
 		Hostname: hostname(identity.Name), MachineID: fmt.Appendf(nil, "%x", machineID[:16]), BootID: newUUID(), Identity: document,
 	}
 	rand.Read(h.Entropy)
+	line, err := c.Dial(ctx)
+	if err != nil {
+		return err
+	}
+	defer line.Close()
 	// The clock is read once the guest has answered the connection, which can take a while.
-	return c.control(ctx, func() Message {
-		h.Time = time.Now()
-		return h.message()
-	})
+	h.Time = time.Now()
+	return line.call(ctx, h.message())
 }
 
 // hostname turns a session's name into a single DNS label.

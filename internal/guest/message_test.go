@@ -41,9 +41,19 @@ func TestCallsAndAnswersKeepTheirWireFormat(t *testing.T) {
 		connect = "\x01\x00\x00\x00\x11\x00\x00\x00\x07connect\x00\x00\x00\x02\x1f\x90"
 		done    = "\x01\x00\x00\x00\x00"
 	)
+	onLine := func(call func(*Line, context.Context, Capture) error) func(*Client) error {
+		return func(c *Client) error {
+			line, err := c.Dial(t.Context())
+			if err != nil {
+				return err
+			}
+			defer line.Close()
+			return call(line, t.Context(), Capture{ID: "c"})
+		}
+	}
 	calls := map[string]func(*Client) error{
-		freeze:  func(c *Client) error { return c.Freeze(t.Context(), Capture{ID: "c"}) },
-		thaw:    func(c *Client) error { return c.Thaw(t.Context(), Capture{ID: "c"}) },
+		freeze:  onLine((*Line).Freeze),
+		thaw:    onLine((*Line).Thaw),
 		connect: func(c *Client) error { _, err := c.Connect(t.Context(), 8080); return err },
 	}
 	for _, c := range []struct{ call, answer, want string }{

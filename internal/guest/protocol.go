@@ -10,7 +10,7 @@
 // has just been restored must fetch, and under emulation translate, all the code
 // that it runs, so these use neither HTTP nor JSON. A connection carries one
 // Message, whose first field names the call, and then its answer: no fields, or
-// an error's code and detail.
+// an error's code and detail. After a freeze it carries one more, for the thaw.
 //
 //	handshake   the fields of Handshake; after a boot and each restore
 //	freeze      a Capture's ID

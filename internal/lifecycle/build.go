@@ -78,6 +78,7 @@ func (b *build) run(ctx context.Context, source imageSource) (catalog.Snapshot, 
 	if err != nil {
 		return catalog.Snapshot{}, b.abandon(e, err)
 	}
+	h.hangUp()
 	c, err := b.store(ctx, h)
 	failpoint.Hit(ctx, PointBuildStored)
 	b.stop(e, err)

@@ -9,25 +9,7 @@ import (
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/failpoint"
-	"github.com/cairn-runtime/terraform-provider-cairn/internal/guest"
-	"github.com/cairn-runtime/terraform-provider-cairn/internal/metrics"
-	"github.com/cairn-runtime/terraform-provider-cairn/internal/vmm"
 )
-
-// sealTimeout allows for writing out all of a large guest's memory.
-const sealTimeout = 30 * time.Minute
-
-// hold is an execution stopped at one instant. It ends with release, or with
-// the execution.
-type hold struct {
-	e       *execution
-	capture guest.Capture
-	sealed  vmm.Sealed
-	marks   catalog.Marks
-	stages  *metrics.Stages
-	since   time.Time
-	pause   time.Duration // from the freeze to the thaw, once released
-}
 
 // captured is a session's state in the store.
 type captured struct {
@@ -35,97 +17,6 @@ type captured struct {
 	marks                     catalog.Marks
 	changedBytes, storedBytes int64
 	pause                     time.Duration
-}
-
-// hold takes a capture's first two steps. If it fails, the execution runs on.
-// A step that has begun is not interrupted, so it takes no context.
-func (m *Manager) hold(e *execution) (*hold, error) {
-	waiting, cancel := context.WithTimeout(e.ctx, agentTimeout)
-	defer cancel()
-	if err := e.thawed.Acquire(waiting, wholly); err != nil {
-		return nil, api.Errorf(api.CodeGuestFailed, "the guest's agent is not answering")
-	}
-	h := &hold{e: e, stages: metrics.Begin("capture"), capture: guest.Capture{ID: api.NewID("cap")}}
-	if err := h.take(); err != nil {
-		m.release(h)
-		return nil, err
-	}
-	h.stages.Done("seal")
-	failpoint.Hit(e.ctx, PointCaptureSealed)
-	return h, nil
-}
-
-func (h *hold) take() (err error) {
-	e := h.e
-	ctx, cancel := context.WithTimeout(e.ctx, sealTimeout)
-	defer cancel()
-	if err := e.machine.Ready(ctx); err != nil {
-		return err
-	}
-	if err := e.machine.Flush(); err != nil {
-		return err
-	}
-	// 1. Let written answers settle, then freeze the workload.
-	if e.port != nil {
-		e.port.Settle(ctx)
-		e.port.Freeze()
-	}
-	h.stages.Done("settle")
-	h.since = time.Now()
-	freezing, cancel := context.WithTimeout(ctx, agentTimeout)
-	defer cancel()
-	if err := e.agent.Freeze(freezing, h.capture); err != nil {
-		return fmt.Errorf("freeze the workload: %w", err)
-	}
-	h.stages.Done("freeze")
-	failpoint.Hit(ctx, PointCaptureFrozen)
-	// 2. Pause, and seal the device state, the changed memory and the disk.
-	if err := e.machine.Pause(ctx); err != nil {
-		return err
-	}
-	failpoint.Hit(ctx, PointCapturePaused)
-	if h.sealed, err = e.machine.Seal(ctx); err != nil || e.port == nil {
-		return err
-	}
-	// The marks are read during the pause because an answer that arrives after
-	// it is not in this snapshot's memory.
-	h.marks, err = e.port.Marks(ctx)
-	return err
-}
-
-// release is step 3: resume and thaw. If the guest does not answer at once, it
-// goes on trying, and until then no command starts and no capture begins.
-func (m *Manager) release(h *hold) {
-	e := h.e
-	attempt := func() (bool, error) {
-		// This runs even as the manager closes, so as not to leave a guest frozen.
-		ctx, cancel := e.machine.WhileAlive(context.Background())
-		defer cancel()
-		err := e.thaw(ctx, h.capture)
-		if err == nil {
-			e.thawed.Release(wholly)
-		}
-		m.report("thaw a guest", e.id, err)
-		return err == nil, nil
-	}
-	if done, _ := attempt(); !done {
-		m.background(func() { _ = vmm.Poll(e.ctx, attempt) }) // it fails only when the execution has ended
-	}
-}
-
-func (e *execution) thaw(ctx context.Context, capture guest.Capture) error {
-	ctx, cancel := context.WithTimeout(ctx, agentTimeout)
-	defer cancel()
-	if err := e.machine.Resume(ctx); err != nil {
-		return err
-	}
-	if err := e.agent.Thaw(ctx, capture); err != nil {
-		return err
-	}
-	if e.port != nil {
-		e.port.Thaw()
-	}
-	return nil
 }
 
 // store is step 4. The caller takes step 5, and commits the record.
@@ -153,7 +44,6 @@ func (m *Manager) capture(ctx context.Context, s *catalog.Session) (captured, er
 		return captured{}, err
 	}
 	m.release(h)
-	h.pause = time.Since(h.since)
 	h.stages.Done("thaw")
 	return m.store(ctx, h)
 }
@@ -174,6 +64,7 @@ func (m *Manager) captureLast(ctx context.Context, s *catalog.Session, commit fu
 	if err != nil {
 		return err
 	}
+	h.hangUp()
 	c, err := m.store(ctx, h)
 	if err == nil {
 		err = commit(c)

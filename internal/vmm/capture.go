@@ -41,37 +41,59 @@ func (m *Machine) Ready(ctx context.Context) error {
 	return cmp.Or(m.host.Pager.Ready(ctx, m.volume(FileMemory)), m.host.Pager.Ready(ctx, m.volume(FileDisk)))
 }
 
-// Flush writes back what the kernel has cached. Calling it while the guest
+// Flush hands the pager what the kernel has cached. Calling it while the guest
 // still runs leaves little for the pause.
-func (m *Machine) Flush() error {
-	return errors.Join(m.jail.sync(m.changesFile()), m.jail.sync(FileDisk))
+func (m *Machine) Flush() error { return errors.Join(m.flushMemory(), m.jail.sync(FileDisk)) }
+
+func (m *Machine) flushMemory() error {
+	if m.host.Driver.PrivateMemory() {
+		return m.jail.unstage()
+	}
+	return m.jail.sync(FileMemory)
 }
 
-// Pause stops the guest's processors.
-func (m *Machine) Pause(ctx context.Context) error { return m.host.Driver.Pause(ctx, m.jail) }
+// Dial returns a connection to the VMM, which the caller must close.
+func (m *Machine) Dial(ctx context.Context) (Control, error) { return m.host.Driver.Dial(ctx, m.jail) }
 
-// Resume undoes Pause.
-func (m *Machine) Resume(ctx context.Context) error { return m.host.Driver.Resume(ctx, m.jail) }
-
-// Seal takes the device state, the changed memory and the disk of a paused machine.
-func (m *Machine) Seal(ctx context.Context) (sealed Sealed, err error) {
-	if err := m.host.Driver.Save(ctx, m.jail); err != nil {
-		return sealed, fmt.Errorf("save the VM: %w", err)
+// Seal takes the device state, the changed memory and the disk of a machine.
+// Since its last Seal it must have been flushed, and control prepared and paused.
+func (m *Machine) Seal(ctx context.Context, control Control) (sealed Sealed, err error) {
+	var group errgroup.Group
+	shared := !m.host.Driver.PrivateMemory()
+	if shared {
+		group.Go(m.flushMemory) // which leaves only what saving itself dirties
 	}
-	if err := m.Flush(); err != nil {
+	if err = control.Save(ctx); err != nil {
+		err = fmt.Errorf("save the VM: %w", err)
+	}
+	if err := errors.Join(err, group.Wait()); err != nil {
 		return sealed, err
 	}
-	if sealed.state, err = m.jail.readState(); err != nil {
-		return sealed, err
+	// A resumed guest cannot change what was saved of private memory, so Commit seals that.
+	if shared {
+		group.Go(func() (err error) {
+			sealed.memory, err = m.sealMemory(ctx)
+			return err
+		})
 	}
-	if sealed.memory, err = m.host.Pager.Seal(ctx, m.volume(m.changesFile())); err != nil {
-		return sealed, err
-	}
-	sealed.disk, err = m.host.Pager.Seal(ctx, m.volume(FileDisk))
+	group.Go(func() (err error) {
+		// The kernel caches nothing of a disk.
+		sealed.disk, err = m.host.Pager.Seal(ctx, m.volume(FileDisk))
+		return err
+	})
+	sealed.state, err = m.jail.readState()
+	err = errors.Join(err, group.Wait())
 	return sealed, err
 }
 
-// Commit stores what was sealed. The machine may be running again.
+func (m *Machine) sealMemory(ctx context.Context) (pager.Layer, error) {
+	if err := m.flushMemory(); err != nil {
+		return 0, err
+	}
+	return m.host.Pager.Seal(ctx, m.volume(m.changesFile()))
+}
+
+// Commit stores what the latest Seal took. The machine may be running again.
 func (m *Machine) Commit(ctx context.Context, sealed Sealed) (Captured, error) {
 	var platform Platform
 	if err := m.jail.recall(notePlatform, &platform); err != nil {
@@ -81,6 +103,11 @@ func (m *Machine) Commit(ctx context.Context, sealed Sealed) (Captured, error) {
 	var state store.Image
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() (err error) {
+		if m.host.Driver.PrivateMemory() {
+			if sealed.memory, err = m.sealMemory(ctx); err != nil {
+				return err
+			}
+		}
 		memory, err = m.host.Pager.Commit(ctx, m.volume(m.changesFile()), sealed.memory)
 		return err
 	})
@@ -106,6 +133,9 @@ func (m *Machine) Commit(ctx context.Context, sealed Sealed) (Captured, error) {
 // Uncommitted returns the machine's latest stored images, and the size of what
 // it had written to since by its latest Seal.
 func (m *Machine) Uncommitted(ctx context.Context) (Images, int64, error) {
+	if err := m.jail.unstage(); err != nil {
+		return Images{}, 0, err
+	}
 	memory, memoryBytes, memoryErr := m.host.Pager.Pending(ctx, m.volume(m.changesFile()))
 	disk, diskBytes, diskErr := m.host.Pager.Pending(ctx, m.volume(FileDisk))
 	return Images{Memory: memory, Disk: disk}, memoryBytes + diskBytes, errors.Join(memoryErr, diskErr)

@@ -12,7 +12,7 @@ type Driver interface {
 	// Emulated reports whether guests run without hardware virtualization.
 	Emulated() bool
 	// PrivateMemory is true if the VMM maps FileMemory privately and writes
-	// its changes to FileChanges, and false if it maps FileMemory shared.
+	// its changes out at each Save, and false if it maps FileMemory shared.
 	PrivateMemory() bool
 	// OverheadMiB is the most memory that the VMM needs beside its guest's.
 	OverheadMiB() int64
@@ -25,12 +25,24 @@ type Driver interface {
 	Boot(ctx context.Context, jail *Jail, shape Shape) error
 	// Load takes device state from FileState, and resumes.
 	Load(ctx context.Context, jail *Jail) error
-	Pause(ctx context.Context, jail *Jail) error
+	// Dial connects to the VMM, whether or not its guest is paused.
+	Dial(ctx context.Context, jail *Jail) (Control, error)
+}
+
+// Control is a connection to a VMM, made ahead so that a pause does not wait for
+// one. A VMM has one at a time. After a call has failed, only Close is of use.
+type Control interface {
+	// Prepare does what can be done for one Save while the guest still runs.
+	Prepare(ctx context.Context) error
+	Pause(ctx context.Context) error
 	// Save writes a paused VM's device state to FileState and, with private
-	// memory, all that changed since the last Save that succeeded.
-	Save(ctx context.Context, jail *Jail) error
+	// memory, all that changed since the last Save that succeeded to either
+	// FileStaged, which must not exist yet, or FileChanges.
+	Save(ctx context.Context) error
 	// Resume does nothing to a VM that is running.
-	Resume(ctx context.Context, jail *Jail) error
+	Resume(ctx context.Context) error
+	// Close can be repeated.
+	Close()
 }
 
 // Shape is a VM's virtual hardware.
@@ -43,8 +55,9 @@ type Shape struct {
 
 // KernelArgs suit every driver. A guest that panics ends its VMM at once. A
 // pause is not a lock-up, and pages that are never zeroed or made huge are
-// pages that a capture need not store.
+// pages that a capture need not store. An idle guest should seldom wake.
 const KernelArgs = "console=ttyS0 loglevel=4 panic=-1 pci=off" +
 	" nowatchdog rcupdate.rcu_cpu_stall_suppress=1 tsc=reliable no_timer_check" +
 	" init_on_alloc=0 transparent_hugepage=madvise" +
+	" sysctl.vm.compaction_proactiveness=0 sysctl.vm.stat_interval=10" +
 	" cryptomgr.notests audit=0 i8042.noaux i8042.nomux i8042.nopnp i8042.dumbkbd"

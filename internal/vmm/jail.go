@@ -32,7 +32,7 @@ const (
 // A VMM can write to its root and its console, so each is a small tmpfs. That
 // also lets the jailer's devices and program work in a nodev or noexec data directory.
 const (
-	rootOptions    = "size=128m,nr_inodes=64,mode=711"
+	rootOptions    = "size=128m,nr_inodes=64,mode=711,huge=never"
 	consoleOptions = "size=8m,nr_inodes=2,mode=700"
 )
 

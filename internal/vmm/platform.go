@@ -6,6 +6,8 @@ import (
 	"os"
 	"os/exec"
 	"regexp"
+	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 )
@@ -69,4 +71,17 @@ func HostMemory() (int64, error) {
 	var info syscall.Sysinfo_t
 	err := syscall.Sysinfo(&info)
 	return int64(info.Totalram) * int64(info.Unit), err
+}
+
+// AtLeast reports whether a VMM's version is a release's, or a later one's.
+func AtLeast(version, release string) bool {
+	return slices.Compare(numbers(version), numbers(release)) >= 0
+}
+
+func numbers(version string) (parts []int) {
+	for part := range strings.SplitSeq(version, ".") {
+		number, _ := strconv.Atoi(part) // one with a suffix, as in "0-dev", counts as 0
+		parts = append(parts, number)
+	}
+	return parts
 }

@@ -26,6 +26,16 @@ func (s *server) serveControl(listener net.Listener) {
 func (s *server) control(conn net.Conn) {
 	defer conn.Close()
 	call, err := guest.ReadMessage(conn)
+	if s.answer(conn, call, err) && string(call.Field(0)) == guest.CallFreeze {
+		// In a copy of this guest no thaw comes: the handshake resets the connection.
+		if call, err = guest.ReadMessage(conn); err == nil {
+			s.answer(conn, call, nil)
+		}
+	}
+}
+
+// answer obeys a call, unless reading it failed, and reports whether all went well.
+func (s *server) answer(conn net.Conn, call guest.Message, err error) bool {
 	var inside net.Conn
 	if err == nil {
 		inside, err = s.obey(call, peer(conn))
@@ -40,6 +50,7 @@ func (s *server) control(conn net.Conn) {
 		// Wrapped, they are copied plainly, which starts sooner than a splice.
 		tunnel.Join(tunnel.Conn{Conn: conn, Reader: conn}, tunnel.Conn{Conn: inside, Reader: inside})
 	}
+	return err == nil
 }
 
 // obey returns a connection if the call is for a tunnel.

@@ -40,22 +40,44 @@ func liftTimeout() error {
 	return os.Setenv("FIRECRACKER_GO_SDK_REQUEST_TIMEOUT_MILLISECONDS", strconv.FormatInt(callTimeout.Milliseconds(), 10))
 }
 
-// call runs one operation with an SDK client. The SDK's own transport would
-// keep its connection, and Firecracker accepts only ten.
+// control is a connection to Firecracker's API, and implements vmm.Control. The
+// SDK's own transport would never close it, and Firecracker accepts only ten.
+type control struct {
+	jail      *vmm.Jail
+	transport *http.Transport
+	api       *sdk.Client
+	// stages is true if Save may use vmm.FileStaged.
+	stages bool
+}
+
+// newControl connects at its first call.
+func newControl(jail *vmm.Jail) *control {
+	transport := &http.Transport{DialContext: func(ctx context.Context, _, _ string) (conn net.Conn, _ error) {
+		err := jail.Socket(func(path string) (err error) {
+			conn, err = new(net.Dialer).DialContext(ctx, "unix", path)
+			return err
+		})
+		if err != nil {
+			return nil, err
+		}
+		return boundedConn{conn, io.LimitReader(conn, maxAnswer)}, nil
+	}}
+	runtime := openapi.New(client.DefaultHost, client.DefaultBasePath, client.DefaultSchemes)
+	runtime.Transport = transport
+	api := sdk.NewClient(vmm.FileSocket, nil, false, sdk.WithOpsClient(operations.New(runtime, strfmt.Default)))
+	return &control{jail: jail, transport: transport, api: api}
+}
+
+func (c *control) Close() { c.transport.CloseIdleConnections() }
+
+// call runs one operation on a connection of its own.
 func call(jail *vmm.Jail, what string, use func(*sdk.Client) error) error {
-	err := jail.Socket(func(path string) error {
-		transport := &http.Transport{DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
-			conn, err := new(net.Dialer).DialContext(ctx, "unix", path)
-			if err != nil {
-				return nil, err
-			}
-			return boundedConn{conn, io.LimitReader(conn, maxAnswer)}, nil
-		}}
-		defer transport.CloseIdleConnections()
-		runtime := openapi.New(client.DefaultHost, client.DefaultBasePath, client.DefaultSchemes)
-		runtime.Transport = transport
-		return use(sdk.NewClient(path, nil, false, sdk.WithOpsClient(operations.New(runtime, strfmt.Default))))
-	})
+	c := newControl(jail)
+	defer c.Close()
+	return explain(what, use(c.api))
+}
+
+func explain(what string, err error) error {
 	if err == nil {
 		return nil
 	}

@@ -1,14 +1,11 @@
 // Package firecracker drives Firecracker, under its jailer, through its API.
 //
 // Guest memory is a private mapping of the snapshot's file, so forks share its
-// page cache. A Diff snapshot writes the pages that changed to the pager.
+// page cache. A Diff snapshot writes out the pages that changed.
 package firecracker
 
 import (
 	"context"
-	"errors"
-	"io/fs"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
@@ -100,44 +97,7 @@ func (*Driver) Load(ctx context.Context, jail *vmm.Jail) error {
 	})
 }
 
-// Pause implements vmm.Driver.
-func (*Driver) Pause(ctx context.Context, jail *vmm.Jail) error {
-	return setState(ctx, jail, "pause", models.VMStatePaused)
-}
-
-// Resume implements vmm.Driver.
-func (*Driver) Resume(ctx context.Context, jail *vmm.Jail) error {
-	return setState(ctx, jail, "resume", models.VMStateResumed)
-}
-
-func setState(ctx context.Context, jail *vmm.Jail, verb, state string) error {
-	return call(jail, verb, func(c *sdk.Client) error {
-		_, err := c.PatchVM(ctx, &models.VM{State: &state})
-		return err
-	})
-}
-
-// Save implements vmm.Driver.
-//
-// Firecracker can forget which pages were dirty and then fail to write them.
-// So a note stays in the jail until a snapshot is known to have succeeded, and
-// whoever finds it, even after a restart of hostd, writes all of memory.
-func (*Driver) Save(ctx context.Context, jail *vmm.Jail) error {
-	note, kind := filepath.Join(jail.Dir, "diff-unfinished"), models.SnapshotCreateParamsSnapshotTypeDiff
-	if _, err := os.Stat(note); !errors.Is(err, fs.ErrNotExist) {
-		kind = models.SnapshotCreateParamsSnapshotTypeFull
-	}
-	if err := os.WriteFile(note, nil, 0o600); err != nil {
-		return err
-	}
-	err := call(jail, "take a snapshot", func(c *sdk.Client) error {
-		_, err := c.CreateSnapshot(ctx, &models.SnapshotCreateParams{
-			SnapshotType: kind, SnapshotPath: new(vmm.FileState), MemFilePath: new(vmm.FileChanges),
-		}, func(p *operations.CreateSnapshotParams) { p.SetTimeout(callTimeout) })
-		return err
-	})
-	if err != nil {
-		return err
-	}
-	return os.Remove(note)
+// Dial implements vmm.Driver.
+func (*Driver) Dial(_ context.Context, jail *vmm.Jail) (vmm.Control, error) {
+	return newControl(jail), nil
 }

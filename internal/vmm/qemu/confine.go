@@ -3,8 +3,8 @@ package qemu
 import (
 	"fmt"
 	"slices"
-	"strconv"
-	"strings"
+
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/vmm"
 )
 
 // sandbox cannot deny elevateprivileges, which is the calls by which QEMU gives
@@ -15,16 +15,11 @@ const sandbox = "on,obsolete=deny,spawn=deny,resourcecontrol=deny"
 // uid. It does so once it has loaded its libraries and firmware, so the jail
 // needs neither, and before it reads a snapshot or runs the guest.
 func confinement(version string, uid int) []string {
-	var release []int
-	for part := range strings.SplitSeq(version, ".") {
-		number, _ := strconv.Atoi(part) // versionPattern takes only digits
-		release = append(release, number)
-	}
 	root, user := []string{"-chroot", "."}, []string{"-runas", fmt.Sprintf("%d:%[1]d", uid)}
-	if slices.Compare(release, []int{8, 1}) >= 0 {
+	if vmm.AtLeast(version, "8.1") {
 		root = []string{"-run-with", "chroot=."}
 	}
-	if slices.Compare(release, []int{9, 1}) >= 0 {
+	if vmm.AtLeast(version, "9.1") {
 		user = []string{"-run-with", "user=" + user[1]}
 	}
 	return slices.Concat([]string{"-sandbox", sandbox}, root, user)

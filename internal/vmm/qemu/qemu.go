@@ -87,16 +87,20 @@ func (d *Driver) Command(jail *vmm.Jail, shape vmm.Shape, boot bool) ([]string, 
 }
 
 // Boot implements vmm.Driver.
-func (d *Driver) Boot(ctx context.Context, jail *vmm.Jail, _ vmm.Shape) error {
-	return d.Resume(ctx, jail)
+func (*Driver) Boot(ctx context.Context, jail *vmm.Jail, _ vmm.Shape) error {
+	m, err := dial(ctx, jail)
+	if err != nil {
+		return err
+	}
+	defer m.Close()
+	return m.Resume(ctx)
 }
 
-// Pause implements vmm.Driver.
-func (*Driver) Pause(ctx context.Context, jail *vmm.Jail) error {
-	return withMonitor(ctx, jail, func(m monitor) error { return m.run("stop", nil, nil) })
-}
-
-// Resume implements vmm.Driver.
-func (*Driver) Resume(ctx context.Context, jail *vmm.Jail) error {
-	return withMonitor(ctx, jail, func(m monitor) error { return m.resume(ctx) })
+// Dial implements vmm.Driver.
+func (*Driver) Dial(ctx context.Context, jail *vmm.Jail) (vmm.Control, error) {
+	m, err := dial(ctx, jail)
+	if err != nil {
+		return nil, err
+	}
+	return m, nil
 }

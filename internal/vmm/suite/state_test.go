@@ -143,6 +143,25 @@ func TestForkOfALargeGuestAnswersAfterReadingLittle(t *testing.T) {
 	}
 }
 
+// Firecracker writes a small change into its jail, and one too large for that to the pager.
+func TestSmallAndLargeChangesBothReachTheNextCheckpoint(t *testing.T) {
+	h := testhost.Shared(t)
+	source := h.Session(t, api.SessionCreate{TemplateID: h.Template(t, "large", h.WorkloadSpec(t, 1024, 512)).ID})
+	first := h.Checkpoint(t, source)
+
+	// Asking for drift takes the changes from the VMM, and stores none of them.
+	h.Sh(t, source, ask("/dirty?runs=128&seed=1"))
+	if drift := testhost.Must(h.Client.Drift(t.Context(), first.ID))(t); *drift.SourceChangedBytes < 7<<20 {
+		t.Errorf("the drift is %d bytes, where 8 MiB was dirtied", *drift.SourceChangedBytes)
+	}
+	h.Sh(t, source, ask("/dirty?runs=3000&seed=2"))
+	second := h.Checkpoint(t, source)
+	if second.ChangedBytes < 140<<20 {
+		t.Errorf("only %d bytes changed, which a jail could hold", second.ChangedBytes)
+	}
+	equal(t, "the memory's hash", h.Sh(t, h.Fork(t, second), ask("/hash")), h.Sh(t, source, ask("/hash")))
+}
+
 func TestForkOutlivesItsCheckpointSourceAndTemplate(t *testing.T) {
 	h := testhost.Shared(t)
 	template := testhost.Must(h.Build(t.Context(), "short-lived", api.TemplateSpec{Image: api.ImageBuiltin, MemoryMiB: api.MinMemoryMiB, DiskMiB: api.MinDiskMiB, VCPUs: 2}))(t)
