@@ -108,6 +108,27 @@ func TestBeginRewindsOnceAndFencesOlderExecutions(t *testing.T) {
 	r.equal("the old execution's waiver refused", api.HasCode(err, api.CodeWrongState), true)
 }
 
+func TestReplaysKeepTheirOrderAfterARestoreFromBackup(t *testing.T) {
+	r := newRig(t)
+	source := r.start("source", nil)
+	before := must(source.Marks(r.ctx))
+	first := r.write(source, requestFor("same", ""), api.ActionDone)
+	fork := r.start("fork", must(source.Marks(r.ctx)))
+	second := r.write(fork, requestFor("same", ""), api.ActionDone)
+
+	// A restore writes the keys afresh, in the order of their names.
+	for _, kv := range must(r.c.Etcd.Get(r.ctx, root+"actions/", clientv3.WithPrefix())).Kvs {
+		must(r.c.Etcd.Delete(r.ctx, string(kv.Key)))
+		must(r.c.Etcd.Put(r.ctx, string(kv.Key), string(kv.Value)))
+	}
+	s := must(r.c.Sessions.Update(r.ctx, project, fork.session.ID, func(s *catalog.Session) error { s.Epoch++; return nil }))
+	check(r.Begin(r.ctx, s, before))
+	rolledBack := r.Attach(s)
+	for _, want := range []*Answer{first, second} {
+		r.equal("the action replayed", r.write(rolledBack, requestFor("same", ""), api.ActionDone).Action.ID, want.Action.ID)
+	}
+}
+
 func TestRecordsLastWhileSomethingNeedsThem(t *testing.T) {
 	r := newRig(t)
 	families := func() (names string) {
@@ -165,6 +186,7 @@ func TestADeletedLedgerKeepsItsRetention(t *testing.T) {
 
 // fill gives a family a history, faster than one action at a time.
 func (r *rig) fill(e *Execution, count int) {
+	must(e.Marks(r.ctx)) // which loads its view
 	var ops []clientv3.Op
 	for i := 1; i <= count; i++ {
 		e.known.last = uint64(i - 1)

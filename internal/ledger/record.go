@@ -21,6 +21,9 @@ type record struct {
 	Project string `json:"project"`
 	Seq     uint64 `json:"seq"`
 	Epoch   int64  `json:"epoch"`
+	// Ancestors counts its family's, which orders the actions of one line. etcd's
+	// revisions would too, but a restore from a backup does not keep them.
+	Ancestors int `json:"ancestors,omitempty"`
 
 	Fingerprint string `json:"fingerprint"`
 	ScopeSum    string `json:"scope_sum,omitempty"`

@@ -145,7 +145,7 @@ func (v *view) remove(r *record) {
 type index[K comparable] map[K][]*record
 
 func byAge(a, b *record) int {
-	return cmp.Or(cmp.Compare(a.created, b.created), cmp.Compare(a.Seq, b.Seq))
+	return cmp.Or(cmp.Compare(a.Ancestors, b.Ancestors), cmp.Compare(a.Seq, b.Seq))
 }
 
 func (x index[K]) add(key K, r *record) {
