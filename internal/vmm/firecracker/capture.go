@@ -77,7 +77,7 @@ func (c *control) saveDiff(ctx context.Context) error {
 // keptDirtyPages recognises the failure of a write of pages, after which
 // Firecracker marks all of them as dirty again.
 func keptDirtyPages(err error) bool {
-	return strings.Contains(err.Error(), "Cannot write memory file: Cannot dump memory")
+	return strings.Contains(err.Error(), "Cannot write memory file:")
 }
 
 // firstToKeepDirtyPages is the release that began to do so.

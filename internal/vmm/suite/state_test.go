@@ -150,15 +150,13 @@ func TestSmallAndLargeChangesBothReachTheNextCheckpoint(t *testing.T) {
 	first := h.Checkpoint(t, source)
 
 	// Asking for drift takes the changes from the VMM, and stores none of them.
-	h.Sh(t, source, ask("/dirty?runs=128&seed=1"))
-	if drift := testhost.Must(h.Client.Drift(t.Context(), first.ID))(t); *drift.SourceChangedBytes < 7<<20 {
-		t.Errorf("the drift is %d bytes, where 8 MiB was dirtied", *drift.SourceChangedBytes)
+	for seed, c := range []struct{ runs, leastMiB, mostMiB int64 }{{128, 7, 64}, {3000, 140, 300}} {
+		h.Sh(t, source, ask(fmt.Sprintf("/dirty?runs=%d&seed=%d", c.runs, seed+1)))
+		if mib := *testhost.Must(h.Client.Drift(t.Context(), first.ID))(t).SourceChangedBytes >> 20; mib < c.leastMiB || mib > c.mostMiB {
+			t.Errorf("the drift is %d MiB after %d runs of 64 KiB, want %d to %d", mib, c.runs, c.leastMiB, c.mostMiB)
+		}
 	}
-	h.Sh(t, source, ask("/dirty?runs=3000&seed=2"))
 	second := h.Checkpoint(t, source)
-	if second.ChangedBytes < 140<<20 {
-		t.Errorf("only %d bytes changed, which a jail could hold", second.ChangedBytes)
-	}
 	equal(t, "the memory's hash", h.Sh(t, h.Fork(t, second), ask("/hash")), h.Sh(t, source, ask("/hash")))
 }
 
