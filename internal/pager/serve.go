@@ -12,6 +12,8 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"runtime"
+	"runtime/debug"
 	"sync"
 	"time"
 
@@ -24,6 +26,8 @@ const (
 	maxRequestSize = 16 << 20
 	// socketTimeout keeps a stalled client from delaying a shutdown for long.
 	socketTimeout = 30 * time.Second
+	// trimAfter is how long the pager keeps the buffers of its last restore or capture.
+	trimAfter = 10 * time.Second
 )
 
 // Config configures a pager.
@@ -36,6 +40,7 @@ type Config struct {
 type server struct {
 	*table
 	kernel *fuse.Server
+	trim   *time.Timer
 
 	stop    context.CancelFunc
 	done    chan struct{} // closed once another pager could start
@@ -51,7 +56,8 @@ func Serve(ctx context.Context, cfg Config) error {
 	if cfg.Dir == "" {
 		return errors.New("the pager needs a directory")
 	}
-	s := &server{done: make(chan struct{})}
+	s := &server{done: make(chan struct{}), trim: time.AfterFunc(trimAfter, trimHeap)}
+	defer s.trim.Stop()
 	ctx, s.stop = context.WithCancel(ctx)
 	defer s.stop()
 
@@ -62,6 +68,12 @@ func Serve(ctx context.Context, cfg Config) error {
 	close(s.done)
 	calls.Wait()
 	return s.stopErr
+}
+
+// trimHeap returns what a burst left, which an idle Go process would keep for minutes.
+func trimHeap() {
+	runtime.GC() // a pool is emptied by the second collection
+	debug.FreeOSMemory()
 }
 
 func (s *server) run(ctx context.Context, cfg Config, calls *sync.WaitGroup) (err error) {
@@ -198,6 +210,10 @@ func (s *server) dispatch(ctx context.Context, req request) (resp response, err 
 	}
 	if req.Version > protocolVersion {
 		return resp, fmt.Errorf("the running pager speaks protocol %d, not %d: shut it down and start it again", protocolVersion, req.Version)
+	}
+	if req.Op == opOpen || req.Op == opCommit || req.Op == opClose {
+		s.trim.Stop()
+		defer s.trim.Reset(trimAfter)
 	}
 	switch req.Op {
 	case opPing:

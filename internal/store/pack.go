@@ -80,6 +80,10 @@ func newPackBuilder(buf []byte) *packBuilder {
 
 func (p *packBuilder) add(sum hash, frame []byte) ref {
 	r := ref{sum, place{p.id, uint32(len(p.data))}, uint32(len(frame))}
+	if size := len(p.data); size+len(frame) > cap(p.data) {
+		// By itself, append would copy a pack five times over as it grew.
+		p.data = slices.Grow(p.data, max(len(frame), min(3*size, targetPackSize+maxBlobSize-size)))
+	}
 	p.data = append(p.data, frame...)
 	p.blobs = append(p.blobs, r)
 	return r
