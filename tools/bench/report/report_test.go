@@ -40,6 +40,13 @@ func TestEachKindOfTargetIsJudgedAtItsLimit(t *testing.T) {
 	}
 }
 
+func TestWhatShouldBeFasterAndIsNotIsCalledSlower(t *testing.T) {
+	merged, err := report.Merge([]report.Result{result("remote", "qemu", 200, 100)})
+	if table := report.Table(merged); err != nil || !strings.Contains(table, "| 2× slower |") {
+		t.Errorf("got %v and\n%s", err, table)
+	}
+}
+
 func TestARerunReplacesOnlyItsOwnResult(t *testing.T) {
 	merged, err := report.Merge([]report.Result{
 		result("cold", "qemu", 1, 50), result("fork", "firecracker", 2, 1), result("fork", "qemu", 3, 1), result("fork", "qemu", 4, 1),

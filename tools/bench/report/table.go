@@ -37,6 +37,9 @@ func (r Result) figure() string {
 	case atMost:
 		return r.amount(r.Figure)
 	case timesFaster:
+		if r.Figure < 1 {
+			return number(1/r.Figure) + "× slower"
+		}
 		return number(r.Figure) + "× faster"
 	}
 	return number(r.Figure) + "×"
