@@ -31,8 +31,8 @@ const scratch = "/scratch"
 func newJob(args []string) (job, error) {
 	dir, err := os.Getwd()
 	j := job{Args: args, Dir: dir, Env: []string{"TMPDIR=" + scratch, "HOME=" + scratch + "/home"}}
-	// Emulated vector instructions are slower than the plain code that they replace.
-	j.Env = append(j.Env, "BLAKE3_PUREGO=1", "GODEBUG=cpu.avx2=off,cpu.aes=off")
+	// Emulated, Go's own vector code is slower than its plain code. BLAKE3's is not, and stays on.
+	j.Env = append(j.Env, "GODEBUG=cpu.avx2=off,cpu.aes=off")
 	for _, variable := range os.Environ() {
 		for _, prefix := range []string{"PATH=", "CAIRN_", "TF_", "CHECKPOINT_"} {
 			if strings.HasPrefix(variable, prefix) {
