@@ -8,8 +8,8 @@ import (
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 )
 
-// Line is a connection for a freeze and then its thaw, made ahead so that a
-// pause does not wait for one. A call that fails closes it.
+// Line is a connection for one control call, or for a freeze and then its thaw,
+// so that a pause need not wait for another. A call that fails closes it.
 type Line struct{ conn net.Conn }
 
 // Dial returns a Line, which the caller must close.

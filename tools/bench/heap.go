@@ -11,8 +11,8 @@ import (
 // and the stacks. It is the hostd that made the objects, and has since listed
 // them all and restored one.
 //
-// To run every session would take too long. One in ten runs and changes its memory,
-// which is enough to fill the caches, and the next nine start from what it left.
+// To run every session would take too long. So a hundred forks run and change their
+// memory, which is enough to fill the caches, and ten sessions start from each one's checkpoint.
 func measureHeap(l *lab, _ int) []report.Result {
 	const sessions, perSnapshot, checkpointsEach = 1000, 10, 10
 	g, client := l.guest(standard), l.hostd.Client
