@@ -63,6 +63,7 @@ func serveCommand() *cobra.Command {
 	flags.StringVar(&config.Listen, "listen", "", "also serve the API on HOST:PORT, with TLS and tokens")
 	flags.StringVar(&config.TLSCert, "tls-cert", "", "the certificate for --listen (default: one that hostd makes)")
 	flags.StringVar(&config.TLSKey, "tls-key", "", "that certificate's key")
+	flags.Var(number[int]{&config.SpareVMs, 0, 100}, "spare-vms", "keep this many VMs prepared, with no guest, so that restores start sooner")
 	flags.Var(prefixes{&config.AllowPrivate}, "allow-private-egress", "a loopback, private or link-local range that policies may reach; repeatable")
 	return cmd
 }

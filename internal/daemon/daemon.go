@@ -66,8 +66,8 @@ func open(ctx context.Context, record hostRecord, log *slog.Logger) (_ *daemon, 
 	}
 	d.Sessions = lifecycle.New(lifecycle.Config{
 		HostID: record.ID, Cluster: d.Cluster, Catalog: d.Catalog, Ledger: d.Ledger, Gateway: d.Gateway, Log: log, ScrubInterval: config.ScrubInterval,
-		Machines: machines,
-		Kernel:   config.Tools.GuestKernel(), Agent: host.GuestAgent,
+		Machines: machines, SpareVMs: config.SpareVMs,
+		Kernel: config.Tools.GuestKernel(), Agent: host.GuestAgent,
 		Staging: config.path("staging"), Consoles: config.path("consoles"), EgressLogs: config.path("egress"), AllowPrivate: config.AllowPrivate,
 	})
 	d.undo = append(d.undo, d.Sessions.Close)

@@ -16,6 +16,7 @@ type MachineConfig struct {
 	Tools    host.Tools `json:"tools"`
 	Limits   vmm.Limits `json:"limits"`
 	FirstUID int        `json:"first_vm_uid,omitempty"`
+	SpareVMs int        `json:"-"`
 }
 
 func (c *MachineConfig) machinePaths() []*string {

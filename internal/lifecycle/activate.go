@@ -60,22 +60,15 @@ func (m *Manager) restore(ctx context.Context, s *catalog.Session) error {
 		stages = metrics.Begin("boot")
 	}
 	// 2. Commit the new epoch. From here the ledger refuses any older execution.
-	if err := m.update(ctx, s, func(s *catalog.Session) {
-		s.State, s.Error = api.SessionStarting, nil
-		s.Epoch, s.ExecutionID = s.Epoch+1, api.NewID("exe")
-	}); err != nil {
+	b := m.takeBerth()
+	if err := m.beginEpoch(ctx, s, b.id); err != nil {
+		m.vacate(b)
 		return err
-	}
-	failpoint.Hit(ctx, PointRestoreEpoch)
-	if s.Rewind {
-		if err := m.Ledger.Begin(ctx, s, s.Marks); err != nil {
-			return err
-		}
 	}
 	stages.Done("epoch")
 	// 3 and 4. Load the VM. Its agent renews the clock, randomness and identity.
 	e, err := m.launch(ctx, launch{
-		id: s.ExecutionID, snapshot: s.Snapshot, stages: stages,
+		berth: b, snapshot: s.Snapshot, stages: stages,
 		identity: api.Identity{SessionID: s.ID, ExecutionID: s.ExecutionID, Name: s.Name, GuestMetadata: s.GuestMetadata},
 		attach:   func(e *execution) error { return m.attach(ctx, e, s) },
 	})
@@ -102,6 +95,20 @@ func (m *Manager) restore(ctx context.Context, s *catalog.Session) error {
 	m.Log.Info("session started", "project", s.Project, "session", s.ID, "execution", s.ExecutionID, "ms", s.RestoreMillis)
 	m.learnLater(e, *s)
 	return nil
+}
+
+func (m *Manager) beginEpoch(ctx context.Context, s *catalog.Session, executionID string) error {
+	if err := m.update(ctx, s, func(s *catalog.Session) {
+		s.State, s.Error = api.SessionStarting, nil
+		s.Epoch, s.ExecutionID = s.Epoch+1, executionID
+	}); err != nil {
+		return err
+	}
+	failpoint.Hit(ctx, PointRestoreEpoch)
+	if !s.Rewind {
+		return nil
+	}
+	return m.Ledger.Begin(ctx, s, s.Marks)
 }
 
 // attach puts the gateway in the execution's namespace, still closed.

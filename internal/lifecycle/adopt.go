@@ -69,6 +69,9 @@ func (m *Manager) Adopt(ctx context.Context) error {
 	}
 	m.background(m.sweepRegularly)
 	m.background(m.scrubRegularly)
+	for range m.SpareVMs {
+		m.background(m.keepSpare)
+	}
 	return nil
 }
 

@@ -71,8 +71,8 @@ func (b *build) imageFailed(err error) error {
 
 // boot starts a VM on the image. Its unpacked files are gone when boot returns.
 func (b *build) boot(ctx context.Context, source imageSource) (*execution, error) {
-	id := api.NewID("exe")
-	l := launch{id: id, snapshot: blank(b.t.TemplateSpec), identity: api.Identity{ExecutionID: id, Name: b.t.Name}}
+	l := launch{berth: newBerth(), snapshot: blank(b.t.TemplateSpec)}
+	l.identity = api.Identity{ExecutionID: l.id, Name: b.t.Name}
 	format := image.FormatBuiltin
 	if source != nil {
 		b.progress.enter(api.StageUnpacking)

@@ -75,7 +75,7 @@ func (m *Manager) newExecution(id string, snapshot catalog.Snapshot, namespace *
 
 // launch describes how to start an execution.
 type launch struct {
-	id       string
+	*berth
 	snapshot catalog.Snapshot
 	identity api.Identity
 	// format fills a blank disk.
@@ -88,13 +88,14 @@ type launch struct {
 }
 
 // launch restores or boots a VM, and shakes hands with its agent, which thaws
-// the workload. If it fails, it leaves nothing.
+// the workload. If it fails, it leaves nothing, of the berth either.
 func (m *Manager) launch(ctx context.Context, l launch) (*execution, error) {
 	slots := m.restores
 	if !l.snapshot.Live() {
 		slots = m.boots
 	}
 	if err := slots.Acquire(ctx, 1); err != nil {
+		m.vacate(l.berth)
 		return nil, context.Cause(ctx)
 	}
 	defer slots.Release(1)
@@ -103,24 +104,12 @@ func (m *Manager) launch(ctx context.Context, l launch) (*execution, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("%s passed", limit))
 	defer cancel()
 
-	spec, err := m.machineSpec(ctx, l)
-	if err != nil {
+	if err := m.load(ctx, l); err != nil {
+		m.vacate(l.berth)
 		return nil, err
 	}
-	namespace, err := network.New()
-	if err != nil {
-		return nil, api.Errorf(api.CodeHostNotReady, "%v: run `hostd doctor`", err)
-	}
-	l.stages.Done("network")
-	spec.Enter = namespace.Enter
-	machine, err := m.Machines.Start(ctx, spec)
-	if err != nil {
-		namespace.Close()
-		return nil, guestFailed(err)
-	}
-	l.stages.Done("load")
 	failpoint.Hit(ctx, PointRestoreLoaded)
-	e := m.newExecution(l.id, l.snapshot, namespace, machine)
+	e := m.newExecution(l.id, l.snapshot, l.namespace, l.machine)
 	if err := m.greet(ctx, e, l); err != nil {
 		return nil, m.abandon(e, err)
 	}
@@ -128,10 +117,25 @@ func (m *Manager) launch(ctx context.Context, l launch) (*execution, error) {
 	return e, nil
 }
 
+// load furnishes the berth first, so that a VMM can be starting while the snapshot is looked up.
+func (m *Manager) load(ctx context.Context, l launch) error {
+	if err := m.furnish(ctx, l.berth); err != nil {
+		return err
+	}
+	l.stages.Done("prepare")
+	spec, err := m.machineSpec(ctx, l)
+	if err != nil {
+		return err
+	}
+	if err := l.machine.Start(ctx, spec); err != nil {
+		return guestFailed(err)
+	}
+	l.stages.Done("load")
+	return nil
+}
+
 func (m *Manager) machineSpec(ctx context.Context, l launch) (vmm.Spec, error) {
-	spec := vmm.Spec{ID: l.id, Images: l.snapshot.Images, Shape: vmm.Shape{
-		VCPUs: l.snapshot.VCPUs, MemoryMiB: l.snapshot.Memory.Size >> 20, Tap: network.Tap, MAC: network.GuestMAC.String(),
-	}}
+	spec := vmm.Spec{Images: l.snapshot.Images, Shape: vmm.Shape{VCPUs: l.snapshot.VCPUs, MemoryMiB: l.snapshot.Memory.Size >> 20}}
 	if l.snapshot.Live() {
 		spec.Prefetch, spec.ReadAhead = m.workingSet(ctx, l.snapshot), l.snapshot.WorkingSetIsOwn
 		return spec, nil

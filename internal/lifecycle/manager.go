@@ -53,7 +53,9 @@ type Config struct {
 	AllowPrivate []netip.Prefix
 	// ScrubInterval is the time between scrubs of the store, or 0 for none.
 	ScrubInterval time.Duration
-	Log           *slog.Logger
+	// SpareVMs is how many berths are kept furnished, for restores to take.
+	SpareVMs int
+	Log      *slog.Logger
 }
 
 // Manager runs one host's sessions. It is safe for concurrent use. Wherever a
@@ -72,6 +74,8 @@ type Manager struct {
 	// These bound the VMs that start at once. Beyond one for each core, all of
 	// them only finish later. A boot can take minutes, so no restore waits for one.
 	restores, boots *semaphore.Weighted
+	// spares has no buffer: each keepSpare waits to send its own.
+	spares chan *berth
 	// consoleMu is held to read or add to a session's console history.
 	consoleMu sync.RWMutex
 
@@ -89,6 +93,7 @@ func New(config Config) *Manager {
 		ca:         fmt.Sprintf("%x", sha256.Sum256(config.Gateway.CACert())),
 		restores:   semaphore.NewWeighted(int64(max(2, runtime.NumCPU()))),
 		boots:      semaphore.NewWeighted(int64(max(2, runtime.NumCPU()))),
+		spares:     make(chan *berth),
 		executions: map[string]*execution{},
 		builds:     map[string]context.CancelCauseFunc{},
 	}

@@ -25,11 +25,16 @@ var (
 	Actions = prometheus.NewCounterVec(prometheus.CounterOpts{
 		Name: "cairn_actions_total", Help: "Actions that this host sent, by what came of sending: done, void or in_doubt.",
 	}, []string{"outcome"})
+
+	// Spares counts the VMs that wait for a guest.
+	Spares = prometheus.NewGauge(prometheus.GaugeOpts{
+		Name: "cairn_spare_vms", Help: "VMs that are prepared ahead, and that the next restores will take.",
+	})
 )
 
 // Collectors returns everything in this package.
 func Collectors() []prometheus.Collector {
-	return []prometheus.Collector{stageSeconds, Requests, Actions}
+	return []prometheus.Collector{stageSeconds, Requests, Actions, Spares}
 }
 
 // Stages times the consecutive stages of one operation.

@@ -41,7 +41,7 @@ func TestRefusalNamesTheLimitAndItsFlag(t *testing.T) {
 		{FreeMiB: 1 << 40}: {"MiB of space left", "--min-free-mib"},
 	} {
 		h := &Host{Limits: limits, Dir: filepath.Join(t.TempDir(), "jails")}
-		_, err := h.Start(t.Context(), Spec{Shape: Shape{VCPUs: 4, MemoryMiB: 512}})
+		err := h.reserve("refused", Shape{VCPUs: 4, MemoryMiB: 512})
 		for _, word := range words {
 			if !api.HasCode(err, api.CodeNoCapacity) || !strings.Contains(err.Error(), word) {
 				t.Errorf("%+v: got %v, want a refusal that says %q", limits, err, word)

@@ -33,7 +33,7 @@ func cgroupLimits(driver Driver, shape Shape) cgroup.Limits {
 }
 
 func (m *Machine) recallClaim() error {
-	_ = m.jail.recall(noteClaim, &m.claim) // until the note is whole, nothing is claimed
+	_ = m.jail.recall(noteClaim, &m.claim) // until there is a note, nothing is claimed
 	if m.claim.Version > jailVersion {
 		return fmt.Errorf("the jail %s has format %d, and this Cairn reads %d: use the newer hostd, or run its `hostd shutdown` first",
 			m.jail.Dir, m.claim.Version, jailVersion)
@@ -41,10 +41,19 @@ func (m *Machine) recallClaim() error {
 	return nil
 }
 
-func (m *Machine) stake(shape Shape) error {
-	m.claim = claim{Version: jailVersion, MemoryMiB: shape.MemoryMiB, Cgroup: cgroup.New(m.host.Dir, m.jail.ID)}
+// stake makes the machine's cgroup, which has no limits until it has a guest.
+func (m *Machine) stake() error {
+	m.claim = claim{Version: jailVersion, Cgroup: cgroup.New(m.host.Dir, m.jail.ID)}
 	if err := m.jail.note(noteClaim, m.claim); err != nil {
 		return err
 	}
-	return m.claim.Cgroup.Create(cgroupLimits(m.host.Driver, shape))
+	return m.claim.Cgroup.Create()
+}
+
+func (m *Machine) limit(shape Shape) error {
+	m.claim.MemoryMiB = shape.MemoryMiB
+	if err := m.jail.note(noteClaim, m.claim); err != nil {
+		return err
+	}
+	return m.claim.Cgroup.Limit(cgroupLimits(m.host.Driver, shape))
 }

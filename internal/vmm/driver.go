@@ -16,6 +16,9 @@ type Driver interface {
 	PrivateMemory() bool
 	// OverheadMiB is the most memory that the VMM needs beside its guest's.
 	OverheadMiB() int64
+	// StartsBlank is true if the VMM can start before its guest is known. Command
+	// is then given no shape, and the jail's files arrive before Boot or Load.
+	StartsBlank() bool
 
 	// Command is the VMM's argument list, to be run in the jail's root. One
 	// argument is jail.ID. The VMM must listen on FileSocket, and must run as
@@ -49,8 +52,13 @@ type Control interface {
 type Shape struct {
 	VCPUs     int
 	MemoryMiB int64
-	Tap       string
-	MAC       string
+}
+
+// Network is a VM's network namespace, and its device there.
+type Network struct {
+	Tap, MAC string
+	// Enter calls a function inside the namespace.
+	Enter func(func() error) error
 }
 
 // KernelArgs suit every driver. A guest that panics ends its VMM at once. A

@@ -45,36 +45,19 @@ type WorkingSet struct {
 	Disk   []pager.Range `json:"disk,omitempty"`
 }
 
-// Spec describes a machine to start.
+// Spec describes the guest to start.
 type Spec struct {
-	// ID is the execution's.
-	ID       string
 	Images   Images
 	Prefetch WorkingSet
 	// ReadAhead takes Prefetch's memory all the way into the kernel's cache. The
 	// machine's Stats then count all of it as touched, so it teaches nothing.
 	ReadAhead bool
 	Shape     Shape
-	// Enter calls a function inside the machine's network namespace.
-	Enter func(func() error) error
 
 	// These are for images that are not live. Format may be nil.
 	Kernel    string
 	Initramfs func(io.Writer) error
 	Format    func(ctx context.Context, disk string) error
-}
-
-// Start restores or boots a machine. If it fails, it leaves nothing. It
-// refuses one that would exceed the host's limits, as Admit does.
-func (h *Host) Start(ctx context.Context, spec Spec) (*Machine, error) {
-	if err := h.reserve(spec.ID, spec.Shape); err != nil {
-		return nil, err
-	}
-	m := h.machine(spec.ID)
-	if err := m.start(ctx, spec); err != nil {
-		return nil, errors.Join(m.Explain(ctx, err), m.Remove(ctx))
-	}
-	return m, nil
 }
 
 // Find returns the machine of an execution that an earlier hostd started. Its

@@ -49,8 +49,9 @@ type Jail struct {
 	// ID is the execution's, in the alphabet that the jailer allows.
 	ID  string
 	Dir string
-	// UID is the user and group that the VMM is to run as. Only a start knows it.
-	UID int
+	// UID is the user and group that the VMM is to run as. Only a start knows it, or Network.
+	UID     int
+	Network Network
 }
 
 // Root is the VMM's root directory.
@@ -64,6 +65,10 @@ func (j *Jail) console() string { return filepath.Join(j.Dir, "console", "consol
 func (j *Jail) make(firstUID int) error {
 	if err := mountMemory(j.Root(), rootOptions); err != nil {
 		return err
+	}
+	// What is bound here later must reach a VMM that already has its own mount namespace.
+	if err := unix.Mount("", j.Root(), "", unix.MS_SHARED, ""); err != nil {
+		return fmt.Errorf("share the mount on %s: %w", j.Root(), err)
 	}
 	var root unix.Stat_t
 	if err := unix.Stat(j.Root(), &root); err != nil {
@@ -101,15 +106,26 @@ func (j *Jail) bindReadOnly(source, name string) error {
 		return err
 	}
 	const flags = unix.MS_REMOUNT | unix.MS_BIND | unix.MS_RDONLY | unix.MS_NOSUID | unix.MS_NODEV | unix.MS_NOEXEC
-	return os.NewSyscallError("mount "+source+" read-only", unix.Mount("", j.path(name), "", flags, ""))
+	path := j.path(name)
+	err := unix.Mount("", path, "", flags, "")
+	if err == nil {
+		// New flags do not reach other mount namespaces, but a new mount takes its flags there.
+		err = unix.Mount(path, path, "", unix.MS_BIND, "")
+	}
+	return os.NewSyscallError("mount "+source+" read-only", err)
 }
 
+// note replaces any earlier one whole. It need not outlast the host's power, as the VM will not.
 func (j *Jail) note(name string, value any) error {
 	text, err := json.Marshal(value)
 	if err != nil {
 		return err
 	}
-	return os.WriteFile(filepath.Join(j.Dir, name), text, 0o600)
+	path := filepath.Join(j.Dir, name)
+	if err := os.WriteFile(path+".new", text, 0o600); err != nil {
+		return err
+	}
+	return os.Rename(path+".new", path)
 }
 
 func (j *Jail) recall(name string, value any) error {

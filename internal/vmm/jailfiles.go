@@ -13,7 +13,7 @@ import (
 // maxState is far more than the device state of the largest VM.
 const maxState = 16 << 20
 
-// open is the only way into a jail whose VMM has started. hostd is root, and a
+// open is the only way into a jail whose guest has started. hostd is root, and a
 // guest that has taken over its VMM may have put a link or a pipe under any name.
 func (j *Jail) open(name string, flags int, kind fs.FileMode) (*os.File, error) {
 	fd, err := unix.Open(j.path(name), flags|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_CLOEXEC, 0o600)

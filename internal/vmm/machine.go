@@ -37,8 +37,13 @@ func (m *Machine) PID() int { return m.process.Pid }
 // ConsolePath is the file that the guest's console and the VMM's own errors go to.
 func (m *Machine) ConsolePath() string { return m.jail.console() }
 
-// Exited is closed when the VMM ends. The machine must have been alive.
-func (m *Machine) Exited() <-chan struct{} { return m.process.exited }
+// Exited is closed when the VMM ends. It is nil if there is none yet.
+func (m *Machine) Exited() <-chan struct{} {
+	if m.process == nil {
+		return nil
+	}
+	return m.process.exited
+}
 
 // WhileAlive returns a context that also ends when the VMM does.
 func (m *Machine) WhileAlive(ctx context.Context) (context.Context, context.CancelFunc) {

@@ -1,39 +1,33 @@
 package vmm
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"io"
-	"net"
 	"os"
 	"time"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
-	"github.com/cairn-runtime/terraform-provider-cairn/internal/failpoint"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/pager"
 )
 
-// The failpoints of a start.
-const (
-	// PointClaimed is after the jail and the cgroup are made, before any volume is open.
-	PointClaimed = "vmm.claimed"
-	// PointSpawned is after the VMM's process is started, before it is confined or has a guest.
-	PointSpawned = "vmm.spawned"
-)
+// Start restores or boots a guest in a prepared machine, which is then of no use to
+// another. It refuses a guest that would exceed the host's limits, as Admit does.
+func (m *Machine) Start(ctx context.Context, spec Spec) error {
+	if err := m.host.reserve(m.id, spec.Shape); err != nil {
+		return err
+	}
+	if err := m.start(ctx, spec); err != nil {
+		return m.Explain(ctx, err)
+	}
+	return nil
+}
 
 func (m *Machine) start(ctx context.Context, spec Spec) (err error) {
 	driver, boot := m.host.Driver, !spec.Images.Live()
-	if err := m.jail.make(cmp.Or(m.host.FirstUID, DefaultFirstUID)); err != nil {
+	if err := m.limit(spec.Shape); err != nil {
 		return err
 	}
-	if err := m.jail.note(notePlatform, driver.Platform()); err != nil {
-		return err
-	}
-	if err := m.stake(spec.Shape); err != nil {
-		return err
-	}
-	failpoint.Hit(ctx, PointClaimed)
 	if err := m.openVolumes(ctx, spec); err != nil {
 		return err
 	}
@@ -45,18 +39,18 @@ func (m *Machine) start(ctx context.Context, spec Spec) (err error) {
 	} else {
 		err = m.prepareLoad(ctx, spec)
 	}
+	if err == nil && m.process == nil {
+		err = m.spawn(ctx, spec.Shape, boot)
+	}
 	if err != nil {
 		return err
 	}
-	if err := spec.Enter(func() error { return m.startVMM(spec.Shape, boot) }); err != nil {
-		return fmt.Errorf("start %s: %w", driver.Platform().VMM, err)
-	}
-	failpoint.Hit(ctx, PointSpawned)
-	ctx, cancel := m.WhileAlive(ctx)
-	defer cancel()
-	if err := m.awaitSocket(ctx); err != nil {
+	m.host.occupy(m.id, spec.Shape.MemoryMiB, m.process)
+	if err := m.AwaitVMM(ctx); err != nil {
 		return err
 	}
+	ctx, cancel := m.WhileAlive(ctx)
+	defer cancel()
 	if !boot {
 		return driver.Load(ctx, m.jail)
 	}
@@ -64,21 +58,6 @@ func (m *Machine) start(ctx context.Context, spec Spec) (err error) {
 		return err
 	}
 	return os.Remove(m.jail.path(FileInitramfs)) // it takes memory
-}
-
-// startVMM is called in the machine's network namespace.
-func (m *Machine) startVMM(shape Shape, boot bool) error {
-	if err := giveTap(shape.Tap, m.jail.UID); err != nil {
-		return err
-	}
-	argv, err := m.host.Driver.Command(m.jail, shape, boot)
-	if err != nil {
-		return err
-	}
-	if m.process, err = startProcess(m.jail, argv, m.claim.Cgroup); err == nil {
-		m.host.occupy(m.id, shape.MemoryMiB, m.process)
-	}
-	return err
 }
 
 func (m *Machine) openVolumes(ctx context.Context, spec Spec) error {
@@ -126,18 +105,6 @@ func (m *Machine) prepareLoad(ctx context.Context, spec Spec) error {
 	return m.jail.give(FileState, func(w io.Writer) error {
 		_, err := w.Write(state)
 		return err
-	})
-}
-
-func (m *Machine) awaitSocket(ctx context.Context) error {
-	return Poll(ctx, func() (bool, error) {
-		return m.jail.Socket(func(path string) error {
-			conn, err := net.Dial("unix", path)
-			if err == nil {
-				conn.Close()
-			}
-			return err
-		}) == nil, nil
 	})
 }
 

@@ -1,18 +1,13 @@
 package main
 
 import (
-	"context"
 	"fmt"
-	"io"
-	"net"
-	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
 	"runtime"
 	"strconv"
-	"strings"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/testhost/pattern"
@@ -90,20 +85,10 @@ var captureSum = regexp.MustCompile(`cairn_stage_seconds_sum\{operation="capture
 // captureSeconds returns all the time that hostd has spent in each stage of a capture.
 func (l *lab) captureSeconds() map[string]float64 {
 	seconds := map[string]float64{}
-	for _, found := range captureSum.FindAllStringSubmatch(l.metrics(), -1) {
+	for _, found := range captureSum.FindAllStringSubmatch(l.hostd.Metrics(l.step), -1) {
 		seconds[found[1]] = must(strconv.ParseFloat(found[2], 64))
 	}
 	return seconds
-}
-
-func (l *lab) metrics() string {
-	transport := &http.Transport{DisableKeepAlives: true, DisableCompression: true, DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
-		return new(net.Dialer).DialContext(ctx, "unix", strings.TrimPrefix(l.hostd.Endpoint, "unix://"))
-	}}
-	resp, err := transport.RoundTrip(must(http.NewRequestWithContext(l.ctx, http.MethodGet, "http://hostd/v1/metrics", nil)))
-	check(err)
-	defer resp.Body.Close()
-	return string(must(io.ReadAll(resp.Body)))
 }
 
 func (l *lab) storeDir() string { return filepath.Join(l.hostd.DataDir, "store") }

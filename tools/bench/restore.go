@@ -1,6 +1,7 @@
 package main
 
 import (
+	"slices"
 	"time"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
@@ -12,6 +13,29 @@ func measureFork(l *lab, samples int) []report.Result {
 	byTurns(samples,
 		func() { r.Baseline = append(r.Baseline, l.timeBare(&r)) },
 		func() { r.Measured = append(r.Measured, l.timeFork(g, g.checkpointID, &r)) })
+	return []report.Result{r}
+}
+
+// measureSpare is measureFork with a spare VM. Neither side is timed while the next spare is made.
+func measureSpare(l *lab, samples int) []report.Result {
+	g, h, r := l.guest(standard), l.hostd, report.Result{Row: "spare", Unit: "ms"}
+	usual := h.Flags
+	h.Flags = slices.Concat(usual, []string{"--spare-vms", "1"})
+	h.Restart(l.whole)
+	defer func() {
+		h.Flags = usual
+		h.Restart(l.whole)
+	}()
+	fork := func(r *report.Result) float64 {
+		took := l.timeFork(g, g.checkpointID, r)
+		h.AwaitSpares(l.step, 1)
+		time.Sleep(settleTime)
+		return took
+	}
+	fork(nil) // a new hostd has read nothing yet
+	byTurns(samples,
+		func() { r.Baseline = append(r.Baseline, l.timeBare(&r)) },
+		func() { r.Measured = append(r.Measured, fork(&r)) })
 	return []report.Result{r}
 }
 

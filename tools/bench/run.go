@@ -37,6 +37,7 @@ type experiment struct {
 // "remote" is the last on its driver, since it moves the store.
 var experiments = []experiment{
 	{"fork", "", 1, 20, 15, measureFork},
+	{"spare", "", 1, 20, 15, measureSpare},
 	{"pause", "", 1, 20, 7, measurePause},
 	{"private", host.Firecracker, 1, 3, 3, measurePrivate},
 	{"depth", "", 1, 15, 9, measureDepth},

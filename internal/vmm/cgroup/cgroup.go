@@ -64,12 +64,19 @@ func (l Limits) settings(unified bool) []setting {
 	}
 }
 
-// Create makes the group, with no process in it.
-func (g Group) Create(limits Limits) error {
+// Create makes the group, with no process in it and no limits.
+func (g Group) Create() error {
 	for _, dir := range g {
 		if err := dir.make(); err != nil {
 			return fmt.Errorf("make the VM's cgroup: %w", err)
 		}
+	}
+	return nil
+}
+
+// Limit sets the limits of a group that has none.
+func (g Group) Limit(limits Limits) error {
+	for _, dir := range g {
 		for _, s := range limits.settings(dir.Unified) {
 			if !slices.Contains(dir.Controllers, s.controller) {
 				continue

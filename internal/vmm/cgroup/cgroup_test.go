@@ -1,6 +1,7 @@
 package cgroup
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -51,7 +52,7 @@ func TestRemoveEndsWhatIsLeftInAGroup(t *testing.T) {
 	jails := t.TempDir()
 	group, cmd := New(jails, "vm"), exec.Command("sleep", "600")
 	t.Cleanup(func() { _ = group.Remove() })
-	if err := group.Create(Limits{MemoryMiB: 64, CPUs: 1, Threads: 8}); err != nil || len(Existing(jails)) == 0 {
+	if err := errors.Join(group.Create(), group.Limit(Limits{MemoryMiB: 64, CPUs: 1, Threads: 8})); err != nil || len(Existing(jails)) == 0 {
 		t.Fatalf("made %q, and this host lacks %q: %v", Existing(jails), Lacking(), err)
 	}
 	cmd.SysProcAttr = &syscall.SysProcAttr{}

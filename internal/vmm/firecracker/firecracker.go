@@ -57,6 +57,9 @@ func (*Driver) PrivateMemory() bool { return true }
 // OverheadMiB has room for a full jail, and for the page cache of pages on their way in.
 func (*Driver) OverheadMiB() int64 { return 256 }
 
+// StartsBlank implements vmm.Driver.
+func (*Driver) StartsBlank() bool { return true }
+
 // Boot implements vmm.Driver.
 func (*Driver) Boot(ctx context.Context, jail *vmm.Jail, shape vmm.Shape) error {
 	return call(jail, "boot", func(c *sdk.Client) error {
@@ -78,7 +81,7 @@ func (*Driver) Boot(ctx context.Context, jail *vmm.Jail, shape vmm.Shape) error 
 			return err
 		}
 		if _, err := c.PutGuestNetworkInterfaceByID(ctx, "net", &models.NetworkInterface{
-			IfaceID: new("net"), HostDevName: &shape.Tap, GuestMac: shape.MAC,
+			IfaceID: new("net"), HostDevName: &jail.Network.Tap, GuestMac: jail.Network.MAC,
 		}); err != nil {
 			return err
 		}

@@ -61,6 +61,9 @@ func (*Driver) PrivateMemory() bool { return false }
 // OverheadMiB has room for 256 MiB of translated code, and the tables that find it.
 func (*Driver) OverheadMiB() int64 { return 768 }
 
+// StartsBlank is false, since QEMU opens memory and disk as it starts.
+func (*Driver) StartsBlank() bool { return false }
+
 // Command implements vmm.Driver.
 func (d *Driver) Command(jail *vmm.Jail, shape vmm.Shape, boot bool) ([]string, error) {
 	args := []string{
@@ -71,8 +74,8 @@ func (d *Driver) Command(jail *vmm.Jail, shape vmm.Shape, boot bool) ([]string, 
 		"-object", fmt.Sprintf("memory-backend-file,id=ram,share=on,mem-path=%s,size=%dM", vmm.FileMemory, shape.MemoryMiB),
 		"-drive", "if=none,id=disk,format=raw,cache=writeback,file.locking=off,file=" + vmm.FileDisk,
 		"-device", "virtio-blk-device,drive=disk",
-		"-netdev", "tap,id=net,script=no,downscript=no,ifname=" + shape.Tap,
-		"-device", "virtio-net-device,netdev=net,guest_announce=off,mac=" + shape.MAC,
+		"-netdev", "tap,id=net,script=no,downscript=no,ifname=" + jail.Network.Tap,
+		"-device", "virtio-net-device,netdev=net,guest_announce=off,mac=" + jail.Network.MAC,
 		"-serial", "stdio",
 		"-qmp", "unix:" + vmm.FileSocket + ",server=on,wait=off",
 	}

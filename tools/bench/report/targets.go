@@ -29,7 +29,8 @@ type target struct {
 
 var targets = []target{
 	{"fork", "Fork to first response, against the bare VMM", ratioAtMost, 1.25, 50},
-	{"cold", "The same, against cold creation", timesFaster, 10, 0},
+	{"spare", "The same, with a spare VM waiting", ratioAtMost, 1.25, 50},
+	{"cold", "Fork to first response, against cold creation", timesFaster, 10, 0},
 	{"remote", "Cache empty, slow store, against fetching it all first", timesFaster, 5, 0},
 	{"prefetch", "Cache empty, with prefetch against without", timesFaster, 4, 0},
 	{"size", "Restore of a 4 GiB guest, against 256 MiB", ratioAtMost, 1.2, 0},
