@@ -17,10 +17,15 @@ type berth struct {
 
 func newBerth() *berth { return &berth{id: api.NewID("exe")} }
 
-// furnish gives a berth its namespace and its machine, unless it has them.
+// furnish gives a berth its namespace and its machine, unless it has them in working order.
 func (m *Manager) furnish(ctx context.Context, b *berth) (err error) {
 	if b.machine != nil {
-		return nil
+		select {
+		case <-b.machine.Exited(): // a spare can die after it is taken, while its restore is in the queue
+			m.vacate(b)
+		default:
+			return nil
+		}
 	}
 	if b.namespace, err = network.New(); err != nil {
 		return api.Errorf(api.CodeHostNotReady, "%v: run `hostd doctor`", err)
@@ -40,4 +45,5 @@ func (m *Manager) vacate(b *berth) {
 	if b.namespace != nil {
 		b.namespace.Close()
 	}
+	*b = berth{id: b.id}
 }

@@ -101,18 +101,21 @@ func (j *Jail) bind(source, name string) error {
 	return nil
 }
 
+// bindReadOnly goes by way of another name, because a change of flags does not reach
+// other mount namespaces, and a new mount takes its flags with it.
 func (j *Jail) bindReadOnly(source, name string) error {
-	if err := j.bind(source, name); err != nil {
+	const flags = unix.MS_REMOUNT | unix.MS_BIND | unix.MS_RDONLY | unix.MS_NOSUID | unix.MS_NODEV | unix.MS_NOEXEC
+	interim := j.path(name + ".interim")
+	if err := j.bind(source, filepath.Base(interim)); err != nil {
 		return err
 	}
-	const flags = unix.MS_REMOUNT | unix.MS_BIND | unix.MS_RDONLY | unix.MS_NOSUID | unix.MS_NODEV | unix.MS_NOEXEC
-	path := j.path(name)
-	err := unix.Mount("", path, "", flags, "")
-	if err == nil {
-		// New flags do not reach other mount namespaces, but a new mount takes its flags there.
-		err = unix.Mount(path, path, "", unix.MS_BIND, "")
+	if err := unix.Mount("", interim, "", flags, ""); err != nil {
+		return os.NewSyscallError("mount "+source+" read-only", err)
 	}
-	return os.NewSyscallError("mount "+source+" read-only", err)
+	if err := j.bind(interim, name); err != nil {
+		return err
+	}
+	return errors.Join(os.NewSyscallError("unmount "+interim, unix.Unmount(interim, unix.MNT_DETACH)), os.Remove(interim))
 }
 
 // note replaces any earlier one whole. It need not outlast the host's power, as the VM will not.

@@ -95,3 +95,23 @@ func TestJailWorksInANodevNoexecDirectory(t *testing.T) {
 		t.Errorf("the root has the flags %#x, under which the jailer fails", root.Flags)
 	}
 }
+
+// Under systemd every mount is shared, so one made on a bound file would also appear on the original.
+func TestReadOnlyBindLeavesItsSourceAlone(t *testing.T) {
+	dir := t.TempDir()
+	source := filepath.Join(dir, "vmlinux")
+	check(t, unix.Mount("test", dir, "tmpfs", 0, ""))
+	defer func() { check(t, unix.Unmount(dir, unix.MNT_DETACH)) }()
+	check(t, unix.Mount("", dir, "", unix.MS_SHARED, ""), os.WriteFile(source, []byte("old"), 0o644))
+	gone, stays := newJail(t), newJail(t)
+	check(t, gone.bindReadOnly(source, FileKernel), stays.bindReadOnly(source, FileKernel))
+	check(t, os.WriteFile(source, []byte("new"), 0o644), gone.unmount())
+	if err := os.WriteFile(stays.path(FileKernel), nil, 0o644); !errors.Is(err, unix.EROFS) {
+		t.Errorf("writing to the jail's kernel: %v", err)
+	}
+	text, err := os.ReadFile(stays.path(FileKernel))
+	files, listErr := os.ReadDir(stays.Root())
+	if check(t, err, listErr); string(text) != "new" || len(files) != 1 {
+		t.Errorf("the jail holds %v, and its kernel reads %q", files, text)
+	}
+}

@@ -63,9 +63,13 @@ func (j *Jail) give(name string, fill func(io.Writer) error) error {
 	}
 	if err := file.Chown(j.UID, j.UID); err != nil {
 		file.Close()
-		return fmt.Errorf("%w: this host has no user ID %d, so pass hostd a --first-vm-uid that it has", err, j.UID)
+		return j.noSuchUser(err)
 	}
 	return errors.Join(fill(file), file.Close())
+}
+
+func (j *Jail) noSuchUser(err error) error {
+	return fmt.Errorf("%w: this host has no user ID %d, so pass hostd a --first-vm-uid that it has", err, j.UID)
 }
 
 func (j *Jail) readState() ([]byte, error) {

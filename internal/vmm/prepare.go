@@ -50,7 +50,7 @@ func (m *Machine) prepare(ctx context.Context) error {
 func (m *Machine) spawn(ctx context.Context, shape Shape, boot bool) error {
 	driver := m.host.Driver
 	err := m.jail.Network.Enter(func() error {
-		if err := giveTap(m.jail.Network.Tap, m.jail.UID); err != nil {
+		if err := m.jail.giveTap(); err != nil {
 			return err
 		}
 		argv, err := driver.Command(m.jail, shape, boot)

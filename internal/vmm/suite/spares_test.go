@@ -67,12 +67,15 @@ func TestRestoresTakeSpareVMs(t *testing.T) {
 
 	t.Run("after every VMM dies, a live one boots the session", func(t *testing.T) {
 		h.AwaitSpares(t, 2)
-		vmms := len(h.VMMs())
+		killed := h.VMMs()
 		h.KillVMMs(t)
 		testhost.Eventually(t, "the crash is noticed", func() bool {
 			return testhost.Must(h.Client.Sessions.Get(t.Context(), s.ID))(t).Health == api.HealthCrashed
 		})
-		testhost.Eventually(t, "the spares have their VMMs again", func() bool { return len(h.VMMs()) == vmms-1 })
+		testhost.Eventually(t, "the spares have their VMMs again", func() bool {
+			now := h.VMMs()
+			return len(now) == len(killed)-1 && !slices.ContainsFunc(now, func(pid int) bool { return slices.Contains(killed, pid) })
+		})
 		h.AwaitSpares(t, 2)
 		spares := jailed(t, h)
 		s = h.Desire(t, s, api.DesiredActive)
