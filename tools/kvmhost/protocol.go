@@ -31,7 +31,8 @@ const scratch = "/scratch"
 func newJob(args []string) (job, error) {
 	dir, err := os.Getwd()
 	j := job{Args: args, Dir: dir, Env: []string{"TMPDIR=" + scratch, "HOME=" + scratch + "/home"}}
-	// Emulated, Go's own vector code is slower than its plain code. BLAKE3's is not, and stays on.
+	// Emulated, Go's own vector code is slower than its plain code. BLAKE3's stays on: it is
+	// twice as fast as its plain code on some processors, and half as fast on others.
 	j.Env = append(j.Env, "GODEBUG=cpu.avx2=off,cpu.aes=off")
 	for _, variable := range os.Environ() {
 		for _, prefix := range []string{"PATH=", "CAIRN_", "TF_", "CHECKPOINT_"} {
