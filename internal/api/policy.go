@@ -33,6 +33,7 @@ type EgressRule struct {
 	Lane                string               `json:"lane,omitempty"`
 	OnDivergence        string               `json:"on_divergence,omitempty"`
 	NoEffectStatuses    []int                `json:"no_effect_statuses,omitempty"`
+	DoubtStatuses       []int                `json:"doubt_statuses,omitempty"`
 	UpstreamIdempotency *UpstreamIdempotency `json:"upstream_idempotency,omitempty"`
 }
 

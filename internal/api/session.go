@@ -89,6 +89,8 @@ type Session struct {
 	Health Health       `json:"health"`
 	// Error is why the session failed or crashed, or why it could not resume.
 	Error *Problem `json:"error,omitempty"`
+	// Troubles is what is wrong with a session that still has its VM.
+	Troubles []Trouble `json:"troubles,omitempty"`
 	// HostID is the host that runs the session or, at rest, looks after it.
 	HostID string `json:"host_id"`
 	// ExecutionID and Epoch belong to the latest execution. The ledger refuses

@@ -30,6 +30,7 @@ const (
 	MaxInlineBytes = 256 << 10
 
 	DefaultReadyTimeout Duration = "2m"
+	DefaultBuildTimeout Duration = "1h"
 )
 
 // TemplateState is how far a template's build has come.
@@ -52,6 +53,8 @@ type TemplateSpec struct {
 	ImageArchive string `json:"image_archive,omitempty"`
 	// BuildPolicyID says what the build may reach, and gives sessions nothing.
 	BuildPolicyID string `json:"build_policy_id,omitempty"`
+	// BuildTimeout ends a build that takes longer. Empty means DefaultBuildTimeout.
+	BuildTimeout Duration `json:"build_timeout,omitempty"`
 
 	VCPUs     int               `json:"vcpus,omitempty"`
 	MemoryMiB int               `json:"memory_mib,omitempty"`
@@ -121,6 +124,8 @@ type TemplateUpdate struct {
 	Shared *bool `json:"shared,omitempty"`
 	// BuildPolicyID cannot change while the build runs. "" means none.
 	BuildPolicyID *string `json:"build_policy_id,omitempty"`
+	// BuildTimeout is only remembered: it does not change a build that has begun.
+	BuildTimeout *Duration `json:"build_timeout,omitempty"`
 }
 
 // Upload is a file that hostd holds for templates to use.
