@@ -29,9 +29,10 @@ func (a *app) check() *cobra.Command {
 	var full bool
 	cmd := &cobra.Command{
 		Use:   "check [--full]",
-		Short: "Look for damaged checkpoints, crashed sessions and actions in doubt",
-		Long: `Look for damaged checkpoints, crashed sessions and actions in doubt in the
-project. It changes nothing, wakes no session, and needs only a read-only token.
+		Short: "Look for damaged checkpoints, sessions in trouble and actions in doubt",
+		Long: `Look for damaged checkpoints, sessions that are crashed or in trouble, and
+actions in doubt in the project. It changes nothing, wakes no session, and needs
+only a read-only token.
 
 It exits with 0 if all is well, 2 if it found something, and 1 if it could not look.`,
 		Example: "  cairn check --project payments || notify-on-call",
@@ -48,7 +49,7 @@ It exits with 0 if all is well, 2 if it found something, and 1 if it could not l
 			}
 		}
 		if len(report.Findings) == 0 {
-			return a.report(report, "Project %s is well: %s whole, no session crashed, no action in doubt.", report.Project, count(report.Checkpoints, "checkpoint"))
+			return a.report(report, "Project %s is well: %s whole, no session crashed or in trouble, no action in doubt.", report.Project, count(report.Checkpoints, "checkpoint"))
 		}
 		if a.json {
 			return exitError{code: exitDamaged, err: a.printJSON(report)}
@@ -80,9 +81,7 @@ func (a *app) checkCheckpoints(ctx context.Context, report *checkReport) error {
 func (a *app) checkSessions(ctx context.Context, report *checkReport) error {
 	sessions, err := a.client.Sessions.List(ctx)
 	for _, s := range sessions {
-		if s.State == api.SessionCrashed {
-			report.Findings = append(report.Findings, finding{"session", s.ID, s.Name, string(s.State), "see `cairn session show " + s.Name + "`"})
-		}
+		report.Findings = append(report.Findings, sessionFindings(s)...)
 	}
 	return err
 }

@@ -68,7 +68,7 @@ func Main(version string, args []string, in io.Reader, out, errOut io.Writer) in
 	if exit.err != nil {
 		// A failed boot quotes the guest's console, line by line.
 		for line := range strings.Lines("cairn: " + exit.err.Error()) {
-			fmt.Fprintln(errOut, printable(strings.ReplaceAll(strings.TrimRight(line, "\r\n"), "\t", "  ")))
+			fmt.Fprintln(errOut, printable(plainLine(line)))
 		}
 	}
 	return exit.code

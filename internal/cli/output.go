@@ -125,6 +125,9 @@ func flatten(at string, value []byte) (rows [][]string, err error) {
 	if !isObject && !bytes.HasPrefix(value, []byte("[{")) {
 		text := string(value)
 		_ = json.Unmarshal(value, &text) // only a string has quotes to lose
+		if strings.HasSuffix(at, ".detail") && text != "" {
+			return detailRows(at, text), nil
+		}
 		return [][]string{{at, text}}, nil
 	}
 	decoder := json.NewDecoder(bytes.NewReader(value))
@@ -151,6 +154,21 @@ func flatten(at string, value []byte) (rows [][]string, err error) {
 		rows = append(rows, nested...)
 	}
 	return rows, nil
+}
+
+// detailRows gives each line of an explanation a row. All are in the column of
+// values, so a guest's console cannot pass for a field.
+func detailRows(name, text string) (rows [][]string) {
+	for line := range strings.Lines(text) {
+		rows = append(rows, []string{name, cmp.Or(plainLine(line), " ")})
+		name = " "
+	}
+	return rows
+}
+
+// plainLine drops a line's ending, and turns its tabs into spaces.
+func plainLine(line string) string {
+	return strings.ReplaceAll(strings.TrimRight(line, "\r\n"), "\t", "  ")
 }
 
 // when formats a time for a table, in the local zone.

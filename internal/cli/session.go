@@ -103,7 +103,7 @@ func (a *app) sessionTable(ctx context.Context) table[api.Session] {
 	return table[api.Session]{
 		headings: []string{"NAME", "ID", "STATE", "TEMPLATE", "FORK OF", "POLICY", "CREATED"},
 		row: func(s api.Session) []string {
-			return []string{s.Name, s.ID, string(s.State), template(s.TemplateID), checkpoint(s.CheckpointID), policy(s.PolicyID), when(s.CreatedAt)}
+			return []string{s.Name, s.ID, sessionState(s), template(s.TemplateID), checkpoint(s.CheckpointID), policy(s.PolicyID), when(s.CreatedAt)}
 		},
 	}
 }

@@ -24,9 +24,10 @@ type node struct {
 	// StoredBytes is what a checkpoint added to the store.
 	StoredBytes int64 `json:"stored_bytes,omitempty"`
 	// Actions counts those that a session made itself, InDoubt among them.
-	Actions  int     `json:"actions,omitempty"`
-	InDoubt  int     `json:"in_doubt,omitempty"`
-	Children []*node `json:"children,omitempty"`
+	Actions  int           `json:"actions,omitempty"`
+	InDoubt  int           `json:"in_doubt,omitempty"`
+	Troubles []api.Trouble `json:"troubles,omitempty"`
+	Children []*node       `json:"children,omitempty"`
 
 	// parents is the IDs that it could hang from, nearest first. The last is its template.
 	parents []string
@@ -89,6 +90,7 @@ func (l lineage) nodes() (nodes []*node) {
 	}
 	for _, s := range l.sessions {
 		n := &node{Kind: "session", ID: s.ID, Name: s.Name, State: string(s.State), CreatedAt: s.CreatedAt, parents: []string{s.CheckpointID, s.TemplateID}}
+		n.Troubles = s.Troubles
 		if s.CheckpointID != "" {
 			n.Kind = "fork"
 		}
@@ -148,7 +150,7 @@ func (n *node) draw(rows [][]string, branch, indent string) [][]string {
 	if n.InDoubt > 0 {
 		actions = append(actions, "("+number(n.InDoubt)+" in doubt)")
 	}
-	rows = append(rows, []string{branch + cmp.Or(n.Name, n.ID), n.Kind, n.State, size, strings.Join(actions, " ")})
+	rows = append(rows, []string{branch + cmp.Or(n.Name, n.ID), n.Kind, markState(n.State, n.Troubles), size, strings.Join(actions, " ")})
 	for i, child := range n.Children {
 		if i < len(n.Children)-1 {
 			rows = child.draw(rows, indent+"├─ ", indent+"│  ")
