@@ -159,11 +159,20 @@ func (c TemplateCreate) Validate() error {
 	return v.Err()
 }
 
+// Validate checks the fields that are set.
+func (u TemplateUpdate) Validate() error {
+	var v Validator
+	v.Nest("", u.MetaUpdate.Validate())
+	v.Nest("build_timeout", deref(u.BuildTimeout).Validate())
+	return v.Err()
+}
+
 // Validate checks all that can be known without a host.
 func (s TemplateSpec) Validate() error {
 	var v Validator
 	s = s.WithDefaults()
 	v.image(s)
+	v.Nest("build_timeout", s.BuildTimeout.Validate())
 	v.between("vcpus", s.VCPUs, 1, MaxVCPUs)
 	v.between("memory_mib", s.MemoryMiB, MinMemoryMiB, MaxMemoryMiB)
 	v.between("disk_mib", s.DiskMiB, MinDiskMiB, MaxDiskMiB)

@@ -43,6 +43,7 @@ func (a *app) templateCreate() *cobra.Command {
 	flags.IntVar(&create.DiskMiB, "disk", api.DefaultDiskMiB, "the size of the sparse disk, in `MIB`")
 	flags.StringArrayVar(&create.Setup, "setup", nil, "a shell `COMMAND` to run as root (repeatable)")
 	flags.StringVar(&create.BuildPolicyID, "build-policy", "", "the `POLICY` that says what the build may reach (default nothing)")
+	flags.StringVar((*string)(&create.BuildTimeout), "build-timeout", "", "end the build after this `DURATION` (default "+string(api.DefaultBuildTimeout)+")")
 	flags.BoolVar(&create.Shared, "shared", false, "let every project start sessions from it")
 	flags.StringArrayVar(&typed.env, "env", nil, "an environment variable, as `KEY=VALUE` (repeatable)")
 	flags.StringArrayVar(&typed.labels, "label", nil, "a label, as `KEY=VALUE` (repeatable)")

@@ -29,6 +29,8 @@ type Kind[M any] struct {
 	Unnamed    bool
 	// RunsGuests makes creation warn of emulation.
 	RunsGuests bool
+	// CreateWait, if set, lengthens the default time-out of creation.
+	CreateWait Wait
 
 	// Validate checks a configuration, and need not mind unknown values.
 	Validate func(config M) error

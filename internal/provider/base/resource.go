@@ -63,7 +63,7 @@ func (r *kindResource[M]) Schema(ctx context.Context, _ resource.SchemaRequest, 
 		MarkdownDescription: r.kind.Description,
 		Attributes:          r.attributes(),
 		Blocks: map[string]schema.Block{"timeouts": timeouts.Block(ctx, timeouts.Opts{
-			Create: true, CreateDescription: DescribeTimeout("creation"),
+			Create: true, CreateDescription: r.kind.CreateWait.describe("creation"),
 			Read: true, ReadDescription: DescribeTimeout("a refresh"),
 			Update: true, UpdateDescription: DescribeTimeout("an update"),
 			Delete: true, DeleteDescription: DescribeTimeout("deletion"),
@@ -148,9 +148,13 @@ func (r *kindResource[M]) run(ctx context.Context, do func(context.Context, *Op[
 	if wanted.IsNull() {
 		wanted = c.state.Raw
 	}
+	var wait Wait
+	if c.step == stepCreate {
+		wait = r.kind.CreateWait
+	}
 	s, err := tfvalue.Decode[subject](wanted)
 	if err == nil {
-		err = Within(tflog.SetField(ctx, "cairn_id", s.ID), wanted, c.step, func(ctx context.Context) error {
+		err = wait.within(tflog.SetField(ctx, "cairn_id", s.ID), wanted, c.step, func(ctx context.Context) error {
 			return r.perform(ctx, do, c, &Op[M]{ID: s.ID, Diagnostics: c.diags, saved: wanted, state: c.state})
 		})
 	}

@@ -56,6 +56,7 @@ func ruleAttributes() map[string]schema.Attribute {
 		"on_divergence": base.Text("Who may let a session write although it missed an earlier write in this lane: `operator` (the default), " +
 			"`agent`, or `allow` for no hold at all."),
 		"no_effect_statuses": list(types.Int64Type, "Further statuses by which this service says that it did nothing, so that a retry is sent."),
+		"doubt_statuses":     list(types.Int64Type, "Statuses that usually mean that nothing was done, but that this service may send after it has acted. They put the write in doubt."),
 		"upstream_idempotency": schema.SingleNestedAttribute{
 			MarkdownDescription: "Declares that the service acts once for each value of a header, so that a request in doubt can be sent again.",
 			Optional:            true,

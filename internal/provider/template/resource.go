@@ -21,6 +21,7 @@ func New() resource.Resource {
 		Description: "A snapshot that sessions start from. The build boots an image once, sets it up, and captures it when its workload is ready. Sessions and checkpoints outlive their template.",
 		Attributes:  attributes(),
 		RunsGuests:  true,
+		CreateWait:  base.Wait{Attribute: "build_timeout", Default: api.DefaultBuildTimeout},
 		Validate:    validate,
 		Plan:        plan,
 		Create:      create,
@@ -29,6 +30,7 @@ func New() resource.Resource {
 			return op.SaveResult(op.Client.Templates.Update(ctx, op.ID, api.TemplateUpdate{
 				MetaUpdate:    op.MetaUpdate(op.Plan.Naming),
 				BuildPolicyID: base.IfChanged(op, "build_policy_id", op.Plan.BuildPolicyID),
+				BuildTimeout:  base.IfChanged(op, "build_timeout", op.Plan.BuildTimeout),
 				Shared:        base.IfChanged(op, "shared", op.Plan.Shared),
 			}))
 		},

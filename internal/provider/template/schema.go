@@ -31,6 +31,7 @@ func attributes() map[string]schema.Attribute {
 		"image_archive":        base.Text("A local root filesystem tar, `docker save` file or OCI layout (a directory or a tar) to upload. A tar may be compressed. Its content is tracked, so changing it replaces the template and moving it does not."),
 		"image_archive_sha256": schema.StringAttribute{MarkdownDescription: "The SHA-256 of `image_archive`.", Computed: true},
 		"build_policy_id":      base.Text("What the guest may reach during the build, where writes that need a ledger are refused. With no policy it reaches nothing. A change rebuilds nothing.", base.MustBeID()),
+		"build_timeout":        base.Text(fmt.Sprintf("How long the build may take before hostd ends it. Defaults to `%s`. A change rebuilds nothing.", api.DefaultBuildTimeout), base.SameDuration()),
 		"shared":               base.Flag("Lets every project read the template and start sessions from it, and so see all that is in it. Only this project can change it. Defaults to `false`."),
 		"vcpus":                size("Virtual CPUs.", api.DefaultVCPUs),
 		"memory_mib":           size("Memory, in MiB.", api.DefaultMemoryMiB),
