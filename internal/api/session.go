@@ -129,6 +129,9 @@ type SessionUpdate struct {
 	// InheritPolicy returns a fork to its source's latest policy.
 	InheritPolicy bool          `json:"inherit_policy,omitempty"`
 	DesiredState  *DesiredState `json:"desired_state,omitempty"`
+	// Reboot, with DesiredActive, stops a running VM by force and boots it from
+	// its disk. Its memory is lost.
+	Reboot bool `json:"reboot,omitempty"`
 	// An empty duration removes the limit.
 	IdleTimeout *Duration  `json:"idle_timeout,omitempty"`
 	TTL         *Duration  `json:"ttl,omitempty"`
@@ -215,6 +218,9 @@ func (u SessionUpdate) Validate() error {
 	v.Nest("", u.MetaUpdate.Validate())
 	OneOf(&v, "desired_state", deref(u.DesiredState), DesiredActive, DesiredSuspended)
 	v.Nest("", Limits{deref(u.IdleTimeout), deref(u.TTL), deref(u.OnDestroy)}.Validate())
+	if u.Reboot && deref(u.DesiredState) != DesiredActive {
+		v.Addf("reboot", "goes with desired_state %q", DesiredActive)
+	}
 	if u.InheritPolicy && u.PolicyID != nil {
 		v.Addf("inherit_policy", "give policy_id or inherit_policy, not both")
 	}

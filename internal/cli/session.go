@@ -163,8 +163,14 @@ func relabel(current, add map[string]string, remove []string) map[string]string 
 }
 
 func (a *app) sessionState(verb, short string, desired api.DesiredState) *cobra.Command {
-	return a.command(&cobra.Command{Use: verb + " SESSION", Short: short}, 1, 1, func(ctx context.Context, args []string) error {
-		session, err := a.client.Sessions.Update(ctx, args[0], api.SessionUpdate{DesiredState: &desired})
+	update := api.SessionUpdate{DesiredState: &desired}
+	cmd := &cobra.Command{Use: verb + " SESSION", Short: short}
+	if desired == api.DesiredActive {
+		cmd.Use += " [--reboot]"
+		cmd.Flags().BoolVar(&update.Reboot, "reboot", false, "stop its VM by force and boot it from its disk, losing its memory")
+	}
+	return a.command(cmd, 1, 1, func(ctx context.Context, args []string) error {
+		session, err := a.client.Sessions.Update(ctx, args[0], update)
 		if err != nil {
 			return err
 		}
