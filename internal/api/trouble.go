@@ -5,6 +5,23 @@ import "time"
 // TroubleCode names a kind of Trouble. The codes are stable.
 type TroubleCode string
 
+// The troubles of a guest that does not answer, from the outside in.
+const (
+	TroublePagerHung      TroubleCode = "pager_hung"
+	TroubleStorageStalled TroubleCode = "storage_stalled"
+	TroubleVMMHung        TroubleCode = "vmm_hung"
+	TroubleKernelPanicked TroubleCode = "kernel_panicked"
+	TroubleKernelHung     TroubleCode = "kernel_hung"
+	TroubleAgentHung      TroubleCode = "agent_hung"
+)
+
+// The troubles that a guest reports of itself.
+const (
+	TroubleMemoryFull       TroubleCode = "memory_full"
+	TroubleDiskFull         TroubleCode = "disk_full"
+	TroubleTooManyProcesses TroubleCode = "too_many_processes"
+)
+
 // Trouble is one thing that is wrong with a running session.
 type Trouble struct {
 	Code TroubleCode `json:"code"`

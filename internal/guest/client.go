@@ -11,6 +11,7 @@ import (
 	"net/url"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
@@ -20,12 +21,15 @@ import (
 const (
 	maxHeaderBytes = 16 << 10
 	maxReplyBytes  = 8 << 20
+	// maxTokens bounds the items in a reply, which take far more room once parsed.
+	maxTokens = 1 << 17
 )
 
 // Client calls one execution's agent. It is safe for concurrent use.
 type Client struct {
 	dial      func(context.Context, uint16) (net.Conn, error)
 	transport *http.Transport
+	abilities atomic.Pointer[[]Ability] // nil until the agent has said
 }
 
 // NewClient returns a client that reaches the guest's ports through dial.
@@ -93,8 +97,24 @@ func (c *Client) send(ctx context.Context, method, path string, body io.Reader, 
 		if reply == nil {
 			return nil
 		}
-		return json.Unmarshal(data, reply)
+		return parseJSON(data, reply)
 	})
+}
+
+// parseJSON first counts the tokens, unless there are plainly few.
+func parseJSON(data []byte, into any) error {
+	if bytes.Count(data, []byte{','}) > maxTokens/2 {
+		tokens := json.NewDecoder(bytes.NewReader(data))
+		for count := 0; ; count++ {
+			if _, err := tokens.Token(); err != nil {
+				break
+			}
+			if count > maxTokens {
+				return errors.New("its reply has too many items")
+			}
+		}
+	}
+	return json.Unmarshal(data, into)
 }
 
 func (c *Client) receive(ctx context.Context, method, path string, body io.Reader, parse func([]byte) error) error {
@@ -137,15 +157,19 @@ func noAnswer(ctx context.Context, err error) error {
 	if _, explained := errors.AsType[*api.Problem](err); explained {
 		return err
 	}
-	return api.Errorf(api.CodeGuestFailed, "the guest's agent did not answer: %v", err)
+	// A parser's error can quote all that it was given.
+	return api.Errorf(api.CodeGuestFailed, "the guest's agent did not answer: %.500s", err.Error())
 }
 
 func refusal(resp *http.Response) error {
-	var p api.Problem
+	var p struct {
+		Code   api.Code `json:"code"`
+		Detail string   `json:"detail"`
+	}
 	if json.NewDecoder(io.LimitReader(resp.Body, maxReplyBytes)).Decode(&p) != nil {
 		return api.Errorf(api.CodeGuestFailed, "the guest's agent answered with status %d", resp.StatusCode)
 	}
-	return distrusted(p)
+	return distrusted(api.Problem{Code: p.Code, Detail: p.Detail})
 }
 
 // distrusted lets a guest choose its words, made printable, but few of the codes.

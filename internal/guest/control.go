@@ -48,18 +48,34 @@ func (c *Client) Connect(ctx context.Context, port uint16) (net.Conn, error) {
 	return line.conn, nil
 }
 
+// ask makes a call that has no arguments, on a Line of its own.
+func (c *Client) ask(ctx context.Context, name string) (Message, error) {
+	line, err := c.Dial(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer line.Close()
+	return line.exchange(ctx, Message{[]byte(name)})
+}
+
 func (l *Line) call(ctx context.Context, call Message) error {
+	_, err := l.exchange(ctx, call)
+	return err
+}
+
+// exchange returns the call's results.
+func (l *Line) exchange(ctx context.Context, call Message) (Message, error) {
 	defer context.AfterFunc(ctx, l.Close)()
 	var answer Message
 	err := call.Send(l.conn)
 	if err == nil {
-		answer, err = ReadMessage(l.conn)
+		answer, err = readMessage(l.conn, maxAnswerBytes)
 	}
 	if err == nil && len(answer.Field(0)) == 0 {
-		return nil
+		return answer[min(1, len(answer)):], nil
 	}
 	if l.Close(); err != nil {
-		return noAnswer(ctx, err)
+		return nil, noAnswer(ctx, err)
 	}
-	return distrusted(api.Problem{Code: api.Code(answer.Field(0)), Detail: string(answer.Field(1))})
+	return nil, distrusted(api.Problem{Code: api.Code(answer.Field(0)), Detail: string(answer.Field(1))})
 }

@@ -60,5 +60,5 @@ func writeFrame(w io.Writer, head any, data ...[]byte) error {
 
 func parseFrame(frame []byte, head any) (data []byte, err error) {
 	line, data, _ := bytes.Cut(frame, []byte{'\n'})
-	return data, json.Unmarshal(line, head)
+	return data, parseJSON(line, head)
 }

@@ -12,6 +12,8 @@ const (
 	messageVersion = 1
 	// maxMessageBytes has room for the largest identity that the API accepts.
 	maxMessageBytes = 2 << 20
+	// maxAnswerBytes is less, as hostd asks every guest, and trusts none.
+	maxAnswerBytes = 16 << 10
 )
 
 // Message is a control call, or its answer. On the wire it is a version in one
@@ -42,7 +44,9 @@ func (m Message) Send(w io.Writer) error {
 }
 
 // ReadMessage reads nothing beyond the message.
-func ReadMessage(r io.Reader) (Message, error) {
+func ReadMessage(r io.Reader) (Message, error) { return readMessage(r, maxMessageBytes) }
+
+func readMessage(r io.Reader, limit uint32) (Message, error) {
 	var head [5]byte
 	if _, err := io.ReadFull(r, head[:]); err != nil {
 		return nil, err
@@ -51,7 +55,7 @@ func ReadMessage(r io.Reader) (Message, error) {
 		return nil, api.Errorf(api.CodeIncompatible, "a control message has version %d, and this side reads %d: upgrade hostd, or build the template again", head[0], messageVersion)
 	}
 	size := binary.BigEndian.Uint32(head[1:])
-	if head[0] != messageVersion || size > maxMessageBytes {
+	if head[0] != messageVersion || size > limit {
 		return nil, errBadMessage
 	}
 	data := make([]byte, size)

@@ -3,19 +3,23 @@
 //
 // A snapshot holds the agent that it was built with, so every hostd must go on
 // speaking to every earlier agent: calls, routes and fields are only ever added.
+// Each addition is an Ability. hostd then does without it, or fails as Client.Need does.
 //
 // # Control calls
 //
 // The calls that a restore or a pause waits for go to ControlPort. A guest that
 // has just been restored must fetch, and under emulation translate, all the code
 // that it runs, so these use neither HTTP nor JSON. A connection carries one
-// Message, whose first field names the call, and then its answer: no fields, or
-// an error's code and detail. After a freeze it carries one more, for the thaw.
+// Message, whose first field names the call, and then its answer: an error's
+// code and detail, or else an empty field and any results, or no fields. After a
+// freeze it carries one more, for the thaw.
 //
 //	handshake   the fields of Handshake; after a boot and each restore
 //	freeze      a Capture's ID
 //	thaw        the same
 //	connect     a port, in two bytes; the connection becomes a tunnel to it
+//	abilities   answers their names, with spaces between
+//	vitals      answers Vitals, in one byte
 //
 // # Routes
 //
@@ -59,6 +63,8 @@ const (
 	CallFreeze    = "freeze"
 	CallThaw      = "thaw"
 	CallConnect   = "connect"
+	CallAbilities = "abilities"
+	CallVitals    = "vitals"
 )
 
 // Capture pairs a freeze with its thaw. A freeze that hostd gave up on, and

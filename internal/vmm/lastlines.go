@@ -24,9 +24,10 @@ func (j *Jail) lastLines() string {
 	return LastLines(stackTrace.ReplaceAll(text, nil))
 }
 
-// LastLines returns the end of a guest's output, indented and safe to print.
+// LastLines returns the end of a guest's output, indented, safe to print, and
+// short enough for a record or a log.
 func LastLines(output []byte) string {
-	const count = 25
+	const count, width = 25, 300
 	printable := strings.Map(func(r rune) rune {
 		if r != '\n' && r != '\t' && !unicode.IsPrint(r) {
 			return -1
@@ -37,5 +38,11 @@ func LastLines(output []byte) string {
 	if len(lines) == 0 {
 		return ""
 	}
-	return "  " + strings.Join(lines[max(0, len(lines)-count):], "\n  ")
+	lines = lines[max(0, len(lines)-count):]
+	for i, line := range lines {
+		if len(line) > width {
+			lines[i] = strings.ToValidUTF8(line[:width/2]+" … "+line[len(line)-width/2:], "")
+		}
+	}
+	return "  " + strings.Join(lines, "\n  ")
 }

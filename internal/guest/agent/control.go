@@ -37,10 +37,10 @@ func (s *server) control(conn net.Conn) {
 // answer obeys a call, unless reading it failed, and reports whether all went well.
 func (s *server) answer(conn net.Conn, call guest.Message, err error) bool {
 	var inside net.Conn
-	if err == nil {
+	answer := s.report(call)
+	if err == nil && answer == nil {
 		inside, err = s.obey(call, peer(conn))
 	}
-	var answer guest.Message
 	if err != nil {
 		problem := api.ToProblem(err)
 		answer = guest.Message{[]byte(problem.Code), []byte(problem.Detail)}
@@ -51,6 +51,17 @@ func (s *server) answer(conn net.Conn, call guest.Message, err error) bool {
 		tunnel.Join(tunnel.Conn{Conn: conn, Reader: conn}, tunnel.Conn{Conn: inside, Reader: inside})
 	}
 	return err == nil
+}
+
+// report returns the answer to a call that only asks, and nil for any other.
+func (s *server) report(call guest.Message) guest.Message {
+	switch string(call.Field(0)) {
+	case guest.CallAbilities:
+		return guest.Message{nil, guest.OwnAbilities()}
+	case guest.CallVitals:
+		return guest.Message{nil, {byte(s.vitals.take())}}
+	}
+	return nil
 }
 
 // obey returns a connection if the call is for a tunnel.

@@ -31,6 +31,7 @@ type server struct {
 	workload *workload
 	commands *commands
 	renewer  *renewer
+	vitals   vitals
 }
 
 type handler func(r *http.Request) (any, error)
