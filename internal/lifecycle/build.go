@@ -1,7 +1,9 @@
 package lifecycle
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"strings"
@@ -23,66 +25,100 @@ type build struct {
 
 // runBuild builds a template or reuses an identical build, and records the result.
 func (m *Manager) runBuild(ctx context.Context, t catalog.Template, auth *api.RegistryAuth) error {
+	t.TemplateSpec = t.WithUnixText()
+	limit := cmp.Or(t.BuildTimeout, api.DefaultBuildTimeout)
+	late := api.Errorf(api.CodeGuestFailed, "build_timeout (%s) has passed: raise it, or mend the step", limit)
+	ctx, cancel := context.WithTimeoutCause(ctx, limit.Value(), late)
+	defer cancel()
 	b := &build{Manager: m, t: t, progress: m.publishProgress(ctx, t.Meta)}
-	finish := func(snapshot catalog.Snapshot, err error) error {
-		b.t.Stages = b.progress.finish()
-		if err != nil && ctx.Err() != nil {
-			err = context.Cause(ctx)
-		}
-		return m.finishBuild(&b.t, snapshot, err)
-	}
-	unpin, err := m.Catalog.Pin(ctx, m.HostID)
-	if err != nil {
-		return finish(catalog.Snapshot{}, err)
-	}
-	defer unpin()
-	source, err := b.resolve(ctx, auth)
+	err := b.build(ctx, auth)
 	if err == nil {
-		b.t.BuildKey, err = b.key(ctx)
+		return nil
 	}
+	switch cause := context.Cause(ctx); {
+	case errors.Is(cause, late):
+		// An error that has this cause also says what the step last printed.
+		if !errors.Is(err, late) {
+			err = late
+		}
+		err = fmt.Errorf("in the stage %q: %w", b.progress.current(), err)
+	case cause != nil:
+		err = cause
+	}
+	return b.finish(catalog.Snapshot{}, err)
+}
+
+func (b *build) finish(snapshot catalog.Snapshot, failure error) error {
+	b.t.Stages = b.progress.finish()
+	return b.finishBuild(&b.t, snapshot, failure)
+}
+
+// build records its own success, and leaves a failure to its caller.
+func (b *build) build(ctx context.Context, auth *api.RegistryAuth) error {
+	source, err := b.resolve(ctx, auth)
 	if err != nil {
-		return finish(catalog.Snapshot{}, err)
+		return err
+	}
+	if b.t.BuildKey, err = b.key(ctx); err != nil {
+		return err
 	}
 	// Identical builds take turns, so that all but the first are reused.
-	unlock, err := m.locks.lock(ctx, b.t.BuildKey)
+	unlock, err := b.locks.lock(ctx, b.t.BuildKey)
 	if err != nil {
-		return finish(catalog.Snapshot{}, err)
+		return fmt.Errorf("wait for an identical build: %w", err)
 	}
 	defer unlock()
-	if twin := b.findTwin(ctx); twin != nil {
-		b.t.ReusedFrom = twin.ID
-		return finish(*twin.Snapshot, nil)
+	if found, err := b.reuse(ctx); found || err != nil {
+		return err
 	}
-	return finish(b.run(ctx, source))
+	return b.run(ctx, source)
 }
 
 // run boots the image, prepares it, and captures it once it is ready. Until
-// that capture, nothing reaches the store.
-func (b *build) run(ctx context.Context, source imageSource) (catalog.Snapshot, error) {
+// that capture it needs no pin: nothing reaches the store, and each upload is
+// kept by its own record for days after the build opens it.
+func (b *build) run(ctx context.Context, source imageSource) error {
 	e, err := b.boot(ctx, source)
 	if err != nil {
-		return catalog.Snapshot{}, err
+		return err
 	}
 	failpoint.Hit(ctx, PointBuildBooted)
-	ctx, cancel := until(ctx, e.ctx)
+	h, err := b.holdReady(ctx, e)
+	if err != nil {
+		return b.abandon(e, err)
+	}
+	h.hangUp()
+	unpin, err := b.Catalog.Pin(ctx, b.HostID)
+	if err != nil {
+		return b.abandon(e, err)
+	}
+	defer unpin()
+	c, err := b.store(ctx, h)
+	failpoint.Hit(ctx, PointBuildStored)
+	b.stop(e, err)
+	if err != nil {
+		return err
+	}
+	return b.finish(c.snapshot, nil)
+}
+
+func (b *build) holdReady(building context.Context, e *execution) (*hold, error) {
+	ctx, cancel := until(building, e.ctx)
 	defer cancel()
 	if err := b.withEgress(ctx, e, func() error { return b.prepare(ctx, e) }); err != nil {
-		return catalog.Snapshot{}, b.abandon(e, err)
+		return nil, err
 	}
 	b.progress.enter(api.StageCapturing)
 	// A session that crashes early boots from this disk, and needs the files on it.
 	if err := e.agent.Sync(ctx); err != nil {
-		return catalog.Snapshot{}, b.abandon(e, err)
+		return nil, err
 	}
-	h, err := b.hold(e)
-	if err != nil {
-		return catalog.Snapshot{}, b.abandon(e, err)
+	// What ran out during the build must not be reported by each session.
+	if _, err := e.agent.Vitals(ctx); err != nil && !api.HasCode(err, api.CodeInvalid) {
+		return nil, err
 	}
-	h.hangUp()
-	c, err := b.store(ctx, h)
-	failpoint.Hit(ctx, PointBuildStored)
-	b.stop(e, err)
-	return c.snapshot, err
+	defer context.AfterFunc(building, func() { e.end(context.Cause(building)) })()
+	return b.hold(e)
 }
 
 func (b *build) prepare(ctx context.Context, e *execution) error {

@@ -36,6 +36,12 @@ func (p *buildProgress) set(now api.BuildProgress) {
 	}
 }
 
+func (p *buildProgress) current() api.BuildStage {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.stage
+}
+
 // finish stops publishing, and returns the time in each stage.
 func (p *buildProgress) finish() []api.Stage {
 	p.stop()

@@ -18,6 +18,7 @@ import (
 func (b *build) key(ctx context.Context) (string, error) {
 	spec := b.t.TemplateSpec
 	spec.Image, spec.ImageArchive, spec.Files = "", "", map[string]api.File{}
+	spec.BuildTimeout = ""
 	for path, file := range b.t.Files {
 		mode, _ := file.Permissions() // already validated
 		file.Source, file.Mode = "", fmt.Sprint(mode)
@@ -46,6 +47,20 @@ func (b *build) key(ctx context.Context) (string, error) {
 		image.Initramfs(hash, b.Kernel, agent),
 		json.NewEncoder(hash).Encode([]any{b.t.Project, b.t.ImageDigest, spec, rules, b.Machines.Driver.Platform(), b.ca}))
 	return fmt.Sprintf("sha256:%x", hash.Sum(nil)), err
+}
+
+// reuse finishes the build with a twin's snapshot, if there is a twin. The pin
+// keeps that snapshot, should the twin be deleted meanwhile.
+func (b *build) reuse(ctx context.Context) (found bool, _ error) {
+	err := b.pinned(ctx, func() error {
+		twin := b.findTwin(ctx)
+		if twin == nil {
+			return nil
+		}
+		found, b.t.ReusedFrom = true, twin.ID
+		return b.finish(*twin.Snapshot, nil)
+	})
+	return found, err
 }
 
 // findTwin returns a sound template of the same project that has the same key,

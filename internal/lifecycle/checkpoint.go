@@ -9,6 +9,7 @@ import (
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/failpoint"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/guest"
 )
 
 // CreateCheckpoint captures a session. If ctx ends first, there is no checkpoint.
@@ -53,7 +54,7 @@ func newCheckpoint(meta api.Meta, s *catalog.Session, c captured) *catalog.Check
 		Meta:         meta,
 		CapturedFrom: s.ID, ParentID: s.ParentID, TemplateID: s.TemplateID, LedgerID: s.LedgerID, FamilyID: s.FamilyID,
 		Digest: digest(c.snapshot), VMM: c.snapshot.Platform.VMM, DiskOnly: !c.snapshot.Live(),
-		MemoryMiB: int(c.snapshot.Memory.Size >> 20), DiskMiB: int(c.snapshot.Disk.Size >> 20),
+		MemoryMiB: int(c.snapshot.Memory.Size >> 20), DiskMiB: int(guest.RootBytes(c.snapshot.Disk.Size) >> 20),
 		ChangedBytes: c.changedBytes, StoredBytes: c.storedBytes, PauseMillis: c.pause.Milliseconds(),
 	}}
 }

@@ -165,6 +165,17 @@ func (m *Manager) locked(ctx context.Context, project, ref string, do func(conte
 	return do(m.ctx, s)
 }
 
+// pinned calls do, which may record references to stored data, with a pin held.
+// Collection waits for every pin, so do must never wait for a guest.
+func (m *Manager) pinned(ctx context.Context, do func() error) error {
+	unpin, err := m.Catalog.Pin(ctx, m.HostID)
+	if err != nil {
+		return err
+	}
+	defer unpin()
+	return do()
+}
+
 // update changes a session's record, and s with it. It goes ahead while the
 // manager closes, since it records what has already happened.
 func (m *Manager) update(ctx context.Context, s *catalog.Session, change func(*catalog.Session)) error {

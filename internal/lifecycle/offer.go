@@ -82,11 +82,17 @@ func (m *Manager) canRun(what string, snapshot catalog.Snapshot) error {
 		if host.ID == m.HostID || host.State == api.HostDead || host.MemoryMiB < snapshot.Memory.Size>>20 {
 			continue
 		}
-		// A host that is down for a while must not make a checkpoint look damaged.
-		if !snapshot.Live() || snapshot.Platform == (vmm.Platform{VMM: host.VMM, Version: host.VMMVersion, CPU: host.CPU}) {
+		if !snapshot.Live() {
 			return nil
 		}
-		if host.Up && host.VMM == snapshot.Platform.VMM && host.CPU == snapshot.Platform.CPU && !m.ask(m.ctx, host, Inquiry{what, snapshot}).Unfit {
+		if host.VMM != snapshot.Platform.VMM || host.CPU != snapshot.Platform.CPU {
+			continue
+		}
+		// A host that is down for a while must not make a checkpoint look damaged.
+		if !host.Up && host.VMMVersion == snapshot.Platform.Version {
+			return nil
+		}
+		if host.Up && !m.ask(m.ctx, host, Inquiry{what, snapshot}).Unfit {
 			return nil
 		}
 	}

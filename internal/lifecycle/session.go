@@ -9,6 +9,7 @@ import (
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/failpoint"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/guest"
 )
 
 // usable refuses the record of a session that has ended.
@@ -102,7 +103,7 @@ func (m *Manager) Stats(ctx context.Context, project, ref string) (api.SessionSt
 	return api.SessionStats{
 		ExecutionID: e.id, Stages: e.stages,
 		MemoryBytes: e.snapshot.Memory.Size, MemoryReadBytes: memory.ReadBytes,
-		DiskBytes: e.snapshot.Disk.Size, DiskReadBytes: disk.ReadBytes,
+		DiskBytes: guest.RootBytes(e.snapshot.Disk.Size), DiskReadBytes: disk.ReadBytes,
 	}, err
 }
 

@@ -162,6 +162,7 @@ func (m *Manager) UpdateTemplate(ctx context.Context, project, ref string, updat
 		}
 		update.Apply(&t.Meta)
 		api.Set(&t.Shared, update.Shared)
+		api.Set(&t.BuildTimeout, update.BuildTimeout)
 		return m.Catalog.Share(ctx, t)
 	})
 }
