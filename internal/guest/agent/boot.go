@@ -23,6 +23,7 @@ const (
 	runDir     = "/run/cairn"
 	cgroupRoot = "/sys/fs/cgroup"
 	ownPath    = guest.Program
+	plainMount = unix.MS_NOSUID | unix.MS_NODEV
 )
 
 // Run boots the guest and serves hostd. It returns only on failure.
@@ -122,7 +123,6 @@ func enterImage() error {
 }
 
 func mountSystem() error {
-	const plain = unix.MS_NOSUID | unix.MS_NODEV
 	for _, m := range []struct {
 		kind, target string
 		flags        uintptr
@@ -130,11 +130,11 @@ func mountSystem() error {
 	}{
 		{"devtmpfs", "/dev", unix.MS_NOSUID, ""},
 		{"devpts", "/dev/pts", unix.MS_NOSUID, "mode=0620,gid=5,ptmxmode=0666"},
-		{"tmpfs", "/dev/shm", plain, "mode=1777,size=75%"},
-		{"proc", "/proc", plain, ""},
-		{"sysfs", "/sys", plain, ""},
-		{"cgroup2", cgroupRoot, plain, ""},
-		{"tmpfs", runDir, plain, "mode=0755"},
+		{"tmpfs", "/dev/shm", plainMount, "mode=1777"},
+		{"proc", "/proc", plainMount, ""},
+		{"sysfs", "/sys", plainMount, ""},
+		{"cgroup2", cgroupRoot, plainMount, ""},
+		{"tmpfs", runDir, plainMount, "mode=0755"},
 	} {
 		if err := mount(m.kind, m.target, m.kind, m.flags, m.options); err != nil {
 			return err

@@ -57,13 +57,3 @@ func relaxTimers() error {
 	}
 	return nil
 }
-
-// punctually calls f on a thread with the usual slack, which a child inherits.
-func punctually(f func()) {
-	runtime.LockOSThread()
-	defer runtime.UnlockOSThread()
-	// A thread can always set its own.
-	_ = unix.Prctl(unix.PR_SET_TIMERSLACK, uintptr(usualSlack), 0, 0, 0)
-	f()
-	_ = unix.Prctl(unix.PR_SET_TIMERSLACK, uintptr(agentSlack), 0, 0, 0)
-}

@@ -18,12 +18,11 @@ import (
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/guest"
 )
 
-const workloadCgroup = cgroupRoot + "/workload"
-
 // workload is the cgroup that holds every process but the agent.
 type workload struct {
 	// freezer and events are its files cgroup.freeze and cgroup.events.
 	freezer, events int
+	starter         *starter
 
 	// mu makes starting and freezing exclude each other. A child that is frozen
 	// before its exec would block this whole process.
@@ -37,18 +36,22 @@ type workload struct {
 }
 
 func newWorkload() (*workload, error) {
-	if err := os.Mkdir(workloadCgroup, 0o755); err != nil {
+	if err := makeWorkloadCgroup(); err != nil {
 		return nil, err
 	}
 	// The kernel's default suits neither a package manager nor an agent with hundreds of commands.
 	if err := syscall.Setrlimit(unix.RLIMIT_NOFILE, &syscall.Rlimit{Cur: 1 << 16, Max: 1 << 20}); err != nil {
 		return nil, fmt.Errorf("raise the limit on open files: %w", err)
 	}
-	w := &workload{onExit: map[int]func(int){}}
+	starter, err := newStarter()
+	if err != nil {
+		return nil, err
+	}
+	w := &workload{starter: starter, onExit: map[int]func(int){}}
 	var freezerErr, eventsErr error
 	w.freezer, freezerErr = keepOpen(workloadCgroup+"/cgroup.freeze", unix.O_WRONLY)
 	w.events, eventsErr = keepOpen(workloadCgroup+"/cgroup.events", unix.O_RDONLY)
-	if err := errors.Join(freezerErr, eventsErr); err != nil {
+	if err := errors.Join(freezerErr, eventsErr, limitWorkload()); err != nil {
 		return nil, err
 	}
 	// Go would exit on these, and a guest whose PID 1 exits is lost. They are
@@ -67,7 +70,7 @@ func newWorkload() (*workload, error) {
 type tree string
 
 func (t tree) kill() error {
-	return os.WriteFile(filepath.Join(string(t), "cgroup.kill"), []byte("1"), 0)
+	return setCgroup(string(t), "cgroup.kill", "1")
 }
 
 // start runs a program in a session and a tree of its own.
@@ -88,7 +91,7 @@ func (w *workload) start(path string, argv []string, attr *syscall.ProcAttr, onE
 	if err == nil {
 		defer unix.Close(cgroup)
 		attr.Sys.Setsid, attr.Sys.UseCgroupFD, attr.Sys.CgroupFD = true, true, cgroup
-		punctually(func() { pid, err = syscall.ForkExec(path, argv, attr) })
+		w.starter.do(func() { pid, err = syscall.ForkExec(path, argv, attr) })
 	}
 	if err != nil {
 		w.spent = append(w.spent, t)
