@@ -34,6 +34,7 @@ type Finding struct {
 func Doctor(ctx context.Context, t Tools, vmm string) []Finding {
 	kernel := t.GuestKernel()
 	mke2fs, mke2fsErr := image.FindMke2fs()
+	depmod, depmodErr := image.FindDepmod()
 	busybox, busyboxErr := image.FindBusyBox()
 	agent, agentErr := staticAgent()
 	const passDevice = "; in a container, pass the device in"
@@ -48,6 +49,7 @@ func Doctor(ctx context.Context, t Tools, vmm string) []Finding {
 		finding("kernel", kernel.Path, kernel.CheckFile()),
 		finding("modules", cmp.Or(kernel.Modules, "none given, so the kernel must have its drivers built in"), kernel.CheckModules()),
 		finding("mke2fs", mke2fs, mke2fsErr),
+		finding("depmod", depmod, depmodErr),
 		finding("busybox", busybox, busyboxErr),
 		finding("agent", agent, agentErr),
 	}

@@ -101,6 +101,7 @@ func TestAnotherKernelDoesNotGetTheDownloadedModules(t *testing.T) {
 		{Kernel: dir + "/vmlinux"}:          {Path: dir + "/vmlinux", Modules: dir + "/modules"},
 		{Kernel: "/k", KernelModules: "/m"}: {Path: "/k", Modules: "/m"},
 	} {
+		want.Packed = tools.AssetsDir() + "/packed-modules"
 		if got := tools.GuestKernel(); got != want {
 			t.Errorf("%+v: got %+v, want %+v", tools, got, want)
 		}

@@ -26,8 +26,14 @@ func Setup(ctx context.Context, t Tools, out io.Writer) error {
 			return err
 		}
 	}
-	if err := t.GuestKernel().Check(); err != nil {
+	kernel := t.GuestKernel()
+	if err := kernel.Check(); err != nil {
 		return err
+	}
+	if kernel.Modules != "" { // or the first build would wait for it
+		if _, err := kernel.PackModules(ctx); err != nil {
+			return err
+		}
 	}
 	if err := addGroup(ctx, out); err != nil {
 		return err

@@ -53,6 +53,7 @@ func (t Tools) GuestKernel() image.Kernel {
 	if t.KernelModules != "" {
 		k.Modules = absolute(t.KernelModules)
 	}
+	k.Packed = filepath.Join(t.AssetsDir(), "packed-modules")
 	return k
 }
 

@@ -25,12 +25,17 @@ func output(cmd *exec.Cmd) ([]byte, error) {
 }
 
 // FindMke2fs returns the program that formats disks.
-func FindMke2fs() (string, error) {
+func FindMke2fs() (string, error) { return findSystemProgram("mke2fs", "e2fsprogs") }
+
+// FindDepmod returns the program that indexes kernel modules.
+func FindDepmod() (string, error) { return findSystemProgram("depmod", "kmod") }
+
+func findSystemProgram(name, pkg string) (string, error) {
 	// Debian leaves the sbin directories off an ordinary user's PATH.
-	for _, name := range []string{"mke2fs", "/usr/sbin/mke2fs", "/sbin/mke2fs"} {
-		if path, err := exec.LookPath(name); err == nil {
+	for _, dir := range []string{"", "/usr/sbin/", "/sbin/"} {
+		if path, err := exec.LookPath(dir + name); err == nil {
 			return path, nil
 		}
 	}
-	return "", fmt.Errorf("mke2fs is missing: install the package e2fsprogs")
+	return "", fmt.Errorf("%s is missing: install the package %s", name, pkg)
 }

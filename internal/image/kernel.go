@@ -26,6 +26,8 @@ type Kernel struct {
 	// Modules is the kernel's module directory, the one with modules.builtin.
 	// It is empty for a kernel that has everything built in.
 	Modules string
+	// Packed is the directory in which PackModules keeps its work.
+	Packed string
 }
 
 // KernelIn returns where FetchKernel puts the kernel for dir.

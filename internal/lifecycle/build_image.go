@@ -102,3 +102,16 @@ func (b *build) boot(ctx context.Context, source imageSource) (*execution, error
 	}
 	return b.launch(ctx, l)
 }
+
+// withModules returns what readies a disk for a boot: format, unless that is
+// nil, and then the modules of this host's kernel, which is the one that boots.
+func (m *Manager) withModules(format func(context.Context, string) error) func(context.Context, string) error {
+	return func(ctx context.Context, disk string) error {
+		if format != nil {
+			if err := format(ctx, disk); err != nil {
+				return err
+			}
+		}
+		return m.Kernel.InstallModules(ctx, disk)
+	}
+}
