@@ -20,6 +20,8 @@ RUN :=
 export RUN
 TEST_ENV := CAIRN_TEST_BIN="$(CURDIR)/bin" TF_ACC=1
 GO_TEST := $(TEST_ENV) go test -count=1 -p 2 -exec "'$(CURDIR)/$(AS_ROOT)'"
+# The upgrade test would build them itself, but as root.
+BUILD_RELEASES = $(if $(filter %/... %/upgrade,$(PKG)),tools/setup/build-releases >/dev/null)
 
 DEMO := bin/demo --bin bin --example examples/quickstart
 WITH_KVM = CAIRN_FIRECRACKER="$$(tools/setup/find-firecracker)" $(AS_ROOT) bin/kvmhost -if-needed $(KVMHOST_FLAGS) --
@@ -51,7 +53,8 @@ demo: setup demo-program ## Run examples/quickstart and print what it proved (VM
 
 test: setup test-programs ## Run the unit and acceptance tests (PKG=./path RUN=regexp)
 	@$(NEED) bzip2 seaweedfs
-	$(GO_TEST) -timeout 15m -run "$$RUN" $(PKG)
+	@$(BUILD_RELEASES)
+	$(GO_TEST) -timeout 1h -run "$$RUN" $(PKG)
 
 test-long: kvmhost test-programs ## Run the slow tests (PKG=./path RUN=regexp)
 	@$(NEED) mmdebstrap seaweedfs

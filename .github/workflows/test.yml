@@ -28,7 +28,7 @@ jobs:
     steps:
       - uses: actions/checkout@v4
         with:
-          # test-install clones the checkout.
+          # The upgrade test builds each release from history, and test-install clones the checkout.
           fetch-depth: 0
           persist-credentials: false
       - uses: actions/setup-go@v5

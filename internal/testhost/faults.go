@@ -1,7 +1,6 @@
 package testhost
 
 import (
-	"os"
 	"strings"
 	"syscall"
 	"testing"
@@ -16,10 +15,7 @@ func (h *Host) KillVMMs(t testing.TB) {
 // KillPager ends the pager, as a crash would.
 func (h *Host) KillPager(t testing.TB) {
 	t.Helper()
-	kill(t, processes(func(proc string) bool {
-		argv, _ := os.ReadFile(proc + "/cmdline")
-		return strings.HasPrefix(string(argv), Bin("hostd")+"\x00pager\x00") && strings.Contains(string(argv), h.DataDir)
-	}))
+	kill(t, h.Pagers())
 }
 
 // PowerOff leaves what a host's loss of power would: files, and no process or mount.

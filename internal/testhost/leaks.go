@@ -21,6 +21,18 @@ func (h *Host) VMMs() []int {
 	})
 }
 
+// Pagers returns the process ID of this host's pager, if it has one.
+func (h *Host) Pagers() []int { return h.daemons("pager") }
+
+// daemons finds this host's hostd processes, of any release, whose arguments start with command.
+func (h *Host) daemons(command string) []int {
+	return processes(func(proc string) bool {
+		argv, _ := os.ReadFile(proc + "/cmdline")
+		program, args, _ := strings.Cut(string(argv), "\x00")
+		return filepath.Base(program) == "hostd" && strings.HasPrefix(args, command) && strings.Contains(args, h.DataDir)
+	})
+}
+
 // Traces lists all that VMs have on this host: processes, mounts, jails,
 // cgroups, volumes, and the network namespaces that hostd holds.
 func (h *Host) Traces() []string {
@@ -53,16 +65,12 @@ func (h *Host) namespaces() (held []string) {
 	return held
 }
 
-// awaitNothing returns what still runs or is mounted, after a moment for
-// processes to finish exiting.
+// awaitNothing returns what still runs or is mounted, once processes have
+// had time to finish exiting.
 func (h *Host) awaitNothing() (left []string) {
-	for deadline := time.Now().Add(10 * time.Second); ; time.Sleep(20 * time.Millisecond) {
+	for deadline := time.Now().Add(Patience); ; time.Sleep(20 * time.Millisecond) {
 		left = append(mountsUnder(h.DataDir), cgroup.Existing(filepath.Join(h.DataDir, "jails"))...)
-		daemons := processes(func(proc string) bool {
-			argv, _ := os.ReadFile(proc + "/cmdline")
-			return strings.HasPrefix(string(argv), Bin("hostd")) && strings.Contains(string(argv), h.DataDir)
-		})
-		for _, pid := range slices.Concat(daemons, h.VMMs()) {
+		for _, pid := range slices.Concat(h.daemons(""), h.VMMs()) {
 			left = append(left, fmt.Sprint("process ", pid))
 		}
 		if len(left) == 0 || time.Now().After(deadline) {

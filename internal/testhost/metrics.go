@@ -13,15 +13,25 @@ import (
 // Metrics returns what Prometheus would read.
 func (h *Host) Metrics(t testing.TB) string {
 	t.Helper()
+	return h.Get(t, "/v1/metrics")
+}
+
+// Get returns the body of hostd's answer to a GET, which must succeed.
+func (h *Host) Get(t testing.TB, path string) string {
+	t.Helper()
 	transport := &http.Transport{DisableKeepAlives: true, DisableCompression: true, DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
 		return new(net.Dialer).DialContext(ctx, "unix", strings.TrimPrefix(h.Endpoint, "unix://"))
 	}}
-	resp, err := transport.RoundTrip(Must(http.NewRequestWithContext(t.Context(), http.MethodGet, "http://hostd/v1/metrics", nil))(t))
+	resp, err := transport.RoundTrip(Must(http.NewRequestWithContext(t.Context(), http.MethodGet, "http://hostd"+path, nil))(t))
 	if err != nil {
 		t.Fatal(err)
 	}
 	defer resp.Body.Close()
-	return string(Must(io.ReadAll(resp.Body))(t))
+	body := string(Must(io.ReadAll(resp.Body))(t))
+	if resp.StatusCode != http.StatusOK {
+		t.Fatalf("GET %s: %s: %s", path, resp.Status, body)
+	}
+	return body
 }
 
 // AwaitSpares returns once exactly that many spare VMs are waiting.

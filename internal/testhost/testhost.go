@@ -30,6 +30,8 @@ type Host struct {
 	Client   *client.Client
 	// Flags and Env are added to each start of hostd.
 	Flags, Env []string
+	// Programs is the directory that hostd is started from, if not that of Bin.
+	Programs string
 
 	dir       string
 	serve     *exec.Cmd
@@ -42,8 +44,8 @@ type Host struct {
 // VMM is the driver under test.
 func VMM() string { return cmp.Or(os.Getenv("CAIRN_TEST_VMM"), "qemu") }
 
-// Bin returns the path of one of the built programs.
-func (*Host) Bin(name string) string { return Bin(name) }
+// Bin returns the path of one of the programs that this host runs.
+func (h *Host) Bin(name string) string { return filepath.Join(cmp.Or(h.Programs, Bin("")), name) }
 
 // Bin returns the path of one of the built programs.
 func Bin(name string) string {
@@ -141,7 +143,7 @@ func prepare(flags []string) (*Host, error) {
 
 // ServeCommand is how this host's hostd is started.
 func (h *Host) ServeCommand() *exec.Cmd {
-	cmd := exec.Command(Bin("hostd"), append([]string{
+	cmd := exec.Command(h.Bin("hostd"), append([]string{
 		"serve", "--data-dir", h.DataDir, "--socket", filepath.Join(h.dir, "hostd.sock"),
 		"--vmm", VMM(), "--allow-private-egress", "127.0.0.0/8",
 	}, h.Flags...)...)
@@ -201,7 +203,7 @@ func (h *Host) Restart(t testing.TB) {
 
 // Shutdown runs `hostd shutdown`.
 func (h *Host) Shutdown() error {
-	if out, err := exec.Command(Bin("hostd"), "shutdown", "--data-dir", h.DataDir).CombinedOutput(); err != nil {
+	if out, err := exec.Command(h.Bin("hostd"), "shutdown", "--data-dir", h.DataDir).CombinedOutput(); err != nil {
 		return fmt.Errorf("hostd shutdown: %w: %s", err, out)
 	}
 	<-h.exited
