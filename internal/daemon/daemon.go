@@ -70,13 +70,14 @@ func open(ctx context.Context, record hostRecord, log *slog.Logger) (_ *daemon, 
 		Kernel: config.Tools.GuestKernel(), Agent: host.GuestAgent,
 		Staging: config.path("staging"), Consoles: config.path("consoles"), EgressLogs: config.path("egress"), AllowPrivate: config.AllowPrivate,
 	})
+	// Adopt and Close may both wait for a pager that hangs, so it is supervised throughout.
+	d.supervisePager(ctx, config)
 	d.undo = append(d.undo, d.Sessions.Close)
 	if err := d.Sessions.Adopt(ctx); err != nil {
 		return nil, err
 	}
 	d.Drills = drill.Open(ctx, d.Sessions, d.Key)
 	d.undo = append(d.undo, d.Drills.Close)
-	d.supervisePager(ctx, config)
 	d.startCollection(ctx, config)
 	return d, nil
 }

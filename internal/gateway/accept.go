@@ -35,13 +35,13 @@ func (p *Port) accept() {
 			<-slots
 			continue
 		}
-		go func() {
+		p.g.tasks.Go(func() {
 			defer func() { _ = conn.Close(); <-slots }()
 			if tcp, ok := conn.(*net.TCPConn); ok {
 				defer context.AfterFunc(p.ctx, func() { abort(tcp) })()
 				p.route(tcp)
 			}
-		}()
+		})
 	}
 }
 

@@ -20,6 +20,38 @@ type sniffed struct {
 	name   string
 	port   uint16
 	unread []byte
+	// While keeping is true, the end of the latest write stays in kept.
+	keeping bool
+	kept    []byte
+}
+
+// keptBytes has room for a TLS record, so a short answer still leaves in one piece.
+const keptBytes = 32 << 10
+
+func (s *sniffed) Write(p []byte) (int, error) {
+	if !s.keeping {
+		return s.Conn.Write(p)
+	}
+	if err := s.flush(); err != nil {
+		return 0, err
+	}
+	split := max(0, len(p)-keptBytes)
+	if split > 0 {
+		if n, err := s.Conn.Write(p[:split]); err != nil {
+			return n, err
+		}
+	}
+	s.kept = append(s.kept, p[split:]...)
+	return len(p), nil
+}
+
+// flush writes what was kept back.
+func (s *sniffed) flush() (err error) {
+	if len(s.kept) > 0 {
+		_, err = s.Conn.Write(s.kept)
+	}
+	s.kept = s.kept[:0]
+	return err
 }
 
 func (s *sniffed) hostPort() string { return hostPort(s.name, s.port) }

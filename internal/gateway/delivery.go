@@ -2,12 +2,15 @@ package gateway
 
 import (
 	"context"
+	"errors"
 	"io"
+	"net"
 	"net/http"
 	"sync/atomic"
 	"time"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/failpoint"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/receipts"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/ledger"
 )
 
@@ -98,13 +101,50 @@ func (d *delivery) deliver(answer *ledger.Answer, write func()) {
 	}
 	defer pace.leave()
 	d.finishing.Store(true)
-	waiting := !peerOf(d.x.conn.raw.tcp).closed
-	write()
+	if peerOf(d.x.conn.raw.tcp).closed {
+		receipt.Lost()
+		write()
+		return
+	}
+	seen := d.finish(receipt, write)
 	failpoint.Hit(d.ctx, PointAnswered)
-	if !waiting || d.failed || !d.settle(receipt.Seen) {
+	if d.failed || !d.settle(seen) {
 		receipt.Lost()
 	}
 }
+
+// finish calls write, and sends the last of what it wrote under a receipt that
+// outlives hostd. It returns what to call if the guest takes the answer, unless
+// the delivery has failed.
+func (d *delivery) finish(receipt *ledger.Receipt, write func()) (seen func()) {
+	p, raw := d.x.p, d.x.conn.raw
+	var lasting *receipts.Receipt
+	err := p.watchResets()
+	if err == nil {
+		lasting, err = p.receipts.Begin(receipt.Sighting(), raw.tcp)
+	}
+	if errors.Is(err, net.ErrClosed) {
+		d.failed = true
+		return nil
+	}
+	if err != nil {
+		p.g.cfg.Log.Warn("gateway: could not keep a receipt, so a crash now could hold a session's next write", "session", p.session.ID, "error", err)
+		write()
+		return receipt.Seen
+	}
+	receipt.OnLost(lasting.Lost)
+	raw.keeping = true
+	write()
+	raw.keeping = false
+	d.failed = d.failed || lasting.Send(raw.kept) != nil
+	return func() {
+		lasting.Seen()
+		receipt.Seen()
+	}
+}
+
+// flush sends all that has been written, for an answer that is not over yet.
+func (d *delivery) flush() { d.failed = d.failed || d.x.conn.raw.flush() != nil }
 
 // settle watches the connection, and calls seen if the guest takes the answer.
 func (d *delivery) settle(seen func()) bool {

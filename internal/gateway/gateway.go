@@ -71,11 +71,13 @@ type Gateway struct {
 	standIns sync.Map
 
 	// life ends at Close, and with it any send still in flight.
-	life     context.Context
-	end      context.CancelFunc
-	watchers sync.WaitGroup
-	closing  atomic.Bool
-	writes   atomic.Int64
+	life  context.Context
+	end   context.CancelFunc
+	began time.Time
+	// tasks counts the goroutines of the Gateway and of every Port that it has had.
+	tasks   sync.WaitGroup
+	closing atomic.Bool
+	writes  atomic.Int64
 
 	mu    sync.Mutex
 	ports map[*Port]bool
@@ -99,20 +101,20 @@ func New(ctx context.Context, cfg Config) (*Gateway, error) {
 	}
 	cfg.Log = cmp.Or(cfg.Log, slog.New(slog.DiscardHandler))
 	g := &Gateway{
-		cfg: cfg, ca: authority, names: names, logs: &egresslog.Logs{Dir: cfg.LogDir}, ports: map[*Port]bool{},
+		cfg: cfg, began: time.Now(), ca: authority, names: names, logs: &egresslog.Logs{Dir: cfg.LogDir}, ports: map[*Port]bool{},
 		dialer: &upstream.Dialer{AllowPrivate: cfg.AllowPrivate, Resolve: cfg.Resolve, Dial: cfg.Dial},
 	}
 	g.tls = guestTLS(authority)
 	g.life, g.end = context.WithCancel(context.WithoutCancel(ctx))
 	for _, prefix := range []string{cfg.Catalog.Sessions.Prefix(), cfg.Catalog.Policies.Prefix(), cfg.Catalog.Secrets.Prefix()} {
-		g.watchers.Go(func() { g.watch(prefix) })
+		g.tasks.Go(func() { g.watch(prefix) })
 	}
 	return g, nil
 }
 
 // Close refuses new writes, gives those in flight a few seconds, stores every
 // Port's marks and closes them all. A send that is cut short is left in doubt.
-// Keep etcd open until it returns.
+// It returns once all that the Gateway started has ended: keep etcd open until then.
 func (g *Gateway) Close() {
 	g.closing.Store(true)
 	g.drain(drainLimit)
@@ -122,8 +124,7 @@ func (g *Gateway) Close() {
 	}
 	closing.Wait()
 	g.end()
-	g.drain(time.Second)
-	g.watchers.Wait()
+	g.tasks.Wait()
 }
 
 func (g *Gateway) drain(limit time.Duration) {

@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"net"
 	"net/http"
@@ -16,6 +17,7 @@ import (
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/egresslog"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/guestdns"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/receipts"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/ledger"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/metrics"
 )
@@ -46,6 +48,8 @@ type Attachment struct {
 	DNS net.PacketConn
 	// Destination returns where the guest meant a connection to go.
 	Destination func(net.Conn) (netip.AddrPort, error)
+	// Resets is not needed for a build.
+	Resets Resets
 }
 
 // Port serves one execution. It is safe for concurrent use.
@@ -55,10 +59,13 @@ type Port struct {
 	net       Attachment
 	execution *ledger.Execution
 	log       *egresslog.Log
-	dns       guestdns.Server
-	server    *http.Server
-	guestAPI  http.Handler
-	handoff   chan net.Conn
+	receipts  *receipts.File
+	// watchResets is put off until the first answer, which most restores never have.
+	watchResets func() error
+	dns         guestdns.Server
+	server      *http.Server
+	guestAPI    http.Handler
+	handoff     chan net.Conn
 
 	ctx       context.Context
 	cancel    context.CancelFunc
@@ -92,7 +99,20 @@ func (g *Gateway) Attach(ctx context.Context, a Attachment) (*Port, error) {
 		parsing: semaphore.NewWeighted(maxParses), refreshing: semaphore.NewWeighted(1),
 		uses: map[*use]bool{}, lastActive: time.Now(),
 	}
+	p.watchResets = sync.OnceValue(func() error {
+		if a.Resets == nil {
+			return errors.New("its network is not watched")
+		}
+		return a.Resets.WatchResets()
+	})
 	if _, err := p.refresh(ctx); err != nil {
+		return nil, err
+	}
+	if p.receipts, err = receipts.Open(log.Dir(), a.Session.ExecutionID); err != nil {
+		return nil, err
+	}
+	if err := p.recover(ctx); err != nil {
+		p.receipts.Close()
 		return nil, err
 	}
 	p.ctx, p.cancel = context.WithCancel(g.life)
@@ -111,14 +131,15 @@ func (g *Gateway) Attach(ctx context.Context, a Attachment) (*Port, error) {
 	defer g.mu.Unlock()
 	if g.closing.Load() {
 		p.cancel()
+		p.receipts.Close()
 		return nil, api.Errorf(api.CodeUnavailable, "hostd is stopping: try again once it is back")
 	}
 	g.ports[p] = true
 	p.poke() // for a change made before the watchers knew of this Port
-	go p.follow()
-	go p.dns.ServePackets(a.DNS)
-	go p.accept()
-	go func() { _ = p.server.Serve(handoff{p}) }() // it fails only when the Port closes
+	g.tasks.Go(p.follow)
+	g.tasks.Go(func() { p.dns.ServePackets(a.DNS) })
+	g.tasks.Go(p.accept)
+	g.tasks.Go(func() { _ = p.server.Serve(handoff{p}) }) // it fails only when the Port closes
 	return p, nil
 }
 
@@ -135,6 +156,7 @@ func (p *Port) Marks(ctx context.Context) (catalog.Marks, error) { return p.exec
 func (p *Port) Close() {
 	p.closeOnce.Do(func() {
 		p.Freeze()
+		p.receipts.Close()
 		p.cancel()
 		_, _ = p.net.TCP.Close(), p.net.DNS.Close()
 		p.g.mu.Lock()
@@ -145,7 +167,7 @@ func (p *Port) Close() {
 		ctx, cancel := context.WithTimeout(context.Background(), drainLimit)
 		defer cancel()
 		if err := p.execution.Flush(ctx); err != nil {
-			p.g.cfg.Log.Warn("gateway: could not store a session's marks, so its next write may be held", "session", p.session.ID, "error", err)
+			p.g.cfg.Log.Warn("gateway: could not store a session's marks", "session", p.session.ID, "error", err)
 		}
 	})
 }

@@ -41,6 +41,8 @@ type exchange struct {
 }
 
 func (p *Port) serve(w http.ResponseWriter, req *http.Request) {
+	p.g.tasks.Add(1) // a handler can outlast its connection
+	defer p.g.tasks.Done()
 	conn := req.Context().Value(connKey{}).(*guestConn)
 	x := &exchange{p: p, w: w, req: req, conn: conn, scheme: "http", port: conn.raw.port}
 	defer func() { p.buffered.Release(x.held) }()

@@ -46,8 +46,12 @@ type Ledger struct {
 	cfg Config
 	// process tells this run of the host from earlier ones.
 	process string
-	stopped chan struct{}
-	stop    func()
+
+	// life ends with Run, which then waits for the jobs given to insist.
+	life   context.Context
+	end    context.CancelFunc
+	jobsMu sync.Mutex
+	jobs   sync.WaitGroup
 }
 
 // New returns a Ledger. Call Run as well.
@@ -60,8 +64,9 @@ func New(cfg Config) *Ledger {
 		Sweep:     cmp.Or(cfg.Timing.Sweep, 5*time.Second),
 		Retention: cmp.Or(cfg.Timing.Retention, 10*time.Minute),
 	}
-	stopped := make(chan struct{})
-	return &Ledger{cfg: cfg, process: api.NewID("prc"), stopped: stopped, stop: sync.OnceFunc(func() { close(stopped) })}
+	l := &Ledger{cfg: cfg, process: api.NewID("prc")}
+	l.life, l.end = context.WithCancel(context.Background())
+	return l
 }
 
 // Run does the background work until ctx ends: it puts in doubt the actions
@@ -73,6 +78,13 @@ func (l *Ledger) Run(ctx context.Context) {
 	jobs.Go(func() { l.every(ctx, l.cfg.Timing.Sweep, "look for abandoned actions", l.sweep) })
 	jobs.Go(func() { l.every(ctx, l.cfg.Timing.Retention, "apply retention", l.expire) })
 	jobs.Wait()
+}
+
+func (l *Ledger) stop() {
+	l.jobsMu.Lock()
+	l.end()
+	l.jobsMu.Unlock()
+	l.jobs.Wait()
 }
 
 func (l *Ledger) every(ctx context.Context, period time.Duration, what string, job func(context.Context) error) {
@@ -88,16 +100,19 @@ func (l *Ledger) every(ctx context.Context, period time.Duration, what string, j
 
 // insist repeats job in the background until it succeeds or Run ends.
 func (l *Ledger) insist(ctx context.Context, job func(context.Context) error) {
-	ctx = context.WithoutCancel(ctx)
-	go func() {
-		for pause := 20 * time.Millisecond; job(ctx) != nil; pause = min(2*pause, time.Second) {
-			select {
-			case <-l.stopped:
-				return
-			case <-time.After(pause):
-			}
+	l.jobsMu.Lock()
+	defer l.jobsMu.Unlock()
+	if l.life.Err() != nil {
+		return
+	}
+	l.jobs.Go(func() {
+		ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
+		defer cancel()
+		defer context.AfterFunc(l.life, cancel)()
+		for pause := 20 * time.Millisecond; job(ctx) != nil && sleep(ctx, pause); {
+			pause = min(2*pause, time.Second)
 		}
-	}()
+	})
 }
 
 // sleep reports whether the whole time passed before ctx ended.

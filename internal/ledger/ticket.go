@@ -108,6 +108,26 @@ type Receipt struct {
 	complete bool
 	// marked is true when this answer made the action seen.
 	marked bool
+	onLost func()
+}
+
+// Sighting returns the mark that Seen would make.
+func (a *Receipt) Sighting() Sighting {
+	return Sighting{Family: a.record.FamilyID, Seq: a.record.Seq, ActionID: a.record.ID, Complete: a.complete}
+}
+
+// OnLost has notify called, perhaps more than once, whenever the answer turns out
+// to be lost. It must not call the Receipt.
+func (a *Receipt) OnLost(notify func()) {
+	a.ticket.e.mu.Lock()
+	defer a.ticket.e.mu.Unlock()
+	a.onLost = notify
+}
+
+func (a *Receipt) notifyLost() {
+	if a.onLost != nil {
+		a.onLost()
+	}
 }
 
 // Seen notes that the answer reached the guest, unless it is already lost.
@@ -115,19 +135,15 @@ func (a *Receipt) Seen() {
 	t, r := a.ticket, a.record
 	t.e.mu.Lock()
 	defer t.e.mu.Unlock()
-	f := t.view.marks.covering(t.at)
-	if !t.close() || f == nil || f.Seen.has(r.Seq) {
+	if !t.close() {
+		a.notifyLost()
+		return
+	}
+	if f := t.view.marks.covering(t.at); f == nil || f.Seen.has(r.Seq) {
 		return
 	}
 	a.marked = a.complete
-	t.view.mark(r, func(f *familyMarks) {
-		if !a.complete {
-			f.Told.add(r.Seq)
-			return
-		}
-		f.Seen.add(r.Seq)
-		f.Told.remove(r.Seq)
-	})
+	t.view.mark(r, a.Sighting().mark)
 	t.e.flushSoon()
 }
 
@@ -137,7 +153,9 @@ func (a *Receipt) Lost() {
 	t, r := a.ticket, a.record
 	t.e.mu.Lock()
 	defer t.e.mu.Unlock()
-	if t.close(); a.marked && r.State != api.ActionVoid {
+	t.close()
+	a.notifyLost()
+	if a.marked && r.State != api.ActionVoid {
 		a.marked = false
 		t.view.mark(r, func(f *familyMarks) { f.Seen.remove(r.Seq) })
 		t.e.flushSoon()

@@ -99,6 +99,9 @@ func (l *Logs) Remove(sessionID string) error {
 	return os.RemoveAll(dir)
 }
 
+// Dir is the session's directory. Other files may be kept there, and go with it.
+func (l *Log) Dir() string { return l.dir }
+
 func segmentPath(dir string, number int) string {
 	return filepath.Join(dir, fmt.Sprintf(segmentName, number))
 }

@@ -60,7 +60,7 @@ func (w *World) Attach(h *Host, s *catalog.Session) *Guest {
 		Transport:     &http.Transport{DialContext: g.Dial, TLSClientConfig: g.TLS, MaxIdleConnsPerHost: 16, ResponseHeaderTimeout: 2 * time.Minute},
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}
-	g.Port = Must(h.Gateway.Attach(w.T.Context(), gateway.Attachment{Session: s, TCP: tcp, DNS: dns, Destination: g.destination}))
+	g.Port = Must(h.Gateway.Attach(w.T.Context(), gateway.Attachment{Session: s, TCP: tcp, DNS: dns, Destination: g.destination, Resets: w.resets.of(s.ExecutionID)}))
 	return g
 }
 
@@ -98,7 +98,7 @@ func resolve(address string) netip.AddrPort {
 }
 
 func (g *Guest) destination(conn net.Conn) (netip.AddrPort, error) {
-	if _, err := g.Host.own(conn, nil); err != nil {
+	if err := g.Host.own(conn, g.w.resets.of(g.Session.ExecutionID)); err != nil {
 		return netip.AddrPort{}, err
 	}
 	g.mu.Lock()

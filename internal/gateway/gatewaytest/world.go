@@ -72,11 +72,14 @@ type World struct {
 	// Timing and AllowPrivate apply to hosts started later.
 	Timing       ledger.Timing
 	AllowPrivate []netip.Prefix
+
+	resets orphanages
 }
 
 // NewWorld returns a world whose policy allows nothing yet.
 func (c *Cluster) NewWorld(t testing.TB) *World {
 	w := &World{Cluster: c, T: t, Project: api.NewName("p"), Upstream: newUpstream(t)}
+	t.Cleanup(w.resets.close)
 	w.LedgerID = Must(c.Catalog.FindLedger(t.Context(), w.Project, api.DefaultLedger)).ID
 	p := &catalog.Policy{Policy: api.Policy{Meta: c.Catalog.Policies.NewMeta(w.Project, api.Naming{})}}
 	w.PolicyID = Must(c.Catalog.Policies.Create(t.Context(), p, catalog.Request{})).ID
@@ -142,9 +145,10 @@ type Host struct {
 
 	stop func()
 
-	mu    sync.Mutex
-	dead  bool
-	conns map[net.Conn]bool
+	mu   sync.Mutex
+	dead bool
+	// conns has, for each connection from a guest, where it goes at a Kill.
+	conns map[net.Conn]*orphans
 }
 
 type hostKey struct{}
@@ -157,13 +161,19 @@ func HostOf(ctx context.Context) *Host {
 
 // StartHost starts a host, or starts one again.
 func (w *World) StartHost(id string) *Host {
-	h := &Host{ID: id, Etcd: newLink(w.Catalog.Etcd), LogDir: w.Upstream.dir + "/" + id, conns: map[net.Conn]bool{}}
+	h := &Host{ID: id, Etcd: newLink(w.Catalog.Etcd), LogDir: w.Upstream.dir + "/" + id, conns: map[net.Conn]*orphans{}}
 	ctx, cancel := context.WithCancel(context.WithValue(context.Background(), hostKey{}, h))
 	c := catalog.New(h.Etcd.client)
 	h.Ledger = ledger.New(ledger.Config{Catalog: c, Key: w.Key, Store: w.Store, HostID: id, Timing: w.Timing})
 	h.Gateway = Must(gateway.New(ctx, gateway.Config{
 		Catalog: c, Ledger: h.Ledger, Key: w.Key, LogDir: h.LogDir, AllowPrivate: w.AllowPrivate, Resolve: w.Upstream.resolve,
-		Dial: func(ctx context.Context, to netip.AddrPort) (net.Conn, error) { return h.own(w.Upstream.dial(ctx, to)) },
+		Dial: func(ctx context.Context, to netip.AddrPort) (net.Conn, error) {
+			conn, err := w.Upstream.dial(ctx, to)
+			if err != nil {
+				return nil, err
+			}
+			return conn, h.own(conn, nil)
+		},
 	}))
 	var running sync.WaitGroup
 	running.Go(func() { h.Ledger.Run(ctx) })
@@ -172,19 +182,16 @@ func (w *World) StartHost(id string) *Host {
 	return h
 }
 
-// own ties a connection to the host's life.
-func (h *Host) own(conn net.Conn, err error) (net.Conn, error) {
-	if err != nil {
-		return nil, err
-	}
+// own ties a connection to the host's life. heirs is nil unless it is from a guest.
+func (h *Host) own(conn net.Conn, heirs *orphans) error {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.dead {
 		_ = conn.Close()
-		return nil, net.ErrClosed
+		return net.ErrClosed
 	}
-	h.conns[conn] = true
-	return conn, nil
+	h.conns[conn] = heirs
+	return nil
 }
 
 // Stop ends the host in good order.
@@ -193,11 +200,13 @@ func (h *Host) Stop() { h.stop() }
 // Kill cuts the host off from etcd, upstream and its guests for good, which is
 // all that they would see of its death. A failpoint's hook may call it.
 func (h *Host) Kill() {
-	h.Etcd.kill()
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.dead = true
-	for conn := range h.conns {
+	h.Etcd.kill()
+	h.Gateway.Die()
+	for conn, heirs := range h.conns {
+		heirs.adopt(conn)
 		_ = conn.Close()
 	}
 	clear(h.conns)
