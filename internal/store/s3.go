@@ -11,6 +11,7 @@ import (
 	"io/fs"
 	"net/http"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -98,8 +99,13 @@ func (b *bucket) list(ctx context.Context, prefix string) (objects []object, err
 		if info.Err != nil {
 			return nil, b.explain(ctx, "list", prefix, info.Err)
 		}
-		objects = append(objects, object{strings.TrimPrefix(info.Key, b.prefix+prefix), info.Size})
+		// A provider's console makes a folder as an empty object.
+		if !strings.HasSuffix(info.Key, "/") {
+			objects = append(objects, object{strings.TrimPrefix(info.Key, b.prefix+prefix), info.Size})
+		}
 	}
+	// Not every service lists in order.
+	slices.SortFunc(objects, func(a, b object) int { return strings.Compare(a.name, b.name) })
 	// The iterator ends quietly with its context.
 	return objects, ctx.Err()
 }
@@ -108,9 +114,23 @@ func (b *bucket) put(ctx context.Context, name string, data []byte) error {
 	sum := md5.Sum(data) //nolint:gosec // as above
 	_, err := b.client.PutObject(ctx, b.name, b.prefix+name, bytes.NewReader(data), int64(len(data)),
 		base64.StdEncoding.EncodeToString(sum[:]), "", minio.PutObjectOptions{DisableContentSha256: true})
+	// Google Cloud Storage and R2 refuse a second write to a name within a second.
+	if minio.ToErrorResponse(err).StatusCode == http.StatusTooManyRequests {
+		if _, size, missing := b.tail(ctx, name, 1); missing == nil && size == int64(len(data)) {
+			return nil
+		}
+	}
 	return b.explain(ctx, "write", name, err)
 }
 
 func (b *bucket) remove(ctx context.Context, name string) error {
-	return b.explain(ctx, "delete", name, b.client.RemoveObject(ctx, b.name, b.prefix+name, minio.RemoveObjectOptions{}))
+	// The library takes only Amazon's 204 for success. Others answer 200, or 404 if there was no such object.
+	err := b.client.RemoveObject(ctx, b.name, b.prefix+name, minio.RemoveObjectOptions{})
+	if minio.ToErrorResponse(err).StatusCode == http.StatusOK {
+		return nil
+	}
+	if err = b.explain(ctx, "delete", name, err); errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return err
 }

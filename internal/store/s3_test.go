@@ -79,6 +79,9 @@ func TestS3(t *testing.T) {
 		"BadSettingsAreExplained":     testBadSettings,
 		"PrefetchJoinsRequests":       testPrefetch,
 		"KeysCanBeRotated":            testRotation,
+		"DeletingNothingSucceeds":     testDeleteAnswers,
+		"RewritingTooSoonSucceeds":    testRewriteLimit,
+		"ListingsAreSortedObjects":    testListingAnswers,
 		"IsCollected":                 func(t *testing.T, site *site) { testRepeatedCompaction(t, site.host()) },
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -152,9 +155,12 @@ func testPrefetch(t *testing.T, site *site) {
 	im, s, ctx := put(t, site.host(), data), site.process(""), t.Context()
 	var arrived atomic.Int64
 	count := func(int64) { arrived.Add(1) }
-	// The root, two leaves and three runs.
-	if n := site.requests(func() { check(t, s.Prefetch(ctx, im, []int64{200, 3, 1, 2, 50, 201, 1 << 40}, count)) }); n != 6 || arrived.Load() != 6 {
-		t.Errorf("%d chunks came in %d requests", arrived.Load(), n)
+	// Leaves are written in parallel, so whether one request can fetch two of them is chance.
+	wanted := []int64{200, 3, 1, 2, 50, 201, 1 << 40}
+	_, err := s.resolve(ctx, im, wanted)
+	check(t, err)
+	if n := site.requests(func() { check(t, s.Prefetch(ctx, im, wanted, count)) }); n != 3 || arrived.Load() != 6 {
+		t.Errorf("%d chunks came in %d requests, want 6 in 3", arrived.Load(), n)
 	}
 	check(t, s.ReadAhead(ctx, im, 0, 16, count))
 	got := make([]byte, 16*ChunkSize)
@@ -238,9 +244,12 @@ func testCacheHeals(t *testing.T, site *site) {
 func testOutages(t *testing.T, site *site) {
 	data := random(1, mib)
 	im := put(t, site.host(), data)
-	patient := site.host()
-	site.config.S3.Timeout = time.Second
-	impatient := site.process("")
+	patient, impatient := site.host(), site.process("")
+	// Only requests that are never answered meet the short time-out.
+	site.config.S3.Timeout = 100 * time.Millisecond
+	hasty, err := openBucket(site.config.Location, site.config.S3)
+	check(t, err)
+	impatient.backend = hasty
 	for fault, s := range map[s3test.Fault]*Store{s3test.Down: patient, s3test.CutShort: patient, s3test.Stalled: impatient} {
 		site.Set(fault)
 		if _, err := s.ReadAll(t.Context(), im); !errors.Is(err, errUnreachable) || IsDamage(err) {

@@ -29,6 +29,7 @@ type Link struct {
 	Requests, Bytes atomic.Int64
 
 	fault, delay atomic.Int64
+	dialect      atomic.Pointer[Dialect]
 }
 
 // Link starts a proxy to the server, until the test ends.
@@ -66,7 +67,9 @@ func (s *Server) Link(t testing.TB) *Link {
 			panic(http.ErrAbortHandler)
 		default:
 			time.Sleep(time.Duration(l.delay.Load()))
-			proxy.ServeHTTP(w, r)
+			if answer := l.dialect.Load(); answer == nil || !(*answer)(w, r) {
+				proxy.ServeHTTP(w, r)
+			}
 		}
 	}))
 	t.Cleanup(func() {
@@ -84,3 +87,9 @@ func (l *Link) Set(fault Fault) { l.fault.Store(int64(fault)) }
 
 // Delay holds each request that follows for a while.
 func (l *Link) Delay(d time.Duration) { l.delay.Store(int64(d)) }
+
+// A Dialect answers some requests as another S3 service would, and reports whether it has.
+type Dialect func(http.ResponseWriter, *http.Request) bool
+
+// Speak offers the requests that follow to d, before the server.
+func (l *Link) Speak(d Dialect) { l.dialect.Store(&d) }

@@ -81,7 +81,7 @@ func Run(dir string) (*Server, error) {
 		"-master.peers=none", "-master.volumeSizeLimitMB=8192", "-volume.max=20", "-volume.minFreeSpace=0",
 		"-s3", "-s3.config=s3.json", "-s3.port.iceberg=0", "-filer.localSocket=filer.sock", "-s3.localSocket=s3.sock",
 	}
-	ports, err := freePorts(8)
+	ports, claim, err := claimPorts(8)
 	if err != nil {
 		return nil, err
 	}
@@ -96,6 +96,7 @@ func Run(dir string) (*Server, error) {
 	started := make(chan error)
 	go func() {
 		defer close(s.exited)
+		defer claim.Close()
 		runtime.LockOSThread() // the signal is sent when this thread ends
 		err := s.cmd.Start()
 		if started <- err; err == nil {
@@ -123,18 +124,29 @@ func find() (string, error) {
 	return "", errors.New("SeaweedFS is not installed: run tools/setup/need seaweedfs")
 }
 
-// freePorts picks from below the range that the kernel hands out, so that no connection takes one meanwhile.
-func freePorts(n int) (ports []string, err error) {
-	const first, count = 20000, 10000
-	for i, start := 0, int(time.Now().UnixMicro()%count); len(ports) < n && i < count; i++ {
-		port := strconv.Itoa(first + (start+i)%count)
-		var listener net.Listener
-		if listener, err = net.Listen("tcp", "127.0.0.1:"+port); err == nil {
-			listener.Close()
+// claimPorts picks from below the range that the kernel hands out, so that no connection takes
+// one meanwhile. It holds one port more, which keeps other tests off the block until it is closed.
+func claimPorts(n int) (ports []string, claim net.Listener, err error) {
+	const first, end = 20000, 30000
+	for block := first; block+n < end; block += n + 1 {
+		if claim, err = net.Listen("tcp", "127.0.0.1:"+strconv.Itoa(block)); err != nil {
+			continue
+		}
+		for ports = nil; len(ports) < n; {
+			port := strconv.Itoa(block + 1 + len(ports))
+			var probe net.Listener
+			if probe, err = net.Listen("tcp", "127.0.0.1:"+port); err != nil {
+				break
+			}
+			probe.Close()
 			ports = append(ports, port)
 		}
+		if err == nil {
+			return ports, claim, nil
+		}
+		claim.Close()
 	}
-	return ports, err
+	return nil, nil, err
 }
 
 func (s *Server) prepare() (err error) {
