@@ -128,10 +128,7 @@ func TestReadsWaitOutAnOutage(t *testing.T) {
 }
 
 func TestFullFileSystemLosesNoMemoryAndStopsADisk(t *testing.T) {
-	small := t.TempDir()
-	check(t, unix.Mount("tmpfs", small, "tmpfs", 0, "size=256k"))
-	t.Cleanup(func() { check(t, unix.Unmount(small, unix.MNT_DETACH)) })
-	r := newRigIn(t, small)
+	r := newSmallRig(t, mib/4)
 	want := random(1, mib)
 	disk, f := r.open("disk", pager.Disk, store.Zero(mib)), r.open("memory", pager.Memory, store.Zero(mib))
 
@@ -160,19 +157,13 @@ func TestFullFileSystemLosesNoMemoryAndStopsADisk(t *testing.T) {
 }
 
 func TestVMWaitsOutAFullFileSystemAndLosesNothing(t *testing.T) {
-	small := t.TempDir()
-	check(t, unix.Mount("tmpfs", small, "tmpfs", 0, "size=256k"))
-	t.Cleanup(func() { check(t, unix.Unmount(small, unix.MNT_DETACH)) })
-	r, want := newRigIn(t, small), random(1, mib)
+	r, want := newSmallRig(t, mib/4), random(1, mib)
 	vmm := exec.Command("dd", "status=none", "bs=64k", "iflag=fullblock", "conv=fsync")
 	vmm.Stdin, vmm.Stdout = bytes.NewReader(want), r.open("disk", pager.Disk, store.Zero(mib))
 	vmm.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: 65534, Gid: 65534}}
 	check(t, vmm.Start())
-	eventually(t, "the pager names the cause", func() bool {
-		err := r.Client.Ready(t.Context(), "disk")
-		return err != nil && strings.Contains(err.Error(), "no space")
-	})
-	check(t, unix.Mount("tmpfs", small, "tmpfs", unix.MS_REMOUNT, "size=4m"))
+	r.awaitStall("disk")
+	r.resize(4 * mib)
 	check(t, errors.Join(vmm.Wait(), r.Client.Ready(t.Context(), "disk")))
 	r.wantImage(r.capture("disk").Image, want)
 }

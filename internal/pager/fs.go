@@ -216,6 +216,10 @@ func (v *volume) writeStatus(err error) fuse.Status {
 	if err == nil {
 		return fuse.OK
 	}
+	// Only the capture fails: whoever writes a diff writes it again for the next.
+	if v.kind == Diff && errors.Is(err, errCannotHold) {
+		return fuse.Status(syscall.ENOSPC)
+	}
 	if !errors.Is(err, errAbandoned) {
 		v.lose(err)
 	}

@@ -17,6 +17,11 @@ const (
 
 	// readAhead is what the kernel fetches around each fault on a mapped file.
 	readAhead = 64 << 10
+
+	// maxBackground bounds the page faults and the write-back that the pager has in hand. The
+	// rest wait in the kernel. Each write takes a buffer of 1 MiB, however small it is.
+	// go-fuse's own bound on those would let disks that wait for space stop every request.
+	maxBackground = 64
 )
 
 // lockDir claims a pager's directory until the returned file is closed.
@@ -69,7 +74,7 @@ func mount(dir string, t *table, log *slog.Logger) (*fuse.Server, error) {
 		Options:                  []string{"default_permissions"},
 		MaxWrite:                 1 << 20,
 		MaxReadAhead:             readAhead,
-		MaxBackground:            256, // reads that wait for the store must not use up write-back's share
+		MaxBackground:            maxBackground,
 		ExplicitDataCacheControl: true,
 		DisableXAttrs:            true,
 		DisableReadDirPlus:       true,

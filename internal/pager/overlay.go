@@ -3,6 +3,7 @@ package pager
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"os"
 
 	"golang.org/x/sys/unix"
@@ -18,8 +19,9 @@ type overlay struct {
 	present bitmap
 	// unclean is set if a crash or a failed write may have left data in pages that are not present.
 	unclean bool
-	// held has the pages that file refused. It is nil if writes may fail instead.
-	held map[int64][]byte
+	// held is nil if writes may fail instead.
+	held      *held
+	allowance allowance
 }
 
 // newScratchOverlay returns an overlay whose file has no name, and so goes with the process.
@@ -32,7 +34,7 @@ func newScratchOverlay(dir string, size int64) (*overlay, error) {
 		f.Close()
 		return nil, err
 	}
-	return &overlay{file: f, present: bitmap{}}, nil
+	return &overlay{file: f, present: bitmap{}, allowance: allowance{dir: dir}}, nil
 }
 
 // read fills p from pages that are present.
@@ -40,8 +42,8 @@ func (o *overlay) read(p []byte, offset int64) error {
 	if _, err := o.file.ReadAt(p, o.start+offset); err != nil {
 		return err
 	}
-	for page := offset / pageSize; len(o.held) > 0 && page*pageSize < offset+int64(len(p)); page++ {
-		if data, ok := o.held[page]; ok {
+	for page := offset / pageSize; len(o.held.all()) > 0 && page*pageSize < offset+int64(len(p)); page++ {
+		if data, ok := o.held.pages[page]; ok {
 			overlap(p, offset, data, page*pageSize)
 		}
 	}
@@ -53,23 +55,53 @@ func (o *overlay) write(p []byte, first int64) error {
 	pages := func(start, end int64) []byte { return p[(start-first)*pageSize : (end-first)*pageSize] }
 	isZero := func(page int64) bool { return bytes.Equal(pages(page, page+1), zeroPage[:]) }
 	return runs(first, first+int64(len(p))/pageSize, isZero, func(start, end int64, zero bool) error {
-		var err error
+		var refused error
 		if !zero || o.punch(start, end) != nil {
-			_, err = o.file.WriteAt(pages(start, end), o.start+start*pageSize)
+			refused = o.writeFile(pages(start, end), start)
 		}
-		if err != nil && o.held == nil {
-			o.unclean = true
-			return err
+		switch {
+		case refused == nil:
+			for page := start; page < end; page++ {
+				o.held.drop(page)
+			}
+			o.drain()
+		case o.held == nil:
+			return refused
+		case !o.held.keep(pages(start, end), start):
+			return fmt.Errorf("%w, and %w", refused, errCannotHold)
 		}
 		for page := start; page < end; page++ {
 			o.present.add(page)
-			delete(o.held, page)
-			if err != nil {
-				o.held[page] = bytes.Clone(pages(page, page+1))
-			}
 		}
 		return nil
 	})
+}
+
+func (o *overlay) writeFile(p []byte, first int64) error {
+	offset := o.start + first*pageSize
+	if err := o.allowance.grant(o.file, offset, int64(len(p))); err != nil {
+		return err
+	}
+	_, err := o.file.WriteAt(p, offset)
+	o.unclean = o.unclean || err != nil
+	return err
+}
+
+// drain moves held pages to the file, for as long as it takes them.
+func (o *overlay) drain() {
+	for page, data := range o.held.all() {
+		if o.writeFile(data, page) != nil {
+			return
+		}
+		o.held.drop(page)
+	}
+}
+
+func (o *overlay) close() {
+	o.file.Close()
+	for page := range o.held.all() {
+		o.held.drop(page)
+	}
 }
 
 // punch makes the file read as zeros over some pages.

@@ -39,7 +39,7 @@ const (
 	// Shared is read-only. Volumes with the same base are one inode, and so share page cache.
 	Shared Kind = "shared"
 	// Diff is writable, bypasses the page cache and is never durable. Page-aligned
-	// writes to it fetch nothing.
+	// writes to it fetch nothing. One that fails for lack of space must be repeated before a seal.
 	Diff Kind = "diff"
 )
 

@@ -13,6 +13,9 @@ import (
 // maxSeals bounds the seals that await a commit. A newer one displaces the oldest.
 const maxSeals = 4
 
+// maxCommits bounds the commits that run at once, since each has a pack and its workers' buffers in memory.
+const maxCommits = 8
+
 var errSuperseded = errors.New("its layer is unknown, or was superseded by a later one: seal it again")
 
 // A seal is a volume's content at one moment. Making one copies nothing. Instead a
@@ -62,6 +65,7 @@ func (s *seal) preserve(v *volume, first, end int64) {
 			if s.saved, err = newScratchOverlay(v.scratchDir, v.size); err != nil {
 				return err
 			}
+			s.saved.allowance.shares = true
 		}
 		old := make([]byte, (end-first)*pageSize)
 		if err := v.live.read(old, first*pageSize); err != nil {
@@ -76,7 +80,7 @@ func (s *seal) preserve(v *volume, first, end int64) {
 
 func (s *seal) release(reason error) {
 	if s.saved != nil {
-		s.saved.file.Close()
+		s.saved.close()
 	}
 	s.err, s.saved, s.unwritten = reason, nil, nil
 }
@@ -125,6 +129,11 @@ func (v *volume) commit(ctx context.Context, layer Layer) (Committed, error) {
 	if layer == v.lastLayer && layer != 0 {
 		return v.last, nil // the caller missed the answer
 	}
+
+	if err := v.commits.Acquire(ctx, 1); err != nil {
+		return Committed{}, err
+	}
+	defer v.commits.Release(1)
 
 	var s *seal
 	dirty := bitmap{}

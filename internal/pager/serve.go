@@ -28,6 +28,8 @@ const (
 	socketTimeout = 30 * time.Second
 	// trimAfter is how long the pager keeps the buffers of its last restore or capture.
 	trimAfter = 10 * time.Second
+	// gcPercent is half of Go's default. The heap is mostly buffers, which cost a collection nothing.
+	gcPercent = 50
 )
 
 // Config configures a pager.
@@ -56,6 +58,7 @@ func Serve(ctx context.Context, cfg Config) error {
 	if cfg.Dir == "" {
 		return errors.New("the pager needs a directory")
 	}
+	defer debug.SetGCPercent(debug.SetGCPercent(gcPercent))
 	s := &server{done: make(chan struct{}), trim: time.AfterFunc(trimAfter, trimHeap)}
 	defer s.trim.Stop()
 	ctx, s.stop = context.WithCancel(ctx)

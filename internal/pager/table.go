@@ -15,6 +15,7 @@ import (
 	"sync/atomic"
 
 	"github.com/hanwen/go-fuse/v2/fuse"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/store"
 )
@@ -34,6 +35,8 @@ type table struct {
 	log      *slog.Logger
 	// forget drops a name from the kernel, which can then free the file's page cache.
 	forget func(name string)
+	// All volumes share these.
+	heldPages, commits *semaphore.Weighted
 
 	// changing orders opening and closing, so that their file operations can run
 	// outside mu, which every read and write takes.
@@ -58,6 +61,7 @@ func newTable(disksDir string, src *store.Store, log *slog.Logger) (*table, erro
 	}
 	return &table{
 		disksDir: disksDir, source: src, log: log, lastIno: fuse.FUSE_ROOT_ID,
+		heldPages: semaphore.NewWeighted(maxHeldPages), commits: semaphore.NewWeighted(maxCommits),
 		shared: map[store.Image]*inode{}, byID: map[string]*inode{}, byIno: map[uint64]*inode{},
 	}, err
 }
@@ -143,7 +147,7 @@ func (t *table) open(spec Spec) error {
 func (t *table) newVolume(spec Spec) (v *volume, err error) {
 	v = &volume{
 		kind: spec.Kind, size: spec.Base.Size, scratchDir: t.disksDir, log: t.log.With("volume", spec.ID),
-		dirty: bitmap{}, committing: make(chan struct{}, 1),
+		dirty: bitmap{}, committing: make(chan struct{}, 1), commits: t.commits,
 	}
 	v.stalls.log = v.log
 	switch spec.Kind {
@@ -158,7 +162,7 @@ func (t *table) newVolume(spec Spec) (v *volume, err error) {
 			return nil, err
 		}
 		// The kernel marks a refused page clean and later drops it, silently undoing the guest's write.
-		v.live.held = map[int64][]byte{}
+		v.live.held = &held{pages: map[int64][]byte{}, room: t.heldPages}
 	}
 	v.base, v.last.Image = newBase(t.source, spec.Base, &v.stalls), spec.Base
 	v.ctx, v.cancel = context.WithCancel(context.Background())

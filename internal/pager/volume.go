@@ -9,6 +9,8 @@ import (
 	"sync/atomic"
 	"syscall"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/store"
 )
 
@@ -19,11 +21,13 @@ type volume struct {
 	base       *base
 	scratchDir string
 	log        *slog.Logger
+	commits    *semaphore.Weighted // the whole pager's
 
 	ctx    context.Context // ends when the volume is closed
 	cancel context.CancelFunc
 	fault  atomic.Pointer[error]
 	stalls stalls
+	warned sync.Once // of held pages
 
 	mu    sync.RWMutex
 	live  *overlay  // nil for Shared
@@ -43,7 +47,7 @@ func (v *volume) close() {
 	defer v.mu.Unlock()
 	v.dropSeals(len(v.seals))
 	if v.live != nil {
-		v.live.file.Close()
+		v.live.close()
 	}
 }
 
@@ -107,9 +111,12 @@ func (v *volume) readAsOf(s *seal, p []byte, offset int64, readBase func([]byte,
 	return err
 }
 
-// write stores p, which must lie within the volume. A patient caller outwaits a full file system.
+// write stores p, which must lie within the volume. A write to memory outwaits a full
+// file system, as does a patient caller's to a disk.
 func (v *volume) write(p []byte, offset int64, from caller) error {
-	mayPass := func(err error) bool { return from.patient && isFull(err) }
+	mayPass := func(err error) bool {
+		return v.kind == Memory && errors.Is(err, errCannotHold) || v.kind == Disk && from.patient && isFull(err)
+	}
 	return v.stalls.outwait(v.ctx, from, mayPass, func() error { return v.writeOnce(p, offset, from) })
 }
 
@@ -173,10 +180,11 @@ func (v *volume) writePages(p []byte, first int64) error {
 			v.disk.unsaved.add(page / groupBits)
 		}
 	}
-	wasHolding := len(v.live.held) > 0
 	err := v.live.write(p, first)
-	if !wasHolding && len(v.live.held) > 0 {
-		v.log.Warn("the pager's file system refused a write, so the pages are held in memory: free some space", "dir", v.scratchDir)
+	if len(v.live.held.all()) > 0 {
+		v.warned.Do(func() {
+			v.log.Warn("the pager's file system refused a write, so the pages are held in memory: free some space", "dir", v.scratchDir)
+		})
 	}
 	return err
 }

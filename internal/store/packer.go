@@ -6,11 +6,19 @@ import (
 	"fmt"
 	"sync"
 	"sync/atomic"
+
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/space"
 )
 
 // maxResident is how much of one image's new packs is left in the kernel's cache.
 // More would push out the memory of running guests, and cost time to find room for.
 const maxResident = 64 << 20
+
+// maxPacksInFlight bounds the full packs that are being written, over all images.
+const maxPacksInFlight = 8
+
+// packBuffers has those of full packs that have been written.
+var packBuffers sync.Pool
 
 // A packer gathers one image's new blobs into packs. It is safe for concurrent use.
 type packer struct {
@@ -22,7 +30,6 @@ type packer struct {
 	open    *packBuilder
 	keys    []hash       // of the blobs in open
 	pending map[hash]ref // blobs that are not durable yet
-	spare   [][]byte     // buffers of packs already written
 }
 
 // A candidate is a compressed blob that was not found in the store.
@@ -75,17 +82,27 @@ func (p *packer) add(ctx context.Context, blobs ...candidate) error {
 		p.mu.Unlock()
 		return nil
 	}
+	// The lock is kept meanwhile, so that the image's other leaves wait too.
+	if err := p.store.packsInFlight.Acquire(ctx, 1); err != nil {
+		p.mu.Unlock()
+		return err
+	}
+	defer p.store.packsInFlight.Release(1)
 	pack, keys := p.rotate()
 	p.mu.Unlock()
-	return p.write(ctx, pack, keys)
+	err := p.write(ctx, pack, keys)
+	if err == nil { // a request that has failed may still be reading it
+		packBuffers.Put(&pack.data)
+	}
+	return err
 }
 
 func (p *packer) rotate() (*packBuilder, []hash) {
 	pack, keys := p.open, p.keys
 	var buf []byte
-	if last := len(p.spare) - 1; last >= 0 {
-		buf, p.spare = p.spare[last], p.spare[:last]
-	} else if pack.full() {
+	if spare, ok := packBuffers.Get().(*[]byte); ok {
+		buf = *spare
+	} else {
 		buf = make([]byte, 0, cap(pack.data))
 	}
 	p.open, p.keys = newPackBuilder(buf), nil
@@ -94,11 +111,19 @@ func (p *packer) rotate() (*packBuilder, []hash) {
 
 func (p *packer) write(ctx context.Context, pack *packBuilder, keys []hash) error {
 	data := pack.finish()
+	dir, local := p.store.backend.(directory)
+	// Compaction does not come this way, and may use the reserve to free more.
+	if local {
+		if err := space.Measure(string(dir)).Check(int64(len(data))); err != nil {
+			return fmt.Errorf("write pack %s: %w", pack.id, err)
+		}
+	}
 	if err := p.store.backend.put(ctx, pack.id.name(), data); err != nil {
 		return fmt.Errorf("write pack %s: %w", pack.id, err)
 	}
 	p.store.cache.write(place{pack: pack.id}, data[:len(pack.data)])
-	if dir, local := p.store.backend.(directory); p.stored.Add(int64(len(data))) > maxResident && local {
+	stored := p.stored.Add(int64(len(data)))
+	if stored > maxResident && local {
 		dir.release(pack.id.name())
 	}
 	p.mu.Lock()
@@ -107,7 +132,6 @@ func (p *packer) write(ctx context.Context, pack *packBuilder, keys []hash) erro
 		p.store.written.Add(key, p.pending[key])
 		delete(p.pending, key)
 	}
-	p.spare = append(p.spare, data)
 	return nil
 }
 

@@ -83,6 +83,8 @@ type Store struct {
 	chunks       *lru.Cache[hash, *fetch]
 	hits, misses atomic.Int64
 	ahead        *semaphore.Weighted
+
+	packsInFlight *semaphore.Weighted
 }
 
 // Config says where a store is. Its JSON holds no secret.
@@ -146,6 +148,8 @@ func newStore() *Store {
 		searched:   newCache[ref, hash](1024),
 		unrecorded: newCache[place, struct{}](1024),
 		chunks:     newCache[hash, *fetch](cacheBytes / ChunkSize),
+
+		packsInFlight: semaphore.NewWeighted(maxPacksInFlight),
 	}
 }
 
