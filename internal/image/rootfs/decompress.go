@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"bytes"
 	"compress/bzip2"
-	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -22,7 +21,7 @@ import (
 const maxWindow = 128 * mib
 
 // decompress returns the tar that r is, or holds in compressed form.
-func decompress(ctx context.Context, r io.Reader) (io.ReadCloser, error) {
+func decompress(r io.Reader) (io.ReadCloser, error) {
 	const tarMagicAt = 257
 	source := bufio.NewReaderSize(r, 256<<10)
 	head, err := source.Peek(tarMagicAt + len("ustar"))
@@ -37,7 +36,7 @@ func decompress(ctx context.Context, r io.Reader) (io.ReadCloser, error) {
 	case starts("BZh"):
 		return io.NopCloser(bzip2.NewReader(source)), nil
 	case starts("\xfd7zXZ\x00"):
-		return startXZ(ctx, source)
+		return startXZ(source)
 	case starts("\x28\xb5\x2f\xfd"), starts("\x50\x2a\x4d\x18"): // the second is pzstd's
 		decoder, err := zstd.NewReader(source, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxWindow))
 		if err != nil {
@@ -55,10 +54,10 @@ type xzStream struct {
 	wait   func() error
 }
 
-func startXZ(ctx context.Context, source io.Reader) (io.ReadCloser, error) {
+func startXZ(source io.Reader) (io.ReadCloser, error) {
 	var complaint strings.Builder
-	cmd := exec.CommandContext(ctx, "xz", "--decompress", "--stdout", "--memlimit-decompress="+strconv.Itoa(maxWindow))
-	cmd.Stdin, cmd.Stderr, cmd.Env = source, &complaint, []string{"LC_ALL=C"}
+	cmd := exec.Command("xz", "--decompress", "--stdout", "--memlimit-decompress="+strconv.Itoa(maxWindow))
+	cmd.Stdin, cmd.Stderr, cmd.Env = source, &complaint, append(cmd.Environ(), "LC_ALL=C")
 	output, err := cmd.StdoutPipe()
 	if err == nil {
 		err = cmd.Start()

@@ -8,6 +8,10 @@ import (
 	"path/filepath"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/image"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/image/jail"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/space"
 )
 
 func (t *Tree) formatted() string { return filepath.Join(t.scratch, "disk") }
@@ -16,13 +20,22 @@ func (t *Tree) formatted() string { return filepath.Join(t.scratch, "disk") }
 // It does not go straight to a VM's disk because mke2fs writes one block at a
 // time, and there each write is a round trip to the pager.
 func (t *Tree) Format(ctx context.Context) error {
-	if err := errors.Join(os.WriteFile(t.formatted(), nil, 0o600), os.Truncate(t.formatted(), t.diskBytes)); err != nil {
+	mke2fs, err := image.FindMke2fs()
+	if err != nil {
 		return err
 	}
-	if err := t.contents.Format(ctx, t.formatted()); err != nil {
+	if err := space.Measure(t.scratch).Check(t.contents.Bytes); err != nil {
+		return t.hostFull(err)
+	}
+	if err := errors.Join(os.WriteFile(t.formatted(), nil, 0o600), os.Truncate(t.formatted(), t.options.DiskBytes)); err != nil {
 		return err
 	}
-	return os.RemoveAll(t.contents.Root)
+	// The jail gets the file and not its directory, so it cannot leave a link for CopyTo to follow.
+	view := jail.View{Writable: map[string]string{diskInJail: t.formatted()}, Programs: []string{mke2fs}}
+	if _, err := t.run(ctx, job{Format: &t.contents}, view, func(io.Writer) error { return nil }); err != nil {
+		return err
+	}
+	return os.RemoveAll(t.files())
 }
 
 // Bytes is about how much CopyTo writes.
@@ -56,4 +69,17 @@ func (t *Tree) CopyTo(ctx context.Context, disk string) error {
 			return err
 		}
 	}
+}
+
+// interruptible stops reading when its context ends.
+type interruptible struct {
+	ctx    context.Context
+	source io.Reader
+}
+
+func (r interruptible) Read(p []byte) (int, error) {
+	if r.ctx.Err() != nil {
+		return 0, context.Cause(r.ctx)
+	}
+	return r.source.Read(p)
 }

@@ -1,7 +1,6 @@
 package rootfs
 
 import (
-	"context"
 	"fmt"
 	"io"
 	"path"
@@ -41,7 +40,7 @@ func wrongPlatform(found ...string) error {
 	return fmt.Errorf("it is for the architecture %.200q, and guests are x86-64: build or pull it with --platform %s", strings.Join(found, ", "), guestPlatform)
 }
 
-func (l *layered) unpack(ctx context.Context, t *Tree, o Options) (err error) {
+func (l *layered) unpack(t *unpacked, o Options) (err error) {
 	if platform := l.config.Platform(); !runs(platform) {
 		return wrongPlatform(platform.String())
 	}
@@ -52,8 +51,8 @@ func (l *layered) unpack(ctx context.Context, t *Tree, o Options) (err error) {
 	if t.Config, err = settings(l.config.Config); err != nil {
 		return err
 	}
-	t.contents.Root = filepath.Join(t.scratch, "root")
-	u, err := newUnpacker(t.contents.Root, o.DiskBytes)
+	t.Contents.Root = filepath.Join(filesInJail, "root")
+	u, err := newUnpacker(t.Contents.Root, o.DiskBytes)
 	if err != nil {
 		return err
 	}
@@ -64,7 +63,7 @@ func (l *layered) unpack(ctx context.Context, t *Tree, o Options) (err error) {
 	for i, layer := range l.layers {
 		content, err := layer.open()
 		if err == nil {
-			err = u.unpackLayer(ctx, progress.reader(content), diffIDs[i].String())
+			err = u.unpackLayer(progress.reader(content), diffIDs[i].String())
 			content.Close()
 		}
 		if err != nil {
@@ -72,7 +71,7 @@ func (l *layered) unpack(ctx context.Context, t *Tree, o Options) (err error) {
 		}
 	}
 	// Container runtimes make a working directory that no layer holds.
-	dir, err := securejoin.SecureJoin(u.root, t.Dir)
+	dir, err := securejoin.SecureJoin(u.root, t.Config.Dir)
 	if err == nil {
 		err = u.makeDirs(dir)
 	}

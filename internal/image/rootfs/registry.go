@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"time"
@@ -112,18 +113,40 @@ func (r *Remote) Unpack(ctx context.Context, o Options) (_ *Tree, err error) {
 	if config := manifest.Config; !config.MediaType.IsConfig() || config.Size < 0 || config.Size > maxDocument {
 		return nil, fmt.Errorf("it is not a container image: its configuration is %d bytes of %.100q", config.Size, config.MediaType)
 	}
-	var found layered
-	if found.config, err = r.image.ConfigFile(); err != nil {
+	var layers layersJob
+	if layers.Config, err = r.image.RawConfigFile(); err != nil {
 		return nil, err
 	}
 	for _, descriptor := range manifest.Layers {
-		blob, err := r.image.LayerByDigest(descriptor.Digest)
-		if err != nil {
-			return nil, err
-		}
-		found.layers = append(found.layers, layer{descriptor.Size, blob.Compressed})
+		layers.Sizes = append(layers.Sizes, descriptor.Size)
 	}
-	return stage(ctx, o, func(t *Tree) error { return found.unpack(ctx, t, o) })
+	return stage(ctx, o, job{Layers: &layers}, func(input io.Writer) error {
+		for i, descriptor := range manifest.Layers {
+			if err := r.download(input, descriptor); err != nil {
+				return fmt.Errorf("layer %d of %d: %w", i+1, len(manifest.Layers), err)
+			}
+		}
+		return nil
+	})
+}
+
+// download writes a layer as it is stored. Its size is how the jail finds the next.
+func (r *Remote) download(to io.Writer, descriptor v1.Descriptor) error {
+	blob, err := r.image.LayerByDigest(descriptor.Digest)
+	if err != nil {
+		return err
+	}
+	content, err := blob.Compressed()
+	if err != nil {
+		return err
+	}
+	defer content.Close()
+	// The digest is checked by the read that finds the end.
+	size, err := io.Copy(to, io.LimitReader(content, descriptor.Size+1))
+	if err == nil && size != descriptor.Size {
+		return fmt.Errorf("it is damaged: it does not have the %d bytes that the manifest gives it", descriptor.Size)
+	}
+	return err
 }
 
 func (dial Dial) impatient(ctx context.Context, network, address string) (net.Conn, error) {

@@ -3,7 +3,6 @@ package rootfs
 import (
 	"archive/tar"
 	"bytes"
-	"context"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -15,8 +14,8 @@ const tarBlock = 512
 var errTruncated = errors.New("it is truncated: export or download it again")
 
 // unpackArchive unpacks a tar that stands alone, where no name is a whiteout.
-func (u *unpacker) unpackArchive(ctx context.Context, archive io.Reader) error {
-	marked, err := readTar(ctx, archive, io.Discard, u.add)
+func (u *unpacker) unpackArchive(archive io.Reader) error {
+	marked, err := readTar(archive, io.Discard, u.add)
 	if err == nil && !marked {
 		// With no digest to check, only the missing marker shows a cut between entries.
 		return errTruncated
@@ -25,10 +24,10 @@ func (u *unpacker) unpackArchive(ctx context.Context, archive io.Reader) error {
 }
 
 // unpackLayer applies a layer whose uncompressed content has the digest diffID.
-func (u *unpacker) unpackLayer(ctx context.Context, layer io.Reader, diffID string) error {
+func (u *unpacker) unpackLayer(layer io.Reader, diffID string) error {
 	u.beginLayer()
 	hash := sha256.New()
-	if _, err := readTar(ctx, layer, hash, u.addOrWhiteOut); err != nil {
+	if _, err := readTar(layer, hash, u.addOrWhiteOut); err != nil {
 		return err
 	}
 	if got := fmt.Sprintf("sha256:%x", hash.Sum(nil)); got != diffID {
@@ -39,18 +38,18 @@ func (u *unpacker) unpackLayer(ctx context.Context, layer io.Reader, diffID stri
 
 // readTar passes each entry to add, and the whole uncompressed stream to
 // witness. It reports whether the tar ended with its marker.
-func readTar(ctx context.Context, compressed io.Reader, witness io.Writer, add func(*tar.Header, io.Reader) error) (marked bool, err error) {
+func readTar(compressed io.Reader, witness io.Writer, add func(*tar.Header, io.Reader) error) (marked bool, err error) {
 	defer func() {
 		if errors.Is(err, io.ErrUnexpectedEOF) {
 			err = errTruncated
 		}
 	}()
-	plain, err := decompress(ctx, compressed)
+	plain, err := decompress(compressed)
 	if err != nil {
 		return false, err
 	}
 	defer plain.Close()
-	stream := &tarStream{ctx: ctx, source: io.TeeReader(plain, witness)}
+	stream := &tarStream{source: io.TeeReader(plain, witness)}
 	entries := tar.NewReader(stream)
 	for first := true; ; first = false {
 		stream.zeros = 0
@@ -68,11 +67,10 @@ func readTar(ctx context.Context, compressed io.Reader, witness io.Writer, add f
 		case err != nil:
 			return false, err
 		}
-		content := interruptible{ctx, entries}
-		if err := add(header, content); err != nil {
+		if err := add(header, entries); err != nil {
 			return false, fmt.Errorf("entry %.200q: %w", header.Name, err)
 		}
-		if _, err := io.Copy(io.Discard, content); err != nil {
+		if _, err := io.Copy(io.Discard, entries); err != nil {
 			return false, err
 		}
 	}
@@ -80,7 +78,6 @@ func readTar(ctx context.Context, compressed io.Reader, witness io.Writer, add f
 
 // tarStream notes what archive/tar does not tell: how a stream ended.
 type tarStream struct {
-	ctx    context.Context
 	source io.Reader
 	// zeros counts the zero bytes that were read last.
 	zeros   int
@@ -88,7 +85,7 @@ type tarStream struct {
 }
 
 func (s *tarStream) Read(p []byte) (int, error) {
-	n, err := interruptible{s.ctx, s.source}.Read(p)
+	n, err := s.source.Read(p)
 	if kept := len(bytes.TrimRight(p[:n], "\x00")); kept > 0 {
 		s.zeros = n - kept
 	} else {
@@ -98,18 +95,4 @@ func (s *tarStream) Read(p []byte) (int, error) {
 		s.failure = err
 	}
 	return n, err
-}
-
-// interruptible stops reading when its context ends. The holes of a sparse
-// entry can go on for hours without one read of the stream below.
-type interruptible struct {
-	ctx    context.Context
-	source io.Reader
-}
-
-func (r interruptible) Read(p []byte) (int, error) {
-	if r.ctx.Err() != nil {
-		return 0, context.Cause(r.ctx)
-	}
-	return r.source.Read(p)
 }

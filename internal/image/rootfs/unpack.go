@@ -15,6 +15,8 @@ import (
 
 	securejoin "github.com/cyphar/filepath-securejoin"
 	"golang.org/x/sys/unix"
+
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/space"
 )
 
 // entryCost is charged for each entry, so that empty files count against the limit too.
@@ -44,7 +46,7 @@ func (u *unpacker) charge(bytes int) error {
 	if u.written += int64(bytes); u.written > 2*u.disk+256*mib {
 		return fmt.Errorf("a disk of %d MiB is too small for the image, which unpacks to more than %d MiB: raise disk_mib", u.disk/mib, u.written/mib)
 	}
-	return nil
+	return space.Measure(u.root).Check(int64(bytes))
 }
 
 // locate returns where name is on the host. No element but the last is a link.
