@@ -7,6 +7,8 @@ import (
 	"os/exec"
 	"strconv"
 	"strings"
+
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/guest"
 )
 
 const (
@@ -43,7 +45,7 @@ func (c Contents) CheckFits(disk int64) error {
 }
 
 // Format makes the all-zero file disk an ext4 filesystem holding a copy of the
-// contents. It never mounts the disk.
+// contents, and leaves any room for modules after it. It never mounts the disk.
 func (c Contents) Format(ctx context.Context, disk string) error {
 	mke2fs, err := FindMke2fs()
 	if err != nil {
@@ -53,7 +55,8 @@ func (c Contents) Format(ctx context.Context, disk string) error {
 	if err != nil {
 		return fmt.Errorf("format the disk: %w", err)
 	}
-	if err := c.CheckFits(info.Size()); err != nil {
+	size := guest.RootBytes(info.Size())
+	if err := c.CheckFits(size); err != nil {
 		return err
 	}
 	options := ext4Options
@@ -61,10 +64,10 @@ func (c Contents) Format(ctx context.Context, disk string) error {
 		options += ",no_copy_xattrs"
 	}
 	args := []string{"-q", "-F", "-t", "ext4", "-b", "4096", "-I", "256", "-m", "0", "-O", ext4Features, "-E", options, "-d", c.Root}
-	if inodes := 2 * c.Files; inodes > info.Size()/bytesPerInode {
+	if inodes := 2 * c.Files; inodes > size/bytesPerInode {
 		args = append(args, "-N", strconv.FormatInt(inodes, 10))
 	}
-	_, err = output(exec.CommandContext(ctx, mke2fs, append(args, "--", disk)...))
+	_, err = output(exec.CommandContext(ctx, mke2fs, append(args, "--", disk, strconv.FormatInt(size/4096, 10))...))
 	switch {
 	case ctx.Err() != nil:
 		err = context.Cause(ctx)
@@ -72,7 +75,7 @@ func (c Contents) Format(ctx context.Context, disk string) error {
 		return nil
 	case strings.Contains(err.Error(), "Could not allocate"), strings.Contains(err.Error(), "too many inodes"), strings.Contains(err.Error(), "too big for a"):
 		return fmt.Errorf("a disk of %d MiB is too small for the image's %d files and %d MiB, with the filesystem's own tables: raise disk_mib",
-			info.Size()/mib, c.Files, c.Bytes/mib)
+			size/mib, c.Files, c.Bytes/mib)
 	}
-	return fmt.Errorf("format a disk of %d MiB: %w", info.Size()/mib, err)
+	return fmt.Errorf("format a disk of %d MiB: %w", size/mib, err)
 }

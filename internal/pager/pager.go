@@ -20,8 +20,8 @@ import (
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/store"
 )
 
-// MaxSize is the size of the largest volume.
-const MaxSize = 1 << 40
+// MaxSize is the size of the largest volume: a disk of 1 TiB, with room for the kernel's modules.
+const MaxSize = 1<<40 + 2<<30
 
 const (
 	pageSize      = 4096
@@ -107,7 +107,7 @@ func (s Spec) validate() error {
 		return fmt.Errorf("kind %q is not one of %s, %s, %s and %s", s.Kind, Disk, Memory, Shared, Diff)
 	}
 	if s.Base.Size <= 0 || s.Base.Size > MaxSize {
-		return fmt.Errorf("its base has %d bytes, and must have between 1 byte and 1 TiB", s.Base.Size)
+		return fmt.Errorf("its base has %d bytes, and must have between 1 byte and %d GiB", s.Base.Size, MaxSize>>30)
 	}
 	return validateID(s.ID)
 }

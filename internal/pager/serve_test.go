@@ -79,7 +79,7 @@ func TestBadRequestsNameTheCause(t *testing.T) {
 	for want, spec := range map[string]pager.Spec{
 		"an ID has":    {ID: "../lock", Kind: pager.Disk, Base: store.Zero(1)},
 		`kind "tape"`:  {ID: "a", Kind: "tape", Base: store.Zero(1)},
-		"1 TiB":        {ID: "a", Kind: pager.Disk, Base: store.Zero(pager.MaxSize + 1)},
+		"1026 GiB":     {ID: "a", Kind: pager.Disk, Base: store.Zero(pager.MaxSize + 1)},
 		"0 bytes":      {ID: "a", Kind: pager.Disk},
 		"already open": {ID: "taken", Kind: pager.Shared, Base: store.Zero(2)},
 	} {
