@@ -10,12 +10,13 @@ import (
 	"net"
 	"net/http"
 	"net/url"
-	"os"
 	"strings"
 	"time"
 
 	"github.com/minio/minio-go/v7"
 	"github.com/minio/minio-go/v7/pkg/s3utils"
+
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/pemfile"
 )
 
 const (
@@ -77,7 +78,7 @@ func openBucket(location string, config S3Config) (*bucket, error) {
 func (c S3Config) transport() (*http.Transport, error) {
 	var roots *x509.CertPool
 	if c.CACert != "" {
-		pem, err := os.ReadFile(c.CACert)
+		pem, err := pemfile.Read(c.CACert)
 		if err != nil {
 			return nil, fmt.Errorf("read its CA certificate: %w", err)
 		}
