@@ -49,7 +49,7 @@ func rootCommand() *cobra.Command {
 }
 
 func serveCommand() *cobra.Command {
-	config := daemon.Config{Version: version}
+	config := daemon.Config{Version: version, LedgerMiB: 512, LedgerStoreMiB: 16 << 10}
 	cmd := &cobra.Command{
 		Use: "serve", Short: "Serve the API in the foreground; stopping it leaves VMs running", Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return daemon.Serve(cmd.Context(), config, log) },
@@ -64,6 +64,8 @@ func serveCommand() *cobra.Command {
 	flags.StringVar(&config.TLSCert, "tls-cert", "", "the certificate for --listen (default: one that hostd makes)")
 	flags.StringVar(&config.TLSKey, "tls-key", "", "that certificate's key")
 	flags.Var(number[int]{&config.SpareVMs, 0, 100}, "spare-vms", "keep this many VMs prepared, with no guest, so that restores start sooner")
+	flags.Var(limit(&config.LedgerMiB), "max-ledger-mib", "the most that one session's actions may add to etcd, or 0 for no limit")
+	flags.Var(limit(&config.LedgerStoreMiB), "max-ledger-store-mib", "the most that one session's recorded answers may add to the store, or 0 for no limit")
 	flags.Var(prefixes{&config.AllowPrivate}, "allow-private-egress", "a loopback, private or link-local range that policies may reach; repeatable")
 	return cmd
 }

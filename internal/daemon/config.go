@@ -50,6 +50,9 @@ type Config struct {
 	StoreConfig
 	ClusterKey   string         `json:"cluster_key,omitempty"`
 	AllowPrivate []netip.Prefix `json:"allow_private_egress,omitempty"`
+	// LedgerMiB and LedgerStoreMiB bound what one session's actions add to etcd and to the store. 0 sets no limit.
+	LedgerMiB      int64 `json:"-"`
+	LedgerStoreMiB int64 `json:"-"`
 }
 
 func (c Config) path(name string) string { return filepath.Join(c.DataDir, name) }
