@@ -75,7 +75,7 @@ func (e *Execution) newRecord(q *query) *record {
 			Method: q.Method, Origin: q.Origin, Path: q.Path, Lane: q.Lane, Operation: q.Operation, Key: clip(q.Key, 256),
 		},
 		Project: s.Project, Seq: e.known.last + 1, Epoch: s.Epoch, Ancestors: len(e.view.marks) - 1,
-		Fingerprint: q.fingerprint, ScopeSum: q.scopeSum, KeySum: q.keySum,
+		Fingerprint: q.fingerprint, ScopeSum: q.scopeSum, KeySum: q.keySum, likeness: q.likeness,
 		Sender: e.l.newSender(e.l.cfg.Timing.Send), ByGuest: q.ByGuest,
 	}
 	if q.ByGuest {

@@ -42,7 +42,7 @@ func decide(q *query, f facts, v *view) decision {
 	if f.stale {
 		return decision{verdict: verdictStale}
 	}
-	if r := named(q, f); r != nil && r.Fingerprint == q.fingerprint {
+	if r := named(q, f); r != nil && q.matches(r) {
 		return decision{verdict: verdictAnswer, actions: []*record{r}}
 	} else if r != nil {
 		return decision{verdict: verdictConflict, actions: []*record{r}}
@@ -54,10 +54,13 @@ func decide(q *query, f facts, v *view) decision {
 	if same := v.byPrint[q.fingerprint]; len(same) > 0 {
 		return decision{verdict: verdictAnswer, actions: []*record{same[0]}}
 	}
+	if alike := v.missedLike(1, q.GistSum); q.takesGist() && len(alike) > 0 {
+		return decision{verdict: verdictAnswer, actions: alike}
+	}
+	if holders := v.holding(q); len(holders) > 0 {
+		return decision{verdict: verdictHold, actions: holders}
+	}
 	if !q.AllowDivergence {
-		if holders := v.holding(q); len(holders) > 0 {
-			return decision{verdict: verdictHold, actions: holders}
-		}
 		if t := v.openDoubt(q); t != nil {
 			return decision{verdict: verdictWait, twin: t}
 		}
@@ -110,6 +113,9 @@ func (v *view) openDoubt(q *query) *ticket {
 
 // holding returns the oldest of the missed actions that hold the request.
 func (v *view) holding(q *query) []*record {
+	if q.AllowDivergence {
+		return v.missedLike(maxListed, q.heldBySums...)
+	}
 	var found []*record
 	collect := func(candidates []*record) {
 		taken := 0

@@ -28,6 +28,7 @@ type record struct {
 	Fingerprint string `json:"fingerprint"`
 	ScopeSum    string `json:"scope_sum,omitempty"`
 	KeySum      string `json:"key_sum,omitempty"`
+	likeness
 
 	// Sender is set while something may still be sending the request.
 	Sender *sender `json:"sender,omitempty"`

@@ -16,6 +16,13 @@ type Request struct {
 	Operation string
 	// Fingerprint is equal for requests that mean the same.
 	Fingerprint []byte
+	// Gist, if set, is equal for requests that ask for the same effect in other
+	// words. An action with the same gist answers the request, unless it is Exact.
+	Gist  []byte
+	Exact bool
+	// Targets names what the request changes at its origin. AllowDivergence does
+	// not let it pass a missed action that has a target in HeldBy.
+	Targets, HeldBy []string
 
 	// Key is the declared key, if there is one. It binds within KeyScope, for
 	// KeyWindow after the action is done, or for good if that is 0.
@@ -70,7 +77,7 @@ type Dispatch struct {
 type Outcome struct {
 	// State is done, void or in doubt.
 	State api.ActionState
-	// Failed marks a done action that upstream turned down.
+	// Failed marks a done action that upstream turned down, or put off with a question.
 	Failed bool
 	// Response is upstream's, if it gave one. It must hold no secret.
 	Response *api.Response
@@ -83,6 +90,8 @@ type Outcome struct {
 type query struct {
 	Request
 	fingerprint, scopeSum, keySum, aliasSum string
+	likeness
+	heldBySums []string
 
 	// The rest is set by Execution.sync.
 	facts                      facts
@@ -102,6 +111,7 @@ func (l *Ledger) newQuery(req Request) *query {
 		// Many services scope a key to one endpoint, and callers rely on that.
 		q.aliasSum = sum("alias", req.Origin, req.Method, req.Path, req.Alias)
 	}
+	q.liken(sum)
 	q.Method, q.Path, q.Operation = clip(req.Method, 32), clip(req.Path, 1024), clip(req.Operation, 256)
 	return q
 }

@@ -20,6 +20,7 @@ type view struct {
 	unseen  map[ref]*record
 	byPrint index[string]
 	byKey   index[string]
+	alike   likenesses
 	// holders has each action that may hold a request, under its lane and again
 	// under its origin, so that renaming a lane lifts no hold.
 	holders map[place]index[group]
@@ -50,6 +51,7 @@ func newView(m marks) *view {
 // reindex must follow any change to the marks that did not go through mark.
 func (v *view) reindex() {
 	v.byPrint, v.byKey, v.holders = index[string]{}, index[string]{}, map[place]index[group]{}
+	v.alike = likenesses{index[string]{}}
 	for _, r := range v.sorted() {
 		v.insert(r)
 	}
@@ -116,6 +118,7 @@ func (v *view) groupOf(r *record) group {
 func (v *view) insert(r *record) {
 	v.unseen[r.ref()] = r
 	v.byPrint.add(r.Fingerprint, r)
+	v.alike.insert(r, v.mayHold(r))
 	if !v.mayHold(r) {
 		return
 	}
@@ -134,6 +137,7 @@ func (v *view) remove(r *record) {
 	delete(v.unseen, r.ref())
 	v.byPrint.remove(r.Fingerprint, r)
 	v.byKey.remove(r.KeySum, r)
+	v.alike.drop(r)
 	for _, p := range places(r.Lane, r.Origin) {
 		if v.holders[p].remove(v.groupOf(r), r); len(v.holders[p]) == 0 {
 			delete(v.holders, p)
