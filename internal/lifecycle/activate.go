@@ -118,7 +118,7 @@ func (m *Manager) attach(ctx context.Context, e *execution, s *catalog.Session) 
 		return err
 	}
 	session := *s
-	e.port, err = m.Gateway.Attach(ctx, gateway.Attachment{Session: &session, TCP: tcp, DNS: dns, Destination: network.Destination})
+	e.port, err = m.Gateway.Attach(ctx, gateway.Attachment{Session: &session, TCP: tcp, DNS: dns, Destination: network.Destination, Resets: e.namespace})
 	if err != nil {
 		tcp.Close()
 		dns.Close()

@@ -141,7 +141,7 @@ func (m *Manager) machineSpec(ctx context.Context, l launch) (vmm.Spec, error) {
 		return spec, nil
 	}
 	agent, err := m.bootFiles()
-	spec.Kernel, spec.Format = m.Kernel.Path, l.format
+	spec.Kernel, spec.Format = m.Kernel.Path, m.withModules(l.format)
 	spec.Initramfs = func(w io.Writer) error { return image.Initramfs(w, m.Kernel, agent) }
 	return spec, err
 }
