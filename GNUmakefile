@@ -18,8 +18,13 @@ GO_BUILD := go build -buildvcs=false -ldflags '-X main.version=$(VERSION)'
 PKG := ./...
 RUN :=
 export RUN
-TEST_ENV := CAIRN_TEST_BIN="$(CURDIR)/bin" TF_ACC=1
-GO_TEST := $(TEST_ENV) go test -count=1 -p 2 -exec "'$(CURDIR)/$(AS_ROOT)'"
+# The slowest packages start first, so that none is left running alone at the end.
+SLOW_FIRST = $(patsubst ./...,$(addprefix ./internal/,vmm/suite provider daemon cli gateway/continuation) ./...,$(PKG))
+TEST_BIN := bin
+SEEDED := tools/setup/with-seeds
+TEST_ENV = CAIRN_TEST_BIN="$(CURDIR)/$(TEST_BIN)" TF_ACC=1
+# Tests give up by themselves, so the time-out is only for one that hangs. lint runs vet.
+GO_TEST = go test -count=1 -p 2 -vet=off -timeout 2h -exec "'$(CURDIR)/$(AS_ROOT)'"
 # The upgrade test would build them itself, but as root.
 BUILD_RELEASES = $(if $(filter %/... %/upgrade,$(PKG)),tools/setup/build-releases >/dev/null)
 
@@ -41,8 +46,8 @@ build: ## Build the provider, hostd, cairn and cairn-guest into bin/
 	@$(GO_BUILD) -o bin/ . ./hostd ./hostd/cairn ./hostd/cairn-guest
 
 # Only test-firecracker needs Firecracker, so a failed download of it stops nothing else.
-setup: build ## Get what is missing: QEMU, e2fsprogs, BusyBox, xz, Terraform, the guest kernel
-	@$(NEED) qemu mke2fs busybox xz terraform
+setup: build ## Get what is missing: QEMU, e2fsprogs, kmod, BusyBox, xz, Terraform, the guest kernel
+	@$(NEED) qemu mke2fs depmod busybox xz terraform
 	@$(AS_ROOT) bin/hostd setup || $(AS_ROOT) bin/hostd doctor --vmm qemu
 
 install: build ## Install the programs in PREFIX, and the provider for this user
@@ -54,22 +59,23 @@ demo: setup demo-program ## Run examples/quickstart and print what it proved (VM
 test: setup test-programs ## Run the unit and acceptance tests (PKG=./path RUN=regexp)
 	@$(NEED) bzip2 seaweedfs
 	@$(BUILD_RELEASES)
-	$(GO_TEST) -timeout 1h -run "$$RUN" $(PKG)
+	$(TEST_ENV) $(SEEDED) $(GO_TEST) -run "$$RUN" $(SLOW_FIRST)
 
 test-long: kvmhost test-programs ## Run the slow tests (PKG=./path RUN=regexp)
 	@$(NEED) mmdebstrap seaweedfs
-	$(GO_TEST) -timeout 2h -tags long -run "$${RUN:-^TestLong}" $(PKG)
+	$(TEST_ENV) $(SEEDED) $(GO_TEST) -tags long -run "$${RUN:-^TestLong}" $(PKG)
 
-# The detector needs cgo, and so a C compiler. Programs that tests start are built without it.
-RACE_PKG := $(addprefix ./internal/,api/... catalog/... client collect console failpoint gateway gateway/egresslog \
-	guest/... image/... keyring ledger pager store/...)
-test-race: setup test-programs ## Run the tests that need no VM under the race detector
-	@$(NEED) bzip2 seaweedfs
-	CGO_ENABLED=1 $(GO_TEST) -race -timeout 30m -run "$$RUN" $(RACE_PKG)
+# The detector needs cgo, which the programs that run in guests cannot have.
+test-race: TEST_BIN := bin/race
+test-race: setup test-programs ## Run every package, and a hostd with VMs, under the race detector (PKG=./path RUN=regexp)
+	@$(NEED) bzip2 seaweedfs cc
+	CGO_ENABLED=1 $(GO_BUILD) -race -o bin/race/ . ./hostd ./hostd/cairn
+	@cp bin/cairn-guest bin/test-* bin/race/
+	CGO_ENABLED=1 PKG="$(filter-out ./...,$(PKG))" $(TEST_ENV) $(SEEDED) tools/test-race.sh $(GO_TEST) -race
 
 test-terraform-versions: setup ## Run the provider's tests on Terraform 1.11 and 1.15, and OpenTofu 1.11
 	$(TEST_ENV) tools/terraform-versions.sh \
-		go test -count=1 -exec "'$(CURDIR)/$(AS_ROOT)'" -timeout 30m -run "$$RUN" ./internal/provider
+		go test -count=1 -exec "'$(CURDIR)/$(AS_ROOT)'" -timeout 2h -run "$$RUN" ./internal/provider
 
 test-install: ## Run the quickstart on a fresh Debian, from the .deb, the tarball and a clone
 	@$(NEED) mmdebstrap terraform

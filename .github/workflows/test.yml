@@ -23,8 +23,8 @@ jobs:
         # The slow targets run only at night, or when asked for.
         target: >-
           ${{ fromJSON((github.event_name == 'schedule' || github.event_name == 'workflow_dispatch')
-          && '["lint", "test", "test-firecracker", "test-long", "test-install"]'
-          || '["lint", "test", "test-firecracker"]') }}
+          && '["lint", "test", "test-race", "test-firecracker", "test-long", "test-install"]'
+          || '["lint", "test", "test-race", "test-firecracker"]') }}
     steps:
       - uses: actions/checkout@v4
         with:

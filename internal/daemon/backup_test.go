@@ -17,8 +17,8 @@ func restore(t *testing.T, h *testhost.Host, code int, args ...string) string {
 }
 
 func TestBackupRestoresOnANewHostInQuarantine(t *testing.T) {
-	old, pay, dir := testhost.Start(t), newPayments(t), t.TempDir()
-	s := old.Session(t, api.SessionCreate{TemplateID: old.Template(t, "small", small).ID, PolicyID: pay.policy(t, old)})
+	old, pay, dir := testhost.StartWith(t, testhost.Small), newPayments(t), t.TempDir()
+	s := old.Session(t, api.SessionCreate{TemplateID: old.Small(t).ID, PolicyID: pay.policy(t, old)})
 	hash := old.Sh(t, s, changeState)
 	old.Checkpoint(t, s)
 	equal(t, "the payment", old.Sh(t, s, payCommand), "charge 1")

@@ -68,9 +68,9 @@ func failpoints(t *testing.T) (names []string) {
 func TestKillingHostdLosesAndLeaksNothing(t *testing.T) { crashTest(t, len(failpoints(t))+4) }
 
 func crashTest(t *testing.T, kills int) {
-	h := testhost.Start(t)
+	h := testhost.StartWith(t, testhost.Small)
 	c := &crasher{t: t, h: h, random: rand.New(rand.NewPCG(1, uint64(kills))), policyID: newPayments(t).policy(t, h)}
-	c.session = h.Session(t, api.SessionCreate{TemplateID: h.Template(t, "small", small).ID, PolicyID: c.policyID})
+	c.session = h.Session(t, api.SessionCreate{TemplateID: h.Small(t).ID, PolicyID: c.policyID})
 	hash := h.Sh(t, c.session, changeState)
 	c.acknowledged, c.traces = []acknowledged{{h.Checkpoint(t, c.session), hash}}, len(h.Traces())
 

@@ -15,7 +15,7 @@ import (
 )
 
 // small boots and restores quickly.
-var small = api.TemplateSpec{Image: api.ImageBuiltin, MemoryMiB: 128, DiskMiB: 64}
+var small = testhost.Small.Spec
 
 // These change, and hash, a file in memory and one on the disk.
 const (

@@ -9,8 +9,8 @@ import (
 )
 
 func TestSessionsRecoverFromTheLossOfThePagerOrTheHost(t *testing.T) {
-	h := testhost.Start(t)
-	s := h.Session(t, api.SessionCreate{TemplateID: h.Template(t, "small", small).ID})
+	h := testhost.StartWith(t, testhost.Small)
+	s := h.Session(t, api.SessionCreate{TemplateID: h.Small(t).ID})
 	hash := h.Sh(t, s, changeState)
 	saved := h.Checkpoint(t, s)
 	resting := h.Session(t, api.SessionCreate{CheckpointID: saved.ID, DesiredState: api.DesiredSuspended})

@@ -18,7 +18,7 @@ import (
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/testhost"
 )
 
-func TestMain(m *testing.M) { testhost.Main(m) }
+func TestMain(m *testing.M) { testhost.MainWith(m, testhost.Builtin) }
 
 // scene is a host, and a real upstream at which only reads may arrive.
 type scene struct {

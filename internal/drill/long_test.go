@@ -67,7 +67,7 @@ func TestLongTheControlTurnsTheLedgerOffForOnce(t *testing.T) {
 }
 
 func TestLongADrillThatOutlivesHostdSendsNothingAndIsRemoved(t *testing.T) {
-	s := newScene(t, testhost.Start(t))
+	s := newScene(t, testhost.StartWith(t, testhost.Builtin))
 	create := api.DrillCreate{
 		TemplateID: s.Builtin(t).ID, PolicyID: *s.Policy(t, map[string]api.EgressRule{"pay": s.rule("pay.example.com")}),
 		Command: []string{"sh", "-c", endless}, Timeout: "1h",

@@ -20,7 +20,7 @@ func TestMain(m *testing.M) {
 	if err := os.Setenv("CAIRN_LISTEN", "127.0.0.1:0"); err != nil {
 		panic(err)
 	}
-	testhost.Main(m)
+	testhost.MainWith(m, testhost.Builtin)
 }
 
 // remote is the shared hostd, as another machine sees it.

@@ -59,7 +59,13 @@ func (h *Host) Template(t testing.TB, name string, spec api.TemplateSpec) *api.T
 // Builtin is a 256 MiB template of the builtin image, and nothing else.
 func (h *Host) Builtin(t testing.TB) *api.Template {
 	t.Helper()
-	return h.Template(t, "plain", api.TemplateSpec{Image: api.ImageBuiltin, MemoryMiB: 256})
+	return h.Template(t, Builtin.Name, Builtin.Spec)
+}
+
+// Small is the least template that boots.
+func (h *Host) Small(t testing.TB) *api.Template {
+	t.Helper()
+	return h.Template(t, Small.Name, Small.Spec)
 }
 
 // WorkloadSpec runs the test workload, as /bin/workload, with heldMiB of data in memory.

@@ -15,6 +15,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"sync"
 	"syscall"
 	"testing"
@@ -54,7 +55,8 @@ func Bin(name string) string {
 }
 
 // Start gives a test a hostd of its own. Guests may reach loopback, where their
-// policy says so. When the test ends, it fails if anything is left running.
+// policy says so. When the test ends, it fails if anything is left running, or
+// if the race detector has reported anything.
 func Start(t testing.TB, flags ...string) *Host {
 	t.Helper()
 	h := New(t, flags...)
@@ -83,9 +85,15 @@ func New(t testing.TB, flags ...string) *Host {
 var (
 	inMain     bool
 	shared     *Host
+	sharedSeed *Seed
 	startShare = sync.OnceValue(func() (err error) {
 		if shared, err = prepare(nil); err != nil {
 			return err
+		}
+		if sharedSeed != nil {
+			if err := shared.plant(*sharedSeed); err != nil {
+				return err
+			}
 		}
 		return shared.startServe()
 	})
@@ -147,7 +155,7 @@ func (h *Host) ServeCommand() *exec.Cmd {
 		"serve", "--data-dir", h.DataDir, "--socket", filepath.Join(h.dir, "hostd.sock"),
 		"--vmm", VMM(), "--allow-private-egress", "127.0.0.0/8",
 	}, h.Flags...)...)
-	cmd.Env = append(os.Environ(), h.Env...)
+	cmd.Env = slices.Concat(os.Environ(), []string{h.raceOptions()}, h.Env)
 	return cmd
 }
 
@@ -203,7 +211,9 @@ func (h *Host) Restart(t testing.TB) {
 
 // Shutdown runs `hostd shutdown`.
 func (h *Host) Shutdown() error {
-	if out, err := exec.Command(h.Bin("hostd"), "shutdown", "--data-dir", h.DataDir).CombinedOutput(); err != nil {
+	cmd := exec.Command(h.Bin("hostd"), "shutdown", "--data-dir", h.DataDir)
+	cmd.Env = append(os.Environ(), h.raceOptions())
+	if out, err := cmd.CombinedOutput(); err != nil {
 		return fmt.Errorf("hostd shutdown: %w: %s", err, out)
 	}
 	<-h.exited
@@ -241,6 +251,7 @@ func (h *Host) close() error {
 	if err == nil {
 		err = os.RemoveAll(h.DataDir)
 	}
+	err = errors.Join(err, h.races())
 	h.lifeline.Close()
 	return errors.Join(err, h.undertake.Wait())
 }

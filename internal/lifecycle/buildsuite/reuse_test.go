@@ -14,22 +14,25 @@ import (
 func wantNewBuild(t *testing.T, c *client.Client, spec api.TemplateSpec) {
 	t.Helper()
 	id := testhost.Must(c.Templates.Create(t.Context(), api.TemplateCreate{TemplateSpec: spec, RegistryAuth: login}))(t).ID
+	var now *api.Template
 	testhost.Eventually(t, "the build has begun", func() bool {
-		now := testhost.Must(c.Templates.Get(t.Context(), id))(t)
-		if now.State != api.TemplateBuilding {
-			t.Fatalf("want a new build, got %+v", now)
-		}
-		return now.Progress.Stage != api.StageResolving
+		now = testhost.Must(c.Templates.Get(t.Context(), id))(t)
+		return now.State != api.TemplateBuilding || now.Progress.Stage != api.StageResolving
 	})
-	check(t, c.Templates.Delete(t.Context(), id))
+	// A build that has ended already shows by its stages how far it got.
+	if now.ReusedFrom != "" || now.State != api.TemplateBuilding && len(now.Stages) < 2 {
+		t.Fatalf("want a new build, got %+v", now)
+	}
+	if err := c.Templates.Delete(t.Context(), id); !api.HasCode(err, api.CodeNotFound) {
+		check(t, err)
+	}
 }
 
 func TestOnlyASoundBuildWithTheSameInputsIsReused(t *testing.T) {
 	t.Parallel()
-	h, dir := testhost.Start(t), t.TempDir()
-	spec := api.TemplateSpec{Image: api.ImageBuiltin, MemoryMiB: 128}
-	first := h.Template(t, "first", spec)
-	out, err := cairn(t, h, dir, "template", "create", "second", "--image", "builtin", "--memory", "128")
+	h, dir := testhost.StartWith(t, testhost.Small), t.TempDir()
+	first, spec := h.Small(t), testhost.Small.Spec
+	out, err := cairn(t, h, dir, "template", "create", "second", "--image", "builtin", "--memory", "128", "--disk", "64")
 	check(t, err)
 	wantText(t, out, "reuses the identical build of "+first.ID)
 

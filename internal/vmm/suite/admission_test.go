@@ -9,11 +9,10 @@ import (
 )
 
 func TestHostRefusesWhatItCannotHold(t *testing.T) {
-	h := testhost.Start(t, "--max-memory-mib", "300", "--max-vcpus", "1")
-	small := api.TemplateSpec{Image: api.ImageBuiltin, MemoryMiB: 128, DiskMiB: api.MinDiskMiB}
-	template := h.Template(t, "small", small)
-	small.VCPUs = 2
-	_, err := h.Build(t.Context(), "wide", small)
+	h := testhost.StartWith(t, testhost.Small, "--max-memory-mib", "300", "--max-vcpus", "1")
+	template, wide := h.Small(t), testhost.Small.Spec
+	wide.VCPUs = 2
+	_, err := h.Build(t.Context(), "wide", wide)
 	refused(t, err, api.CodeNoCapacity, "2 vCPUs", "--max-vcpus")
 
 	start := func() error {

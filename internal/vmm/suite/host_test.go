@@ -16,7 +16,7 @@ import (
 
 // These share a hostd of their own, and run in order, since they stop it.
 func TestSessionsOutliveTheirHost(t *testing.T) {
-	h := testhost.Start(t)
+	h := testhost.StartWith(t, testhost.Builtin)
 	s := h.Session(t, api.SessionCreate{TemplateID: h.Builtin(t).ID})
 	h.Sh(t, s, "echo remembered > /dev/shm/note")
 	state := func(t *testing.T) *api.Session { return testhost.Must(h.Client.Sessions.Get(t.Context(), s.ID))(t) }

@@ -16,8 +16,8 @@ import (
 
 // These share a hostd of their own, and run in order.
 func TestRestoresTakeSpareVMs(t *testing.T) {
-	h := testhost.Start(t, "--spare-vms", "2", "--max-vms", "4")
-	template := h.Template(t, "small", api.TemplateSpec{Image: api.ImageBuiltin, MemoryMiB: 128, DiskMiB: api.MinDiskMiB})
+	h := testhost.StartWith(t, testhost.Small, "--spare-vms", "2", "--max-vms", "4")
+	template := h.Small(t)
 	h.AwaitSpares(t, 2)
 	first := jailed(t, h)
 	equal(t, "jails", len(first), 2)
