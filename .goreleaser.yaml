@@ -69,7 +69,7 @@ nfpms:
     description: |-
       Runtime for AI agents in microVMs that checkpoint, restore and fork
       The host daemon, the cairn command and the Terraform provider.
-    dependencies: [busybox-static, ca-certificates, e2fsprogs, passwd, xz-utils]
+    dependencies: [busybox-static, ca-certificates, e2fsprogs, kmod, passwd, xz-utils]
     # A host with hardware virtualization can do without it.
     recommends: [qemu-system-x86]
     bindir: /usr
