@@ -124,9 +124,10 @@ func (r *racer) prune(ctx context.Context, keep int) error {
 	return nil
 }
 
-// run goes on beyond its steps, for a while, until the collectors have got in the way.
+// run goes on beyond its steps until the collectors have got in the way.
 func (r *racer) run(ctx context.Context, disturbed func() bool) error {
-	for step := 0; step < *raceSteps || step < 10**raceSteps && !disturbed(); step++ {
+	giveUp := time.Now().Add(testhost.Patience)
+	for step := 0; step < *raceSteps || !disturbed() && time.Now().Before(giveUp); step++ {
 		operation := r.capture
 		if step == 0 || r.source.IntN(5) == 0 {
 			operation = r.fork

@@ -3,10 +3,12 @@ package daemon_test
 import (
 	"crypto/x509"
 	"fmt"
-	"net"
+	"net/netip"
 	"net/url"
+	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"go.etcd.io/etcd/client/pkg/v3/transport"
@@ -24,15 +26,19 @@ type etcdCluster struct {
 	cert, key string
 }
 
-func freeAddress(t *testing.T) string {
-	listener := testhost.Must(net.Listen("tcp", "127.0.0.1:0"))(t)
-	defer listener.Close()
-	return listener.Addr().String()
-}
+// ownIP is a loopback address that no other process picks. A port that was only
+// seen to be free could be taken before it is used.
+var (
+	ownIP    = netip.AddrFrom4([4]byte{127, 64 + byte(os.Getpid()>>16), byte(os.Getpid() >> 8), byte(os.Getpid())})
+	lastPort atomic.Uint32
+)
+
+// freeAddress stays below the ports that the kernel hands out.
+func freeAddress() string { return netip.AddrPortFrom(ownIP, uint16(21000+lastPort.Add(1))).String() }
 
 func startEtcd(t *testing.T, size int) *etcdCluster {
 	dir := t.TempDir()
-	tls := testhost.Must(transport.SelfCert(zap.NewNop(), filepath.Join(dir, "tls"), []string{"127.0.0.1:0"}, 1, x509.ExtKeyUsageClientAuth))(t)
+	tls := testhost.Must(transport.SelfCert(zap.NewNop(), filepath.Join(dir, "tls"), []string{"127.0.0.1:0", freeAddress()}, 1, x509.ExtKeyUsageClientAuth))(t)
 	tls.TrustedCAFile, tls.ClientCertAuth = tls.CertFile, true
 	c := &etcdCluster{cert: tls.CertFile, key: tls.KeyFile}
 	var configs []*embed.Config
@@ -41,7 +47,7 @@ func startEtcd(t *testing.T, size int) *etcdCluster {
 		config := embed.NewConfig()
 		config.Name, config.LogLevel, config.ClientTLSInfo = fmt.Sprint("member", i), "fatal", tls
 		config.Dir = filepath.Join(dir, config.Name)
-		clients, peers := []url.URL{{Scheme: "https", Host: freeAddress(t)}}, []url.URL{{Scheme: "http", Host: freeAddress(t)}}
+		clients, peers := []url.URL{{Scheme: "https", Host: freeAddress()}}, []url.URL{{Scheme: "http", Host: freeAddress()}}
 		config.ListenClientUrls, config.AdvertiseClientUrls, config.ListenPeerUrls, config.AdvertisePeerUrls = clients, clients, peers, peers
 		configs, everyone, c.addresses = append(configs, config), append(everyone, config.Name+"="+peers[0].String()), append(c.addresses, clients[0].Host)
 	}

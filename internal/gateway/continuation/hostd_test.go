@@ -94,10 +94,7 @@ func TestGuestRecoveredFromACrashIsReplayedItsWrites(t *testing.T) {
 	w := newWorld(t)
 	s := w.session()
 	w.expect(s, pay(order), sent(1))
-	w.start(s, "sleep 0.5; reboot -f")
-	testhost.Eventually(t, "the session has crashed", func() bool {
-		return testhost.Must(w.h.Client.Sessions.Get(t.Context(), s.ID))(t).State == api.SessionCrashed
-	})
+	w.h.Reboot(t, s)
 	w.h.Desire(t, s, api.DesiredActive)
 	w.expect(s, pay(reworded, order), held, replayed(1))
 	w.had(1)
