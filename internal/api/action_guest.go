@@ -30,6 +30,7 @@ const (
 	RefusedCredential      RefusalCode = "credential_unavailable"
 	RefusedUnreachable     RefusalCode = "upstream_unreachable"
 	RefusedBusy            RefusalCode = "gateway_busy"
+	RefusedQuota           RefusalCode = "quota_exceeded"
 )
 
 // Refusal is what a guest gets in place of upstream's answer, as the member

@@ -13,6 +13,7 @@ import (
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/host"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/ledger"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/lifecycle"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/loglimit"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/pager"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/server"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/store"
@@ -83,14 +84,18 @@ func open(ctx context.Context, record hostRecord, log *slog.Logger) (_ *daemon, 
 }
 
 func (d *daemon) openGateway(ctx context.Context, config Config, chunks *store.Store) (err error) {
-	d.Ledger = ledger.New(ledger.Config{Catalog: d.Catalog, Key: d.Key, Store: chunks, HostID: d.Info.HostID, Log: d.Log})
+	log := loglimit.New(d.Log)
+	d.Ledger = ledger.New(ledger.Config{
+		Catalog: d.Catalog, Key: d.Key, Store: chunks, HostID: d.Info.HostID, Log: log,
+		Quota: ledger.Usage{Etcd: config.LedgerMiB << 20, Store: config.LedgerStoreMiB << 20},
+	})
 	running, stop := context.WithCancel(context.WithoutCancel(ctx))
 	var background sync.WaitGroup
 	background.Go(func() { d.Ledger.Run(running) })
 	d.undo = append(d.undo, background.Wait, stop)
 
 	d.Gateway, err = gateway.New(ctx, gateway.Config{
-		Catalog: d.Catalog, Ledger: d.Ledger, Key: d.Key, AllowPrivate: config.AllowPrivate, LogDir: config.path("egress"), Log: d.Log,
+		Catalog: d.Catalog, Ledger: d.Ledger, Key: d.Key, AllowPrivate: config.AllowPrivate, LogDir: config.path("egress"), Log: log,
 	})
 	if err == nil {
 		d.undo = append(d.undo, func() { d.Gateway.Close() })

@@ -18,25 +18,20 @@ const (
 )
 
 func (p *Port) accept() {
-	slots := make(chan struct{}, maxConnections)
-	for {
-		// Beyond the limit, connections wait in the kernel.
-		select {
-		case slots <- struct{}{}:
-		case <-p.ctx.Done():
-			return
-		}
+	connections := p.limits.connections
+	// Beyond the limits, connections wait in the kernel.
+	for p.limits.connecting.Wait(p.ctx) == nil && connections.Take(p.ctx, 1) {
 		conn, err := p.net.TCP.Accept()
-		if errors.Is(err, net.ErrClosed) {
-			return
-		}
 		if err != nil {
+			connections.Return(1)
+			if errors.Is(err, net.ErrClosed) {
+				return
+			}
 			pause(p.ctx, retryPause)
-			<-slots
 			continue
 		}
 		p.g.tasks.Go(func() {
-			defer func() { _ = conn.Close(); <-slots }()
+			defer func() { _ = conn.Close(); connections.Return(1) }()
 			if tcp, ok := conn.(*net.TCPConn); ok {
 				defer context.AfterFunc(p.ctx, func() { abort(tcp) })()
 				p.route(tcp)

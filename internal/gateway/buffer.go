@@ -1,36 +1,44 @@
 package gateway
 
 import (
+	"context"
 	"errors"
 	"io"
 	"net/http"
-	"slices"
 	"time"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 )
 
-// uploadTimeout bounds the reading of a write's whole body.
-const uploadTimeout = 5 * time.Minute
+const (
+	// uploadTimeout bounds the reading of a write's whole body.
+	uploadTimeout = 5 * time.Minute
+	// answerPatience is how long an answer waits for memory, before it is passed on and not kept.
+	answerPatience = 10 * time.Second
+	// smallBytes of a body or an answer need no room: they count as part of the connection.
+	smallBytes = 32 << 10
+)
 
 var (
 	errOverLimit = errors.New("over the limit")
 	errNoRoom    = errors.New("the guest's share of memory is used up")
 )
 
-// fill reads r to its end. Memory is charged to the Port as bytes arrive, never
-// on a length's word. arrived, if set, is called after each read, and returns
+// readAll reads r to its end. When the buffer is full, grow is given its length,
+// and says how much to add. arrived, if set, is called after each read, and returns
 // true to stop early.
-func (x *exchange) fill(r io.Reader, limit int, arrived func(data []byte) bool) ([]byte, error) {
+func readAll(r io.Reader, limit int, grow func(length int) (more int, err error), arrived func(data []byte) bool) ([]byte, error) {
 	data := []byte{}
 	for {
 		if len(data) == cap(data) {
-			more := min(max(len(data), 4<<10), limit+1-len(data))
-			if !x.p.buffered.TryAcquire(int64(more)) {
-				return data, errNoRoom
+			more, err := max(len(data), 4<<10), error(nil)
+			if len(data) >= smallBytes {
+				more, err = grow(len(data))
 			}
-			x.held += int64(more)
-			data = slices.Grow(data, more)[: len(data) : len(data)+more]
+			if err != nil {
+				return data, err
+			}
+			data = append(make([]byte, 0, len(data)+more), data...)
 		}
 		n, err := r.Read(data[len(data):cap(data)])
 		switch data = data[:len(data)+n]; {
@@ -42,6 +50,58 @@ func (x *exchange) fill(r io.Reader, limit int, arrived func(data []byte) bool) 
 			return data, err
 		}
 	}
+}
+
+// fill reads an answer, and takes room for it as it arrives.
+func (x *exchange) fill(r io.Reader, limit int, arrived func(data []byte) bool) ([]byte, error) {
+	return readAll(r, limit, func(length int) (int, error) {
+		more := min(length, limit+1-length)
+		return more, x.makeAnswerRoom(int64(more))
+	}, arrived)
+}
+
+// makeAnswerRoom goes on when the guest has left, since the answer is still wanted for the record.
+func (x *exchange) makeAnswerRoom(bytes int64) error {
+	ctx, cancel := context.WithTimeout(x.p.g.life, answerPatience)
+	defer cancel()
+	if !x.p.limits.answers.Take(ctx, bytes) {
+		return errNoRoom
+	}
+	x.answerRoom += bytes
+	return nil
+}
+
+// growBody takes room for all that a body can come to, the first time that it is
+// called. Bodies that each waited for a little more could all wait for ever.
+func (x *exchange) growBody(length int) (more int, _ error) {
+	most := MaxRequestBytes
+	if x.req.ContentLength >= 0 {
+		most = int(x.req.ContentLength)
+	}
+	if x.bodyRoom == 0 {
+		ctx, cancel := context.WithTimeout(x.req.Context(), queueLimit)
+		defer cancel()
+		if !x.p.limits.bodies.Take(ctx, int64(most)+1) {
+			return 0, errNoRoom
+		}
+		x.bodyRoom = int64(most) + 1
+	}
+	if x.req.ContentLength < 0 {
+		return min(length, most+1-length), nil
+	}
+	return most + 1 - length, nil
+}
+
+// keepBodyRoom gives back the room for the body, but for so many bytes.
+func (x *exchange) keepBodyRoom(bytes int64) {
+	spare := max(0, x.bodyRoom-bytes)
+	x.p.limits.bodies.Return(spare)
+	x.bodyRoom -= spare
+}
+
+func (x *exchange) returnRoom() {
+	x.keepBodyRoom(0)
+	x.p.limits.answers.Return(x.answerRoom)
 }
 
 func (x *exchange) readBody() *api.Refusal {
@@ -56,8 +116,9 @@ func (x *exchange) readBody() *api.Refusal {
 		control := http.NewResponseController(x.w)
 		_ = control.SetReadDeadline(time.Now().Add(uploadTimeout))
 		x.reading = true
-		if body, err = x.fill(x.req.Body, MaxRequestBytes, nil); err == nil {
+		if body, err = readAll(x.req.Body, MaxRequestBytes, x.growBody, nil); err == nil {
 			_ = control.SetReadDeadline(time.Time{})
+			x.keepBodyRoom(int64(cap(body)))
 		}
 	}
 	switch {
@@ -78,8 +139,7 @@ func (x *exchange) discardBody() {
 	if x.body != nil || x.req.ContentLength == 0 {
 		return
 	}
-	x.p.buffered.Release(x.held)
-	x.held = 0
+	x.keepBodyRoom(0)
 	x.w.Header().Set("Connection", "close")
 	if x.reading || x.req.Header.Get("Expect") == "" {
 		_ = http.NewResponseController(x.w).SetReadDeadline(time.Now().Add(10 * time.Second))

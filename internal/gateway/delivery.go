@@ -36,7 +36,11 @@ type delivery struct {
 	stopWatching      func()
 }
 
+// takeOver is the first step of all that a guest can add to the ledger.
 func (x *exchange) takeOver() (*delivery, error) {
+	if err := x.p.limits.usingLedger.Wait(x.p.ctx); err != nil {
+		return nil, err
+	}
 	if _, _, err := http.NewResponseController(x.w).Hijack(); err != nil {
 		return nil, err
 	}

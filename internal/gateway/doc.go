@@ -24,6 +24,9 @@
 // alert, which a client would leave unread. From Settle until Thaw, new answers
 // wait, so a snapshot holds each one either wholly or not at all.
 //
+// hostd may be killed before it has stored any of that, so each answer also has a
+// receipt, from which Attach recovers it.
+//
 // # Drills
 //
 // Under a drill's policy, a StandIn answers every write, recorded or not, and
@@ -33,8 +36,8 @@
 //
 // A write's body may have MaxRequestBytes, and a larger one gets 413. An answer
 // over MaxAnswerBytes is relayed but not kept, so a retry gets already_happened.
-// Each Port bounds its own connections, writes and buffered bytes, and shares no
-// queue with another. Guests speak HTTP/1.1; gRPC needs a tunnel.
+// Each Port bounds its guest's rates, connections, writes and buffered bytes, within
+// bounds for the host that leave every guest a little of its own. Guests speak HTTP/1.1; gRPC needs a tunnel.
 //
 // A client that abandons a large answer after its status line looks like one
 // that timed out, so its next write to that lane is held. Effects that no

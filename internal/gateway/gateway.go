@@ -62,6 +62,7 @@ type Gateway struct {
 	ca     *ca.Authority
 	dialer *upstream.Dialer
 	logs   *egresslog.Logs
+	limits hostLimits
 	// names tells which name a guest was given an address for, where only a
 	// wildcard tunnel rule covers it.
 	names *lru.Cache[lookUp, string]
@@ -102,7 +103,7 @@ func New(ctx context.Context, cfg Config) (*Gateway, error) {
 	cfg.Log = cmp.Or(cfg.Log, slog.New(slog.DiscardHandler))
 	g := &Gateway{
 		cfg: cfg, began: time.Now(), ca: authority, names: names, logs: &egresslog.Logs{Dir: cfg.LogDir}, ports: map[*Port]bool{},
-		dialer: &upstream.Dialer{AllowPrivate: cfg.AllowPrivate, Resolve: cfg.Resolve, Dial: cfg.Dial},
+		limits: newHostLimits(), dialer: &upstream.Dialer{AllowPrivate: cfg.AllowPrivate, Resolve: cfg.Resolve, Dial: cfg.Dial},
 	}
 	g.tls = guestTLS(authority)
 	g.life, g.end = context.WithCancel(context.WithoutCancel(ctx))

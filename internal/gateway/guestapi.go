@@ -81,6 +81,9 @@ func jsonResponse(value any) *api.Response {
 
 // walking bounds the calls that walk a family's history.
 func (x *exchange) walking(walk func(context.Context) (any, error)) error {
+	if err := x.p.limits.usingLedger.Wait(x.req.Context()); err != nil {
+		return err
+	}
 	if err := x.p.parsing.Acquire(x.req.Context(), 1); err != nil {
 		return err
 	}

@@ -44,7 +44,7 @@ func (x *exchange) beginOnce() error {
 	}
 	answer, err := x.p.execution.Do(d.ctx, ledger.Request{
 		Method: "RUN", Origin: onceOrigin, Path: "once", Lane: "once", Operation: req.Command[0],
-		Fingerprint: toJSON(req), Key: req.Key, AllowDivergence: true, ByGuest: true, Gone: d.gone,
+		Fingerprint: toJSON(req), Key: req.Key, AllowDivergence: true, ByGuest: true, Gone: d.gone, Room: x.makeAnswerRoom,
 	}, func(context.Context) (ledger.Wire, error) { return wire, nil })
 	if !started {
 		d.answer(answer, err, &sender{})

@@ -22,20 +22,6 @@ import (
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/metrics"
 )
 
-// What one guest may take from the host.
-const (
-	maxConnections   = 512
-	maxWrites        = 64
-	maxParses        = 2
-	maxBufferedBytes = 128 << 20
-	maxHeaderBytes   = 64 << 10
-
-	headerTimeout = 30 * time.Second
-	idleTimeout   = 2 * time.Minute
-	// stallTimeout ends a transfer that makes no progress.
-	stallTimeout = 2 * time.Minute
-)
-
 // Attachment is the host's side of one execution's network.
 type Attachment struct {
 	// Session has the execution's ID and epoch.
@@ -75,7 +61,8 @@ type Port struct {
 	pace      pace
 	calls     calls
 
-	buffered, writing, parsing, refreshing *semaphore.Weighted
+	limits                       guestLimits
+	writing, parsing, refreshing *semaphore.Weighted
 
 	grant atomic.Pointer[grant]
 	poked chan struct{}
@@ -95,7 +82,7 @@ func (g *Gateway) Attach(ctx context.Context, a Attachment) (*Port, error) {
 	p := &Port{
 		g: g, session: *a.Session, net: a, execution: g.cfg.Ledger.Attach(a.Session), log: log,
 		handoff: make(chan net.Conn), opened: make(chan struct{}), poked: make(chan struct{}, 1),
-		buffered: semaphore.NewWeighted(maxBufferedBytes), writing: semaphore.NewWeighted(maxWrites),
+		limits: g.limits.forGuest(), writing: semaphore.NewWeighted(maxWrites),
 		parsing: semaphore.NewWeighted(maxParses), refreshing: semaphore.NewWeighted(1),
 		uses: map[*use]bool{}, lastActive: time.Now(),
 	}
@@ -116,7 +103,8 @@ func (g *Gateway) Attach(ctx context.Context, a Attachment) (*Port, error) {
 		return nil, err
 	}
 	p.ctx, p.cancel = context.WithCancel(g.life)
-	p.dns, p.guestAPI = guestdns.Server{Resolved: p.resolved}, p.guestRoutes()
+	p.dns = guestdns.Server{Resolved: p.resolved, Wait: func() error { return p.limits.querying.Wait(p.ctx) }}
+	p.guestAPI = p.guestRoutes()
 	p.server = &http.Server{
 		Handler:           http.HandlerFunc(p.serve),
 		ReadHeaderTimeout: headerTimeout, IdleTimeout: idleTimeout, MaxHeaderBytes: maxHeaderBytes,
@@ -164,6 +152,7 @@ func (p *Port) Close() {
 		p.g.mu.Unlock()
 		p.grant.Load().closeIdle()
 
+		defer p.execution.Close()
 		ctx, cancel := context.WithTimeout(context.Background(), drainLimit)
 		defer cancel()
 		if err := p.execution.Flush(ctx); err != nil {

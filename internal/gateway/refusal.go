@@ -20,6 +20,7 @@ var manners = map[api.RefusalCode]struct {
 	api.RefusedDenied:          {http.StatusForbidden, false},
 	api.RefusedPrivate:         {http.StatusForbidden, false},
 	api.RefusedStale:           {http.StatusForbidden, false},
+	api.RefusedQuota:           {http.StatusForbidden, false},
 	api.RefusedInProgress:      {http.StatusConflict, true},
 	api.RefusedAlreadyHappened: {http.StatusConflict, false},
 	api.RefusedTooLarge:        {http.StatusRequestEntityTooLarge, false},

@@ -35,9 +35,9 @@ type exchange struct {
 	// body is nil until it has been read whole; reading is true once that has begun.
 	body    []byte
 	reading bool
-	// held is this exchange's share of the Port's buffered bytes.
-	held int64
-	rpc  rpc
+	// bodyRoom and answerRoom are what it has taken of the Port's limits.
+	bodyRoom, answerRoom int64
+	rpc                  rpc
 }
 
 func (p *Port) serve(w http.ResponseWriter, req *http.Request) {
@@ -45,8 +45,12 @@ func (p *Port) serve(w http.ResponseWriter, req *http.Request) {
 	defer p.g.tasks.Done()
 	conn := req.Context().Value(connKey{}).(*guestConn)
 	x := &exchange{p: p, w: w, req: req, conn: conn, scheme: "http", port: conn.raw.port}
-	defer func() { p.buffered.Release(x.held) }()
+	defer x.returnRoom()
 	defer p.track(nil, &use{allowed: func(*grant) bool { return true }})()
+	if p.limits.requesting.Wait(req.Context()) != nil {
+		x.refuse(busy())
+		return
+	}
 	if refusal := x.address(); refusal != nil {
 		x.refuse(refusal)
 		return
@@ -137,11 +141,17 @@ func (x *exchange) plan(g *grant) *api.Refusal {
 			return busy()
 		}
 		defer x.p.parsing.Release(1)
+		if x.p.g.limits.parses.Acquire(x.p.ctx, 1) != nil {
+			return busy()
+		}
+		defer x.p.g.limits.parses.Release(1)
 		body := fingerprint.ParseBody(x.req.Header, x.body)
 		x.rpc = parseRPC(body.JSON, x.rule.Uses("mcp"))
 		if t = x.rule.Classify(x.req, body.JSON); t.Kind == policy.Write && recorded {
 			x.kind = t.Kind
-			return x.describe(t, body)
+			refusal := x.describe(t, body)
+			x.write.Room = x.makeAnswerRoom
+			return refusal
 		}
 	}
 	if x.kind = t.Kind; t.Kind == policy.Denied {

@@ -49,7 +49,7 @@ func (l *Ledger) putBody(ctx context.Context, r *record, name string, plain []by
 	return put(key, body{Image: &image}), release, nil
 }
 
-func (l *Ledger) getBody(ctx context.Context, r *record, name string) ([]byte, error) {
+func (l *Ledger) getBody(ctx context.Context, q *query, r *record, name string) ([]byte, error) {
 	kvs, err := l.read(ctx, r.ref().bodyKey(name))
 	if err != nil {
 		return nil, err
@@ -57,6 +57,11 @@ func (l *Ledger) getBody(ctx context.Context, r *record, name string) ([]byte, e
 	var b body
 	if err := decode(kvs[0], &b); err != nil {
 		return nil, err
+	}
+	if b.Image != nil && q.Room != nil {
+		if err := q.Room(b.Image.Size); err != nil {
+			return nil, err
+		}
 	}
 	if b.Image != nil {
 		ctx, cancel := context.WithTimeout(ctx, l.cfg.Timing.Patience)
@@ -76,8 +81,8 @@ func (l *Ledger) putAnswer(ctx context.Context, r *record, answer *api.Response)
 	return l.putBody(ctx, r, bodyAnswer, append(append(head, '\n'), answer.Body...))
 }
 
-func (l *Ledger) getAnswer(ctx context.Context, r *record) (*api.Response, error) {
-	plain, err := l.getBody(ctx, r, bodyAnswer)
+func (l *Ledger) getAnswer(ctx context.Context, q *query, r *record) (*api.Response, error) {
+	plain, err := l.getBody(ctx, q, r, bodyAnswer)
 	if err != nil {
 		return nil, err
 	}

@@ -27,6 +27,7 @@ func (e *Execution) claim(ctx context.Context, q *query) (*record, error) {
 		when = append(when, unchanged(aliasKey(r.FamilyID, q.aliasSum), q.aliasRevision))
 		ops = append(ops, put(aliasKey(r.FamilyID, q.aliasSum), r.ref()))
 	}
+	cost := usageOf(ops...)
 	if q.ResendWindow > 0 {
 		op, release, err := e.l.putBody(ctx, r, bodyRequest, q.Resend)
 		if err != nil {
@@ -34,6 +35,7 @@ func (e *Execution) claim(ctx context.Context, q *query) (*record, error) {
 		}
 		defer release()
 		ops = append(ops, op)
+		e.charge(bodyUsage(int64(len(q.Resend))))
 	}
 	if ctx.Err() != nil || q.Gone != nil && q.Gone() {
 		return nil, context.Canceled
@@ -58,6 +60,7 @@ func (e *Execution) claim(ctx context.Context, q *query) (*record, error) {
 		}
 		r = found
 	}
+	e.charge(cost)
 	e.known.head, e.known.last, e.known.read[r.FamilyID] = r.created, r.Seq, r.Seq
 	return r, nil
 }

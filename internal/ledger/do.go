@@ -87,6 +87,7 @@ func (e *Execution) step(ctx context.Context, q *query, claim bool) (decision, *
 		return decision{}, nil, err
 	}
 	defer release()
+	defer e.fitView()
 	for read := !claim; ; read = true {
 		if err := e.prepare(ctx, q, read); err != nil {
 			return decision{}, nil, err
@@ -94,6 +95,9 @@ func (e *Execution) step(ctx context.Context, q *query, claim bool) (decision, *
 		d, t, err := e.decideAfresh(ctx, q)
 		if err != nil || d.verdict != verdictSend || !claim {
 			return d, t, err
+		}
+		if err := e.admit(ctx, q); err != nil {
+			return d, nil, err
 		}
 		r, err := e.claim(ctx, q)
 		if err != nil {

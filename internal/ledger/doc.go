@@ -31,7 +31,7 @@
 //	keys/LEDGER/SUM          the action that a declared key names
 //	ids/PROJECT/ID           where an action is; IDs sort by time
 //	unsettled/PROJECT/ID     the same, while it has a sender or is in doubt
-//	marks/SESSION            a session's marks
+//	marks/SESSION            a session's marks, and its usage
 //
 // Fingerprints, keys and aliases are stored as sums under the cluster key.
 package ledger

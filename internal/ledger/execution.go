@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
@@ -26,12 +27,16 @@ type Execution struct {
 	turn  chan struct{}
 	known known
 
+	// unrecorded is this execution's part of the Ledger's.
+	unrecorded atomic.Int64
+
 	// mu is never held across a call to etcd.
 	mu       sync.Mutex
 	view     *view
 	flushing bool
 	// replaced is known.stale, for those who hold mu and not the turn.
 	replaced bool
+	closed   bool
 	holds    map[string]openHold // by lane
 }
 
@@ -46,6 +51,8 @@ type known struct {
 	// last is the family's last action, and read the last taken in from each.
 	last uint64
 	read map[string]uint64
+	// recounted is when the unfinished commands were last read.
+	recounted time.Time
 }
 
 // Attach returns the ledger of the execution that s.Epoch names. It reads
@@ -121,7 +128,7 @@ func (e *Execution) flush(ctx context.Context) error {
 			return nil
 		}
 		v.dirty = false
-		op := put(marksKey(e.session.ID), sessionMarks{Begun: e.known.begun, Marks: v.marks})
+		op := put(marksKey(e.session.ID), sessionMarks{Begun: e.known.begun, Marks: v.marks, Used: v.used})
 		e.mu.Unlock()
 
 		when := append(e.fence(), unchanged(marksKey(e.session.ID), e.known.marks))

@@ -86,7 +86,7 @@ func (l *Ledger) tryBegin(ctx context.Context, s *catalog.Session, source marks,
 		}
 		ops = append(ops, put(familyKey(fam.ID), fam))
 	}
-	ops = append(ops, put(marksKey(s.ID), sessionMarks{Begun: begun, Marks: fam.adopt(source)}))
+	ops = append(ops, put(marksKey(s.ID), sessionMarks{Begun: begun, Marks: fam.adopt(source), Used: before.Used}))
 
 	var when []clientv3.Cmp
 	for i, key := range keys {

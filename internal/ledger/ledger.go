@@ -5,6 +5,7 @@ import (
 	"context"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
@@ -23,6 +24,10 @@ type Config struct {
 	HostID string
 	Log    *slog.Logger
 	Timing Timing
+	// Quota bounds each session's usage. A zero field sets no limit.
+	Quota Usage
+	// ViewBytes bounds the missed actions that executions keep in memory: 256 MiB.
+	ViewBytes int64
 }
 
 // Timing holds the ledger's time limits. Zero fields take their defaults. None
@@ -47,6 +52,12 @@ type Ledger struct {
 	// process tells this run of the host from earlier ones.
 	process string
 
+	views viewBudget
+	// largeLoads has a place for each view that is reading a long history.
+	largeLoads chan struct{}
+	// unrecorded is the size of the results that could not be recorded yet.
+	unrecorded atomic.Int64
+
 	// life ends with Run, which then waits for the jobs given to insist.
 	life   context.Context
 	end    context.CancelFunc
@@ -64,7 +75,11 @@ func New(cfg Config) *Ledger {
 		Sweep:     cmp.Or(cfg.Timing.Sweep, 5*time.Second),
 		Retention: cmp.Or(cfg.Timing.Retention, 10*time.Minute),
 	}
-	l := &Ledger{cfg: cfg, process: api.NewID("prc")}
+	cfg.ViewBytes = cmp.Or(cfg.ViewBytes, 256<<20)
+	l := &Ledger{
+		cfg: cfg, process: api.NewID("prc"),
+		views: viewBudget{large: map[*Execution]int64{}}, largeLoads: make(chan struct{}, maxLargeLoads),
+	}
 	l.life, l.end = context.WithCancel(context.Background())
 	return l
 }

@@ -28,6 +28,7 @@ type sessionMarks struct {
 	// Begun identifies the call of Begin that these marks grew from.
 	Begun string `json:"begun"`
 	Marks marks  `json:"marks"`
+	Used  Usage  `json:"used,omitzero"`
 }
 
 func (m marks) of(family string) *familyMarks {

@@ -32,7 +32,7 @@ func (e *Execution) answerFrom(ctx context.Context, q *query, t *ticket, r *reco
 	case !r.Answered:
 		return t.refuse(r, alreadyHappened(r)), nil
 	}
-	recorded, err := e.l.getAnswer(ctx, r)
+	recorded, err := e.l.getAnswer(ctx, q, r)
 	if err != nil {
 		e.l.cfg.Log.Warn("ledger: could not read a recorded answer", "action", r.ID, "error", err)
 		return nil, answerUnread(r)
@@ -66,7 +66,12 @@ func (e *Execution) bindAlias(ctx context.Context, q *query, r *record) error {
 	if q.aliasSum == "" || q.facts.byAlias != nil && q.facts.byAlias.binds() {
 		return nil
 	}
+	if err := e.checkUsage(); err != nil {
+		return err
+	}
 	key := aliasKey(e.session.FamilyID, q.aliasSum)
-	_, err := e.l.txn(ctx, []clientv3.Cmp{unchanged(key, q.aliasRevision)}, []clientv3.Op{put(key, r.ref())})
+	bind := put(key, r.ref())
+	e.charge(usageOf(bind))
+	_, err := e.l.txn(ctx, []clientv3.Cmp{unchanged(key, q.aliasRevision)}, []clientv3.Op{bind})
 	return err
 }

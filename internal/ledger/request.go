@@ -46,6 +46,8 @@ type Request struct {
 	// Gone, if set, reports at once whether the guest has given up on the
 	// answer. It closes the gap before the request's context notices.
 	Gone func() bool
+	// Room, if set, is asked before a large recorded body is read into memory.
+	Room func(bytes int64) error
 }
 
 // Permit names the records that a request was checked against.
@@ -84,6 +86,10 @@ type Outcome struct {
 	// Partial is true when Response is too large to be whole, and is not kept.
 	Partial bool
 	Detail  string
+}
+
+func (o Outcome) keepsAnswer() bool {
+	return o.State == api.ActionDone && o.Response != nil && !o.Partial
 }
 
 // query is a Request with what has been worked out and read for it.

@@ -46,7 +46,8 @@ func (l *Ledger) expire(ctx context.Context) error {
 }
 
 // neededFamilies returns those with a session or a checkpoint, their ancestors,
-// and those with an action in doubt, which time alone never settles.
+// and those with a request in doubt, which time alone never settles. A command
+// under once does not count: any guest can leave one unfinished.
 func (l *Ledger) neededFamilies(ctx context.Context, families []stored[family], moment clientv3.OpOption) (map[string]bool, error) {
 	type member struct {
 		FamilyID string `json:"family_id"`
@@ -67,13 +68,11 @@ func (l *Ledger) neededFamilies(ctx context.Context, families []stored[family], 
 			}
 		}
 	}
-	for at, err := range scan[ref](ctx, l, root+"unsettled/", moment) {
-		if err != nil {
-			return nil, err
-		}
-		needed[at.value.Family] = true
+	unsettled, err := l.unsettled(ctx)
+	for _, r := range unsettled {
+		needed[r.FamilyID] = needed[r.FamilyID] || !r.ByGuest
 	}
-	return needed, nil
+	return needed, err
 }
 
 func (l *Ledger) age(ctx context.Context, before stored[family], needed bool, retention api.Duration) error {

@@ -20,6 +20,7 @@ func (e *Execution) send(ctx context.Context, t *ticket, r *record, wire Wire, r
 	metrics.Actions.WithLabelValues(string(outcome.State)).Inc()
 	cancel()
 	failpoint.Hit(ctx, PointSent)
+	e.charge(bodyUsage(outcome.answerBytes()))
 
 	finish := func(ctx context.Context) (*record, error) {
 		finished, err := e.l.finish(ctx, r, r.Sender.Token, outcome)
@@ -31,10 +32,12 @@ func (e *Execution) send(ctx context.Context, t *ticket, r *record, wire Wire, r
 	finished, err := finish(ctx)
 	if err != nil {
 		e.l.cfg.Log.Warn("ledger: could not record a result, and will keep trying", "action", r.ID, "error", err)
+		release := e.holdUnrecorded(outcome)
 		e.l.insist(ctx, func(ctx context.Context) error {
-			if _, err := finish(ctx); !api.HasCode(err, api.CodeNotFound) {
+			if _, err := finish(ctx); err != nil && !api.HasCode(err, api.CodeNotFound) {
 				return err
 			}
+			release()
 			return nil
 		})
 		return t.refuse(r, notRecorded(r))
@@ -54,7 +57,7 @@ func (e *Execution) send(ctx context.Context, t *ticket, r *record, wire Wire, r
 // repeated, and is subject to no fence.
 func (l *Ledger) finish(ctx context.Context, r *record, token string, o Outcome) (*record, error) {
 	var keep []clientv3.Op
-	if o.State == api.ActionDone && o.Response != nil && !o.Partial {
+	if o.keepsAnswer() {
 		op, release, err := l.putAnswer(ctx, r, o.Response)
 		if err != nil {
 			return nil, err
@@ -101,7 +104,7 @@ func (e *Execution) resend(ctx context.Context, q *query, t *ticket, r *record, 
 	if r.ResendUntil.IsZero() || left <= 0 || r.Sender != nil {
 		return nil
 	}
-	saved, err := e.l.getBody(ctx, r, bodyRequest)
+	saved, err := e.l.getBody(ctx, q, r, bodyRequest)
 	if err != nil {
 		return nil
 	}
@@ -162,12 +165,19 @@ func (e *Execution) Report(ctx context.Context, id string, outcome Outcome) (*An
 	if r.Sender != nil {
 		token = r.Sender.Token
 	}
-	if r, err = e.l.finish(context.WithoutCancel(ctx), r, token, outcome); err != nil {
-		return nil, err
+	// A report that is repeated stores nothing more.
+	news := r.accepts(outcome)
+	if news || r.Sender != nil {
+		if r, err = e.l.finish(context.WithoutCancel(ctx), r, token, outcome); err != nil {
+			return nil, err
+		}
 	}
 	// After a restart of the host, the view is not loaded yet.
 	if _, err := e.Marks(ctx); err != nil {
 		return nil, err
+	}
+	if news {
+		e.charge(bodyUsage(outcome.answerBytes()))
 	}
 	e.mu.Lock()
 	defer e.mu.Unlock()

@@ -95,6 +95,7 @@ func (e *Execution) takeMarks(quarantineKV, kv *mvccpb.KeyValue) error {
 	if e.view == nil || latest.Begun != e.known.begun || q.Generation != e.known.generation {
 		e.known.begun, e.known.generation, e.known.read = latest.Begun, q.Generation, map[string]uint64{}
 		e.view = newView(latest.Marks)
+		e.view.used = latest.Used
 		return nil
 	}
 	changed := false
@@ -164,6 +165,7 @@ func (e *Execution) follow(ctx context.Context, kv *mvccpb.KeyValue) (*record, e
 // catchUp takes into the view every unseen action up to the head that was last
 // read. If it fails, the next call goes on from where it stopped.
 func (e *Execution) catchUp(ctx context.Context) error {
+	pages := 0
 	for i := len(e.view.marks) - 1; i >= 0; i-- {
 		f, last := e.view.marks[i], e.known.last
 		if i > 0 {
@@ -175,6 +177,15 @@ func (e *Execution) catchUp(ctx context.Context) error {
 			e.mu.Unlock()
 			upTo := min(first+pageSize-1, last)
 			if first <= upTo {
+				pages++
+				if pages == 2 {
+					select {
+					case e.l.largeLoads <- struct{}{}:
+						defer func() { <-e.l.largeLoads }()
+					case <-ctx.Done():
+						return ctx.Err()
+					}
+				}
 				page, err := e.l.span(ctx, f.Family, first, upTo)
 				if err != nil {
 					return err

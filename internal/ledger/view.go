@@ -14,7 +14,8 @@ import (
 // moves on, it never comes to hold or answer more than it did.
 type view struct {
 	marks marks
-	// dirty is true when marks has changed since it was last stored.
+	used  Usage
+	// dirty is true when marks or used has changed since they were last stored.
 	dirty bool
 
 	unseen  map[ref]*record
@@ -24,6 +25,11 @@ type view struct {
 	// holders has each action that may hold a request, under its lane and again
 	// under its origin, so that renaming a lane lifts no hold.
 	holders map[place]index[group]
+
+	// unfinished has the commands under once that are running or in doubt.
+	unfinished map[ref]*record
+	// bytes is about the memory that all of these take.
+	bytes int64
 
 	// open has the requests being answered, by the action that answers them.
 	open map[ref][]*ticket
@@ -52,6 +58,7 @@ func newView(m marks) *view {
 func (v *view) reindex() {
 	v.byPrint, v.byKey, v.holders = index[string]{}, index[string]{}, map[place]index[group]{}
 	v.alike = likenesses{index[string]{}}
+	v.unfinished, v.bytes = map[ref]*record{}, 0
 	for _, r := range v.sorted() {
 		v.insert(r)
 	}
@@ -117,6 +124,10 @@ func (v *view) groupOf(r *record) group {
 
 func (v *view) insert(r *record) {
 	v.unseen[r.ref()] = r
+	v.bytes += r.bytes()
+	if r.ByGuest && r.unknown() {
+		v.unfinished[r.ref()] = r
+	}
 	v.byPrint.add(r.Fingerprint, r)
 	v.alike.insert(r, v.mayHold(r))
 	if !v.mayHold(r) {
@@ -135,6 +146,8 @@ func (v *view) insert(r *record) {
 
 func (v *view) remove(r *record) {
 	delete(v.unseen, r.ref())
+	delete(v.unfinished, r.ref())
+	v.bytes -= r.bytes()
 	v.byPrint.remove(r.Fingerprint, r)
 	v.byKey.remove(r.KeySum, r)
 	v.alike.drop(r)

@@ -69,7 +69,8 @@ type World struct {
 	PolicyID string
 	Upstream *Upstream
 	Host     *Host
-	// Timing and AllowPrivate apply to hosts started later.
+	// These apply to hosts started later.
+	Quota        ledger.Usage
 	Timing       ledger.Timing
 	AllowPrivate []netip.Prefix
 
@@ -164,7 +165,7 @@ func (w *World) StartHost(id string) *Host {
 	h := &Host{ID: id, Etcd: newLink(w.Catalog.Etcd), LogDir: w.Upstream.dir + "/" + id, conns: map[net.Conn]*orphans{}}
 	ctx, cancel := context.WithCancel(context.WithValue(context.Background(), hostKey{}, h))
 	c := catalog.New(h.Etcd.client)
-	h.Ledger = ledger.New(ledger.Config{Catalog: c, Key: w.Key, Store: w.Store, HostID: id, Timing: w.Timing})
+	h.Ledger = ledger.New(ledger.Config{Catalog: c, Key: w.Key, Store: w.Store, HostID: id, Timing: w.Timing, Quota: w.Quota})
 	h.Gateway = Must(gateway.New(ctx, gateway.Config{
 		Catalog: c, Ledger: h.Ledger, Key: w.Key, LogDir: h.LogDir, AllowPrivate: w.AllowPrivate, Resolve: w.Upstream.resolve,
 		Dial: func(ctx context.Context, to netip.AddrPort) (net.Conn, error) {

@@ -40,6 +40,8 @@ func Address(name string) netip.Addr {
 type Server struct {
 	// Resolved is told each name before its address is given out.
 	Resolved func(name string)
+	// Wait returns once another query may be answered, or fails if none ever will be.
+	Wait func() error
 }
 
 // ServePackets answers over UDP until conn is closed.
@@ -74,7 +76,7 @@ func (s Server) ServeStream(conn net.Conn) {
 
 func (s Server) answer(packet []byte) []byte {
 	var query, reply dns.Msg
-	if query.Unpack(packet) != nil || query.Response || len(query.Question) != 1 {
+	if s.Wait() != nil || query.Unpack(packet) != nil || query.Response || len(query.Question) != 1 {
 		return nil
 	}
 	reply.SetReply(&query)
