@@ -64,7 +64,14 @@ type Network struct {
 // KernelArgs suit every driver. A guest that panics ends its VMM at once. A
 // pause is not a lock-up, and pages that are never zeroed or made huge are
 // pages that a capture need not store. An idle guest should seldom wake.
-const KernelArgs = "console=ttyS0 loglevel=4 panic=-1 pci=off" +
+//
+// With KVM's asynchronous page faults, a task that touches a page which the
+// pager has yet to serve sleeps until the host interrupts. Guests have crashed
+// in that waking (Firecracker's issue 5322) and, after a restore, have missed it
+// (3020). With no-kvmapf the whole vCPU waits instead. It does not make forks
+// share more: kvm_can_do_async_pf does not need the guest's consent, so the host
+// still fetches such a page as if for a write, in async_pf_execute.
+const KernelArgs = "console=ttyS0 loglevel=4 panic=-1 pci=off no-kvmapf" +
 	" nowatchdog rcupdate.rcu_cpu_stall_suppress=1 tsc=reliable no_timer_check" +
 	" init_on_alloc=0 transparent_hugepage=madvise" +
 	" sysctl.vm.compaction_proactiveness=0 sysctl.vm.stat_interval=10" +
