@@ -1,5 +1,5 @@
 // Command cairn-guest is PID 1 in every guest, and the tool that a guest's
-// programs call as "cairn-guest once" and "cairn-guest trust".
+// programs call as "cairn-guest once", "cairn-guest trust" and "cairn-guest modprobe".
 package main
 
 import (
@@ -15,15 +15,23 @@ func main() {
 	case len(os.Args) > 1 && os.Args[1] == "once":
 		os.Exit(once.Main(os.Args[2:]))
 	case len(os.Args) == 2 && os.Args[1] == "trust":
-		if err := agent.TrustPackages(); err != nil {
-			fmt.Fprintln(os.Stderr, "cairn-guest trust:", err)
-			os.Exit(1)
-		}
+		finish("trust", agent.TrustPackages())
+	case len(os.Args) > 2 && os.Args[1] == "modprobe":
+		finish("modprobe", agent.Modprobe(os.Args[2], os.Args[3:]))
+	case len(os.Args) == 4 && os.Args[0] == agent.ModprobePath: // the kernel's "-q -- NAME"
+		finish("modprobe", agent.Modprobe(os.Args[3], nil))
 	case os.Getpid() == 1 && os.Args[0] == "/init":
 		fmt.Fprintln(os.Stderr, "cairn-guest:", agent.Run())
 		agent.Halt()
 	default:
-		fmt.Fprintln(os.Stderr, "usage, inside a Cairn guest:\n  cairn-guest once KEY -- COMMAND [ARGUMENT...]\n  cairn-guest trust")
+		fmt.Fprintln(os.Stderr, "usage, inside a Cairn guest:\n  cairn-guest once KEY -- COMMAND [ARGUMENT...]\n  cairn-guest trust\n  cairn-guest modprobe MODULE [PARAMETER=VALUE...]")
 		os.Exit(2)
+	}
+}
+
+func finish(command string, err error) {
+	if err != nil {
+		fmt.Fprintf(os.Stderr, "cairn-guest %s: %v\n", command, err)
+		os.Exit(1)
 	}
 }

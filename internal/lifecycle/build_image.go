@@ -12,8 +12,10 @@ import (
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/upstream"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/guest"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/image"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/image/rootfs"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/store"
 )
 
 // slowestCopy is the rate, in bytes a second, that copying an image to a VM's disk must reach.
@@ -72,11 +74,13 @@ func (b *build) imageFailed(err error) error {
 // boot starts a VM on the image. Its unpacked files are gone when boot returns.
 func (b *build) boot(ctx context.Context, source imageSource) (*execution, error) {
 	l := launch{berth: newBerth(), snapshot: blank(b.t.TemplateSpec)}
+	rootBytes := l.snapshot.Disk.Size
+	l.snapshot.Disk = store.Zero(rootBytes + guest.ModulesBytes)
 	l.identity = api.Identity{ExecutionID: l.id, Name: b.t.Name}
 	format := image.FormatBuiltin
 	if source != nil {
 		b.progress.enter(api.StageUnpacking)
-		tree, err := source(ctx, rootfs.Options{Staging: b.Staging, DiskBytes: l.snapshot.Disk.Size, Progress: func(done, total int64) {
+		tree, err := source(ctx, rootfs.Options{Staging: b.Staging, DiskBytes: rootBytes, Progress: func(done, total int64) {
 			b.progress.set(api.BuildProgress{Stage: api.StageUnpacking, Bytes: done, TotalBytes: total})
 		}})
 		if err != nil {

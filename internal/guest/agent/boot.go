@@ -5,10 +5,8 @@ package agent
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
-	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -17,8 +15,7 @@ import (
 )
 
 const (
-	diskDevice = "/dev/vda"
-	newRoot    = "/image"
+	newRoot = "/image"
 	// runDir is a tmpfs, so a restore touches no disk, and works on a full one.
 	runDir     = "/run/cairn"
 	cgroupRoot = "/sys/fs/cgroup"
@@ -28,7 +25,9 @@ const (
 
 // Run boots the guest and serves hostd. It returns only on failure.
 func Run() error {
-	for _, step := range []func() error{avoidSignals, loadModules, enterImage, mountSystem, configureNetwork, relaxTimers, makeSpareThreads} {
+	for _, step := range []func() error{
+		avoidSignals, loadBootModules, enterImage, removeStale, mountSystem, configureNetwork, offerModules, relaxTimers, makeSpareThreads,
+	} {
 		if err := step(); err != nil {
 			return err
 		}
@@ -74,33 +73,16 @@ func bindFile(source, target string) error {
 	return nil
 }
 
-func loadModules() error {
-	names, err := filepath.Glob("/modules/*.ko")
-	if err != nil {
-		return err
-	}
-	for _, name := range names {
-		module, err := os.ReadFile(name)
-		if err == nil {
-			err = unix.InitModule(module, "")
-		}
-		if err != nil && !errors.Is(err, fs.ErrExist) {
-			return fmt.Errorf("load %s: %w", name, err)
-		}
-	}
-	return os.RemoveAll("/modules")
-}
-
 // enterImage makes the disk the root. The agent's own file stays in memory.
 func enterImage() error {
 	if err := mount("devtmpfs", "/dev", "devtmpfs", unix.MS_NOSUID, ""); err != nil {
 		return err
 	}
-	for deadline := time.Now().Add(3 * time.Second); unix.Access(diskDevice, unix.F_OK) != nil && time.Now().Before(deadline); {
-		time.Sleep(5 * time.Millisecond)
+	if err := divideDisk(); err != nil {
+		return err
 	}
 	// The disk is sparse: zeroing its inode tables would only dirty it.
-	if err := mount(diskDevice, newRoot, "ext4", unix.MS_NOATIME, "noinit_itable"); err != nil {
+	if err := mount(rootDevice, newRoot, "ext4", unix.MS_NOATIME, "noinit_itable"); err != nil {
 		return err
 	}
 	// Links in the image must resolve inside it, so the agent's file is
@@ -131,6 +113,7 @@ func mountSystem() error {
 		{"devtmpfs", "/dev", unix.MS_NOSUID, ""},
 		{"devpts", "/dev/pts", unix.MS_NOSUID, "mode=0620,gid=5,ptmxmode=0666"},
 		{"tmpfs", "/dev/shm", plainMount, "mode=1777"},
+		{"mqueue", "/dev/mqueue", plainMount, ""},
 		{"proc", "/proc", plainMount, ""},
 		{"sysfs", "/sys", plainMount, ""},
 		{"cgroup2", cgroupRoot, plainMount, ""},

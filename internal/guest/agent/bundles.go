@@ -25,7 +25,7 @@ func TrustPackages() error {
 
 func trustPackages(root string, ca []byte) (failures error) {
 	// These are large, and hold no such package.
-	barren := []string{"/proc", "/sys", "/dev", "/run", "/usr/include", "/usr/share/doc", "node_modules", ".git", "__pycache__"}
+	barren := []string{"/proc", "/sys", "/dev", "/run", "/lib/modules", "/usr/lib/modules", "/usr/include", "/usr/share/doc", "node_modules", ".git", "__pycache__"}
 	// A directory that this user cannot read holds nothing that it could load.
 	_ = filepath.WalkDir(root, func(path string, entry fs.DirEntry, unreadable error) error {
 		switch {

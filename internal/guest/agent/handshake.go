@@ -17,21 +17,22 @@ import (
 // renewer holds all that a handshake works on. It is opened at boot, since in a
 // guest that has just been restored, opening a file costs more than writing it.
 type renewer struct {
-	urandom  int
-	identity *identity
-	runners  *once.Runners
-	sockets  *sockets
+	urandom, forwarding int
+	identity            *identity
+	runners             *once.Runners
+	sockets             *sockets
 }
 
 func newRenewer() (*renewer, error) {
 	var (
 		r    renewer
-		errs [4]error
+		errs [5]error
 	)
 	r.urandom, errs[0] = keepOpen("/dev/urandom", unix.O_WRONLY)
 	r.identity, errs[1] = mountIdentity()
 	r.runners, errs[2] = once.OpenRunners()
 	r.sockets, errs[3] = openSockets()
+	r.forwarding, errs[4] = keepOpen(forwarding, unix.O_RDONLY)
 	return &r, errors.Join(errs[:]...)
 }
 
@@ -69,7 +70,7 @@ func (s *server) handshake(call guest.Message, caller netip.AddrPort) error {
 	if err := r.runners.KillInterrupted(); err != nil {
 		return fmt.Errorf("end interrupted once commands: %w", err)
 	}
-	if err := r.sockets.resetOutside(caller); err != nil {
+	if err := r.resetOutside(caller); err != nil {
 		return fmt.Errorf("reset outside connections: %w", err)
 	}
 	s.commands.forgetReaders()

@@ -81,21 +81,15 @@ func (s *sockets) diagnose(command, flags uint16, family uint8, id socketID) (li
 	}
 }
 
-// resetOutside fails every TCP connection that crosses the link, but for
-// the caller's. Their other ends were in another namespace, so a reader would
-// wait for ever.
-func (s *sockets) resetOutside(caller netip.AddrPort) error {
-	sawCaller := false
+// reset fails each TCP connection for which doomed reports true.
+func (s *sockets) reset(doomed func(local, remote netip.AddrPort) bool) error {
 	for _, family := range []uint8{unix.AF_INET, unix.AF_INET6} {
 		listed, err := s.diagnose(unix.SOCK_DIAG_BY_FAMILY, unix.NLM_F_DUMP, family, socketID{})
 		if err != nil {
 			return fmt.Errorf("list sockets: %w", err)
 		}
 		for _, id := range listed {
-			switch local, remote := id.ends(family); {
-			case remote == caller && local.Port() == guest.ControlPort:
-				sawCaller = true
-			case local.Addr() == network.GuestIP && remote.Addr() != network.GuestIP:
+			if local, remote := id.ends(family); doomed(local, remote) {
 				_, err := s.diagnose(unix.SOCK_DESTROY, unix.NLM_F_ACK, family, id)
 				if err != nil && !errors.Is(err, unix.ENOENT) && !errors.Is(err, unix.ESTALE) {
 					return fmt.Errorf("the one to %s: %w", remote, err)
@@ -103,9 +97,37 @@ func (s *sockets) resetOutside(caller netip.AddrPort) error {
 			}
 		}
 	}
-	if !sawCaller {
+	return nil
+}
+
+// resetOutside fails every TCP connection that crosses the link, a container's
+// too, but for the caller's. Their other ends were in another namespace of the
+// host, so a reader would wait for ever.
+func (r *renewer) resetOutside(caller netip.AddrPort) error {
+	containers, err := findContainers(r.forwarding)
+	defer containers.close()
+	if err != nil {
+		return fmt.Errorf("find the network namespaces: %w", err)
+	}
+	outside := func(remote netip.Addr) bool {
+		return remote.Is4() && !remote.IsLoopback() && remote != network.GuestIP && !containers.addresses[remote]
+	}
+	for _, s := range containers.sockets {
+		if err := s.reset(func(_, remote netip.AddrPort) bool { return outside(remote.Addr()) }); err != nil {
+			return err
+		}
+	}
+	sawCaller := false
+	err = r.sockets.reset(func(local, remote netip.AddrPort) bool {
+		if remote == caller && local.Port() == guest.ControlPort {
+			sawCaller = true
+			return false
+		}
+		return local.Addr() == network.GuestIP && outside(remote.Addr())
+	})
+	if err == nil && !sawCaller {
 		// A kernel that cannot list sockets may just report none.
 		return errors.New("the kernel did not list this call's own socket: it needs tcp_diag")
 	}
-	return nil
+	return err
 }

@@ -10,8 +10,10 @@
 package once
 
 import (
+	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"os/exec"
 	"os/signal"
@@ -68,11 +70,12 @@ func Main(args []string) int {
 }
 
 func supervise(args []string) (int, error) {
-	if err := makeRunnersDir(); err != nil {
-		return 0, err
-	}
+	// Only the agent makes the directory. In one of a container's own, a restore
+	// would not find the runner, and the command would carry on in every fork.
 	lock, err := os.CreateTemp(runnersDir, "")
-	if err != nil {
+	if errors.Is(err, fs.ErrNotExist) {
+		return 0, fmt.Errorf("%[1]s is missing: in a container, mount the guest's with `-v %[1]s:%[1]s`", runnersDir)
+	} else if err != nil {
 		return 0, err
 	}
 	defer func() { _, _ = lock.Close(), os.Remove(lock.Name()) }()

@@ -33,6 +33,7 @@ type machine struct {
 
 func newMachine(t *testing.T, g *gatewaytest.Guest) machine {
 	m := machine{t, t.TempDir()}
+	m.restore() // which makes the runners' directory
 	m.connect(g)
 	return m
 }
@@ -84,6 +85,12 @@ func TestACommandRunsOncePerLedger(t *testing.T) {
 	m.expect(m.start("key", "true")(), "2||usage")
 	m.expect(m.start("typo", "--", "./absent")(), "127|")
 	m.expect(m.start("typo", "--", "echo", "ran")(), "0|ran\n|")
+}
+
+func TestACommandThatARestoreCouldNotFindDoesNotRun(t *testing.T) {
+	m := newMachine(t, gatewaytest.NewCluster(t).NewWorld(t).NewSession())
+	gatewaytest.Check(os.Remove(filepath.Join(m.dir, "runners")))
+	m.expect(m.start("key", "--", "echo", "ran")(), "125||cairn-guest once: runners is missing: in a container")
 }
 
 // interruptible prints a line, leaves a process behind, and waits for the file "go".
