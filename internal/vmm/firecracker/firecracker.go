@@ -38,7 +38,7 @@ func New(ctx context.Context, binary, jailer string) (*Driver, error) {
 	if err := liftTimeout(); err != nil {
 		return nil, err
 	}
-	platform, err := vmm.Probe(Name, exec.CommandContext(ctx, binary, "--version"), versionPattern)
+	platform, err := vmm.ProbeKVM(Name, exec.CommandContext(ctx, binary, "--version"), versionPattern)
 	return &Driver{binary: binary, jailer: jailer, platform: platform}, err
 }
 
