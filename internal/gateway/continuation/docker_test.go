@@ -13,6 +13,12 @@ import (
 const dockerRun = `docker run -v /etc/ssl/certs/ca-certificates.crt:/etc/ssl/certs/ca-certificates.crt:ro \
 	-v /usr/local/bin/cairn-guest:/bin/cairn-guest:ro -v /run/cairn/once:/run/cairn/once -v /tmp:/tmp `
 
+// dockerd would start containerd itself, but waits only 15 s, which emulation can outlast.
+const startDocker = `containerd & until test -S /run/containerd/containerd.sock; do sleep 1; done
+	exec dockerd --containerd /run/containerd/containerd.sock`
+
+const pingDocker = "test -S /run/docker.sock && curl -fsS --unix-socket /run/docker.sock http://docker/_ping"
+
 func inContainer(script string) string { return "docker exec payer " + script }
 
 func TestLongAContainerPaysOnceAndRunsOnInAFork(t *testing.T) {
@@ -22,8 +28,8 @@ func TestLongAContainerPaysOnceAndRunsOnInAFork(t *testing.T) {
 		ImageArchiveSHA256: upload(testhost.DebianWithDocker(t)), MemoryMiB: 768, DiskMiB: 2048,
 		Files: map[string]api.File{"/payer/bin/agent": {SHA256: upload(testhost.Bin("test-agent")), Mode: "0755"}},
 		Setup: []string{"cp /bin/busybox /payer/bin/sh"},
-		Start: []string{"dockerd"},
-		Ready: &api.Ready{Command: []string{"docker", "version"}, Timeout: "20m"},
+		Start: []string{"sh", "-c", startDocker},
+		Ready: &api.Ready{Command: []string{"sh", "-c", pingDocker}, Timeout: "20m"},
 	}))
 	w.h.Sh(t, s, "modprobe br-netfilter && tar -C /payer -c . | docker import - payer")
 	w.h.Sh(t, s, dockerRun+`-d --name payer payer sh -c "agent post `+charges+` first > /tmp/paid; exec sleep 9999"`)
@@ -55,7 +61,7 @@ func TestLongAContainerPaysOnceAndRunsOnInAFork(t *testing.T) {
 	w.h.Sh(t, fork, "echo 1 > /run/docker.pid; sync")
 	w.h.Crash(t, fork)
 	w.h.Desire(t, fork, api.DesiredActive)
-	w.h.Sh(t, fork, "until docker version; do sleep 1; done")
+	w.h.Sh(t, fork, "until "+pingDocker+"; do sleep 1; done")
 	w.expect(fork, dockerRun+"--rm payer agent post "+charges+" first", replayed(1))
 	w.had(2)
 }
