@@ -4,6 +4,7 @@ import (
 	"strings"
 	"time"
 	"unicode"
+	"unicode/utf8"
 )
 
 // MaxSecretBytes bounds a secret's value.
@@ -54,13 +55,26 @@ func (u SecretUpdate) Validate() error {
 	return v.Err()
 }
 
+// TrimSecret returns the value that a file holds, less the blank lines and
+// spaces around it. Text with no line break keeps its spaces, so that a password
+// can still end in one.
+func TrimSecret(text string) string {
+	text = strings.TrimPrefix(text, "\ufeff")
+	if strings.ContainsAny(text, "\r\n") {
+		return strings.TrimSpace(text)
+	}
+	return text
+}
+
 func (v *Validator) secret(value string) {
 	switch {
 	case value == "":
 		v.Addf("value", "is empty")
 	case len(value) > MaxSecretBytes:
 		v.Addf("value", "is longer than %d bytes", MaxSecretBytes)
+	case !utf8.ValidString(value) || strings.ContainsRune(value, 0):
+		v.Addf("value", "is not UTF-8 text: if it comes from a file, save it as UTF-8")
 	case strings.ContainsFunc(value, unicode.IsControl):
-		v.Addf("value", "holds a line break or another control character, which no HTTP header can carry")
+		v.Addf("value", "holds a line break or another control character, which no HTTP header can carry: give the secret alone, on one line")
 	}
 }

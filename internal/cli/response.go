@@ -15,6 +15,9 @@ import (
 	"strconv"
 	"strings"
 
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 )
 
@@ -56,15 +59,19 @@ func (a *app) readResponse(ctx context.Context, path string) (*api.Response, err
 // `curl -i` saves it, or as a person types it. http.ReadResponse would refuse
 // curl's "HTTP/2", and cut an edited body to its old Content-Length.
 func parseResponse(text []byte) (*api.Response, error) {
-	text = bytes.TrimPrefix(text, []byte(byteOrderMark))
-	if !bytes.HasPrefix(text, []byte("HTTP/")) {
+	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), text)
+	if err != nil {
+		return nil, err
+	}
+	whole := bytes.TrimLeft(text, " \t\r\n")
+	if !bytes.HasPrefix(whole, []byte("HTTP/")) {
 		contentType := http.DetectContentType(text)
 		if json.Valid(text) {
 			contentType = "application/json"
 		}
 		return &api.Response{Status: http.StatusOK, Header: http.Header{"Content-Type": {contentType}}, Body: text}, nil
 	}
-	reader := textproto.NewReader(bufio.NewReader(bytes.NewReader(text)))
+	reader := textproto.NewReader(bufio.NewReader(bytes.NewReader(whole)))
 	line, _ := reader.ReadLine() // there is at least the prefix
 	words := append(strings.Fields(line), "")
 	status, err := strconv.Atoi(words[1])

@@ -5,11 +5,12 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/client"
@@ -33,7 +34,7 @@ func (a *app) secretSet() *cobra.Command {
 		Use:   "set NAME [--expires WHEN]",
 		Short: "Create a secret, or rotate it in place",
 		Long: `Create a secret, or rotate it in place. The value comes from standard input,
-less a final line break. No command or API call can read it back.`,
+less any blank lines around it. No command or API call can read it back.`,
 		Example: `  cairn secret set pay < key.txt
   cairn secret set pay --expires 30d`,
 	}
@@ -79,9 +80,10 @@ func parseExpiry(text string) (time.Time, error) {
 }
 
 func (a *app) readSecret(ctx context.Context) (string, error) {
-	// The slack leaves room for a byte-order mark, a line break, and the
-	// excess that makes validation refuse a long value.
-	read := func() ([]byte, error) { return io.ReadAll(io.LimitReader(a.in, api.MaxSecretBytes+16)) }
+	const limit = 2 * api.MaxSecretBytes // with room for blank lines
+	read := func() ([]byte, error) {
+		return io.ReadAll(io.LimitReader(transform.NewReader(a.in, unicode.BOMOverride(transform.Nop)), limit))
+	}
 	if file, ok := a.in.(*os.File); ok && term.IsTerminal(int(file.Fd())) {
 		fd := int(file.Fd())
 		state, err := term.GetState(fd)
@@ -96,11 +98,11 @@ func (a *app) readSecret(ctx context.Context) (string, error) {
 		read = func() ([]byte, error) { return term.ReadPassword(fd) }
 	}
 	value, err := interruptibly(ctx, read)
-	text := strings.TrimPrefix(string(value), byteOrderMark)
-	return strings.TrimSuffix(strings.TrimSuffix(text, "\n"), "\r"), err
+	if len(value) == limit {
+		return "", fmt.Errorf("it is longer than %d bytes", api.MaxSecretBytes)
+	}
+	return api.TrimSecret(string(value)), err
 }
-
-const byteOrderMark = "\ufeff"
 
 // interruptibly lets Ctrl-C end a read of standard input, which has no context.
 func interruptibly(ctx context.Context, read func() ([]byte, error)) ([]byte, error) {

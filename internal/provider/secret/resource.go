@@ -44,7 +44,7 @@ func plan(ctx context.Context, p *base.Planning[model]) {
 
 func create(ctx context.Context, op *base.Op[model]) error {
 	request := api.SecretCreate{Naming: op.Plan.Naming, ValueVersion: op.Plan.Version, ExpiresAt: instant(op.Plan.ExpiresAt)}
-	api.Set(&request.Value, op.Config.Value)
+	api.Set(&request.Value, op.Config.value())
 	secret, err := op.Client.Secrets.Create(base.Linger(ctx), request)
 	return save(op, secret, err)
 }
@@ -55,7 +55,7 @@ func update(ctx context.Context, op *base.Op[model]) error {
 		ExpiresAt:  base.IfChanged(op, "expires_at", instant(op.Plan.ExpiresAt)),
 	}
 	if op.Changed("value_wo_version") {
-		change.Value, change.ValueVersion = op.Config.Value, &op.Plan.Version
+		change.Value, change.ValueVersion = op.Config.value(), &op.Plan.Version
 	}
 	secret, err := op.Client.Secrets.Update(ctx, op.ID, change)
 	return save(op, secret, err)

@@ -23,7 +23,7 @@ type model struct {
 func attributes() map[string]schema.Attribute {
 	return map[string]schema.Attribute{
 		"value_wo": schema.StringAttribute{
-			MarkdownDescription: "The value. It is sent at creation and when `value_wo_version` changes, and can be left out otherwise.",
+			MarkdownDescription: "The value. If it has a line break, as from `file()`, the white space around it is dropped. It is sent at creation and when `value_wo_version` changes, and can be left out otherwise.",
 			Optional:            true,
 			Sensitive:           true,
 			WriteOnly:           true,
@@ -43,10 +43,17 @@ func attributes() map[string]schema.Attribute {
 	}
 }
 
+func (m model) value() *string {
+	if m.Value == nil {
+		return nil
+	}
+	return new(api.TrimSecret(*m.Value))
+}
+
 func (m model) validate() error {
 	var v api.Validator
 	v.Nest("", m.Validate())
-	if err := (api.SecretUpdate{Value: m.Value}).Validate(); err != nil {
+	if err := (api.SecretUpdate{Value: m.value()}).Validate(); err != nil {
 		for _, fault := range api.ToProblem(err).Fields {
 			v.Addf("value_wo", "%s", fault.Message)
 		}
