@@ -21,7 +21,7 @@ const verdictRead = "read"
 
 // startAgent starts the command, unless the guest has it already, running or ended.
 func (t *trial) startAgent(ctx context.Context) (commandID string, err error) {
-	create := api.CommandCreate{Command: t.create.Command, Env: t.create.Env, Dir: t.create.Dir, Detach: true}
+	create := api.CommandCreate{Command: api.UnixList(t.create.Command), Env: api.UnixMap(t.create.Env), Dir: t.create.Dir, Detach: true}
 	command, err := t.m.sessions.StartCommand(ctx, t.report.Project, t.sessionID, t.report.ID, create)
 	return command.ID, err
 }

@@ -33,7 +33,7 @@ func StringMap(description string, modifiers ...planmodifier.Map) schema.MapAttr
 		Optional:            true,
 		Computed:            true,
 		Default:             mapdefault.StaticValue(types.MapValueMust(types.StringType, nil)),
-		PlanModifiers:       modifiers,
+		PlanModifiers:       append([]planmodifier.Map{SameLines{}}, modifiers...),
 	}
 }
 
@@ -45,7 +45,7 @@ func StringList(description string, modifiers ...planmodifier.List) schema.ListA
 		Optional:            true,
 		Computed:            true,
 		Default:             listdefault.StaticValue(types.ListValueMust(types.StringType, nil)),
-		PlanModifiers:       modifiers,
+		PlanModifiers:       append([]planmodifier.List{SameLines{}}, modifiers...),
 	}
 }
 

@@ -39,7 +39,7 @@ func New() resource.Resource {
 
 func create(ctx context.Context, op *base.Op[model]) error {
 	m := op.Plan
-	command, err := op.Client.StartCommand(base.Linger(ctx), m.SessionID, api.CommandCreate{Command: m.Command, Env: m.Env})
+	command, err := op.Client.StartCommand(base.Linger(ctx), m.SessionID, api.CommandCreate{Command: api.UnixList(m.Command), Env: api.UnixMap(m.Env)})
 	if err != nil {
 		return err
 	}

@@ -26,7 +26,7 @@ func attributes() map[string]schema.Attribute {
 			MarkdownDescription: "An argument list. No shell reads it unless you name one." + runsAgain,
 			ElementType:         types.StringType,
 			Required:            true,
-			PlanModifiers:       []planmodifier.List{listplanmodifier.RequiresReplace()},
+			PlanModifiers:       []planmodifier.List{base.SameLines{}, listplanmodifier.RequiresReplace()},
 		},
 		"env":            base.StringMap("Environment variables, added to the template's. They reach state and the guest, so keep credentials in a `cairn_secret`."+runsAgain, mapplanmodifier.RequiresReplace()),
 		"triggers":       base.StringMap("Values of your choice."+runsAgain, mapplanmodifier.RequiresReplace()),
