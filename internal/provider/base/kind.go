@@ -27,6 +27,8 @@ type Kind[M any] struct {
 	// which are added unless the kind is Unnamed.
 	Attributes map[string]schema.Attribute
 	Unnamed    bool
+	// Blocks has one for each nested attribute that a user can write.
+	Blocks []Block
 	// RunsGuests makes creation warn of emulation.
 	RunsGuests bool
 	// CreateWait, if set, lengthens the default time-out of creation.

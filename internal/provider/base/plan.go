@@ -38,18 +38,29 @@ func (p *Planning[M]) ReplaceIfChanged(attribute string) {
 }
 
 func (r *kindResource[M]) ValidateConfig(_ context.Context, req resource.ValidateConfigRequest, resp *resource.ValidateConfigResponse) {
-	Report(&resp.Diagnostics, "Invalid "+r.kind.Name, tfvalue.Validate(req.Config.Raw, r.kind.Validate))
+	r.blocks().validate(req.Config.Raw, &resp.Diagnostics)
+	err := tfvalue.Validate(r.blocks().fold(req.Config.Raw), r.kind.Validate)
+	Report(&resp.Diagnostics, "Invalid "+r.kind.Name, r.blocks().restate(req.Config.Raw, err))
+}
+
+func (r *kindResource[M]) plan(ctx context.Context, req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse) error {
+	if err := r.blocks().foldPlan(ctx, req, resp); err != nil {
+		return err
+	}
+	if r.kind.Plan != nil {
+		change, err := newChange[M](r.blocks().fold(req.State.Raw), resp.Plan.Raw, r.blocks().fold(req.Config.Raw))
+		if err != nil {
+			return err
+		}
+		r.kind.Plan(ctx, &Planning[M]{Change: change, Diagnostics: &resp.Diagnostics, resp: resp})
+	}
+	return r.blocks().unfoldPlan(req, resp)
 }
 
 func (r *kindResource[M]) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse) {
 	destroying := req.Plan.Raw.IsNull()
-	if !destroying && r.kind.Plan != nil {
-		change, err := newChange[M](req.State.Raw, req.Plan.Raw, req.Config.Raw)
-		if err != nil {
-			Report(&resp.Diagnostics, "Cannot plan "+r.kind.Name, err)
-			return
-		}
-		r.kind.Plan(ctx, &Planning[M]{Change: change, Diagnostics: &resp.Diagnostics, resp: resp})
+	if !destroying {
+		Report(&resp.Diagnostics, "Cannot plan "+r.kind.Name, r.plan(ctx, req, resp))
 	}
 	// Only Plan's replacements are seen here, so a kind that can be protected
 	// plans them there rather than with attribute modifiers.

@@ -44,6 +44,8 @@ func New[M any](kind Kind[M]) resource.Resource { return &kindResource[M]{kind: 
 
 func (r *kindResource[M]) typeName() string { return "cairn_" + r.kind.Name }
 
+func (r *kindResource[M]) blocks() blocks { return r.kind.Blocks }
+
 func (r *kindResource[M]) Metadata(_ context.Context, _ resource.MetadataRequest, resp *resource.MetadataResponse) {
 	resp.TypeName = r.typeName()
 }
@@ -69,6 +71,7 @@ func (r *kindResource[M]) Schema(ctx context.Context, _ resource.SchemaRequest, 
 			Delete: true, DeleteDescription: DescribeTimeout("deletion"),
 		})},
 	}
+	r.blocks().addTo(&resp.Schema)
 }
 
 func (r *kindResource[M]) Configure(_ context.Context, req resource.ConfigureRequest, _ *resource.ConfigureResponse) {
@@ -144,10 +147,12 @@ type subject struct {
 }
 
 func (r *kindResource[M]) run(ctx context.Context, do func(context.Context, *Op[M]) error, c call) {
-	wanted := c.plan
-	if wanted.IsNull() {
-		wanted = c.state.Raw
+	prior, written := c.state.Raw, c.plan
+	if written.IsNull() {
+		written = prior
 	}
+	wanted := r.blocks().fold(written)
+	c.plan, c.config, c.state.Raw = r.blocks().fold(c.plan), r.blocks().fold(c.config), r.blocks().fold(prior)
 	var wait Wait
 	if c.step == stepCreate {
 		wait = r.kind.CreateWait
@@ -158,11 +163,16 @@ func (r *kindResource[M]) run(ctx context.Context, do func(context.Context, *Op[
 			return r.perform(ctx, do, c, &Op[M]{ID: s.ID, Diagnostics: c.diags, saved: wanted, state: c.state})
 		})
 	}
+	if err != nil && !prior.IsNull() {
+		c.state.Raw = r.blocks().unfold(c.state.Raw, prior)
+	} else {
+		c.state.Raw = r.blocks().unfold(c.state.Raw, written)
+	}
 	summary := fmt.Sprintf("Cannot %s %s", c.step, r.kind.Name)
 	if s.Name != "" {
 		summary += fmt.Sprintf(" %q", s.Name)
 	}
-	Report(c.diags, summary, advise(err, r.typeName(), c.step))
+	Report(c.diags, summary, advise(r.blocks().restate(written, err), r.typeName(), c.step))
 }
 
 func (r *kindResource[M]) perform(ctx context.Context, do func(context.Context, *Op[M]) error, c call, op *Op[M]) (err error) {

@@ -18,6 +18,7 @@ func New() resource.Resource {
 		Name:        "policy",
 		Description: "What sessions may reach, and how the gateway treats their requests. A change applies to running sessions, and a rollback does not undo it.",
 		Attributes:  attributes(),
+		Blocks:      blocks,
 		Validate:    validate,
 		Create: func(ctx context.Context, op *base.Op[model]) error {
 			return op.SaveResult(op.Client.Policies.Create(base.Linger(ctx), op.Plan))

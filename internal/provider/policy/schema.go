@@ -14,9 +14,14 @@ import (
 
 func attributes() map[string]schema.Attribute {
 	return map[string]schema.Attribute{
-		"egress": base.ObjectMap("Rules, by names of your choice. The most specific rule for a host wins, and a host with no rule is refused.", ruleAttributes()),
+		"egress": base.ObjectMap("Each rule's key is its name.", ruleAttributes()),
 	}
 }
+
+var blocks = []base.Block{{
+	Name: "rule", Attribute: "egress", Key: "name", KeyDescription: "A name of your choice, unique in the policy.",
+	Description: "A host that sessions may reach. The most specific rule for a host wins, and a host with no rule is refused.",
+}}
 
 func required(description string, modifiers ...planmodifier.String) schema.Attribute {
 	return schema.StringAttribute{MarkdownDescription: description, Required: true, PlanModifiers: modifiers}
@@ -39,7 +44,7 @@ func ruleAttributes() map[string]schema.Attribute {
 		"ports":      list(types.Int64Type, "Defaults to 80 and 443."),
 		"mode":       base.Text("`ledger` (the default) records each write. `unrecorded` passes HTTP on with no ledger, and `tunnel` passes raw TCP."),
 		"connect_to": base.Text("A `host:port` that the gateway dials instead. A private or loopback address needs hostd's `--allow-private-egress`.", base.Equivalent(strings.ToLower)),
-		"ca_cert":    base.Text("The PEM text of a CA to trust for this service."),
+		"ca_cert":    base.Text("The PEM text of a CA to trust for this service.", base.Equivalent(api.UnixText)),
 		"credential": schema.SingleNestedAttribute{
 			MarkdownDescription: "A secret that the gateway puts in each request, in place of the guest's own header. A rule for `*` cannot have one.",
 			Optional:            true,

@@ -20,6 +20,7 @@ func New() resource.Resource {
 		Name:        "template",
 		Description: "A snapshot that sessions start from. The build boots an image once, sets it up, and captures it when its workload is ready. Sessions and checkpoints outlive their template.",
 		Attributes:  attributes(),
+		Blocks:      blocks,
 		RunsGuests:  true,
 		CreateWait:  base.Wait{Attribute: "build_timeout", Default: api.DefaultBuildTimeout},
 		Validate:    validate,

@@ -38,18 +38,22 @@ func attributes() map[string]schema.Attribute {
 		"disk_mib":             size("The size of the disk, in MiB. It is sparse, so only what is written takes space.", api.DefaultDiskMiB),
 		"env": base.StringMap("Environment variables for the workload and for every command. The guest can read them, so keep credentials in a `cairn_secret`."+base.Replaces,
 			mapplanmodifier.RequiresReplace()),
-		"files":      base.ObjectMap("Files to place in the guest, by absolute path."+base.Replaces, fileAttributes()),
+		"files":      base.ObjectMap("Each file's key is its path.", fileAttributes()),
 		"setup":      list("Shell commands that run once, as root and in order, when the files are in place."),
 		"start":      list("The workload, as an argument list. It starts during the build, as the image's user, and is already running in every session."),
 		"on_restore": list("An argument list that runs after each restore, before the guest can reach the outside. A fork copies each process's random state, and this is the place to renew it."),
 		"ready": schema.SingleNestedAttribute{
-			MarkdownDescription: "When the workload can be captured. Give `command` or `port`." + base.Replaces,
-			Optional:            true,
-			Attributes:          readyAttributes(),
+			Optional:   true,
+			Attributes: readyAttributes(),
 		},
 		"digest":       base.Fact("The digest of the snapshot."),
 		"image_digest": base.Fact("The digest of the image that it was built from."),
 	}
+}
+
+var blocks = []base.Block{
+	{Name: "file", Attribute: "files", Key: "path", KeyDescription: "Its absolute path in the guest.", Description: "A file to place in the guest, byte for byte." + base.Replaces},
+	{Name: "ready_when", Attribute: "ready", Description: "When the workload can be captured. Give one block at most, with `command` or `port`." + base.Replaces},
 }
 
 func size(description string, byDefault int64) schema.Attribute {
@@ -79,7 +83,12 @@ func fileAttributes() map[string]schema.Attribute {
 
 func readyAttributes() map[string]schema.Attribute {
 	return map[string]schema.Attribute{
-		"command": schema.ListAttribute{MarkdownDescription: "An argument list that is tried until it exits with 0.", ElementType: types.StringType, Optional: true},
+		"command": schema.ListAttribute{
+			MarkdownDescription: "An argument list that is tried until it exits with 0.",
+			ElementType:         types.StringType,
+			Optional:            true,
+			PlanModifiers:       []planmodifier.List{base.SameLines{}},
+		},
 		"port":    schema.Int64Attribute{MarkdownDescription: "A port in the guest that must accept a connection.", Optional: true},
 		"path":    base.Text("With `port`, a path whose GET must be answered with a status below 400."),
 		"timeout": base.Text(fmt.Sprintf("How long to keep trying. Defaults to `%s`.", api.DefaultReadyTimeout), base.SameDuration()),

@@ -60,7 +60,7 @@ func (d *decoder) plain(at string, value tftypes.Value) any {
 		for key, element := range as[map[string]tftypes.Value](d, value) {
 			result[key] = d.element(api.Key(at, key), element)
 		}
-	case tftypes.List:
+	case tftypes.List, tftypes.Set:
 		list := []any{}
 		for i, element := range as[[]tftypes.Value](d, value) {
 			list = append(list, d.element(api.Index(at, i), element))

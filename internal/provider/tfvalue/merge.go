@@ -30,14 +30,31 @@ func Attributes(value tftypes.Value) map[string]tftypes.Value {
 	return result
 }
 
+// Elements returns the parts of a list or a set, and none if it is null or unknown.
+func Elements(value tftypes.Value) (elements []tftypes.Value) {
+	_ = value.As(&elements) // an unknown has none
+	return elements
+}
+
+// At returns a part of value, or a null of no type if there is no such part.
+func At(value tftypes.Value, at *tftypes.AttributePath) tftypes.Value {
+	if value.IsNull() {
+		return tftypes.Value{}
+	}
+	found, _, err := tftypes.WalkAttributePath(value, at)
+	if part, ok := found.(tftypes.Value); ok && err == nil {
+		return part
+	}
+	return tftypes.Value{}
+}
+
 // Resolve returns planned with each unknown taken from actual.
 func Resolve(planned, actual tftypes.Value) (tftypes.Value, error) {
 	return tftypes.Transform(planned, func(at *tftypes.AttributePath, value tftypes.Value) (tftypes.Value, error) {
 		if value.IsKnown() {
 			return value, nil
 		}
-		found, _, err := tftypes.WalkAttributePath(actual, at)
-		if known, ok := found.(tftypes.Value); ok && err == nil {
+		if known := At(actual, at); !known.IsNull() {
 			return known, nil
 		}
 		return null(value.Type()), nil
@@ -80,10 +97,8 @@ func spell(prior tftypes.Value, from reflect.Value) tftypes.Value {
 		}
 		return tftypes.NewValue(typ, elements)
 	case tftypes.List:
-		var priors []tftypes.Value
-		_ = prior.As(&priors) // an unknown has none
 		elements := make([]tftypes.Value, from.Len())
-		copy(elements, priors)
+		copy(elements, Elements(prior))
 		for i := range elements {
 			elements[i] = spell(orNull(elements[i], typ.ElementType), from.Index(i))
 		}
