@@ -147,8 +147,7 @@ resource "cairn_policy" "p" {
 		resource.TestStep{Config: asBlocks("deny", "60m", secret), PlanOnly: true},
 		resource.TestStep{Config: asBlocks("deny", "1h", "key"), PlanOnly: true, ExpectError: says(`rule["pay"].credential.secret_id: "key" is not an ID`)},
 		resource.TestStep{PreConfig: loosen, Config: asBlocks("deny", "1h", secret), ConfigPlanChecks: plans(actions{address: update}), Check: stored("deny")},
-		resource.TestStep{Config: asAttribute + later, Check: stored("deny")},
-		resource.TestStep{Config: asBlocks("deny", "60m", secret), PlanOnly: true},
+		resource.TestStep{Config: later + asAttribute, Check: stored("deny")},
 		resource.TestStep{Config: asBlocks("allow", "1h", secret), Check: stored("allow")},
 		resource.TestStep{Config: config(h, `resource "cairn_policy" "p" { name = "blocks" }`), Check: holds("the number of rules", 0, func() int {
 			return len(testhost.Must(h.Client.Policies.Get(t.Context(), "blocks"))(t).Egress)
@@ -157,51 +156,56 @@ resource "cairn_policy" "p" {
 }
 
 func TestATemplateIsReplacedForWhatItsBlocksSayAndNotForItsForm(t *testing.T) {
-	h := shared(t)
-	w := newWorkspace(t, h)
+	w := newWorkspace(t, shared(t))
 	w.write("first", "one")
 	template := func(body string, args ...any) {
 		w.configure("resource \"cairn_template\" \"t\" {\n name = \"in-blocks\"\n image = \"builtin\"\n memory_mib = 128\n"+body+"\n}", args...)
 	}
-	asBlocks := func(source, timeout, more string) {
+	const private = `"not-for-a-plan"`
+	const hidden = "sensitive(" + private + ")"
+	asBlocks := func(content, timeout string) {
 		template(`
+  build_timeout = "3h"
   file {
     path   = "/source"
-    source = %q
+    source = "moved"
   }
   file {
     path    = "/note"
-    content = sensitive("not-for-a-plan")
+    content = %s
   }
   ready_when {
     command = ["grep", "one", "/source"]
     timeout = %q
-  }
-  %s`, source, timeout, more)
+  }`, content, timeout)
 	}
-	asBlocks("first", "1h", "")
-	if out := w.run(0, apply()); strings.Contains(out, "not-for-a-plan") || strings.Contains(out, "misspelt") {
-		t.Errorf("the plan shows a sensitive value, or warns of blocks:\n%s", out)
+	asAttributes := func(source string) {
+		template(`
+  files = { "/source" = { source = %q }, "/note" = { content = %s } }
+  ready = { command = ["grep", "one", "/source"], timeout = "60m" }`, source, hidden)
 	}
+	hides := func(out string) {
+		t.Helper()
+		if strings.Contains(out, private) {
+			t.Errorf("a sensitive value is shown:\n%s", out)
+		}
+	}
+	const inPlace = "0 added, 1 changed, 0 destroyed"
+	asAttributes("first")
+	w.run(0, apply())
 	must(t, os.Rename(w.path("first"), w.path("moved")))
-	asBlocks("moved", "60m", "")
+	asBlocks(hidden, "1h")
+	hides(w.run(0, apply(), inPlace))
 	w.planIsEmpty()
-	asBlocks("moved", "2h", "")
-	w.planShows("must be replaced")
+	asBlocks(hidden, "2h")
+	hides(w.run(0, []string{"plan"}, "must be replaced"))
 
-	asBlocks("moved", "1h", `build_timeout = "3h"`)
-	w.run(0, apply(), "0 added, 1 changed, 0 destroyed")
-	w.planIsEmpty()
-
-	template(`
-  files = { "/source" = { source = "moved" }, "/note" = { content = sensitive("not-for-a-plan") } }
-  ready = { command = ["grep", "one", "/source"], timeout = "60m" }`)
-	w.run(0, apply(), "0 added, 1 changed, 0 destroyed")
-
-	asBlocks("moved", "1h", "")
+	asBlocks(private, "1h")
 	w.run(0, []string{"state", "rm", "cairn_template.t"})
 	w.run(0, []string{"import", "cairn_template.t", "in-blocks"})
 	w.planIsEmpty()
 	w.write("moved", "one more")
-	w.planShows("must be replaced")
+	w.run(0, apply(), "1 added, 0 changed, 1 destroyed")
+	asAttributes("./moved")
+	w.run(0, apply(), inPlace)
 }

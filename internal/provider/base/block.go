@@ -103,7 +103,7 @@ func (bs blocks) validate(config tftypes.Value, diags *diag.Diagnostics) {
 		default:
 			diags.AddAttributeWarning(path.Root(b.Attribute), "A misspelt key in "+b.Attribute+" would be ignored", fmt.Sprintf(
 				"Terraform drops the keys of %s that it does not know, and tells neither you nor the provider. Write %s blocks instead, which it checks. "+
-					"If they say the same, the plan stays empty.", b.Attribute, b.Name))
+					"If they say the same, the next apply changes only the state.", b.Attribute, b.Name))
 		}
 		if b.Key == "" && len(elements) > 1 {
 			diags.AddAttributeError(path.Root(b.Name), "Too many "+b.Name+" blocks", "Give one at most.")

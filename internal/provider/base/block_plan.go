@@ -34,15 +34,23 @@ func (bs blocks) foldPlan(ctx context.Context, req resource.ModifyPlanRequest, r
 	return nil
 }
 
-// unfoldPlan puts a folded plan in the form of the configuration, unless
-// nothing changes.
-func (bs blocks) unfoldPlan(req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse) error {
+// importedKey names the entry in private state that marks an imported resource.
+const importedKey = "imported"
+
+// unfoldPlan puts a folded plan in the form of the configuration.
+//
+// An import cannot see that form, so what it filled in stays until it changes.
+// Other state must move to the blocks even if they say the same: left in the
+// attribute, a sensitive value would lose its mark, and a later plan print it.
+func (bs blocks) unfoldPlan(ctx context.Context, req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse) error {
+	imported, diags := req.Private.GetKey(ctx, importedKey)
+	resp.Diagnostics.Append(diags...)
 	prior, folded := tfvalue.Attributes(req.State.Raw), tfvalue.Attributes(bs.fold(req.State.Raw))
 	for _, b := range bs {
 		planned := tfvalue.Attributes(resp.Plan.Raw)
 		attribute := planned[b.Attribute]
 		switch inBlocks := b.usedIn(req.Config.Raw); {
-		case inBlocks && !req.State.Raw.IsNull() && attribute.Equal(folded[b.Attribute]):
+		case inBlocks && len(imported) > 0 && !req.State.Raw.IsNull() && attribute.Equal(folded[b.Attribute]):
 			resp.Plan.Raw = b.set(resp.Plan.Raw, prior[b.Attribute], prior[b.Name])
 		case inBlocks && !attribute.IsKnown():
 			resp.Plan.Raw = b.set(resp.Plan.Raw, blank(attribute.Type()), tfvalue.Attributes(req.Plan.Raw)[b.Name])

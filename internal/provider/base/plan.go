@@ -54,7 +54,7 @@ func (r *kindResource[M]) plan(ctx context.Context, req resource.ModifyPlanReque
 		}
 		r.kind.Plan(ctx, &Planning[M]{Change: change, Diagnostics: &resp.Diagnostics, resp: resp})
 	}
-	return r.blocks().unfoldPlan(req, resp)
+	return r.blocks().unfoldPlan(ctx, req, resp)
 }
 
 func (r *kindResource[M]) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse) {

@@ -83,6 +83,7 @@ func (r *kindResource[M]) ImportState(ctx context.Context, req resource.ImportSt
 		Report(&resp.Diagnostics, "Cannot import "+r.kind.Name, err)
 		return
 	}
+	resp.Diagnostics.Append(resp.Private.SetKey(ctx, importedKey, []byte("true"))...)
 	resource.ImportStatePassthroughID(ctx, path.Root("id"), req, resp)
 }
 
