@@ -77,6 +77,22 @@ func TestEachModulePassesItsTerraformTest(t *testing.T) {
 	}
 }
 
+func TestAMisspeltKeyInAModulesInputIsNamed(t *testing.T) {
+	w := newWorkspace(t, testhost.Shared(t), "modules/agent-environment")
+	plan := func(secrets, egress string) string {
+		return w.run(t, 1, "plan", "-var=name=a", "-var=template_id=tpl_aaaaaaaaaaaaaaaaaaaa", "-var=secrets="+secrets, "-var=egress="+egress)
+	}
+	out := plan(`{pay={expire_at="2030-01-01T00:00:00Z"}}`, "{}") + plan("{}", `{
+		a = { host = "a.test", other_write = "deny", routes = [{ path = "/" }, { path = "/b", treat = "deny" }] }
+		b = { host = "b.test", credential = null, routes = null, upstream_idempotency = { windw = "1h" } }
+	}`)
+	for _, key := range []string{"not expire_at", "a.other_write", "a.routes.treat", "b.upstream_idempotency.windw"} {
+		if !strings.Contains(out, key) {
+			t.Errorf("want %q in: %s", key, out)
+		}
+	}
+}
+
 func TestThreeTeamsGetTheirOwnEgressAndCredentials(t *testing.T) {
 	h := testhost.Shared(t)
 	w := newWorkspace(t, h, "teams")

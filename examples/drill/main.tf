@@ -16,8 +16,10 @@ resource "cairn_template" "agent" {
   image      = "builtin"
   memory_mib = 256
 
-  files = {
-    "/usr/local/bin/agent" = { source = "${path.module}/agent.sh", mode = "0755" }
+  file {
+    path   = "/usr/local/bin/agent"
+    source = "${path.module}/agent.sh"
+    mode   = "0755"
   }
 }
 
@@ -29,17 +31,25 @@ resource "cairn_secret" "pay" {
 
 resource "cairn_policy" "agent" {
   name = "drill"
-  egress = {
-    pay = {
-      host = "pay.example.com"
-      credential = {
-        secret_id       = cairn_secret.pay.id
-        header          = "Authorization"
-        prefix          = "Bearer "
-        allow_plaintext = true # the example agent speaks plain HTTP
-      }
-      routes = [{ method = "POST", path = "/v1/charges", key = ["body.invoice"] }]
+
+  rule {
+    name = "pay"
+    host = "pay.example.com"
+    credential {
+      secret_id       = cairn_secret.pay.id
+      header          = "Authorization"
+      prefix          = "Bearer "
+      allow_plaintext = true # the example agent speaks plain HTTP
     }
-    mail = { host = "mail.example.com" }
+    route {
+      method = "POST"
+      path   = "/v1/charges"
+      key    = ["body.invoice"]
+    }
+  }
+
+  rule {
+    name = "mail"
+    host = "mail.example.com"
   }
 }

@@ -17,22 +17,34 @@ resource "cairn_template" "agent" {
   image      = "builtin"
   memory_mib = 256
 
-  files = {
-    "/usr/local/bin/agent" = { source = "${path.module}/agent.sh", mode = "0755" }
-    "/usr/local/bin/ask"   = { source = "${path.module}/ask.sh", mode = "0755" }
+  file {
+    path   = "/usr/local/bin/agent"
+    source = "${path.module}/agent.sh"
+    mode   = "0755"
   }
+  file {
+    path   = "/usr/local/bin/ask"
+    source = "${path.module}/ask.sh"
+    mode   = "0755"
+  }
+
   start = ["agent"]
-  ready = { command = ["ask", "report"] }
+  ready_when {
+    command = ["ask", "report"]
+  }
 }
 
 # The only thing that a guest can reach. Each write goes through the ledger.
 resource "cairn_policy" "payments" {
   name = "quickstart"
-  egress = {
-    pay = {
-      host       = "pay.example.com"
-      connect_to = var.payments_address
-      routes     = [{ method = "POST", path = "/v1/charges" }]
+
+  rule {
+    name       = "pay"
+    host       = "pay.example.com"
+    connect_to = var.payments_address
+    route {
+      method = "POST"
+      path   = "/v1/charges"
     }
   }
 }

@@ -2,8 +2,8 @@ resource "cairn_secret" "this" {
   for_each         = var.secrets
   name             = "${var.name}-${each.key}"
   value_wo         = lookup(var.secret_values, each.key, null)
-  value_wo_version = each.value.version
-  expires_at       = each.value.expires_at
+  value_wo_version = coalesce(lookup(each.value, "version", null), 1)
+  expires_at       = lookup(each.value, "expires_at", null)
   labels           = var.labels
 
   # A secret that is dropped can go only once the policy has stopped using it.
@@ -15,17 +15,62 @@ resource "cairn_secret" "this" {
 resource "cairn_policy" "this" {
   name   = var.name
   labels = var.labels
-  egress = {
-    for name, rule in var.egress : name => merge(rule, {
-      credential = rule.credential == null ? null : {
-        secret_id       = cairn_secret.this[rule.credential.secret].id
-        header          = rule.credential.header
-        prefix          = rule.credential.prefix
-        username        = rule.credential.username
-        env             = rule.credential.env
-        allow_plaintext = rule.credential.allow_plaintext
+
+  dynamic "rule" {
+    for_each = local.rules
+    content {
+      name               = rule.key
+      host               = lookup(rule.value, "host", null)
+      ports              = lookup(rule.value, "ports", null)
+      mode               = lookup(rule.value, "mode", null)
+      connect_to         = lookup(rule.value, "connect_to", null)
+      ca_cert            = lookup(rule.value, "ca_cert", null)
+      presets            = lookup(rule.value, "presets", null)
+      other_writes       = lookup(rule.value, "other_writes", null)
+      lane               = lookup(rule.value, "lane", null)
+      on_divergence      = lookup(rule.value, "on_divergence", null)
+      no_effect_statuses = lookup(rule.value, "no_effect_statuses", null)
+      doubt_statuses     = lookup(rule.value, "doubt_statuses", null)
+
+      dynamic "credential" {
+        for_each = rule.value.credential
+        content {
+          secret_id       = cairn_secret.this[credential.value.secret].id
+          header          = lookup(credential.value, "header", null)
+          prefix          = lookup(credential.value, "prefix", null)
+          username        = lookup(credential.value, "username", null)
+          env             = lookup(credential.value, "env", null)
+          allow_plaintext = lookup(credential.value, "allow_plaintext", null)
+        }
       }
-    })
+
+      dynamic "route" {
+        for_each = rule.value.routes
+        content {
+          method     = lookup(route.value, "method", null)
+          path       = lookup(route.value, "path", null)
+          treat_as   = lookup(route.value, "treat_as", null)
+          key        = lookup(route.value, "key", null)
+          key_window = lookup(route.value, "key_window", null)
+          ignore     = lookup(route.value, "ignore", null)
+        }
+      }
+
+      dynamic "upstream_idempotency" {
+        for_each = rule.value.upstream_idempotency
+        content {
+          header = lookup(upstream_idempotency.value, "header", null)
+          window = lookup(upstream_idempotency.value, "window", null)
+        }
+      }
+    }
+  }
+
+  lifecycle {
+    precondition {
+      condition     = length(local.unknown_keys) == 0
+      error_message = "The egress variable has no such setting as ${join(" or ", local.unknown_keys)}. Check its spelling against cairn_policy's rule block."
+    }
   }
 }
 

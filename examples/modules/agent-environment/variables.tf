@@ -20,16 +20,19 @@ variable "template_id" {
 
 variable "secrets" {
   description = "The credentials that the gateway may add, by name. Raise a version to send a new value from secret_values."
-  type = map(object({
-    version    = optional(number, 1)
-    expires_at = optional(string)
-  }))
+  # An object type would drop a misspelt key.
+  type     = map(map(string))
   default  = {}
   nullable = false
 
   validation {
     condition     = alltrue([for name in keys(var.secrets) : can(regex("^[a-z0-9][a-z0-9_-]{0,21}$", name))])
     error_message = "A secret's name is 1 to 22 lower-case letters, digits, hyphens and underscores."
+  }
+
+  validation {
+    condition     = length(setsubtract(flatten([for secret in var.secrets : keys(secret)]), ["version", "expires_at"])) == 0
+    error_message = "A secret takes version and expires_at, and not ${join(" or ", setsubtract(flatten([for secret in var.secrets : keys(secret)]), ["version", "expires_at"]))}."
   }
 }
 
@@ -43,41 +46,14 @@ variable "secret_values" {
 }
 
 variable "egress" {
-  description = "What the agent may reach: cairn_policy's rules, except that a credential names one of secrets."
-  type = map(object({
-    host       = string
-    ports      = optional(list(number))
-    mode       = optional(string)
-    connect_to = optional(string)
-    ca_cert    = optional(string)
-    credential = optional(object({
-      secret          = string
-      header          = optional(string)
-      prefix          = optional(string)
-      username        = optional(string)
-      env             = optional(string)
-      allow_plaintext = optional(bool)
-    }))
-    presets = optional(list(string))
-    routes = optional(list(object({
-      method     = optional(string)
-      path       = string
-      treat_as   = optional(string)
-      key        = optional(list(string))
-      key_window = optional(string)
-      ignore     = optional(list(string))
-    })))
-    other_writes         = optional(string)
-    lane                 = optional(string)
-    on_divergence        = optional(string)
-    no_effect_statuses   = optional(list(number))
-    upstream_idempotency = optional(object({ header = string, window = string }))
-  }))
+  description = "What the agent may reach: cairn_policy's rules by name, except that a credential names one of secrets."
+  # An object type would drop a misspelt key, which rules.tf looks for.
+  type     = any
   default  = {}
   nullable = false
 
   validation {
-    condition     = alltrue([for rule in var.egress : contains(keys(var.secrets), rule.credential.secret) if rule.credential != null])
+    condition     = alltrue([for rule in var.egress : try(contains(keys(var.secrets), rule.credential.secret), false) if lookup(rule, "credential", null) != null])
     error_message = "Each credential's secret must be a key of the secrets variable."
   }
 }

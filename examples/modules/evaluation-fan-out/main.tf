@@ -20,7 +20,11 @@ resource "cairn_fork" "case" {
 
 resource "terraform_data" "input" {
   for_each = var.cases
-  input    = { command = var.command, env = each.value }
+  # Line endings are no change, here as in cairn_exec.
+  input = {
+    command = tolist([for argument in var.command : replace(argument, "\r\n", "\n")])
+    env     = length(each.value) == 0 ? each.value : tomap({ for name, value in each.value : name => replace(value, "\r\n", "\n") })
+  }
 }
 
 resource "cairn_exec" "case" {

@@ -5,21 +5,32 @@ variable "payments_secret_id" {
 resource "cairn_policy" "agent" {
   name = "agent"
 
-  egress = {
-    payments = {
-      host       = "pay.example.com"
-      credential = { secret_id = var.payments_secret_id, header = "Authorization", prefix = "Bearer " }
+  rule {
+    name = "payments"
+    host = "pay.example.com"
 
-      # One charge for each invoice. Writes that are not listed are refused.
-      routes = [
-        { method = "POST", path = "/v1/charges", key = ["body.invoice"] },
-        { method = "POST", path = "/v1/search", treat_as = "read" },
-      ]
+    credential {
+      secret_id = var.payments_secret_id
+      header    = "Authorization"
+      prefix    = "Bearer "
     }
 
-    docs = {
-      host         = "*.example.org"
-      other_writes = "deny"
+    # One charge for each invoice. Writes that are not listed are refused.
+    route {
+      method = "POST"
+      path   = "/v1/charges"
+      key    = ["body.invoice"]
     }
+    route {
+      method   = "POST"
+      path     = "/v1/search"
+      treat_as = "read"
+    }
+  }
+
+  rule {
+    name         = "docs"
+    host         = "*.example.org"
+    other_writes = "deny"
   }
 }

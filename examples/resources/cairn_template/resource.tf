@@ -4,13 +4,22 @@ resource "cairn_template" "web" {
   image       = "builtin"
   memory_mib  = 256
 
-  files = {
-    "/srv/index.html" = { source = "${path.module}/index.html" }
-    "/etc/motd"       = { content = "Built by Terraform\n", mode = "0444" }
+  file {
+    path   = "/srv/index.html"
+    source = "${path.module}/index.html"
   }
+  file {
+    path    = "/etc/motd"
+    content = "Built by Terraform\n"
+    mode    = "0444"
+  }
+
   setup = ["date > /srv/built"]
   start = ["httpd", "-f", "-p", "8080", "-h", "/srv"]
-  ready = { port = 8080, path = "/index.html" }
+  ready_when {
+    port = 8080
+    path = "/index.html"
+  }
 
   lifecycle {
     create_before_destroy = true
@@ -19,14 +28,18 @@ resource "cairn_template" "web" {
 
 # From a registry, with a package installed during the build.
 resource "cairn_policy" "packages" {
-  name   = "packages"
-  egress = { index = { host = "packages.example.com" } }
+  name = "packages"
+  rule {
+    name = "index"
+    host = "packages.example.com"
+  }
 }
 
 resource "cairn_template" "python" {
   name            = "python"
   image           = "registry.example.com/team/python:3.13"
   build_policy_id = cairn_policy.packages.id
+  build_timeout   = "15m"
   setup           = ["pip install --index-url https://packages.example.com/simple requests"]
 }
 

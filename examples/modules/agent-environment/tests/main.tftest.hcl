@@ -31,7 +31,7 @@ run "creates" {
     template_id = run.setup.template_id
   }
   assert {
-    condition     = cairn_policy.this.egress["pay"].credential.secret_id == output.secret_ids["pay"]
+    condition     = one([for rule in cairn_policy.this.rule : rule.credential.secret_id if rule.name == "pay"]) == output.secret_ids["pay"]
     error_message = "The rule does not use the module's secret."
   }
   assert {
