@@ -12,12 +12,16 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/klauspost/compress/zstd"
+
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/jsontree"
 )
 
 // maxDecodedBytes bounds what a compressed body may grow to. A larger one is
 // compared as it was sent.
 const maxDecodedBytes = 32 << 20
+
+var unzstd, _ = zstd.NewReader(nil, zstd.WithDecoderMaxMemory(maxDecodedBytes)) // the option is valid
 
 // Body is a request's body, understood as far as is safe.
 type Body struct {
@@ -44,6 +48,11 @@ const (
 func ParseBody(header http.Header, data []byte) *Body {
 	b := &Body{data: data, mediaType: strings.Join(header.Values("Content-Type"), ", ")}
 	if b.decode(strings.ToLower(strings.Join(header.Values("Content-Encoding"), ", "))); b.encoding != "" {
+		// Such a body is still compared as it was sent, since ledgers hold those sums.
+		if b.encoding == "zstd" {
+			plain, _ := unzstd.DecodeAll(data, nil) // a damaged one is not JSON
+			b.JSON = jsontree.Parse(plain)
+		}
 		return b
 	}
 	b.JSON = jsontree.Parse(b.data)
@@ -73,6 +82,9 @@ func ParseBody(header http.Header, data []byte) *Body {
 	b.mediaType = cmp.Or(mime.FormatMediaType(kind, params), b.mediaType)
 	return b
 }
+
+// Plain returns the body without its gzip or deflate encoding, if that could be undone.
+func (b *Body) Plain() []byte { return b.data }
 
 func (b *Body) decode(encoding string) {
 	var (

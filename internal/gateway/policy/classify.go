@@ -77,10 +77,18 @@ func (r *Rule) classify(method string, req *http.Request, body *jsontree.Node) T
 		return Treatment{Kind: Read}
 	}
 
+	if r.Uses("git") && method == http.MethodPost && probesGit(req) && (m.route != nil || r.OtherWrites == api.OtherWritesAllow) {
+		return Treatment{Kind: Read}
+	}
+
 	t := Treatment{Kind: Write}
 	for _, p := range r.presets {
-		if m.route == nil && method == http.MethodPost && p.readsPath(req.URL.EscapedPath()) {
-			return Treatment{Kind: Read}
+		if m.route == nil && method == http.MethodPost {
+			read, bodyMatters := p.readsPath(req.URL.EscapedPath(), body, r.OtherWrites == api.OtherWritesAllow)
+			if read {
+				return Treatment{Kind: Read}
+			}
+			t.BodyMatters = t.BodyMatters || bodyMatters
 		}
 		// Where writes are listed, a harmless body must not open every other path.
 		endpoint := m.route != nil || r.OtherWrites == api.OtherWritesAllow || p.endpoint != "" && strings.Contains(req.URL.Path, p.endpoint)

@@ -28,6 +28,8 @@ type Rule struct {
 	Name string
 	// Roots verifies upstream. It is nil for the system's alone.
 	Roots *x509.CertPool
+	// HoldsRefs is true if a missed git push holds later pushes to its refs.
+	HoldsRefs bool
 
 	routes     *http.ServeMux
 	listsWrite bool
@@ -58,6 +60,7 @@ func compileRule(name string, given api.EgressRule) *Rule {
 	if r.listsWrite {
 		r.OtherWrites = cmp.Or(r.OtherWrites, api.OtherWritesDeny)
 	}
+	r.HoldsRefs = r.Uses("git") && given.OnDivergence != api.DivergenceAllow
 	for _, name := range r.Presets {
 		r.presets = append(r.presets, presets[name])
 		r.OnDivergence = cmp.Or(r.OnDivergence, presets[name].onDivergence)
@@ -66,7 +69,7 @@ func compileRule(name string, given api.EgressRule) *Rule {
 	if r.CACert != "" {
 		system, _ := x509.SystemCertPool() // a host may have none
 		r.Roots = cmp.Or(system, x509.NewCertPool())
-		r.Roots.AppendCertsFromPEM([]byte(r.CACert))
+		r.Roots.AppendCertsFromPEM([]byte(api.UnixText(r.CACert)))
 	}
 	return r
 }

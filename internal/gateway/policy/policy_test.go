@@ -83,6 +83,17 @@ func TestRequestsAreReadsWritesOrDenied(t *testing.T) {
 			write DELETE /v1/responses; read POST /r.git/git-upload-pack; write POST /r.git/git-receive-pack; read POST /-/npm/v1/security/advisories/bulk`,
 		},
 		{
+			api.EgressRule{Presets: []string{"openai", "anthropic", "stripe"}},
+			`read POST /v1/responses {"input":"conversation"}; read POST /v1/responses {"conversation":null}; write POST /v1/responses junk;
+			write POST /v1/responses {"conversation":{"id":"c"}}; write POST /v1/responses {"conversation":null,"conversation":"c"};
+			read POST /v1/responses/input_tokens {"conversation":"c"}; read POST /v1/traces/ingest; read POST /v1/images/variations;
+			read POST /api/event_logging/v2/batch; read POST /v1/invoices/create_preview; write POST /v1/invoices`,
+		},
+		{
+			api.EgressRule{Presets: []string{"openai"}, OtherWrites: "deny"},
+			`read POST /v1/responses {}; denied POST /v1/responses {"conversation":"c"}; denied POST /v1/traces/ingest`,
+		},
+		{
 			api.EgressRule{Presets: []string{"graphql"}},
 			`read POST /g {"query":"{a}"}; read POST /g [{"query":"query{mutation}"}]; write POST /g [{"query":"{a}"},{"query":"mutation{a}"}];
 			read POST /g {"query":"query A{a} mutation B{b}","operationName":"A"}; write POST /g {"query":"query A{a} mutation B{b}","operationName":"B"};

@@ -10,6 +10,7 @@ import (
 	"github.com/vektah/gqlparser/v2/parser"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/gitpush"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/jsontree"
 )
 
@@ -18,6 +19,12 @@ type preset struct {
 	// paths ends the paths at which a POST is a read. Compatible services put
 	// their own prefixes in front.
 	paths []string
+	// unless names the paths of those at which some bodies make it a write. A body
+	// that has not been read, or is not JSON, is nil.
+	unless map[string]func(body *jsontree.Node) bool
+	// harmless ends the paths at which a POST can be repeated at no cost, such as
+	// telemetry. Where a rule allows other writes, it is passed on as a read.
+	harmless []string
 	// reads recognises a read by its content, and endpoint is a word in the
 	// usual path for it.
 	reads    func(method string, req *http.Request, body *jsontree.Node) bool
@@ -33,28 +40,55 @@ var presets = map[string]preset{
 			"/completions", "/responses", "/responses/input_tokens", "/responses/compact", "/embeddings", "/moderations",
 			"/audio/speech", "/audio/transcriptions", "/audio/translations", "/images/generations", "/images/edits",
 		},
+		unless:   map[string]func(*jsontree.Node) bool{"/responses": mayJoinConversation},
+		harmless: []string{"/traces/ingest", "/images/variations"},
 		volatile: selectors("header.Api-Key", "header.X-Client-Request-Id"),
 	},
 	"anthropic": {
 		paths:    []string{"/v1/messages", "/v1/messages/count_tokens", "/v1/complete"},
+		harmless: []string{"/api/event_logging/batch", "/api/event_logging/v2/batch"},
 		volatile: selectors("header.X-Api-Key"),
 	},
 	"git": {
 		paths: []string{"/git-upload-pack", "/info/lfs/objects/batch", "/info/lfs/locks/verify"},
-		// A push names the commit that it expects to replace.
+		// A missed push holds its own refs, and not the whole host.
 		onDivergence: api.DivergenceAllow,
 	},
 	"npm": {
 		paths:    []string{"/-/npm/v1/security/advisories/bulk", "/-/npm/v1/security/audits", "/-/npm/v1/security/audits/quick"},
 		volatile: selectors("header.Npm-Session", "header.Npm-Otp"),
 	},
-	"stripe":  {volatile: selectors("header.X-Stripe-Client-Telemetry", "header.X-Stripe-Client-User-Agent")},
+	"stripe": {
+		harmless: []string{"/v1/invoices/create_preview"},
+		volatile: selectors("header.X-Stripe-Client-Telemetry", "header.X-Stripe-Client-User-Agent"),
+	},
 	"graphql": {reads: readsGraphQL, endpoint: "/graphql"},
 	"mcp":     {reads: readsMCP, endpoint: "/mcp"},
 }
 
-func (p preset) readsPath(path string) bool {
-	return slices.ContainsFunc(p.paths, func(end string) bool { return strings.HasSuffix(path, end) })
+// readsPath reports whether a POST to a path is a read, and if not, whether
+// another body would make it one.
+func (p preset) readsPath(path string, body *jsontree.Node, othersAllowed bool) (read, bodyMatters bool) {
+	endsPath := func(end string) bool { return strings.HasSuffix(path, end) }
+	if i := slices.IndexFunc(p.paths, endsPath); i >= 0 {
+		writes := p.unless[p.paths[i]]
+		return writes == nil || !writes(body), writes != nil
+	}
+	return othersAllowed && slices.ContainsFunc(p.harmless, endsPath), false
+}
+
+// mayJoinConversation reports whether a model call may add its input and output
+// to a history that the server keeps.
+func mayJoinConversation(body *jsontree.Node) bool {
+	return !body.Is(jsontree.Object) || slices.ContainsFunc(body.Children, func(member *jsontree.Node) bool {
+		return member.Name == "conversation" && string(member.Raw) != "null"
+	})
+}
+
+// probesGit recognises the empty push with which git tries its credentials
+// before a large one. Four bytes can hold a flush packet and nothing more.
+func probesGit(req *http.Request) bool {
+	return strings.HasSuffix(req.URL.Path, gitpush.Path) && req.Header.Get("Content-Length") == "4"
 }
 
 // every reports whether body is a message, or a batch of them, that all pass.
