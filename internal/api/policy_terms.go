@@ -33,6 +33,11 @@ const (
 	DivergenceAllow    = "allow"
 )
 
+// LeavesDoubt reports whether a write that gets this status may still have taken
+// effect, unless a rule says otherwise. Proxies and databases answer 408 (timeout)
+// and 499 (cancelled) when they stop waiting for a write that goes on.
+func LeavesDoubt(status int) bool { return status >= 500 || status == 408 || status == 499 }
+
 // GuestAPIHost is the name at which a guest reaches Cairn itself.
 const GuestAPIHost = "cairn.internal"
 

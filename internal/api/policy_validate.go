@@ -95,6 +95,14 @@ func (r EgressRule) Validate() error {
 			v.Addf(Index("no_effect_statuses", i), "%d is not a status from 300 to 599", status)
 		}
 	}
+	for i, status := range r.DoubtStatuses {
+		switch at := Index("doubt_statuses", i); {
+		case status < 400 || status > 599:
+			v.Addf(at, "%d is not a status from 400 to 599", status)
+		case slices.Contains(r.NoEffectStatuses, status):
+			v.Addf(at, "%d is also in no_effect_statuses: keep it in one of the two", status)
+		}
+	}
 	if len(r.Lane) > 255 || strings.ContainsFunc(r.Lane, unicode.IsControl) {
 		v.Addf("lane", "is at most 255 bytes, with no control character")
 	}
@@ -127,7 +135,7 @@ func (v *Validator) egressUpstream(r EgressRule) {
 			v.Addf("connect_to", `%q is not a host and port such as "10.0.0.5:8443"`, r.ConnectTo)
 		}
 	}
-	if r.CACert != "" && !x509.NewCertPool().AppendCertsFromPEM([]byte(r.CACert)) {
+	if r.CACert != "" && !x509.NewCertPool().AppendCertsFromPEM([]byte(UnixText(r.CACert))) {
 		v.Addf("ca_cert", "holds no PEM certificate: give the file's contents, not its path")
 	}
 	if u := r.UpstreamIdempotency; u != nil {
@@ -182,7 +190,7 @@ func (v *Validator) egressTunnel(r EgressRule) {
 		"ca_cert": r.CACert != "", "credential": r.Credential != nil, "presets": len(r.Presets) > 0,
 		"routes": len(r.Routes) > 0, "other_writes": r.OtherWrites != "", "lane": r.Lane != "",
 		"on_divergence": r.OnDivergence != "", "no_effect_statuses": len(r.NoEffectStatuses) > 0,
-		"upstream_idempotency": r.UpstreamIdempotency != nil,
+		"doubt_statuses": len(r.DoubtStatuses) > 0, "upstream_idempotency": r.UpstreamIdempotency != nil,
 	}) {
 		if set {
 			v.Addf(attribute, "has no effect on a tunnel, whose bytes the gateway does not read: remove it, or change mode")

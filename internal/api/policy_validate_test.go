@@ -28,6 +28,8 @@ func TestEgressFaultsAreNamedByPath(t *testing.T) {
 		`"connect_to":"host","ca_cert":"ca.pem"`:                         "connect_to ca_cert",
 		`"credential":{"header":"Host","prefix":"a\n","env":"1"}`:        "credential.secret_id credential.header credential.prefix credential.env",
 		`"no_effect_statuses":[200],"upstream_idempotency":{}`:           "no_effect_statuses[0] upstream_idempotency.header upstream_idempotency.window",
+		`"no_effect_statuses":[408],"doubt_statuses":[429,200,408]`:      "doubt_statuses[1] doubt_statuses[2]",
+		`"mode":"tunnel","doubt_statuses":[429]`:                         "doubt_statuses",
 		`"mode":"tunnel","lane":"l"`:                                     "lane",
 		`"routes":[{"method":"A B","path":"/"},{"path":"a"}]`:            "routes[0].method routes[1].path",
 		`"routes":[{"path":"/{a"},{"path":"/a/{x}"},{"path":"/{y}/b"}]`:  "routes[0].path routes[2].path",

@@ -2,6 +2,7 @@ package drill
 
 import (
 	"context"
+	"net/http"
 	"slices"
 	"sync"
 
@@ -123,13 +124,14 @@ func (s *standIn) arrive(req gateway.StandInRequest, entry *api.DrillAnswer) (ch
 	return s.seen.writes == s.write
 }
 
-// carryOut is a write reaching upstream. Only a 4xx means that nothing was done.
+// carryOut is a write reaching upstream. Only a 4xx that leaves no doubt means
+// that nothing was done.
 func (s *standIn) carryOut(req gateway.StandInRequest, resp *api.Response, chosen bool) *api.Response {
 	s.mu.Lock()
 	if resp == nil {
 		resp = success(req, s.seen.effects+1)
 	}
-	if resp.Status/100 != 4 {
+	if resp.Status < http.StatusBadRequest || api.LeavesDoubt(resp.Status) {
 		s.seen.effects++
 		s.seen.acted = s.seen.acted || chosen
 	}

@@ -29,7 +29,7 @@ func (d *delivery) answer(answer *ledger.Answer, err error, s *sender) {
 			d.whole(abandoned(), "")
 			return
 		}
-		d.whole(x.render(refusal), "")
+		d.whole(x.renderWrite(refusal), "")
 		return
 	}
 	id := answer.Action.ID
@@ -43,7 +43,7 @@ func (d *delivery) answer(answer *ledger.Answer, err error, s *sender) {
 	}
 	x.note(verdict, resp.Status, id)
 	body := resp.Body
-	if s.relay != nil {
+	if s.relay != nil && !s.relay.silent {
 		body = s.relay.tail
 	}
 	d.deliver(answer, func() {
@@ -66,11 +66,11 @@ func abandoned() *api.Response {
 
 // refuse tells the guest about an action that has no answer to give.
 func (d *delivery) refuse(answer *ledger.Answer) {
-	resp := d.x.render(answer.Refusal)
+	resp := d.x.renderWrite(answer.Refusal)
 	switch {
 	case !d.streaming:
 		d.deliver(answer, func() { d.whole(resp, answer.Action.ID) })
-	case d.x.rpc.mcp && d.x.rpc.id != "":
+	case d.x.rpc.isCall():
 		d.deliver(answer, func() { _, _ = d.Write(append(chunk(newEvent(resp.Body)), lastChunk...)) })
 	default:
 		// The status has gone out, and only a reset can take it back.

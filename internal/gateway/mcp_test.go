@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
@@ -21,6 +22,10 @@ type mailServer struct {
 	sent atomic.Int64
 	// gate, while it is set, keeps the tool from returning.
 	gate atomic.Pointer[chan struct{}]
+	// asked counts the tool's requests for confirmation.
+	asked atomic.Int64
+	// version is the protocol that clients ask for, or "" for the latest.
+	version string
 }
 
 type mail struct {
@@ -30,23 +35,46 @@ type mail struct {
 func newMailServer(w world, options mcp.StreamableHTTPOptions) *mailServer {
 	m := &mailServer{world: w}
 	server := mcp.NewServer(&mcp.Implementation{Name: "mail"}, nil)
-	mcp.AddTool(server, &mcp.Tool{Name: "send"}, func(context.Context, *mcp.CallToolRequest, mail) (*mcp.CallToolResult, any, error) {
-		n := m.sent.Add(1)
-		if gate := m.gate.Load(); gate != nil {
-			<-*gate
-		}
-		return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: fmt.Sprint("mail ", n)}}}, nil, nil
-	})
+	mcp.AddTool(server, &mcp.Tool{Name: "send"}, m.send)
 	options.DisableLocalhostProtection = true
 	w.Upstream.Handle(mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, &options).ServeHTTP)
 	w.Allow(api.EgressRule{Host: payHost, Presets: []string{"mcp"}})
 	return m
 }
 
+// The tool asks before it writes to the boss, and closes its stream before it
+// writes abroad.
+const boss, abroad = "boss", "abroad"
+
+func (m *mailServer) send(_ context.Context, req *mcp.CallToolRequest, letter mail) (*mcp.CallToolResult, any, error) {
+	if letter.To == boss && req.Params.InputResponses == nil {
+		return &mcp.CallToolResult{
+			InputRequests: mcp.InputRequestMap{"sure": &mcp.ElicitParams{Message: "Send it?", RequestedSchema: map[string]any{"type": "object", "properties": map[string]any{}}}},
+			RequestState:  fmt.Sprint("question ", m.asked.Add(1)),
+		}, nil, nil
+	}
+	if letter.To == abroad {
+		req.Extra.CloseSSEStream(mcp.CloseSSEStreamArgs{RetryAfter: time.Millisecond})
+	}
+	n := m.sent.Add(1)
+	if gate := m.gate.Load(); gate != nil {
+		<-*gate
+	}
+	return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: fmt.Sprint("mail ", n)}}}, nil, nil
+}
+
 // connect returns a function that calls the tool in a new MCP session.
 func (m *mailServer) connect(g *guest) func(ctx context.Context, to string) string {
 	transport := &mcp.StreamableClientTransport{Endpoint: mcpURL, HTTPClient: g.Client, MaxRetries: -1}
-	session := must(mcp.NewClient(&mcp.Implementation{Name: "agent"}, nil).Connect(m.t.Context(), transport, nil))
+	client := mcp.NewClient(&mcp.Implementation{Name: "agent"}, &mcp.ClientOptions{
+		ElicitationHandler: func(context.Context, *mcp.ElicitRequest) (*mcp.ElicitResult, error) {
+			return &mcp.ElicitResult{Action: "accept"}, nil
+		},
+	})
+	session := must(client.Connect(m.t.Context(), transport, &mcp.ClientSessionOptions{ProtocolVersion: m.version}))
+	if m.version != "" {
+		m.equal("protocol", session.InitializeResult().ProtocolVersion, m.version)
+	}
 	m.t.Cleanup(func() { _ = session.Close() })
 	return func(ctx context.Context, to string) string {
 		result, err := session.CallTool(ctx, &mcp.CallToolParams{Name: "send", Arguments: mail{to}})

@@ -5,10 +5,12 @@ import (
 	"errors"
 	"mime"
 	"net/http"
+	"strconv"
 	"sync"
 	"time"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/ledger"
 )
 
 // lull is how long the latest event of a stream is kept back, in case it is the last.
@@ -22,6 +24,12 @@ type relay struct {
 	actionID string
 	// events is true for server-sent events, and false for lines of JSON.
 	events bool
+	// silent is true if the guest gets nothing until the end.
+	silent bool
+
+	// lastID and retry say from where to resume an MCP call's stream, and after how long.
+	lastID string
+	retry  time.Duration
 
 	mu    sync.Mutex
 	timer *time.Timer
@@ -43,12 +51,17 @@ func mediaType(h http.Header) string {
 }
 
 // newRelay returns nil for an answer that is not a stream.
-func newRelay(d *delivery, head *api.Response, actionID string) *relay {
+func newRelay(d *delivery, head *api.Response, dispatch ledger.Dispatch) *relay {
 	kind := mediaType(head.Header)
-	if kind != "text/event-stream" && kind != "application/x-ndjson" || !d.x.req.ProtoAtLeast(1, 1) {
+	// The answer to a resend is given as a replay.
+	silent := dispatch.Resend != nil || !d.x.req.ProtoAtLeast(1, 1)
+	if kind != eventStream && kind != "application/x-ndjson" || silent && !d.x.rpc.isCall() {
 		return nil
 	}
-	r := &relay{d: d, head: &api.Response{Status: head.Status, Header: head.Header}, actionID: actionID, events: kind == "text/event-stream"}
+	r := &relay{
+		d: d, head: &api.Response{Status: head.Status, Header: head.Header}, actionID: dispatch.ActionID,
+		events: kind == eventStream, silent: silent, retry: defaultResumePause,
+	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.timer = time.AfterFunc(lull, func() {
@@ -62,8 +75,19 @@ func newRelay(d *delivery, head *api.Response, actionID string) *relay {
 }
 
 func (r *relay) pass(upTo int) {
-	r.d.stream(r.head, r.actionID, r.data[r.sent:upTo])
+	if !r.silent {
+		r.d.stream(r.head, r.actionID, r.forGuest(r.data[r.sent:upTo]))
+	}
 	r.sent = upTo
+}
+
+// forGuest leaves an MCP client no way to resume a call's stream itself. It
+// would get the result as a read, and the action would stay missed.
+func (r *relay) forGuest(events []byte) []byte {
+	if r.events && r.d.x.rpc.isCall() {
+		return withoutResumption(events)
+	}
+	return events
 }
 
 // arrived takes all that has come so far, and reports whether it is the whole answer.
@@ -83,8 +107,8 @@ func (r *relay) arrived(data []byte) bool {
 			continue
 		}
 		latest, r.data = len(r.data), data[:r.scanned]
-		if event := r.data[latest:]; r.events && r.d.x.rpc.isFinal(eventData(event)) {
-			r.final = event
+		if r.events {
+			r.take(r.data[latest:])
 		}
 	}
 	if latest > r.sent {
@@ -92,6 +116,35 @@ func (r *relay) arrived(data []byte) bool {
 	}
 	r.timer.Reset(lull)
 	return r.final != nil
+}
+
+// take notes what one whole event says about its stream.
+func (r *relay) take(event []byte) {
+	if r.d.x.rpc.isFinal(eventData(event)) {
+		r.final = event
+	}
+	for _, id := range eventField(event, "id") {
+		r.lastID = string(id)
+	}
+	for _, text := range eventField(event, "retry") {
+		if millis, err := strconv.ParseUint(string(text), 10, 32); err == nil {
+			r.retry = time.Duration(millis) * time.Millisecond
+		}
+	}
+}
+
+// resumable reports whether the stream lacks a call's result that upstream can be asked for.
+func (r *relay) resumable() bool {
+	return r != nil && r.d.x.rpc.isCall() && r.final == nil && r.lastID != ""
+}
+
+// restart readies the relay for a resumed stream. Half an event is dropped, since
+// upstream will send it again.
+func (r *relay) restart() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.pass(len(r.data))
+	r.data, r.sent, r.scanned = nil, 0, 0
 }
 
 // end stops the relaying, and leaves in resp what a replay should give.
@@ -106,29 +159,14 @@ func (r *relay) end(resp *api.Response, partial bool) error {
 		resp.Body = r.data
 	}
 	r.ended, r.tail = true, resp.Body[r.sent:]
-	if rpc := r.d.x.rpc; !rpc.mcp || rpc.id == "" || partial {
+	if !r.d.x.rpc.isCall() || partial {
 		return nil
 	}
 	if r.final == nil {
 		return errors.New("the stream ended before the call's result")
 	}
+	r.tail = r.forGuest(r.tail)
 	// Progress, and questions from the server, belong to the first call alone.
 	resp.Body = newEvent(eventData(r.final))
 	return nil
-}
-
-// eventData returns the data of one server-sent event.
-func eventData(event []byte) []byte {
-	var lines [][]byte
-	for line := range bytes.Lines(event) {
-		if data, ok := bytes.CutPrefix(bytes.TrimRight(line, "\r\n"), []byte("data:")); ok {
-			lines = append(lines, bytes.TrimPrefix(data, []byte{' '}))
-		}
-	}
-	return bytes.Join(lines, []byte{'\n'})
-}
-
-func newEvent(data []byte) []byte {
-	data = bytes.ReplaceAll(bytes.TrimSpace(data), []byte("\n"), []byte("\ndata: "))
-	return append(append([]byte("event: message\ndata: "), data...), "\n\n"...)
 }

@@ -19,7 +19,23 @@ type rpc struct {
 	method      string
 	operation   string
 	mcp         bool
+
+	// The rest is for MCP. typed is true if every result must have a resultType,
+	// as from 2026-07-28, which is also when requests began to carry their version.
+	typed bool
+	// laterRound is true if the call answers a question that its last round got.
+	laterRound bool
+	// wantsTask is true if the caller expects a task in place of the tool's result.
+	wantsTask bool
 }
+
+// roundFields is what a later round adds to a call.
+var roundFields = []api.Selector{{Part: api.PartBody, Name: "params.inputResponses"}, {Part: api.PartBody, Name: "params.requestState"}}
+
+// isCall reports whether it is an MCP request that expects an answer.
+func (r rpc) isCall() bool { return r.mcp && r.id != "" }
+
+func (r rpc) callsTool() bool { return r.isCall() && r.method == "tools/call" }
 
 func parseRPC(body *jsontree.Node, mcp bool) rpc {
 	if body.Get("jsonrpc").Text() != "2.0" {
@@ -35,6 +51,10 @@ func parseRPC(body *jsontree.Node, mcp bool) rpc {
 	if id := body.Get("params", "requestId"); id != nil && r.method == "notifications/cancelled" {
 		r.cancels = string(id.Raw)
 	}
+	params := body.Get("params")
+	r.typed = params.Get("_meta", "io.modelcontextprotocol/protocolVersion") != nil
+	r.laterRound = slices.ContainsFunc(roundFields, func(s api.Selector) bool { return body.Get(s.Steps()...) != nil })
+	r.wantsTask = params.Get("task").Is(jsontree.Object)
 	return r
 }
 
@@ -48,7 +68,7 @@ func resultID(message []byte) *jsontree.Node {
 
 // isFinal reports whether an event's data is the last that the caller will read.
 func (r rpc) isFinal(data []byte) bool {
-	if !r.mcp || r.id == "" {
+	if !r.isCall() {
 		return string(data) == "[DONE]"
 	}
 	// A result can be too large for jsontree.
@@ -58,6 +78,36 @@ func (r rpc) isFinal(data []byte) bool {
 	return json.Unmarshal(data, &message) == nil && message.ID != nil && (message.Result != nil || message.Error != nil)
 }
 
+// asksForInput reports whether a recorded answer is a question, which the
+// caller answers in another round of the same call.
+func (r rpc) asksForInput(resp *api.Response) bool {
+	if !r.callsTool() {
+		return false
+	}
+	message := resp.Body
+	if mediaType(resp.Header) == eventStream {
+		message = eventData(message)
+	}
+	return jsontree.Parse(message).Get("result", "resultType").Text() == "input_required"
+}
+
+// withResultType completes a result that an operator or a drill wrote, if the
+// caller would reject it for having no type.
+func (r rpc) withResultType(message []byte) []byte {
+	if !r.typed {
+		return message
+	}
+	result := jsontree.Parse(message).Get("result")
+	if !result.Is(jsontree.Object) || result.Get("resultType") != nil {
+		return message
+	}
+	member := `"resultType":"complete"`
+	if len(result.Children) > 0 {
+		member += ","
+	}
+	return slices.Concat(message[:result.Offset+1], []byte(member), message[result.Offset+1:])
+}
+
 // readdress gives a recorded answer this caller's id.
 func (r rpc) readdress(resp *api.Response) []byte {
 	swap := func(message []byte) []byte {
@@ -65,12 +115,12 @@ func (r rpc) readdress(resp *api.Response) []byte {
 		if id == nil {
 			return message
 		}
-		return slices.Concat(message[:id.Offset], []byte(r.id), message[id.Offset+len(id.Raw):])
+		return r.withResultType(slices.Concat(message[:id.Offset], []byte(r.id), message[id.Offset+len(id.Raw):]))
 	}
 	if r.id == "" {
 		return resp.Body
 	}
-	if mediaType(resp.Header) != "text/event-stream" {
+	if mediaType(resp.Header) != eventStream {
 		return swap(resp.Body)
 	}
 	var stream []byte
@@ -88,12 +138,15 @@ func (r rpc) readdress(resp *api.Response) []byte {
 func (r rpc) refusal(refusal *api.Refusal) []byte {
 	type object = map[string]any
 	message := object{"jsonrpc": "2.0", "id": json.RawMessage(r.id)}
-	if r.method != "tools/call" {
+	if !r.callsTool() || r.wantsTask {
 		message["error"] = object{"code": -32000, "message": refusal.Message, "data": refusal}
 		return toJSON(message)
 	}
 	text := string(refusal.Code) + ": " + refusal.Message
-	message["result"] = object{"isError": true, "content": []object{{"type": "text", "text": text}}, "_meta": object{"cairn/refusal": refusal}}
+	message["result"] = object{
+		"resultType": "complete", // earlier versions allow members that they do not know
+		"isError":    true, "content": []object{{"type": "text", "text": text}}, "_meta": object{"cairn/refusal": refusal},
+	}
 	return toJSON(message)
 }
 

@@ -7,7 +7,6 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"fmt"
 	"io"
 	"math"
 	"net"
@@ -23,16 +22,14 @@ import (
 
 const maxAnswerHeadBytes = 256 << 10
 
-// noEffect lists the statuses with which a service says that it did nothing.
-var noEffect = []int{401, 403, 407, 408, 421, 425, 429}
-
 // sender carries one write upstream. It uses no http.Transport, which would
 // send a request again on its own account.
 type sender struct {
 	x *exchange
 	d *delivery
 
-	raw  *counted
+	// raw is replaced when a stream is resumed, while anything may hang it up.
+	raw  atomic.Pointer[counted]
 	conn net.Conn
 	cred credential
 
@@ -55,8 +52,8 @@ func (c *counted) Write(p []byte) (int, error) {
 }
 
 func (s *sender) hangUp() {
-	if s.raw != nil {
-		_ = s.raw.Close()
+	if raw := s.raw.Load(); raw != nil {
+		_ = raw.Close()
 	}
 }
 
@@ -69,21 +66,34 @@ func (s *sender) connect(ctx context.Context) (ledger.Wire, error) {
 		return nil, refusal
 	}
 	if x.standIn != nil {
-		s.raw = &counted{Conn: standInTransport{x.standIn, x.rpc}.dial()}
-		s.conn = s.raw
+		s.use(standInTransport{x.standIn, x.rpc}.dial())
 		return s.send, nil
 	}
-	conn, err := x.p.g.dial(ctx, x.rule, x.host, x.port)
-	if err != nil {
+	if err := s.dial(ctx); err != nil {
 		return nil, unreachable(x.host, err)
 	}
-	s.raw = &counted{Conn: conn}
-	if s.conn = s.raw; x.conn.secure {
-		if s.conn, err = handshake(ctx, s.raw, x.grant.tlsConfig(x.rule, x.host)); err != nil {
-			return nil, unreachable(x.host, err)
-		}
-	}
 	return s.send, nil
+}
+
+// use makes conn the sender's only connection.
+func (s *sender) use(conn net.Conn) {
+	s.hangUp()
+	raw := &counted{Conn: conn}
+	s.raw.Store(raw)
+	s.conn = raw
+}
+
+func (s *sender) dial(ctx context.Context) error {
+	x := s.x
+	conn, err := x.p.g.dial(ctx, x.rule, x.host, x.port)
+	if err != nil {
+		return err
+	}
+	s.use(conn)
+	if x.conn.secure {
+		s.conn, err = handshake(ctx, s.conn, x.grant.tlsConfig(x.rule, x.host))
+	}
+	return err
 }
 
 // outgoing returns the write as upstream gets it, but for the credential.
@@ -144,25 +154,36 @@ func (s *sender) send(ctx context.Context, dispatch ledger.Dispatch) ledger.Outc
 	if err != nil {
 		return ledger.Outcome{State: api.ActionVoid, Detail: "the stored request is damaged"}
 	}
-	defer context.AfterFunc(ctx, s.hangUp)()
-	defer context.AfterFunc(s.x.p.g.life, s.hangUp)()
+	sending, stop := context.WithCancel(ctx)
+	defer stop()
+	defer context.AfterFunc(s.x.p.g.life, stop)()
+	defer context.AfterFunc(sending, s.hangUp)()
 
 	// Upstream may answer before it has read everything.
-	before, wrote := s.raw.written.Load(), make(chan struct{})
+	raw, conn := s.raw.Load(), s.conn
+	before, wrote := raw.written.Load(), make(chan error, 1)
 	go func() {
-		defer close(wrote)
-		if _, network := errors.AsType[*net.OpError](req.Write(s.conn)); !network && s.raw.written.Load() == before {
-			s.hangUp() // nothing went out, so nothing will come back
+		err := req.Write(conn)
+		if _, network := errors.AsType[*net.OpError](err); !network && raw.written.Load() == before {
+			_ = raw.Close() // nothing went out, so nothing will come back
 		}
+		wrote <- err
 	}()
-	outcome, err := s.receive(req, dispatch)
+	outcome, err := s.receive(sending, req, dispatch)
+	if err == nil && outcome.State == api.ActionInDoubt && outcome.Response.Status == http.StatusRequestTimeout {
+		// Only a request that never left whole shows that upstream gave up on reading it.
+		s.hangUp()
+		if unfinished := <-wrote; unfinished != nil && !slices.Contains(s.x.rule.DoubtStatuses, http.StatusRequestTimeout) {
+			outcome.State = api.ActionVoid
+		}
+	}
 	if err == nil {
 		return outcome
 	}
 	s.hangUp()
 	<-wrote
 	switch outcome.Detail = s.cred.secrets.String(cause(err)); {
-	case s.raw.written.Load() == before:
+	case raw.written.Load() == before:
 		return ledger.Outcome{State: api.ActionVoid, Detail: "the connection failed before anything was written: " + outcome.Detail}
 	case ctx.Err() != nil:
 		outcome.Detail = "the send deadline passed"
@@ -172,33 +193,58 @@ func (s *sender) send(ctx context.Context, dispatch ledger.Dispatch) ledger.Outc
 	return ledger.Outcome{State: api.ActionInDoubt, Response: outcome.Response, Detail: "upstream gave no complete answer: " + outcome.Detail}
 }
 
-func (s *sender) receive(req *http.Request, dispatch ledger.Dispatch) (ledger.Outcome, error) {
-	limited := &io.LimitedReader{R: s.conn, N: maxAnswerHeadBytes}
-	from := bufio.NewReader(limited)
-	resp, err := finalResponse(from, req) //nolint:bodyclose // Close would read on; hangUp closes the connection
+func (s *sender) receive(ctx context.Context, req *http.Request, dispatch ledger.Dispatch) (ledger.Outcome, error) {
+	resp, err := s.readHead(req) //nolint:bodyclose // Close would read on; hangUp closes the connection
 	if err != nil {
 		return ledger.Outcome{}, err
 	}
+	o := s.x.judgeStatus(resp.StatusCode)
+	o.Response = &api.Response{Status: resp.StatusCode, Header: resp.Header}
+	if resp.StatusCode < 300 {
+		s.relay = newRelay(s.d, o.Response, dispatch)
+	}
+	err = s.readBody(resp.Body, &o)
+	for !o.Partial && s.x.standIn == nil && s.relay.resumable() {
+		if resp, err = s.resume(ctx, req); err != nil { //nolint:bodyclose // as above
+			break
+		}
+		s.relay.restart()
+		err = s.readBody(resp.Body, &o)
+	}
+	unfinished := s.relay.end(o.Response, o.Partial)
+	if o.State == api.ActionVoid {
+		return o, nil // the status alone says that nothing was done
+	}
+	if err = cmp.Or(err, unfinished); err == nil {
+		s.x.judgeBody(&o)
+	}
+	return o, err
+}
+
+// readHead returns upstream's response, with no secret in its headers or body.
+func (s *sender) readHead(req *http.Request) (*http.Response, error) {
+	limited := &io.LimitedReader{R: s.conn, N: maxAnswerHeadBytes}
+	resp, err := finalResponse(bufio.NewReader(limited), req)
+	if err != nil {
+		return nil, err
+	}
 	limited.N = math.MaxInt64
 	if err := screen(resp, s.cred, true); err != nil {
-		return ledger.Outcome{}, err
+		return nil, err
 	}
 	s.cred.secrets.Header(resp.Header)
 	removeHopByHop(resp.Header)
-	o := s.judge(resp.StatusCode)
-	o.Response = &api.Response{Status: resp.StatusCode, Header: resp.Header}
+	return resp, nil
+}
 
-	if resp.StatusCode < 300 && dispatch.Resend == nil {
-		s.relay = newRelay(s.d, o.Response, dispatch.ActionID)
-	}
-	o.Response.Body, err = s.x.fill(resp.Body, MaxAnswerBytes, s.relay.arrived)
+// readBody puts in o as much of body as can be buffered.
+func (s *sender) readBody(body io.Reader, o *ledger.Outcome) (err error) {
+	o.Response.Body, err = s.x.fill(body, MaxAnswerBytes, s.relay.arrived)
 	if errors.Is(err, errOverLimit) || errors.Is(err, errNoRoom) {
-		o.Partial, s.rest, err = true, resp.Body, nil
+		o.Partial, s.rest = true, body
+		return nil
 	}
-	if err = cmp.Or(s.relay.end(o.Response, o.Partial), err); o.State == api.ActionVoid {
-		return o, nil // the status alone says that nothing was done
-	}
-	return o, err
+	return err
 }
 
 // finalResponse passes over informational ones.
@@ -208,17 +254,6 @@ func finalResponse(from *bufio.Reader, req *http.Request) (*http.Response, error
 			return resp, err
 		}
 	}
-}
-
-func (s *sender) judge(status int) ledger.Outcome {
-	detail := fmt.Sprintf("upstream answered %d", status)
-	switch {
-	case slices.Contains(noEffect, status) || slices.Contains(s.x.rule.NoEffectStatuses, status):
-		return ledger.Outcome{State: api.ActionVoid, Detail: detail}
-	case status >= http.StatusInternalServerError:
-		return ledger.Outcome{State: api.ActionInDoubt, Detail: detail}
-	}
-	return ledger.Outcome{State: api.ActionDone, Failed: status >= http.StatusBadRequest}
 }
 
 // removeHopByHop drops the headers that describe one connection or its framing.

@@ -5,10 +5,12 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"slices"
 	"time"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/fingerprint"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/gitpush"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/policy"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/ledger"
 )
@@ -21,6 +23,8 @@ type write struct {
 	ledger.Request
 	// header is for upstream, and lacks the credential.
 	header http.Header
+	// push is set for a git push.
+	push *gitpush.Push
 }
 
 func idempotencyKey(h http.Header) string {
@@ -47,6 +51,12 @@ func (x *exchange) describe(t policy.Treatment, body *fingerprint.Body) *api.Ref
 		Key: key, KeyScope: t.KeyScope, KeyWindow: t.KeyWindow, Alias: idempotencyKey(header),
 		AllowDivergence: x.rule.OnDivergence == api.DivergenceAllow, Permit: &x.grant.permit,
 	}}
+	x.describePush(subject, t.Ignore)
+	if x.rpc.callsTool() {
+		// All the rounds of a call have one gist. An agent can repeat only the
+		// first, so that one takes the result of any.
+		x.write.Gist, x.write.Exact = subject.Sum(slices.Concat(t.Ignore, roundFields)), x.rpc.laterRound
+	}
 	askPlain(header)
 	if u := x.rule.UpstreamIdempotency; u != nil {
 		x.prepareResend(u)
@@ -64,7 +74,7 @@ func (x *exchange) record() {
 		return
 	}
 	defer d.close()
-	if x.rpc.mcp && x.rpc.id != "" {
+	if x.rpc.isCall() {
 		x.p.calls.add(x.callKey(x.rpc.id), d.call)
 	}
 	s := &sender{x: x, d: d}

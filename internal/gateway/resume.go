@@ -1,0 +1,65 @@
+package gateway
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"time"
+)
+
+const (
+	// A server's retry field sets the pause before a stream is resumed, down to minResumePause.
+	defaultResumePause = time.Second
+	minResumePause     = 100 * time.Millisecond
+	// maxResumeFailures is how many attempts in a row may fail.
+	maxResumeFailures = 5
+)
+
+var errNotResumable = errors.New("upstream would not resume the call's stream")
+
+// resume asks for the rest of an MCP call's stream, which a server may close at
+// any time after an event with an ID. It never sends the call again.
+func (s *sender) resume(ctx context.Context, call *http.Request) (resp *http.Response, err error) {
+	for range maxResumeFailures {
+		select {
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		case <-time.After(max(s.relay.retry, minResumePause)):
+		}
+		resp, err = s.askForRest(ctx, call)
+		if err == nil || errors.Is(err, errNotResumable) {
+			break
+		}
+	}
+	return resp, err
+}
+
+func (s *sender) askForRest(ctx context.Context, call *http.Request) (*http.Response, error) {
+	if err := s.dial(ctx); err != nil {
+		return nil, err
+	}
+	// If ctx ended during the dial, it was the last connection that was hung up.
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	req := &http.Request{Method: http.MethodGet, Host: call.Host, URL: call.URL, Header: call.Header.Clone(), Close: true}
+	req.Header.Del("Content-Type")
+	req.Header.Del("Content-Encoding")
+	req.Header.Set("Accept", eventStream)
+	req.Header.Set("Last-Event-Id", s.relay.lastID)
+	if err := req.Write(s.conn); err != nil {
+		return nil, err
+	}
+	resp, err := s.readHead(req)
+	switch {
+	case err != nil:
+		return nil, err
+	case resp.StatusCode == http.StatusOK && mediaType(resp.Header) == eventStream:
+		return resp, nil
+	// A server says 409 until it has noticed that the last connection is gone.
+	case resp.StatusCode >= http.StatusInternalServerError || resp.StatusCode == http.StatusTooManyRequests || resp.StatusCode == http.StatusConflict:
+		return nil, fmt.Errorf("status %d when asked to resume the call's stream", resp.StatusCode)
+	}
+	return nil, fmt.Errorf("%w (status %d)", errNotResumable, resp.StatusCode)
+}
