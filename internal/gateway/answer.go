@@ -140,6 +140,7 @@ func (d *delivery) streamRest(s *sender) {
 	buf := copyBuffers.Get()
 	defer copyBuffers.Put(buf)
 	for !d.failed {
+		d.flush()
 		_ = s.conn.SetReadDeadline(time.Now().Add(stallTimeout))
 		n, err := s.rest.Read(buf)
 		switch {

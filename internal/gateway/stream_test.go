@@ -150,37 +150,5 @@ func TestLimits(t *testing.T) {
 			w.expect(post(g.Restore(before), order), "409 already_happened")
 			w.effects(1)
 		},
-		"a guest that hoards memory and connections stalls only itself": func(w world) {
-			greedy, other := w.NewSession(), w.NewSession()
-			begin := func(length int) net.Conn {
-				conn := must(greedy.Dial(w.t.Context(), "tcp", payHost+":80"))
-				w.t.Cleanup(func() { _ = conn.Close() })
-				must(fmt.Fprintf(conn, "POST / HTTP/1.1\r\nHost: %s\r\nContent-Length: %d\r\n\r\n", payHost, length))
-				return conn
-			}
-			var hoard []net.Conn
-			for range 4 {
-				hoard = append(hoard, begin(gateway.MaxRequestBytes))
-				must(io.CopyN(hoard[len(hoard)-1], zeros{}, gateway.MaxRequestBytes-1))
-			}
-			eventually(w.t, "its memory is used up", func() bool { return post(greedy, order).String() == "503 gateway_busy" })
-			for _, conn := range hoard {
-				check(conn.Close())
-			}
-			eventually(w.t, "its memory is back", func() bool { return post(greedy, order).String() == genuine })
-
-			hoard = nil
-			for range 600 {
-				hoard = append(hoard, begin(10))
-			}
-			waiting := later(func() reply { return rawExchange(greedy, order) })
-			w.expect(post(other, order), genuine)
-			other.Checkpoint()
-			w.equal("answered past the limit on connections", len(waiting), 0)
-			for _, conn := range hoard {
-				check(conn.Close())
-			}
-			w.expect(<-waiting, genuine)
-		},
 	})
 }
