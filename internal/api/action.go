@@ -36,10 +36,18 @@ type Action struct {
 	CreatedAt  time.Time   `json:"created_at"`
 	FinishedAt time.Time   `json:"finished_at,omitzero"`
 	Resolution *Resolution `json:"resolution,omitempty"`
+	// EarlierResolutions lists, oldest first, those that Resolution replaced.
+	EarlierResolutions []Resolution `json:"earlier_resolutions,omitempty"`
+	// CorrectedBy and Corrects link an action that was wrongly resolved as not
+	// having happened to the one that records that it did.
+	CorrectedBy string `json:"corrected_by,omitempty"`
+	Corrects    string `json:"corrects,omitempty"`
 	// Release is set once an operator has freed the declared key.
 	Release *Release `json:"release,omitempty"`
 	// Waivers lists who let which session write in spite of this action.
 	Waivers []Waiver `json:"waivers,omitempty"`
+	// Mark is set in a list that is for one session, and is that session's.
+	Mark Mark `json:"mark,omitempty"`
 }
 
 // Release records who freed a declared key, and when.
@@ -84,6 +92,8 @@ type ActionFilter struct {
 	Session string      `query:"session"`
 	Ledger  string      `query:"ledger"`
 	State   ActionState `query:"state"`
+	// Holding narrows Session to the actions that hold its writes.
+	Holding bool `query:"holding"`
 }
 
 // ActionResolve ends a doubt on an operator's word.
@@ -92,6 +102,8 @@ type ActionResolve struct {
 	// Response is what to replay to the agent, if it happened.
 	Response *Response `json:"response,omitempty"`
 	Reason   string    `json:"reason,omitempty"`
+	// Correct lets this replace an earlier resolution that says otherwise.
+	Correct bool `json:"correct,omitempty"`
 }
 
 // Response is an HTTP answer that a person supplies.

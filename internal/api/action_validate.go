@@ -51,7 +51,7 @@ func (c WaiverCreate) Validate() error {
 	switch {
 	case c.All == (c.ActionID != ""):
 		v.Addf("action_id", "give action_id or all, and not both")
-	case !c.All && !IsID(c.ActionID):
+	case !c.All && !IsID(c.ActionID) && !IsIDPrefix(c.ActionID):
 		v.Addf("action_id", "%q is not the ID of an action: `cairn ledger list` shows them", c.ActionID)
 	}
 	return v.Err()

@@ -91,6 +91,9 @@ type Session struct {
 	Error *Problem `json:"error,omitempty"`
 	// Troubles is what is wrong with a session that still has its VM.
 	Troubles []Trouble `json:"troubles,omitempty"`
+	// Holds lists the lanes on which its writes are being refused. It is worked
+	// out for a get or a list, and is not stored.
+	Holds []Hold `json:"holds,omitempty"`
 	// HostID is the host that runs the session or, at rest, looks after it.
 	HostID string `json:"host_id"`
 	// ExecutionID and Epoch belong to the latest execution. The ledger refuses

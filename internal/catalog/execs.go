@@ -44,6 +44,9 @@ func (c *Catalog) CreateExec(ctx context.Context, key *keyring.Key, project stri
 }
 
 func (c *Catalog) loadExec(ctx context.Context, project, id string) (record execRecord, revision int64, err error) {
+	if id, err = c.CompleteID(ctx, kindExec.name, execKey(project, ""), id); err != nil {
+		return record, 0, err
+	}
 	if revision, err = load(ctx, c.Etcd, execKey(project, id), &record); revision == 0 && err == nil {
 		err = kindExec.notFound(project, id)
 	}
@@ -62,7 +65,7 @@ func (c *Catalog) ExecDetail(ctx context.Context, key *keyring.Key, project, id 
 	if err != nil {
 		return detail, err
 	}
-	text, err := key.Open(execKey(project, id), record.Sealed)
+	text, err := key.Open(execKey(project, record.ID), record.Sealed)
 	if err == nil {
 		err = json.Unmarshal(text, &detail)
 	}
@@ -78,8 +81,8 @@ func (c *Catalog) UpdateExec(ctx context.Context, project, id string, update api
 		}
 		record.AllowedExitCodes = update.AllowedExitCodes
 		var t txn
-		t.require(clientv3.Compare(clientv3.ModRevision(execKey(project, id)), "=", revision), errRaced)
-		t.put(execKey(project, id), record)
+		t.require(clientv3.Compare(clientv3.ModRevision(execKey(project, record.ID)), "=", revision), errRaced)
+		t.put(execKey(project, record.ID), record)
 		if err := t.commit(ctx, c.Etcd); !errors.Is(err, errRaced) {
 			return record.Exec, err
 		}
@@ -92,7 +95,7 @@ func (c *Catalog) DeleteExec(ctx context.Context, project, id string) error {
 	if err != nil {
 		return err
 	}
-	return c.removeExec(ctx, project, record.SessionID, id)
+	return c.removeExec(ctx, project, record.SessionID, record.ID)
 }
 
 func (c *Catalog) removeExec(ctx context.Context, project, sessionID, id string) error {

@@ -65,11 +65,15 @@ func (t *Table[T, P]) NewMeta(project string, naming api.Naming) api.Meta {
 	return api.Meta{ID: api.NewID(t.kind.idPrefix), Naming: naming, Project: project, CreatedAt: time.Now().UTC()}
 }
 
-// Get finds an object by ID or name.
+// Get finds an object by its ID, its name, or else the beginning of its ID.
 func (t *Table[T, P]) Get(ctx context.Context, project, ref string) (P, error) {
 	id := ref
 	if !api.IsID(ref) {
-		if _, err := load(ctx, t.etcd, t.kind.nameKey(project, ref), &id); err != nil {
+		named, err := load(ctx, t.etcd, t.kind.nameKey(project, ref), &id)
+		if named == 0 && err == nil {
+			id, err = completeID(ctx, t.etcd, t.kind.name, t.Key(project, ""), ref)
+		}
+		if err != nil {
 			return nil, err
 		}
 	}

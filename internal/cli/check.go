@@ -30,7 +30,7 @@ func (a *app) check() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "check [--full]",
 		Short: "Look for damaged checkpoints, sessions in trouble and actions in doubt",
-		Long: `Look for damaged checkpoints, sessions that are crashed or in trouble, and
+		Long: `Look for damaged checkpoints, sessions that are crashed, held or in trouble, and
 actions in doubt in the project. It changes nothing, wakes no session, and needs
 only a read-only token.
 
@@ -49,7 +49,7 @@ It exits with 0 if all is well, 2 if it found something, and 1 if it could not l
 			}
 		}
 		if len(report.Findings) == 0 {
-			return a.report(report, "Project %s is well: %s whole, no session crashed or in trouble, no action in doubt.", report.Project, count(report.Checkpoints, "checkpoint"))
+			return a.report(report, "Project %s is well: %s whole, no session crashed, held or in trouble, no action in doubt.", report.Project, count(report.Checkpoints, "checkpoint"))
 		}
 		if a.json {
 			return exitError{code: exitDamaged, err: a.printJSON(report)}

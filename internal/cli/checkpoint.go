@@ -17,7 +17,7 @@ func (a *app) checkpoint() *cobra.Command {
 	}
 	return group("checkpoint", "Capture sessions, and look after the captures",
 		a.checkpointCreate(), a.checkpointList(), showCommand(a, "checkpoint", checkpoints), a.checkpointVerify(),
-		deleteCommand(a, "checkpoint", checkpoints, "It stays in the trash for 7 days."), a.checkpointUndelete())
+		deleteCommand(a, "checkpoint", checkpoints, "It stays in the trash for 7 days", a.checkpointOutcome), a.checkpointUndelete())
 }
 
 func (a *app) checkpointCreate() *cobra.Command {

@@ -80,9 +80,9 @@ func (a *app) root(version string) *cobra.Command {
 		Short: "Run, checkpoint, fork and roll back agents in microVMs",
 		Long: `Run, checkpoint, fork and roll back agents in microVMs.
 
-Name an object by its name or its ID. cairn talks to the local hostd, unless
-CAIRN_ENDPOINT says otherwise. It also reads CAIRN_TOKEN, CAIRN_CA_CERT and
-CAIRN_PROJECT, as the Terraform provider does.`,
+Name an object by its name, its ID, or the beginning of its ID. cairn talks to
+the local hostd, unless CAIRN_ENDPOINT says otherwise. It also reads CAIRN_TOKEN,
+CAIRN_CA_CERT and CAIRN_PROJECT, as the Terraform provider does.`,
 		Example: `  cairn session create agent --template base
   cairn exec agent -- sh -c 'echo remembered > /dev/shm/note'
   cairn checkpoint create agent --name ready

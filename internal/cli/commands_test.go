@@ -132,7 +132,7 @@ func TestResultsWaitForReadersThatComeLate(t *testing.T) {
 }
 
 func TestCommandsOutliveCheckpointsSuspendsAndRestarts(t *testing.T) {
-	c := terminal{Host: testhost.Start(t), t: t}
+	c := terminal{Host: testhost.StartWith(t, testhost.Builtin), t: t}
 	s := c.session("job", nil)
 	const steps = `i=0; while :; do i=$((i+1)); echo step$i; until [ -e /tmp/go$i ]; do sleep 0.1; done; done`
 	stdout, _, _ := c.run("", "exec", "job", "--detach", "--", "sh", "-c", steps)

@@ -12,7 +12,7 @@ import (
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/testhost"
 )
 
-func TestMain(m *testing.M) { testhost.Main(m) }
+func TestMain(m *testing.M) { testhost.MainWith(m, testhost.Builtin) }
 
 // terminal runs the built cairn against the package's hostd.
 type terminal struct {

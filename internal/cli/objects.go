@@ -2,8 +2,6 @@ package cli
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -44,34 +42,6 @@ func showCommand[T, C, U any](a *app, kind string, from collection[T, C, U]) *co
 			return err
 		}
 		return a.show(object)
-	})
-}
-
-// deleteCommand goes on past a failure, as rm does. trashed says what is left
-// in the trash.
-func deleteCommand[T, C, U any](a *app, kind string, from collection[T, C, U], trashed string) *cobra.Command {
-	var purge bool
-	cmd := &cobra.Command{
-		Use:     fmt.Sprintf("delete %s... [--purge]", strings.ToUpper(kind)),
-		Aliases: []string{"rm"},
-		Short:   "Delete a " + kind + ", by way of the trash",
-		Long:    fmt.Sprintf("Delete a %s and free its name. %s", kind, trashed),
-	}
-	cmd.Flags().BoolVar(&purge, "purge", false, "leave nothing in the trash")
-	return a.command(cmd, 1, many, func(ctx context.Context, args []string) error {
-		remove, sentence := from().Delete, "Deleted %s %s. "+trashed
-		if purge {
-			remove, sentence = from().Purge, "Purged %s %s."
-		}
-		var errs []error
-		for _, ref := range args {
-			err := remove(ctx, ref)
-			if err == nil {
-				err = a.say(sentence, kind, ref)
-			}
-			errs = append(errs, err)
-		}
-		return errors.Join(errs...)
 	})
 }
 

@@ -81,7 +81,11 @@ func (a *app) findCommand(ctx context.Context, session, id string) (api.Command,
 	case 1:
 		return commands[0], nil
 	}
-	return api.Command{}, fmt.Errorf("%q begins the IDs of %d commands: give more of it", id, len(commands))
+	var candidates []string
+	for _, c := range commands {
+		candidates = append(candidates, c.ID)
+	}
+	return api.Command{}, api.Ambiguous("command", id, candidates)
 }
 
 func (a *app) attach() *cobra.Command {

@@ -18,7 +18,8 @@ leaves goes to the trash as a checkpoint, so a rollback can be taken back.
 
 The outside world is not rolled back, so this lists the actions not undone. If
 the agent repeats one, it gets the recorded answer. A different write to the
-same service is held until those actions are waived.`,
+same service is held until those actions are waived. With --waive, the exit code
+is 2 if the session was restored and an action in doubt still holds it.`,
 		Example: "  cairn restore agent ready",
 	}
 	cmd.Flags().BoolVar(&create.Waive, "waive", false, "waive the actions not undone, except those in doubt")
@@ -29,16 +30,23 @@ same service is held until those actions are waived.`,
 		if err != nil {
 			return err
 		}
-		if err := a.report(restore, "Restored session %s to checkpoint %s.", args[0], args[1]); err != nil || a.json {
+		if err := a.printRestore(restore, args[0], create); err != nil || !create.Waive {
 			return err
 		}
-		if restore.SafetyCheckpointID != "" {
-			if err := a.say("The state that it left is checkpoint %s, in the trash.", restore.SafetyCheckpointID); err != nil {
-				return err
-			}
-		}
-		return a.printNotUndone(restore, args[0], create.Waive)
+		return a.checkLifted(ctx, args[0])
 	})
+}
+
+func (a *app) printRestore(restore *api.Restore, session string, create api.RestoreCreate) error {
+	if err := a.report(restore, "Restored session %s to checkpoint %s.", session, create.CheckpointID); err != nil || a.json {
+		return err
+	}
+	if restore.SafetyCheckpointID != "" {
+		if err := a.say("The state that it left is checkpoint %s, in the trash.", restore.SafetyCheckpointID); err != nil {
+			return err
+		}
+	}
+	return a.printNotUndone(restore, session, create.Waive)
 }
 
 func (a *app) printNotUndone(restore *api.Restore, session string, waived bool) error {
@@ -57,7 +65,7 @@ func (a *app) printNotUndone(restore *api.Restore, session string, waived bool) 
 		}
 	}
 	if waived {
-		return a.say("They are waived, except any in doubt.")
+		return a.say("They are waived, except any whose outcome is unknown.")
 	}
-	return a.say("To let the session make different writes to those services: cairn ledger waive --all --session %s", session)
+	return a.sayWaysOut(restore.ActionsNotUndone, session)
 }

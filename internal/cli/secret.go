@@ -52,10 +52,7 @@ less any blank lines around it. No command or API call can read it back.`,
 		if err := update.Validate(); err != nil {
 			return err
 		}
-		secret, err := a.client.Secrets.Update(ctx, args[0], update)
-		if api.HasCode(err, api.CodeNotFound) && !api.IsID(args[0]) {
-			secret, err = a.client.Secrets.Create(ctx, api.SecretCreate{Naming: api.Naming{Name: args[0]}, Value: value, ExpiresAt: expiresAt})
-		}
+		secret, err := a.setSecret(ctx, args[0], update)
 		if err != nil {
 			return err
 		}

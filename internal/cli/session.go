@@ -19,7 +19,7 @@ func (a *app) session() *cobra.Command {
 		a.sessionCreate(), a.sessionList(), showCommand(a, "session", sessions), a.sessionUpdate(),
 		a.sessionState("suspend", "Save a session to the store, and stop its VM", api.DesiredSuspended),
 		a.sessionState("resume", "Carry on with a suspended session, or recover a crashed one", api.DesiredActive),
-		deleteCommand(a, "session", sessions, "Its last checkpoint stays in the trash for 7 days."))
+		deleteCommand(a, "session", sessions, "Its last checkpoint stays in the trash for 7 days", a.sessionOutcome))
 }
 
 // startFlags are those that sessions and forks share.
@@ -94,6 +94,7 @@ func (a *app) sessionList() *cobra.Command {
 			return err
 		}
 		slices.SortFunc(sessions, func(x, y api.Session) int { return strings.Compare(x.Name, y.Name) })
+		defer a.hintAtHolds(sessions)
 		return a.sessionTable(ctx).print(a, sessions)
 	})
 }

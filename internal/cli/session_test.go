@@ -88,6 +88,10 @@ func TestSecretSetCreatesThenRotatesAndNeverPrints(t *testing.T) {
 	if secret := testhost.Must(c.Client.Secrets.Get(t.Context(), "key"))(t); secret.Revision != 2 || secret.ExpiresAt.IsZero() {
 		t.Errorf("got %+v, want revision 2 with its expiry kept", secret)
 	}
+	lookalike := testhost.Must(c.Client.Secrets.Get(t.Context(), "key"))(t).ID[:8]
+	if stdout, stderr, _ := c.run("other", "secret", "set", lookalike); !strings.Contains(stdout, "Secret "+lookalike+" (") {
+		t.Errorf("a name that begins another's ID did not make a new secret: %s%s", stdout, stderr)
+	}
 	if printed += c.expect(0, "secret list", "key") + c.expect(0, "secret show key --json"); strings.Contains(printed, "hunter2") {
 		t.Errorf("the value was printed:\n%s", printed)
 	}

@@ -27,6 +27,7 @@ type node struct {
 	Actions  int           `json:"actions,omitempty"`
 	InDoubt  int           `json:"in_doubt,omitempty"`
 	Troubles []api.Trouble `json:"troubles,omitempty"`
+	Holds    []api.Hold    `json:"holds,omitempty"`
 	Children []*node       `json:"children,omitempty"`
 
 	// parents is the IDs that it could hang from, nearest first. The last is its template.
@@ -76,6 +77,7 @@ gone hangs from its nearest ancestor that is known.`,
 		for _, root := range roots {
 			rows = root.draw(rows, "", "")
 		}
+		defer a.hintAtHolds(l.sessions)
 		return a.align(rows)
 	})
 }
@@ -90,7 +92,7 @@ func (l lineage) nodes() (nodes []*node) {
 	}
 	for _, s := range l.sessions {
 		n := &node{Kind: "session", ID: s.ID, Name: s.Name, State: string(s.State), CreatedAt: s.CreatedAt, parents: []string{s.CheckpointID, s.TemplateID}}
-		n.Troubles = s.Troubles
+		n.Troubles, n.Holds = s.Troubles, s.Holds
 		if s.CheckpointID != "" {
 			n.Kind = "fork"
 		}
@@ -150,7 +152,7 @@ func (n *node) draw(rows [][]string, branch, indent string) [][]string {
 	if n.InDoubt > 0 {
 		actions = append(actions, "("+number(n.InDoubt)+" in doubt)")
 	}
-	rows = append(rows, []string{branch + cmp.Or(n.Name, n.ID), n.Kind, markState(n.State, n.Troubles), size, strings.Join(actions, " ")})
+	rows = append(rows, []string{branch + cmp.Or(n.Name, n.ID), n.Kind, markState(n.State, n.Troubles, n.Holds), size, strings.Join(actions, " ")})
 	for i, child := range n.Children {
 		if i < len(n.Children)-1 {
 			rows = child.draw(rows, indent+"├─ ", indent+"│  ")

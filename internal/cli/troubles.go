@@ -7,13 +7,16 @@ import (
 )
 
 // sessionState is a session's state for a table.
-func sessionState(s api.Session) string { return markState(string(s.State), s.Troubles) }
+func sessionState(s api.Session) string { return markState(string(s.State), s.Troubles, s.Holds) }
 
 // markState adds to a state a word for each thing that is wrong.
-func markState(state string, troubles []api.Trouble) string {
+func markState(state string, troubles []api.Trouble, holds []api.Hold) string {
 	var words []string
 	for _, t := range troubles {
 		words = append(words, string(t.Code))
+	}
+	if len(holds) > 0 {
+		words = append(words, "held")
 	}
 	if len(words) == 0 {
 		return state
@@ -40,6 +43,9 @@ func sessionFindings(s api.Session) (found []finding) {
 	}
 	for _, t := range s.Troubles {
 		add(string(t.Code), t.Detail)
+	}
+	for _, h := range s.Holds {
+		found = append(found, finding{"session", s.ID, s.Name, "held", h.Detail})
 	}
 	return found
 }

@@ -61,6 +61,9 @@ func (c *Client) Egress(ctx context.Context, session string) ([]api.EgressEntry,
 // Actions lists the actions that match.
 func (c *Client) Actions(ctx context.Context, filter api.ActionFilter) ([]api.Action, error) {
 	filters := map[string]string{"session": filter.Session, "ledger": filter.Ledger, "state": string(filter.State)}
+	if filter.Holding {
+		filters["holding"] = "true"
+	}
 	return list[api.Action](ctx, c, filters, "actions")
 }
 

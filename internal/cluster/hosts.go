@@ -18,13 +18,16 @@ func (c *Cluster) Hosts(ctx context.Context) ([]api.Host, error) {
 	return hosts, err
 }
 
-// Find returns a host by its ID or name.
+// Find returns a host by its ID, its name, or else the beginning of its ID.
 func (c *Cluster) Find(ctx context.Context, ref string) (api.Host, error) {
 	id := ""
 	if api.IsID(ref) {
 		id = ref
 	}
 	hosts, _, err := c.read(ctx, id)
+	if err == nil && !slices.ContainsFunc(hosts, func(h api.Host) bool { return h.Name == ref }) {
+		ref, err = c.catalog.CompleteID(ctx, "host", recordPrefix, ref)
+	}
 	hosts = slices.DeleteFunc(hosts, func(h api.Host) bool { return h.ID != ref && h.Name != ref })
 	switch {
 	case err != nil:

@@ -16,6 +16,8 @@ const pageSize = catalog.PageSize
 type Filter struct {
 	FamilyID, LedgerID string
 	State              api.ActionState
+	// MarksOf, if set, is the session whose mark each action is given.
+	MarksOf *catalog.Session
 }
 
 func (f Filter) matches(r *record) bool {
@@ -25,8 +27,21 @@ func (f Filter) matches(r *record) bool {
 
 // Get returns one action.
 func (l *Ledger) Get(ctx context.Context, project, id string) (api.Action, error) {
-	r, err := l.find(ctx, project, id)
+	r, err := l.lookUp(ctx, project, id)
 	return l.describeOne(ctx, r, err)
+}
+
+// lookUp is find for an operator, who may give only the beginning of an ID.
+func (l *Ledger) lookUp(ctx context.Context, project, ref string) (*record, error) {
+	id, err := l.completeID(ctx, project, ref)
+	if err != nil {
+		return nil, err
+	}
+	return l.find(ctx, project, id)
+}
+
+func (l *Ledger) completeID(ctx context.Context, project, ref string) (string, error) {
+	return l.cfg.Catalog.CompleteID(ctx, "action", idKey(project, ""), ref)
 }
 
 // List returns one page of a project's actions, oldest first. A page may be
@@ -57,7 +72,13 @@ func (l *Ledger) List(ctx context.Context, project string, f Filter, cursor stri
 			matching = append(matching, r)
 		}
 	}
-	page.Items, err = l.describe(ctx, matching...)
+	var m marks
+	if f.MarksOf != nil {
+		if m, err = l.presentMarks(ctx, f.MarksOf); err != nil {
+			return page, err
+		}
+	}
+	page.Items, err = l.describeTo(ctx, f.MarksOf, m, matching)
 	return page, err
 }
 

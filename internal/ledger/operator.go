@@ -11,65 +11,11 @@ import (
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 )
 
-// Resolve ends a doubt on an operator's word. Saying the same again changes
-// nothing, except that it may supply a response that was left out.
-func (l *Ledger) Resolve(ctx context.Context, project, id, by string, req api.ActionResolve) (api.Action, error) {
-	if err := req.Validate(); err != nil {
-		return api.Action{}, err
-	}
-	r, err := l.find(ctx, project, id)
-	if err != nil {
-		return api.Action{}, err
-	}
-	var keep []clientv3.Op
-	if req.Response != nil {
-		op, release, err := l.putAnswer(ctx, r, req.Response)
-		if err != nil {
-			return api.Action{}, err
-		}
-		defer release()
-		keep = append(keep, op)
-	}
-	r, err = l.update(ctx, r, func(r *record) ([]clientv3.Op, error) {
-		if err := r.checkResolve(req); err != nil {
-			return nil, err
-		}
-		now := time.Now().UTC()
-		r.State, r.FinishedAt = api.ActionVoid, now
-		r.Resolution = &api.Resolution{Happened: req.Happened, By: by, At: now, Reason: req.Reason}
-		if req.Happened {
-			r.State = api.ActionDone
-		}
-		if req.Response != nil {
-			r.Answered, r.Status = true, req.Response.Status
-		}
-		return keep, nil
-	})
-	return l.describeOne(ctx, r, err)
-}
-
-func (r *record) checkResolve(req api.ActionResolve) error {
-	repeated := r.Resolution != nil && r.Resolution.Happened == req.Happened && r.binds() == req.Happened
-	switch {
-	case repeated && (req.Response == nil || r.Answered):
-		return errNoChange
-	case repeated:
-		return nil
-	case r.State == api.ActionSending:
-		return api.Errorf(api.CodeWrongState, "action %s is still being sent: wait for its result, or until it is in doubt", r.ID)
-	case r.State != api.ActionInDoubt:
-		return api.Errorf(api.CodeWrongState, "action %s is %s, and only an action in doubt can be resolved", r.ID, r.State)
-	case !req.Happened && r.Sender != nil:
-		return api.Errorf(api.CodeWrongState, "host %s may still be sending action %s: wait for it, restart it, or declare it dead", r.Sender.Host, r.ID)
-	}
-	return nil
-}
-
 // Release frees the declared key of a finished action. For one that happened
 // and has no answer to replay, it also lets a guest that has been told so make
 // the same request anew.
 func (l *Ledger) Release(ctx context.Context, project, id, by string) (api.Action, error) {
-	r, err := l.find(ctx, project, id)
+	r, err := l.lookUp(ctx, project, id)
 	if err != nil {
 		return api.Action{}, err
 	}

@@ -21,7 +21,10 @@ type waiver struct {
 // Waive lifts the hold that missed actions have on a session, running or not,
 // and returns them. With All it passes over those whose outcome is unknown and
 // those already waived. A waived action still answers an identical request.
-func (l *Ledger) Waive(ctx context.Context, s *catalog.Session, by string, req api.WaiverCreate) ([]api.Action, error) {
+func (l *Ledger) Waive(ctx context.Context, s *catalog.Session, by string, req api.WaiverCreate) (_ []api.Action, err error) {
+	if req.ActionID, err = l.completeID(ctx, s.Project, req.ActionID); err != nil {
+		return nil, err
+	}
 	for {
 		actions, err := l.waive(ctx, s, "", api.Waiver{By: by}, req, func(api.Action) error { return nil })
 		if !errors.Is(err, errStale) {

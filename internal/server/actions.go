@@ -23,6 +23,9 @@ func (s *server) actionRoutes() {
 		if err != nil {
 			return api.Page[api.Action]{}, err
 		}
+		if in.Holding {
+			return s.Gateway.Holders(ctx, filter.MarksOf, in.Cursor)
+		}
 		return s.Ledger.List(ctx, who.Project, filter, in.Cursor)
 	})
 	route(s, "GET /v1/actions/{id}", access.Read, "Get an action", func(ctx context.Context, who caller, in *ActionRef) (api.Action, error) {
@@ -55,12 +58,15 @@ func (s *server) actionFilter(ctx context.Context, project string, given api.Act
 	filter := ledger.Filter{State: given.State, LedgerID: given.Ledger}
 	var v api.Validator
 	api.OneOf(&v, "state", given.State, api.ActionSending, api.ActionDone, api.ActionVoid, api.ActionInDoubt)
+	if given.Holding && (given.Session == "" || given.Ledger != "" || given.State != "") {
+		v.Addf("holding", "goes with session, and no other filter")
+	}
 	if given.Session != "" {
 		session, err := s.Catalog.Sessions.Get(ctx, project, given.Session)
 		if err != nil {
 			return filter, err
 		}
-		filter.FamilyID = session.FamilyID
+		filter.FamilyID, filter.MarksOf = session.FamilyID, session
 	}
 	// An ID is taken as it is, since a deleted ledger's actions remain.
 	if given.Ledger != "" && !api.IsID(given.Ledger) {

@@ -45,6 +45,13 @@ func (s *server) checkpointRoutes() {
 		return s.Sessions.Drift(ctx, who.Project, in.Ref)
 	})
 	route(s, "POST /v1/checkpoints/{ref}/undelete", access.Write, "Undelete a checkpoint", func(ctx context.Context, who caller, in *Object) (api.Checkpoint, error) {
-		return checkpoints.show(s.Sessions.UndeleteCheckpoint(ctx, who.Project, in.Ref))
+		c, err := s.Sessions.UndeleteCheckpoint(ctx, who.Project, in.Ref)
+		if !api.HasCode(err, api.CodeNotFound) || !api.IsIDPrefix(in.Ref) {
+			return checkpoints.show(c, err)
+		}
+		if c, err = s.Catalog.Checkpoints.Get(ctx, who.Project, in.Ref); err == nil {
+			c, err = s.Sessions.UndeleteCheckpoint(ctx, who.Project, c.ID)
+		}
+		return checkpoints.show(c, err)
 	})
 }

@@ -20,6 +20,8 @@ type collection[T any, P catalog.Record[T], View any] struct {
 	path  string
 	table *catalog.Table[T, P]
 	view  func(P) View
+	// complete, if set, adds to records that have been asked for what is kept elsewhere.
+	complete func(context.Context, ...P) error
 }
 
 func newCollection[T any, P catalog.Record[T], View any](s *server, path string, table *catalog.Table[T, P], view func(P) View) collection[T, P, View] {
@@ -35,6 +37,9 @@ func (c collection[T, P, View]) show(record P, err error) (view View, _ error) {
 
 func (c collection[T, P, View]) page(ctx context.Context, project, cursor string, keep func(P) bool) (api.Page[View], error) {
 	records, next, err := c.table.List(ctx, project, cursor)
+	if err == nil && c.complete != nil {
+		err = c.complete(ctx, records...)
+	}
 	page := api.Page[View]{Items: []View{}, NextCursor: next}
 	for _, record := range records {
 		if keep(record) {
@@ -68,10 +73,13 @@ func (c collection[T, P, View]) getOrWait(need access.Need, find func(ctx contex
 			return view, api.Errorf(api.CodeInvalid, "wait: %v", err)
 		}
 		record, err := find(ctx, who.Project, in.Ref)
-		if err != nil || wait == 0 || settled(record) {
-			return c.show(record, err)
+		if err == nil && wait != 0 && !settled(record) {
+			record, err = c.table.Wait(ctx, record.Metadata().Project, record.Metadata().ID, min(wait, maxWait), settled)
 		}
-		return c.show(c.table.Wait(ctx, record.Metadata().Project, record.Metadata().ID, min(wait, maxWait), settled))
+		if err == nil && c.complete != nil {
+			err = c.complete(ctx, record)
+		}
+		return c.show(record, err)
 	})
 }
 

@@ -73,7 +73,7 @@ type validated interface{ Validate() error }
 type (
 	// Object names an object.
 	Object struct {
-		Ref string `path:"ref" doc:"An ID or a name"`
+		Ref string `path:"ref" doc:"An ID, a name, or the beginning of an ID"`
 	}
 	// Paged selects a page.
 	Paged struct {

@@ -19,6 +19,7 @@ type sessionCreation[B any] struct {
 
 func (s *server) sessionRoutes() {
 	sessions := newCollection(s, "/v1/sessions", s.Catalog.Sessions, func(s *catalog.Session) api.Session { return s.Session })
+	sessions.complete = s.Gateway.AddHolds
 	creates(sessions, s.Sessions.CreateSession)
 	sessions.list(access.Read)
 	sessions.getOrWait(access.ReadSession, s.Catalog.Sessions.Get, func(s *catalog.Session) bool { return !s.State.Passing() })
@@ -38,7 +39,15 @@ func (s *server) sessionRoutes() {
 		})
 
 	route(s, "GET /v1/restores/{ref}", access.Read, "Get a rollback by its ID or request ID", func(ctx context.Context, who caller, in *Object) (api.Restore, error) {
-		return s.Sessions.FindRollback(ctx, who.Project, in.Ref)
+		restore, err := s.Sessions.FindRollback(ctx, who.Project, in.Ref)
+		if !api.HasCode(err, api.CodeNotFound) || !api.IsIDPrefix(in.Ref) {
+			return restore, err
+		}
+		id, err := s.Catalog.CompleteValueID(ctx, "restore", "restores/"+who.Project+"/", in.Ref)
+		if err != nil {
+			return restore, err
+		}
+		return s.Sessions.FindRollback(ctx, who.Project, id)
 	})
 
 	type egressList struct {
