@@ -16,12 +16,13 @@ import (
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/testhost/pattern"
 )
 
-// wantPeak checks the most memory that the pager has had. The race detector would multiply it.
+// wantPeak checks the most memory that the pager has allocated, which Go never unmaps.
+// The race detector would multiply it.
 func (r *rig) wantPeak(limitMiB int) {
 	r.t.Helper()
 	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", r.PID))
 	check(r.t, err)
-	_, peak, _ := strings.Cut(string(status), "VmHWM:")
+	_, peak, _ := strings.Cut(string(status), "VmData:")
 	var kib int
 	_, err = fmt.Sscan(peak, &kib)
 	check(r.t, err)
@@ -47,11 +48,12 @@ func TestWriteBackTakesBoundedMemory(t *testing.T) {
 		guests.Go(f.Sync)
 	}
 	check(t, guests.Wait())
-	r.wantPeak(176)
+	r.wantPeak(288)
 }
 
 func TestManyCommitsTakeBoundedMemory(t *testing.T) {
 	const size, volumes = 10 * mib, 32
+	t.Setenv("GOMAXPROCS", "2") // a commit has workers for each core
 	r, data := newRig(t), make([]byte, size)
 	layers := map[string]pager.Layer{}
 	for i := range volumes {
@@ -68,5 +70,5 @@ func TestManyCommitsTakeBoundedMemory(t *testing.T) {
 		})
 	}
 	check(t, captures.Wait())
-	r.wantPeak(320)
+	r.wantPeak(512)
 }

@@ -1,0 +1,38 @@
+//go:build long
+
+package suite
+
+import (
+	"os"
+	"slices"
+	"testing"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/pager"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/testhost"
+)
+
+func TestLongGuestThatFillsTheDataDirectoryStopsOnlyItself(t *testing.T) {
+	small, ctx := mountSmall(t, "2g"), t.Context()
+	t.Setenv("TMPDIR", small)
+	h := testhost.Start(t)
+	neighbour, greedy := newAgent(t, h), newAgent(t, h)
+	var stat unix.Statfs_t
+	check(t, unix.Statfs(small, &stat))
+	ballast := testhost.Must(os.CreateTemp(small, "ballast"))(t)
+	defer ballast.Close()
+	check(t, unix.Fallocate(int(ballast.Fd()), 0, 0, int64(stat.Bavail)*stat.Bsize-320*mib))
+
+	h.Sh(t, greedy.Session, `dd if=/dev/urandom of=/dev/shm/block bs=1M count=1 2>/dev/null
+		(while cat /dev/shm/block; do :; done >/endless) >/dev/null 2>&1 &`)
+	volumes := pager.NewClient(h.DataDir + "/pager")
+	testhost.Eventually(t, "the greedy guest waits", func() bool {
+		return slices.ContainsFunc(testhost.Must(volumes.List(ctx))(t), func(id string) bool { return volumes.Ready(ctx, id) != nil })
+	})
+
+	// This writes to the neighbour's disk, to the store and to etcd.
+	saved := neighbour.advance(0)
+	check(t, h.Client.Sessions.Purge(ctx, greedy.ID))
+	neighbour.wantRestores(saved)
+}
