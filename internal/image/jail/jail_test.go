@@ -15,6 +15,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -37,6 +38,7 @@ var attempts = map[string]func(outside) error{
 		}
 		return err
 	},
+	"change its root": func(outside) error { return unix.Chroot("/") },
 	"mount": func(outside) error {
 		return errors.Join(os.Mkdir(workDir+"/m", 0o700), unix.Mount("test", workDir+"/m", "tmpfs", 0, ""), unix.Unmount(workDir+"/m", unix.MNT_DETACH))
 	},
@@ -75,7 +77,7 @@ var probing = NewTask("jail-test-probe", func(input io.Reader, output io.Writer)
 	return errors.Join(err, exec.Command("true").Run(), os.WriteFile(workDir+"/made", nil, 0o600))
 })
 
-// waiting starts a program, says so, and waits with it for input that never comes.
+// waiting starts a program that echoes its input.
 var waiting = NewTask("jail-test-wait", func(input io.Reader, output io.Writer) error {
 	cmd := exec.Command("cat")
 	cmd.Stdin, cmd.Stdout = input, output
@@ -162,7 +164,7 @@ func TestTaskAndItsProgramsHaveFewPrivilegesAndEndWithTheContext(t *testing.T) {
 		status, statusErr := os.ReadFile(dir + "/status")
 		mounts, err := os.ReadFile(dir + "/mounts")
 		check(t, err, statusErr)
-		if !bytes.Contains(status, []byte("CapPrm:\t000000008820001b\n")) {
+		if !bytes.Contains(status, []byte("CapPrm:\t000000008824001b\n")) {
 			t.Errorf("it has other capabilities:\n%s", status)
 		}
 		for line := range strings.Lines(string(mounts)) {
@@ -182,4 +184,33 @@ func TestTaskAndItsProgramsHaveFewPrivilegesAndEndWithTheContext(t *testing.T) {
 	if left := processesWith(t, input); len(left) > 0 {
 		t.Errorf("%q still run", left)
 	}
+}
+
+func TestTaskEndsWithTheProcessThatRanIt(t *testing.T) {
+	const variable = "JAIL_TEST_VIEW"
+	if text := os.Getenv(variable); text != "" {
+		var view View
+		check(t, json.Unmarshal([]byte(text), &view), waiting.Run(t.Context(), view, os.Stdin, os.Stdout))
+		return
+	}
+	view, _ := newView(t, "cat")
+	text, err := json.Marshal(view)
+	check(t, err)
+	input, feed := pipe(t)
+	echo, output := pipe(t)
+	parent := exec.Command("/proc/self/exe", "-test.run", t.Name())
+	parent.Env, parent.Stdin, parent.Stdout = append(os.Environ(), variable+"="+string(text)), input, output
+	check(t, parent.Start(), output.Close())
+	_, err = feed.WriteString("running\n")
+	check(t, err)
+	lines := bufio.NewReader(echo)
+	if line, err := lines.ReadString('\n'); line != "running\n" {
+		t.Errorf("the task said %q, %v", line, err)
+	}
+	check(t, parent.Process.Kill())
+	_ = parent.Wait() // it was killed
+	// The pipe ends once the task and its program have.
+	check(t, echo.SetReadDeadline(time.Now().Add(2*time.Minute)))
+	_, err = io.Copy(io.Discard, lines)
+	check(t, err)
 }

@@ -13,10 +13,11 @@ import (
 // count the files that it writes to a tmpfs.
 const maxMemory = 1 << 30
 
-// capabilities make any file that an image can hold. The last builds the jail, and then
-// sets and reads trusted.* and security.* attributes. The system call filter denies its other uses.
+// capabilities make any file that an image can hold. The last two build the jail, and the last also
+// sets and reads trusted.* and security.* attributes. The system call filter denies their other uses.
 var capabilities = []uintptr{
-	unix.CAP_CHOWN, unix.CAP_DAC_OVERRIDE, unix.CAP_FOWNER, unix.CAP_FSETID, unix.CAP_MKNOD, unix.CAP_SETFCAP, unix.CAP_SYS_ADMIN,
+	unix.CAP_CHOWN, unix.CAP_DAC_OVERRIDE, unix.CAP_FOWNER, unix.CAP_FSETID, unix.CAP_MKNOD, unix.CAP_SETFCAP,
+	unix.CAP_SYS_CHROOT, unix.CAP_SYS_ADMIN,
 }
 
 // limitCapabilities limits the programs that the calling thread starts.

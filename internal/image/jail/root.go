@@ -111,16 +111,11 @@ func mount(source, target, kind string, flags uintptr) error {
 	return os.NewSyscallError("mount "+target, unix.Mount(source, target, kind, flags, ""))
 }
 
-// changeRoot stacks the old root on the new one, and then takes it away.
+// changeRoot does without pivot_root, which Docker denies to a container that is not privileged.
+// Leaving a chroot takes a second one, or a mount, and the system call filter allows neither.
 func (p plan) changeRoot() error {
-	if err := os.Chdir(p.Root); err != nil {
-		return err
-	}
-	if err := unix.PivotRoot(".", "."); err != nil {
-		return os.NewSyscallError("pivot_root", err)
-	}
-	if err := unix.Unmount(".", unix.MNT_DETACH); err != nil {
-		return os.NewSyscallError("unmount the host's root", err)
+	if err := unix.Chroot(p.Root); err != nil {
+		return os.NewSyscallError("chroot", err)
 	}
 	return os.Chdir("/")
 }
