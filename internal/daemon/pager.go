@@ -3,6 +3,7 @@ package daemon
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -16,11 +17,11 @@ import (
 
 const pagerStartTimeout = 2 * time.Minute
 
-// startPager runs this program again as the pager, unless one is running. It
-// has a session of its own, so that it outlives this process.
+// startPager runs this program again as the pager, unless one is answering.
+// It has a session of its own, so that it outlives this process.
 func startPager(ctx context.Context, config Config, client *pager.Client) error {
-	if client.Ping(ctx) == nil {
-		return nil
+	if err := checkPager(ctx, client, func(bool) {}); !errors.Is(err, pager.ErrNotRunning) {
+		return err
 	}
 	self, err := os.Executable()
 	if err != nil {

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
+	"sync"
 	"time"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
@@ -20,6 +22,8 @@ import (
 // snapshot, on this host or another. The caller holds the lock. On failure the
 // record says why.
 func (m *Manager) activate(ctx context.Context, s *catalog.Session) error {
+	ctx, done := m.starts.begin(ctx, s.ID)
+	defer done()
 	return m.recordStart(ctx, s, m.placeAndRestore(ctx, s))
 }
 
@@ -28,10 +32,14 @@ func (m *Manager) recordStart(ctx context.Context, s *catalog.Session, err error
 	if err == nil || m.ctx.Err() != nil || s.HostID != m.HostID {
 		return err // the next hostd finds it starting, or else its new host has recorded why
 	}
+	interrupted := errors.Is(context.Cause(ctx), errInterrupted)
+	if interrupted {
+		err = errInterrupted
+	}
 	err = fmt.Errorf("session %q could not start: %w", s.Name, err)
 	return errors.Join(err, m.update(ctx, s, func(s *catalog.Session) {
 		s.State, s.Error = restingState(s), api.ToProblem(err)
-		if !s.Started {
+		if !s.Started && !interrupted {
 			s.State, s.DeletedAt = api.SessionFailed, time.Now().UTC()
 		}
 	}))
@@ -144,20 +152,31 @@ func (m *Manager) wakeWorkload(ctx context.Context, e *execution, s *catalog.Ses
 	return e.run(ctx, "on_restore", e.command(hook, placeholders))
 }
 
-// serve opens the gateway, takes commands, and watches for idleness and for a crash.
+// serve opens the gateway, takes commands, and watches for idleness, trouble and a crash.
 func (m *Manager) serve(e *execution, s *catalog.Session) {
-	e.project, e.epoch = s.Project, s.Epoch
+	project, id, templateID := s.Project, s.ID, s.TemplateID
+	e.project, e.epoch = project, s.Epoch
+	e.troubles.shown = s.Troubles
+	e.troubles.found = slices.DeleteFunc(slices.Clone(s.Troubles), func(t api.Trouble) bool { return t.Code == api.TroublePagerHung })
+	e.template = sync.OnceValue(func() string {
+		if t, err := m.Catalog.FindTemplate(e.ctx, project, templateID); err == nil {
+			return t.Name
+		}
+		return templateID // it may have been deleted
+	})
 	e.port.Open()
 	m.mu.Lock()
 	m.executions[s.ID] = e
 	m.mu.Unlock()
 	m.configure(s)
-	project, id := s.Project, s.ID
+	m.background(func() { m.watch(e, id) })
 	m.background(func() {
 		m.checkPager(e) // it may have been replaced since the launch
 		if m.watchIdle(e, project, id); errors.Is(context.Cause(e.ctx), vmm.ErrExited) {
 			// Taking the lock records the crash. If that fails, the next to take it will.
-			m.report("record a crash", id, m.locked(m.ctx, project, id, nothing))
+			if err := m.locked(m.ctx, project, id, nothing); !api.HasCode(err, api.CodeNotFound) {
+				m.report("record a crash", id, err)
+			}
 		}
 	})
 }

@@ -5,6 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
@@ -23,11 +26,6 @@ func (m *Manager) Adopt(ctx context.Context) error {
 	if err := m.failBuilds(ctx); err != nil {
 		return err
 	}
-	unpin, err := m.Catalog.Pin(ctx, m.HostID)
-	if err != nil {
-		return err
-	}
-	defer unpin()
 	keep, exist := map[string]bool{}, map[string]bool{}
 	var mine []*catalog.Session
 	for s, err := range m.Catalog.Sessions.All(ctx, "") {
@@ -39,7 +37,7 @@ func (m *Manager) Adopt(ctx context.Context) error {
 		}
 		mine = append(mine, s)
 		switch {
-		case s.State == api.SessionRunning, s.State == api.SessionSuspending:
+		case hasVM(s):
 			keep[s.ExecutionID] = true
 			if err := m.adopt(ctx, s); err != nil {
 				return fmt.Errorf("adopt session %q: %w", s.Name, err)
@@ -129,28 +127,42 @@ func (m *Manager) adopt(ctx context.Context, s *catalog.Session) error {
 }
 
 // SuspendAll suspends this host's sessions and leaves their desired state, so
-// the next command wakes each one. It returns how many it suspended.
+// the next command wakes each one. One that cannot be captured crashes, and
+// keeps its disk. It returns how many it suspended.
 func (m *Manager) SuspendAll(ctx context.Context) (count int, failures error) {
+	var (
+		group errgroup.Group
+		mu    sync.Mutex
+	)
+	group.SetLimit(movedAtOnce)
 	for s, err := range m.Catalog.Sessions.All(ctx, "") {
 		if err != nil {
-			return count, err
+			group.Go(func() error { return err })
+			break
 		}
 		if s.HostID != m.HostID || !s.Hosted() {
 			continue
 		}
-		failures = errors.Join(failures, m.locked(ctx, s.Project, s.ID, func(ctx context.Context, s *catalog.Session) error {
-			if m.finishStart(ctx, s) != nil || s.HostID != m.HostID {
-				return nil //nolint:nilerr // it has no VM here, and its record says why
-			}
-			if m.running(s.ID) == nil {
-				return m.salvage(ctx, s)
-			}
-			err := m.suspend(ctx, s, api.SessionSuspended, s.DesiredState)
-			if err == nil {
+		group.Go(func() error {
+			suspended := false
+			err := m.lockedFirst(ctx, s.Project, s.ID, func(ctx context.Context, s *catalog.Session) error {
+				if m.finishStart(ctx, s) != nil || s.HostID != m.HostID {
+					return nil //nolint:nilerr // it has no VM here, and its record says why
+				}
+				running := m.running(s.ID) != nil
+				err := m.putToRest(ctx, s)
+				suspended = running && s.State == api.SessionSuspended
+				return err
+			})
+			mu.Lock()
+			defer mu.Unlock()
+			if suspended {
 				count++
 			}
-			return err
-		}))
+			failures = errors.Join(failures, err)
+			return nil
+		})
 	}
-	return count, failures
+	err := group.Wait()
+	return count, errors.Join(failures, err)
 }

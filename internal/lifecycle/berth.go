@@ -40,7 +40,7 @@ func (m *Manager) furnish(ctx context.Context, b *berth) (err error) {
 // vacate removes what there is of a berth whose guest never ran.
 func (m *Manager) vacate(b *berth) {
 	if b.machine != nil {
-		m.report("remove a VM's files", b.id, b.machine.Remove(m.ctx))
+		m.remove(b.id, b.machine)
 	}
 	if b.namespace != nil {
 		b.namespace.Close()

@@ -19,7 +19,7 @@ type captured struct {
 	pause                     time.Duration
 }
 
-// store is step 4. The caller takes step 5, and commits the record.
+// store is step 4. The caller takes step 5, and commits the record, and holds a pin for both.
 func (m *Manager) store(ctx context.Context, h *hold) (captured, error) {
 	stored, err := h.e.machine.Commit(ctx, h.sealed)
 	if err == nil {
@@ -33,19 +33,19 @@ func (m *Manager) store(ctx context.Context, h *hold) (captured, error) {
 	return captured{snapshot, h.marks, stored.ChangedBytes, stored.StoredBytes, h.pause}, err
 }
 
-// capture returns a session's present state, and leaves it running if it was.
-func (m *Manager) capture(ctx context.Context, s *catalog.Session) (captured, error) {
+// capture calls commit with a session's present state, and leaves it running if it was.
+func (m *Manager) capture(ctx context.Context, s *catalog.Session, commit func(captured) error) error {
 	e := m.running(s.ID)
 	if e == nil {
-		return m.captureResting(ctx, s)
+		return m.captureResting(ctx, s, commit)
 	}
 	h, err := m.hold(e)
 	if err != nil {
-		return captured{}, err
+		return err
 	}
 	m.release(h)
 	h.stages.Done("thaw")
-	return m.store(ctx, h)
+	return m.storeAndCommit(ctx, h, commit)
 }
 
 // captureLast captures a session that is about to stop, and calls commit with
@@ -54,33 +54,38 @@ func (m *Manager) capture(ctx context.Context, s *catalog.Session) (captured, er
 func (m *Manager) captureLast(ctx context.Context, s *catalog.Session, commit func(captured) error) error {
 	e := m.running(s.ID)
 	if e == nil {
-		c, err := m.captureResting(ctx, s)
-		if err != nil {
-			return err
-		}
-		return commit(c)
+		return m.captureResting(ctx, s, commit)
 	}
 	h, err := m.hold(e)
 	if err != nil {
 		return err
 	}
 	h.hangUp()
-	c, err := m.store(ctx, h)
-	if err == nil {
-		err = commit(c)
-	}
-	if err != nil {
+	if err = m.storeAndCommit(ctx, h, commit); err != nil {
 		m.release(h)
 	}
 	return err
 }
 
-func (m *Manager) captureResting(ctx context.Context, s *catalog.Session) (captured, error) {
+func (m *Manager) storeAndCommit(ctx context.Context, h *hold, commit func(captured) error) error {
+	return m.pinned(ctx, func() error {
+		c, err := m.store(ctx, h)
+		if err != nil {
+			return err
+		}
+		return commit(c)
+	})
+}
+
+func (m *Manager) captureResting(ctx context.Context, s *catalog.Session, commit func(captured) error) error {
 	if err := m.settle(ctx, s); err != nil {
-		return captured{}, err
+		return err
 	}
 	marks, err := m.Ledger.Marks(ctx, s)
-	return captured{snapshot: s.Snapshot, marks: marks}, err
+	if err != nil {
+		return err
+	}
+	return m.pinned(ctx, func() error { return commit(captured{snapshot: s.Snapshot, marks: marks}) })
 }
 
 // settle finishes what a crash, a fork or a rollback has left pending in the

@@ -28,15 +28,14 @@ func (m *Manager) CreateCheckpoint(ctx context.Context, project string, create a
 		if err := m.Catalog.Checkpoints.CheckName(ctx, project, meta.Name); err != nil {
 			return err
 		}
-		state, err := m.capture(ctx, s)
-		if err != nil {
-			return fmt.Errorf("session %q could not be captured: %w", s.Name, err)
-		}
-		record := newCheckpoint(meta, s, state)
-		record.Unnamed = create.Name == "" && create.NamePrefix == ""
-		record.Triggers, record.DeletionProtection, record.Care = create.Triggers, create.DeletionProtection, create.Care
-		if c, err = m.Catalog.CreateCheckpoint(ctx, record, s, request); err != nil {
+		if err := m.capture(ctx, s, func(state captured) (err error) {
+			record := newCheckpoint(meta, s, state)
+			record.Unnamed = create.Name == "" && create.NamePrefix == ""
+			record.Triggers, record.DeletionProtection, record.Care = create.Triggers, create.DeletionProtection, create.Care
+			c, err = m.Catalog.CreateCheckpoint(ctx, record, s, request)
 			return err
+		}); err != nil {
+			return fmt.Errorf("session %q could not be captured: %w", s.Name, err)
 		}
 		failpoint.Hit(ctx, PointCaptureRecorded)
 		m.report("note a session's latest checkpoint", s.ID, m.update(ctx, s, func(s *catalog.Session) { s.ParentID = c.ID }))

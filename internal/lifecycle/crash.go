@@ -16,7 +16,7 @@ import (
 // with marks from after it would let the guest repeat what it has done.
 func (m *Manager) reconcile(ctx context.Context, s *catalog.Session) error {
 	e := m.running(s.ID)
-	switch recorded := s.State == api.SessionRunning || s.State == api.SessionSuspending; {
+	switch recorded := hasVM(s); {
 	case m.ctx.Err() != nil:
 		return errClosing
 	case e == nil && recorded:
@@ -36,21 +36,6 @@ func (m *Manager) reconcile(ctx context.Context, s *catalog.Session) error {
 		return m.update(ctx, s, func(s *catalog.Session) { s.State = api.SessionRunning })
 	}
 	return nil
-}
-
-var errPagerDied = fmt.Errorf("%w: the pager that held its memory died", vmm.ErrExited)
-
-// PagerReplaced ends the VMs that an earlier pager served, as crashes.
-func (m *Manager) PagerReplaced() {
-	for _, e := range m.allRunning() {
-		m.checkPager(e)
-	}
-}
-
-func (m *Manager) checkPager(e *execution) {
-	if alive, err := e.machine.Alive(e.ctx); err == nil && !alive {
-		e.end(errPagerDied)
-	}
 }
 
 func (m *Manager) recordCrash(ctx context.Context, s *catalog.Session, machine *vmm.Machine, why error) error {
@@ -77,6 +62,11 @@ func (m *Manager) salvage(ctx context.Context, s *catalog.Session) error {
 	if err != nil {
 		return err
 	}
+	unpin, err := m.Catalog.Pin(ctx, m.HostID)
+	if err != nil {
+		return err
+	}
+	defer unpin()
 	disk, err := machine.Salvage(ctx, s.Snapshot.Disk)
 	if err != nil {
 		return fmt.Errorf("store the disk that it crashed with: %w", err)
@@ -90,14 +80,14 @@ func (m *Manager) salvage(ctx context.Context, s *catalog.Session) error {
 		return err
 	}
 	failpoint.Hit(ctx, PointSalvageRecorded)
-	return machine.Remove(ctx)
+	m.remove(s.ExecutionID, machine)
+	return nil
 }
 
 // discard removes whatever is left of an execution that this process does not run.
 func (m *Manager) discard(executionID string) {
 	machine, err := m.Machines.Find(executionID)
-	if err == nil {
-		err = machine.Remove(m.ctx)
+	if m.report("remove a VM's files", executionID, err); err == nil {
+		m.remove(executionID, machine)
 	}
-	m.report("remove a VM's files", executionID, err)
 }

@@ -3,13 +3,11 @@ package lifecycle
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"strings"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
-	"github.com/cairn-runtime/terraform-provider-cairn/internal/failpoint"
 )
 
 // remainsPrefix marks, as PROJECT/ID, each session whose deletion has begun and
@@ -18,10 +16,8 @@ const remainsPrefix = "deleted-sessions/"
 
 // DeleteSession ends a session and removes its record.
 func (m *Manager) DeleteSession(ctx context.Context, project, ref string, purge bool) error {
-	return m.locked(ctx, project, ref, func(ctx context.Context, s *catalog.Session) error {
-		if err := m.end(ctx, s, purge, "was deleted", func() error { return m.deleteRecord(ctx, s) }); err != nil {
-			return err
-		}
+	how := ending{purge: purge, due: func(*catalog.Session) bool { return true }, why: "was deleted", record: m.deleteRecord}
+	return m.end(ctx, project, ref, how, func(ctx context.Context, s *catalog.Session) error {
 		m.removeLogs(s.ID)
 		m.report("remove a session's remains", s.ID, m.removeRemains(ctx, project, s.ID))
 		return nil
@@ -42,33 +38,6 @@ func (m *Manager) deleteRecord(ctx context.Context, s *catalog.Session) error {
 		}
 		return nil
 	})
-}
-
-// end stops a session for good, once record has noted that. Unless it is
-// purged, its last state first goes to the trash, under the session's name.
-func (m *Manager) end(ctx context.Context, s *catalog.Session, purge bool, why string, record func() error) error {
-	unsalvaged := s.Unsalvaged
-	if purge || s.OnDestroy == api.OnDestroyPurge || !s.Alive() {
-		if err := record(); err != nil {
-			return err
-		}
-	} else if err := m.captureLast(ctx, s, func(c captured) error {
-		if _, err := m.trashCapture(ctx, s, c, s.Name); err != nil {
-			return err
-		}
-		failpoint.Hit(ctx, PointDeleteSaved)
-		return record()
-	}); err != nil {
-		return fmt.Errorf("session %q could not be saved to the trash, so it was kept (purging it skips that): %w", s.Name, err)
-	}
-	failpoint.Hit(ctx, PointDeleteRecorded)
-	m.retire(s, why)
-	m.cancelExpiry(s.ID)
-	if unsalvaged {
-		m.discard(s.ExecutionID)
-	}
-	m.report("forget a session's marks", s.ID, m.Ledger.Forget(ctx, s))
-	return nil
 }
 
 func (m *Manager) removeRemains(ctx context.Context, project, id string) error {

@@ -11,12 +11,12 @@ import (
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
 )
 
-// movedAtOnce bounds the guests that a drain holds paused.
+// movedAtOnce bounds the guests that a drain or a shutdown holds paused.
 const movedAtOnce = 4
 
 // Drain stops this host from starting VMs, and moves its sessions to others. A
 // running one is suspended here and resumed there. One that no host can take
-// runs on, and the result says why.
+// runs on, and the result says why. One that cannot be captured arrives as crashed.
 func (m *Manager) Drain(ctx context.Context) (result api.Evacuation, err error) {
 	others, err := m.otherActiveHosts(ctx)
 	if err != nil {
@@ -42,7 +42,7 @@ func (m *Manager) Drain(ctx context.Context) (result api.Evacuation, err error) 
 	for i := range result.Sessions {
 		move := &result.Sessions[i]
 		moving.Go(func() error {
-			err := m.locked(ctx, move.Project, move.SessionID, func(ctx context.Context, s *catalog.Session) error {
+			err := m.lockedFirst(ctx, move.Project, move.SessionID, func(ctx context.Context, s *catalog.Session) error {
 				defer func() { *move = describeMove(s) }()
 				return m.moveAway(ctx, s, others[i%len(others)].ID)
 			})
@@ -57,27 +57,26 @@ func (m *Manager) Drain(ctx context.Context) (result api.Evacuation, err error) 
 
 // moveAway gives a session that is at rest to keeper, and places any other.
 func (m *Manager) moveAway(ctx context.Context, s *catalog.Session, keeper string) error {
-	if m.running(s.ID) != nil {
+	running := m.running(s.ID) != nil
+	if running {
 		if _, err := m.place(ctx, Inquiry{fmt.Sprintf("session %q", s.Name), s.Snapshot}, never); err != nil {
 			return err
 		}
-		if err := m.suspend(ctx, s, api.SessionSuspended, s.DesiredState); err != nil {
-			return err
-		}
-		err := m.activate(ctx, s)
-		// An offer reserves nothing, so another session may have taken the room.
-		if api.HasCode(err, api.CodeNoCapacity) && m.take(ctx, s) == nil {
-			err = errors.Join(err, m.recordStart(ctx, s, m.restore(ctx, s)))
-		}
-		return err
-	}
-	if s.State == api.SessionStarting {
+	} else if s.State == api.SessionStarting {
 		return m.activate(ctx, s)
 	}
-	if err := m.salvage(ctx, s); err != nil {
+	if err := m.putToRest(ctx, s); err != nil {
 		return err
 	}
-	return m.update(ctx, s, func(s *catalog.Session) { s.HostID = keeper })
+	if !running || s.State == api.SessionCrashed {
+		return m.update(ctx, s, func(s *catalog.Session) { s.HostID = keeper })
+	}
+	err := m.activate(ctx, s)
+	// An offer reserves nothing, so another session may have taken the room.
+	if api.HasCode(err, api.CodeNoCapacity) && m.take(ctx, s) == nil {
+		err = errors.Join(err, m.recordStart(ctx, s, m.restore(ctx, s)))
+	}
+	return err
 }
 
 func describeMove(s *catalog.Session) api.Move {

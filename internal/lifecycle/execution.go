@@ -9,6 +9,7 @@ import (
 	"maps"
 	"math"
 	"path"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -52,6 +53,15 @@ type execution struct {
 	thawed *semaphore.Weighted
 	// learned is the working set that this execution showed, for its snapshots to inherit.
 	learned atomic.Pointer[store.Image]
+
+	// template returns the name of the one that its agent came from. It is set once it serves.
+	template func() string
+	// held is true during a hold, and holds counts them.
+	held  atomic.Bool
+	holds atomic.Int64
+	// silences counts the watcher's latest looks that the guest has not answered.
+	silences atomic.Int64
+	troubles troubles
 
 	activity     activity
 	idleTimeout  atomic.Int64
@@ -98,7 +108,12 @@ func (m *Manager) launch(ctx context.Context, l launch) (*execution, error) {
 		m.vacate(l.berth)
 		return nil, context.Cause(ctx)
 	}
-	defer slots.Release(1)
+	release := sync.OnceFunc(func() { slots.Release(1) })
+	defer release()
+	if l.snapshot.Live() {
+		// A guest that stalls its handshake must not keep its neighbours from starting.
+		defer time.AfterFunc(vmm.HangTimeout/2, release).Stop()
+	}
 	l.stages.Done("queue")
 	limit := startTimeout + l.formatTime
 	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("%s passed", limit))
@@ -190,7 +205,7 @@ func guestFailed(err error) error {
 // disconnect ends the VMM and its network. Calls under way fail with cause.
 func (e *execution) disconnect(cause error) {
 	e.end(cause)
-	e.machine.Kill()
+	e.machine.Halt()
 	if e.port != nil {
 		e.port.Close()
 	}
@@ -201,7 +216,7 @@ func (e *execution) disconnect(cause error) {
 // stop ends an execution and discards all that it had not stored.
 func (m *Manager) stop(e *execution, cause error) {
 	e.disconnect(cause)
-	m.report("remove a VM's files", e.id, e.machine.Remove(m.ctx))
+	m.remove(e.id, e.machine)
 }
 
 // command is argv in the workload's environment, with extra variables over it.

@@ -28,7 +28,7 @@ func (m *Manager) cancelExpiry(id string) {
 
 func (m *Manager) expireIn(wait time.Duration, project, id string) {
 	earlier, ok := m.expiries.Swap(id, time.AfterFunc(wait, func() {
-		err := m.locked(m.ctx, project, id, m.expire)
+		err := m.expire(project, id)
 		if err != nil && m.ctx.Err() == nil && !isAway(err) && !api.HasCode(err, api.CodeNotFound) {
 			m.report("expire a session", id, err)
 			m.expireIn(expiryRetry, project, id)
@@ -41,15 +41,19 @@ func (m *Manager) expireIn(wait time.Duration, project, id string) {
 
 // expire ends a session whose time is up, as deleting it would, but keeps its
 // record, so that Terraform does not make it again.
-func (m *Manager) expire(ctx context.Context, s *catalog.Session) error {
-	if s.TTL == "" || !s.Alive() || time.Since(s.CreatedAt) < s.TTL.Value() {
-		m.scheduleExpiry(s)
-		return nil
-	}
-	return m.end(ctx, s, false, "expired", func() error {
+func (m *Manager) expire(project, id string) error {
+	how := ending{why: "expired", due: hasExpired, record: func(ctx context.Context, s *catalog.Session) error {
 		return m.update(ctx, s, func(s *catalog.Session) {
 			s.State, s.Epoch, s.Error = api.SessionExpired, s.Epoch+1, nil
 			s.Snapshot, s.Marks, s.Rewind, s.Unsalvaged = catalog.Snapshot{}, nil, false, false
 		})
+	}}
+	return m.end(m.ctx, project, id, how, func(_ context.Context, s *catalog.Session) error {
+		m.scheduleExpiry(s) // its ttl may have been raised
+		return nil
 	})
+}
+
+func hasExpired(s *catalog.Session) bool {
+	return s.TTL != "" && s.Alive() && time.Since(s.CreatedAt) >= s.TTL.Value()
 }

@@ -1,7 +1,9 @@
 package lifecycle
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -37,20 +39,40 @@ type hold struct {
 // hold takes a capture's first two steps. If it fails, the execution runs on.
 // A step that has begun is not interrupted, so it takes no context.
 func (m *Manager) hold(e *execution) (*hold, error) {
-	waiting, cancel := context.WithTimeout(e.ctx, agentTimeout)
-	defer cancel()
-	if err := e.thawed.Acquire(waiting, wholly); err != nil {
-		return nil, api.Errorf(api.CodeGuestFailed, "the guest's agent is not answering")
+	if err := e.patiently(e.ctx, errGuestHung, func(ctx context.Context) error { return e.thawed.Acquire(ctx, wholly) }); err != nil {
+		return nil, err
 	}
+	e.held.Store(true)
+	e.holds.Add(1)
 	h := &hold{e: e, stages: metrics.Begin("capture"), capture: guest.Capture{ID: api.NewID("cap")}}
 	if err := h.take(); err != nil {
 		h.hangUp()
-		m.release(h)
+		if errors.Is(err, errGuestHung) || errors.Is(err, vmm.ErrHung) {
+			m.releaseLater(h)
+		} else {
+			m.release(h)
+		}
 		return nil, err
 	}
 	h.stages.Done("seal")
 	failpoint.Hit(e.ctx, PointCaptureSealed)
 	return h, nil
+}
+
+// patiently makes a call that the guest or its VMM should answer at once. If
+// they do not, it fails with hung. Any failure is a vmFault.
+func (e *execution) patiently(ctx context.Context, hung error, call func(context.Context) error) error {
+	limit := vmm.HangTimeout
+	// Two of the watcher's looks have already taken that long.
+	if e.silences.Load() >= 2 {
+		limit /= 12
+	}
+	ctx, cancel := e.machine.Patient(ctx, limit, hung)
+	defer cancel()
+	if err := call(ctx); err != nil {
+		return vmFault{cmp.Or(context.Cause(ctx), err)}
+	}
+	return nil
 }
 
 func (h *hold) take() error {
@@ -67,22 +89,22 @@ func (h *hold) take() error {
 	}
 	h.stages.Done("settle")
 	h.since = time.Now()
-	freezing, cancel := context.WithTimeout(ctx, agentTimeout)
-	defer cancel()
-	if err := h.agent.Freeze(freezing, h.capture); err != nil {
+	if err := e.patiently(ctx, errGuestHung, func(ctx context.Context) error { return h.agent.Freeze(ctx, h.capture) }); err != nil {
 		return fmt.Errorf("freeze the workload: %w", err)
 	}
 	h.stages.Done("freeze")
 	failpoint.Hit(ctx, PointCaptureFrozen)
 	// 2. Pause, and seal the device state, the changed memory and the disk.
-	if err := h.control.Pause(ctx); err != nil {
+	if err := e.patiently(ctx, vmm.ErrHung, h.control.Pause); err != nil {
 		return err
 	}
 	failpoint.Hit(ctx, PointCapturePaused)
 	var group errgroup.Group
 	group.Go(func() (err error) {
-		h.sealed, err = e.machine.Seal(ctx, h.control)
-		return err
+		if h.sealed, err = e.machine.Seal(ctx, h.control); err != nil {
+			return vmFault{err}
+		}
+		return nil
 	})
 	// The marks are read during the pause because an answer that arrives after
 	// it is not in this snapshot's memory.
@@ -96,23 +118,28 @@ func (h *hold) take() error {
 }
 
 // prepare does all that it can while the workload still runs.
-func (h *hold) prepare(ctx context.Context) (err error) {
-	machine := h.e.machine
-	if err := machine.Ready(ctx); err != nil {
+func (h *hold) prepare(ctx context.Context) error {
+	e := h.e
+	if err := e.machine.Ready(ctx); err != nil {
 		return err
 	}
-	dialling, cancel := context.WithTimeout(ctx, agentTimeout)
-	defer cancel()
-	if h.agent, err = h.e.agent.Dial(dialling); err != nil {
+	if err := e.patiently(ctx, errGuestHung, func(ctx context.Context) (err error) {
+		h.agent, err = e.agent.Dial(ctx)
+		return err
+	}); err != nil {
 		return fmt.Errorf("freeze the workload: %w", err)
 	}
-	if h.control, err = machine.Dial(ctx); err != nil {
+	if err := e.patiently(ctx, vmm.ErrHung, func(ctx context.Context) error {
+		control, err := e.machine.Dial(ctx)
+		if err != nil {
+			return err
+		}
+		h.control = control
+		return control.Prepare(ctx)
+	}); err != nil {
 		return err
 	}
-	if err := h.control.Prepare(ctx); err != nil {
-		return err
-	}
-	return machine.Flush()
+	return vmm.Await(ctx, e.machine.Flush)
 }
 
 func (h *hold) hangUp() {
@@ -123,56 +150,4 @@ func (h *hold) hangUp() {
 		h.agent.Close()
 	}
 	h.control, h.agent = nil, nil
-}
-
-// release is step 3: resume and thaw. If the guest does not answer at once, it
-// goes on trying, and until then no command starts and no capture begins.
-func (m *Manager) release(h *hold) {
-	e := h.e
-	attempt := func(h *hold) bool {
-		defer h.hangUp()
-		// This runs even as the manager closes, so as not to leave a guest frozen.
-		ctx, cancel := e.machine.WhileAlive(context.Background())
-		defer cancel()
-		err := h.thaw(ctx)
-		h.pause = time.Since(h.since)
-		m.report("thaw a guest", e.id, err)
-		return err == nil
-	}
-	if attempt(h) {
-		e.thawed.Release(wholly)
-		return
-	}
-	again := &hold{e: e, capture: h.capture}
-	m.background(func() {
-		// It fails only when the execution has ended.
-		if vmm.Poll(e.ctx, func() (bool, error) { return attempt(again), nil }) == nil {
-			e.thawed.Release(wholly)
-		}
-	})
-}
-
-func (h *hold) thaw(ctx context.Context) (err error) {
-	ctx, cancel := context.WithTimeout(ctx, agentTimeout)
-	defer cancel()
-	if h.control == nil {
-		if h.control, err = h.e.machine.Dial(ctx); err != nil {
-			return err
-		}
-	}
-	if err := h.control.Resume(ctx); err != nil {
-		return err
-	}
-	if h.agent == nil {
-		if h.agent, err = h.e.agent.Dial(ctx); err != nil {
-			return err
-		}
-	}
-	if err := h.agent.Thaw(ctx, h.capture); err != nil {
-		return err
-	}
-	if h.e.port != nil {
-		h.e.port.Thaw()
-	}
-	return nil
 }

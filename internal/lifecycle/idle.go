@@ -8,6 +8,7 @@ import (
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/vmm"
 )
 
 // busyShare is how much of one processor counts as work. A server that only
@@ -99,10 +100,15 @@ func (m *Manager) pauseIdle(ctx context.Context, s *catalog.Session, e *executio
 	if m.running(s.ID) != e || s.IdleTimeout == "" || !e.activity.idleFor(s.IdleTimeout.Value(), true) {
 		return nil
 	}
-	if err := m.suspend(ctx, s, api.SessionIdle, api.DesiredActive); !errors.Is(err, errStirred) {
-		return err
+	err := m.suspend(ctx, s, api.SessionIdle, api.DesiredActive)
+	if isVMFault(err) {
+		// Each try writes to etcd and to the log, and a guest can fail them all.
+		e.activity.note(time.Now().Add(vmm.HangTimeout))
 	}
-	return nil
+	if errors.Is(err, errStirred) {
+		return nil
+	}
+	return err
 }
 
 // configure applies a session's time limits.

@@ -3,7 +3,9 @@ package lifecycle_test
 import (
 	"net/http"
 	"net/http/httptest"
+	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -60,7 +62,9 @@ func TestIdleSessionHoldsNoProcessAndManyCommandsWakeItOnce(t *testing.T) {
 // Each kind of work outlasts several time-outs. A pause would end the execution.
 func TestSilentWorkIsNotTakenForIdle(t *testing.T) {
 	h := testhost.Shared(t)
+	var asked atomic.Bool
 	slow := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {
+		asked.Store(true)
 		time.Sleep(4 * time.Second)
 	}))
 	defer slow.Close()
@@ -71,12 +75,15 @@ func TestSilentWorkIsNotTakenForIdle(t *testing.T) {
 		"a detached command that sleeps":  {Command: []string{"sh", "-c", "sleep 4; echo done > /dev/shm/result"}, Detach: true},
 		"a background process that works": {Command: []string{"sh", "-c", "(timeout 4 sh -c 'while :; do :; done'; echo done > /dev/shm/result) &"}},
 		"a background process that waits for an answer": {
-			Command: []string{"sh", "-c", "(wget -qO- http://model.test/ && echo done > /dev/shm/result) & sleep 1"},
+			Command: []string{"sh", "-c", "(wget -qO- http://model.test/ && echo done > /dev/shm/result) &"},
 		},
 	} {
 		setIdleTimeout(t, h, s, "")
 		h.Sh(t, s, "rm -f /dev/shm/result")
 		testhost.Must(h.Client.StartCommand(t.Context(), s.ID, c))(t)
+		if strings.Contains(c.Command[2], "wget") {
+			testhost.Eventually(t, "the request has arrived", asked.Load)
+		}
 		setIdleTimeout(t, h, s, "1s")
 		awaitState(t, h, s, api.SessionIdle)
 		if out, _ := h.Try(t, s, "cat /dev/shm/result"); out != "done" {

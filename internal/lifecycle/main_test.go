@@ -6,4 +6,4 @@ import (
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/testhost"
 )
 
-func TestMain(m *testing.M) { testhost.Main(m) }
+func TestMain(m *testing.M) { testhost.MainWith(m, testhost.Builtin) }

@@ -18,6 +18,7 @@ import (
 	"net/netip"
 	"runtime"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/semaphore"
@@ -69,6 +70,9 @@ type Manager struct {
 	close context.CancelCauseFunc
 	tasks sync.WaitGroup
 	locks locks
+	// operations is what holds each session's lock, and starts is the part of that which starts a VM.
+	operations, starts interruptible
+	pagerHung          atomic.Bool
 	// expiries holds a *time.Timer for each session that has a ttl.
 	expiries sync.Map
 	// These bound the VMs that start at once. Beyond one for each core, all of
@@ -130,10 +134,32 @@ func (m *Manager) background(task func()) {
 	}
 }
 
-// locked calls do with the latest record of a session, which no other
-// operation changes meanwhile. Once do has begun, it runs on the manager's
-// context, and the caller's leaving does not interrupt it.
-func (m *Manager) locked(ctx context.Context, project, ref string, do func(context.Context, *catalog.Session) error) error {
+// operation is something done to a session, with its latest record.
+type operation func(context.Context, *catalog.Session) error
+
+// locked calls do on a session, which no other operation changes meanwhile.
+// Once do has begun, the caller's leaving does not interrupt it. Only Close and a purge do.
+func (m *Manager) locked(ctx context.Context, project, ref string, do operation) error {
+	return m.lockedBy(ctx, project, ref, m.locks.lock, m.reconciled(do))
+}
+
+// lockedFirst is locked, ahead of the operations that are waiting.
+func (m *Manager) lockedFirst(ctx context.Context, project, ref string, do operation) error {
+	return m.lockedBy(ctx, project, ref, m.locks.lockFirst, m.reconciled(do))
+}
+
+func (m *Manager) reconciled(do operation) operation {
+	return func(ctx context.Context, s *catalog.Session) error {
+		ctx, done := m.operations.begin(ctx, s.ID)
+		defer done()
+		if err := m.reconcile(ctx, s); err != nil {
+			return err
+		}
+		return do(ctx, s)
+	}
+}
+
+func (m *Manager) lockedBy(ctx context.Context, project, ref string, lock func(context.Context, string) (func(), error), do operation) error {
 	leave, err := m.enter()
 	if err != nil {
 		return err
@@ -143,23 +169,15 @@ func (m *Manager) locked(ctx context.Context, project, ref string, do func(conte
 	if err != nil {
 		return err
 	}
-	unlock, err := m.locks.lock(ctx, s.ID)
+	unlock, err := lock(ctx, s.ID)
 	if err != nil {
 		return err
 	}
 	defer unlock()
-	unpin, err := m.Catalog.Pin(ctx, m.HostID)
-	if err != nil {
-		return err
-	}
-	defer unpin()
 	if s, err = m.Catalog.Sessions.Get(ctx, project, s.ID); err != nil {
 		return err
 	}
 	if err := m.take(m.ctx, s); err != nil {
-		return err
-	}
-	if err := m.reconcile(m.ctx, s); err != nil {
 		return err
 	}
 	return do(m.ctx, s)
@@ -188,7 +206,9 @@ func (m *Manager) updateWith(ctx context.Context, s *catalog.Session, change fun
 			return catalog.Moved(s)
 		}
 		change(s, save)
-		s.Health = health(s.State)
+		if s.Health = health(s.State); !hasVM(s) {
+			s.Troubles = nil
+		}
 		return nil
 	})
 	if err == nil {

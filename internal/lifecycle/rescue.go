@@ -147,7 +147,7 @@ func (r *rescuer) recover(ctx context.Context, s *catalog.Session) error {
 		s.RewindTo(c.Snapshot, c.Marks)
 		s.ParentID, from = c.ID, fmt.Sprintf("checkpoint %q", c.Name)
 	}
-	s.Epoch, s.State, s.Health = s.Epoch+1, api.SessionCrashed, api.HealthCrashed
+	s.Epoch, s.State, s.Health, s.Troubles = s.Epoch+1, api.SessionCrashed, api.HealthCrashed, nil
 	s.Error = api.Errorf(api.CodeHostNotReady, "session %q was lost with its host: `cairn session resume %[1]s` carries on from %s", s.Name, from)
 	return nil
 }

@@ -46,7 +46,7 @@ func (m *Manager) Rollback(ctx context.Context, project, ref, by string, create 
 	record := rollbackRecord{Waive: create.Waive, Restore: api.Restore{
 		ID: rollbackID(project, requestID), RequestID: requestID, CreatedAt: time.Now().UTC(), ActionsNotUndone: []api.Action{},
 	}}
-	err := m.locked(ctx, project, ref, func(ctx context.Context, s *catalog.Session) error {
+	err := m.lockedFirst(ctx, project, ref, func(ctx context.Context, s *catalog.Session) error {
 		repeated, err := m.Catalog.Load(ctx, rollbackKey(project, record.ID), &record)
 		switch {
 		case err != nil:
@@ -93,6 +93,11 @@ func (m *Manager) rewind(ctx context.Context, s *catalog.Session, create api.Res
 	before := *s
 	record.SessionID, record.CheckpointID = s.ID, c.ID
 	swap := func() error {
+		// Only now is there a pin, and the checkpoint may have been purged and collected since it was read.
+		c, err := m.restorable(ctx, s.Project, c.ID)
+		if err != nil {
+			return err
+		}
 		return m.updateWith(ctx, s, func(s *catalog.Session, save catalog.SaveFunc) {
 			s.RewindTo(c.Snapshot, c.Marks)
 			s.ParentID = c.ID
@@ -104,7 +109,7 @@ func (m *Manager) rewind(ctx context.Context, s *catalog.Session, create api.Res
 		})
 	}
 	if create.Discard {
-		err = swap()
+		err = m.pinned(ctx, swap)
 	} else if err = m.captureLast(ctx, s, func(present captured) error {
 		safety, err := m.trashCapture(ctx, s, present, api.NewName("before-restore-"))
 		if err != nil {

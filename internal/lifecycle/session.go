@@ -38,6 +38,11 @@ func (m *Manager) UpdateSession(ctx context.Context, project, ref string, update
 	}
 	err = m.locked(ctx, project, updated.ID, func(ctx context.Context, s *catalog.Session) error {
 		updated = s
+		if e := m.running(s.ID); e != nil && update.Reboot {
+			if err := m.forceStop(ctx, s, e, errors.New("a reboot was asked for")); err != nil {
+				return fmt.Errorf("session %q runs on: %w", s.Name, err)
+			}
+		}
 		switch {
 		case usable(s) != nil:
 			return usable(s)

@@ -35,6 +35,27 @@ func (c *Client) Ping(ctx context.Context) error {
 	return err
 }
 
+// PID returns the pager's process ID, even if it hangs. That is 0 for a pager in another PID namespace.
+func (c *Client) PID(ctx context.Context) (int, error) {
+	conn, err := c.dial(ctx)
+	if err != nil {
+		return 0, err
+	}
+	defer conn.Close()
+	socket, err := conn.(*net.UnixConn).SyscallConn()
+	if err != nil {
+		return 0, err
+	}
+	var peer *syscall.Ucred
+	controlErr := socket.Control(func(fd uintptr) {
+		peer, err = syscall.GetsockoptUcred(int(fd), syscall.SOL_SOCKET, syscall.SO_PEERCRED)
+	})
+	if err := errors.Join(controlErr, err); err != nil {
+		return 0, err
+	}
+	return int(peer.Pid), nil
+}
+
 // Shutdown stops the pager, and returns once it has unmounted. If none is running,
 // Shutdown clears any mount that a killed one left.
 func (c *Client) Shutdown(ctx context.Context) error {
@@ -163,5 +184,11 @@ func (c *Client) dial(ctx context.Context) (net.Conn, error) {
 		return nil, err
 	}
 	defer dir.Close()
-	return new(net.Dialer).DialContext(ctx, "unix", socketPath(dir))
+	for {
+		conn, err := new(net.Dialer).DialContext(ctx, "unix", socketPath(dir))
+		if !errors.Is(err, syscall.EAGAIN) {
+			return conn, err
+		}
+		time.Sleep(lastRetry) // its queue of connections is full
+	}
 }

@@ -61,18 +61,19 @@ func (m *Machine) Seal(ctx context.Context, control Control) (sealed Sealed, err
 	var group errgroup.Group
 	shared := !m.host.Driver.PrivateMemory()
 	if shared {
-		group.Go(m.flushMemory) // which leaves only what saving itself dirties
+		group.Go(func() error { return Await(ctx, m.flushMemory) }) // which leaves only what saving itself dirties
 	}
-	if err = control.Save(ctx); err != nil {
-		err = fmt.Errorf("save the VM: %w", err)
-	}
+	err = m.save(ctx, control)
 	if err := errors.Join(err, group.Wait()); err != nil {
 		return sealed, err
 	}
 	// A resumed guest cannot change what was saved of private memory, so Commit seals that.
 	if shared {
 		group.Go(func() (err error) {
-			sealed.memory, err = m.sealMemory(ctx)
+			if err := Await(ctx, m.flushMemory); err != nil {
+				return err
+			}
+			sealed.memory, err = m.host.Pager.Seal(ctx, m.volume(FileMemory))
 			return err
 		})
 	}
@@ -86,11 +87,13 @@ func (m *Machine) Seal(ctx context.Context, control Control) (sealed Sealed, err
 	return sealed, err
 }
 
-func (m *Machine) sealMemory(ctx context.Context) (pager.Layer, error) {
-	if err := m.flushMemory(); err != nil {
-		return 0, err
+func (m *Machine) save(ctx context.Context, control Control) error {
+	ctx, cancel := m.whileWorking(ctx, ErrHung)
+	defer cancel()
+	if err := control.Save(ctx); err != nil {
+		return fmt.Errorf("save the VM: %w", cmp.Or(context.Cause(ctx), err))
 	}
-	return m.host.Pager.Seal(ctx, m.volume(m.changesFile()))
+	return nil
 }
 
 // Commit stores what the latest Seal took. The machine may be running again.
@@ -104,7 +107,11 @@ func (m *Machine) Commit(ctx context.Context, sealed Sealed) (Captured, error) {
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() (err error) {
 		if m.host.Driver.PrivateMemory() {
-			if sealed.memory, err = m.sealMemory(ctx); err != nil {
+			// This is not given up on, as it must not overlap the next capture.
+			if err := m.flushMemory(); err != nil {
+				return err
+			}
+			if sealed.memory, err = m.host.Pager.Seal(ctx, m.volume(FileChanges)); err != nil {
 				return err
 			}
 		}
@@ -141,20 +148,30 @@ func (m *Machine) Uncommitted(ctx context.Context) (Images, int64, error) {
 	return Images{Memory: memory, Disk: disk}, memoryBytes + diskBytes, errors.Join(memoryErr, diskErr)
 }
 
+// ErrDiskUnreadable is for a disk that fails on this host, before the store is involved.
+var ErrDiskUnreadable = errors.New("the disk cannot be read")
+
 // Salvage ends the VMM and stores its disk, with all that the guest had
 // fsynced. base is the disk that the machine started from.
 func (m *Machine) Salvage(ctx context.Context, base store.Image) (store.Image, error) {
-	m.Kill()
+	m.Halt()
+	return m.StoreDisk(ctx, base)
+}
+
+// StoreDisk stores the disk as a loss of power would now leave it. The machine may be running.
+func (m *Machine) StoreDisk(ctx context.Context, base store.Image) (store.Image, error) {
 	id := m.volume(FileDisk)
 	// A pager that has restarted holds the volume's files, but has not opened it.
-	if _, err := m.host.Pager.Stats(ctx, id); err != nil {
-		if _, err := m.host.Pager.Open(ctx, pager.Spec{ID: id, Kind: pager.Disk, Base: base}); err != nil {
-			return store.Image{}, err
-		}
-	}
-	layer, err := m.host.Pager.Seal(ctx, id)
+	_, err := m.host.Pager.Stats(ctx, id)
 	if err != nil {
-		return store.Image{}, err
+		_, err = m.host.Pager.Open(ctx, pager.Spec{ID: id, Kind: pager.Disk, Base: base})
+	}
+	var layer pager.Layer
+	if err == nil {
+		layer, err = m.host.Pager.Seal(ctx, id)
+	}
+	if err != nil {
+		return store.Image{}, cmp.Or(context.Cause(ctx), fmt.Errorf("%w: %w", ErrDiskUnreadable, err))
 	}
 	committed, err := m.host.Pager.Commit(ctx, id, layer)
 	return committed.Image, err

@@ -6,12 +6,18 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strings"
+	"syscall"
+	"time"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/pager"
 )
 
 // ErrExited is the cause of a context from WhileAlive whose VMM has gone.
 var ErrExited = errors.New("the VM stopped")
+
+// ErrHung is for a VMM that has left a call unanswered for too long.
+var ErrHung = errors.New("the VMM is not answering")
 
 // Machine is one VMM process, its jail and its volumes. Captures of one
 // machine must not overlap.
@@ -67,7 +73,9 @@ func (m *Machine) Stats(ctx context.Context) (memory, disk pager.Stats, err erro
 
 // Explain adds to err what the pager and the console know about a failure.
 func (m *Machine) Explain(ctx context.Context, err error) error {
-	memory, disk, _ := m.Stats(context.WithoutCancel(ctx)) // the volumes may never have opened
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), HangTimeout/12)
+	defer cancel()
+	memory, disk, _ := m.Stats(ctx) // the volumes may never have opened, or the pager may hang
 	for _, fault := range []string{memory.Fault, disk.Fault} {
 		if fault != "" {
 			err = fmt.Errorf("%w; its snapshot could not be read: %s", err, fault)
@@ -79,21 +87,67 @@ func (m *Machine) Explain(ctx context.Context, err error) error {
 	return err
 }
 
-// Kill ends the VMM, and leaves its volumes.
+// Panicked reports whether the console ends with a kernel's panic.
+func (m *Machine) Panicked() bool {
+	return strings.Contains(m.jail.lastLines(), "Kernel panic - not syncing")
+}
+
+// Ping fails with ErrHung if the VMM does not answer. It must not overlap a capture.
+func (m *Machine) Ping(ctx context.Context) error {
+	ctx, cancel := m.Patient(ctx, HangTimeout/10, ErrHung)
+	defer cancel()
+	control, err := m.Dial(ctx)
+	// Its queue of connections fills up with those that were given up on.
+	if errors.Is(err, syscall.EAGAIN) {
+		return ErrHung
+	}
+	if err == nil {
+		defer control.Close()
+		err = control.Prepare(ctx)
+	}
+	if err != nil && ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	return err
+}
+
+// Kill ends the VMM, waits until it has exited, and leaves its volumes.
 func (m *Machine) Kill() {
 	if m.process != nil {
 		m.process.kill()
 	}
 }
 
+// Halt is Kill, but waits only for a moment, and reports whether the VMM has
+// exited. One that is waiting for the pager cannot, though it runs its guest no more.
+func (m *Machine) Halt() (exited bool) {
+	if m.process == nil {
+		return true
+	}
+	_ = m.process.Kill() // it may have exited already
+	select {
+	case <-m.process.exited:
+		return true
+	case <-time.After(2 * time.Second):
+		return false
+	}
+}
+
 // Remove ends the VMM and discards its cgroup, jail and volumes, even if ctx has ended.
 func (m *Machine) Remove(ctx context.Context) error {
-	m.Kill()
+	if !m.Halt() {
+		_ = m.closeVolumes(ctx) // this fails the requests that it waits for, and is repeated below
+		m.Kill()
+	}
 	m.host.release(m.id)
 	err := errors.Join(m.claim.Cgroup.Remove(), m.jail.unmount())
 	if err == nil {
 		err = os.RemoveAll(m.jail.Dir)
 	}
+	return errors.Join(err, m.closeVolumes(ctx))
+}
+
+func (m *Machine) closeVolumes(ctx context.Context) (err error) {
 	for _, file := range []string{FileMemory, FileChanges, FileDisk} {
 		err = errors.Join(err, m.host.Pager.Close(context.WithoutCancel(ctx), m.volume(file)))
 	}
