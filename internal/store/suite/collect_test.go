@@ -30,7 +30,7 @@ func packBytes(t *testing.T, store string) (size int64) {
 // Scenario H2.
 func TestKeepingTheLastFiveCheckpointsGivesTheSpaceBack(t *testing.T) {
 	const steps, kept, perStep = 10, 5, 2 * mib
-	h := testhost.Start(t)
+	h := testhost.StartWith(t, testhost.Builtin)
 	store, a := filepath.Join(h.DataDir, "store"), newAgent(t, h)
 	for range steps {
 		a.advance(kept)

@@ -13,6 +13,14 @@ import (
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/testhost"
 )
 
+// awaitStall returns once the pager is making some VM wait.
+func awaitStall(t *testing.T, h *testhost.Host) {
+	volumes := pager.NewClient(h.DataDir + "/pager")
+	testhost.Eventually(t, "a guest waits for space", func() bool {
+		return slices.ContainsFunc(testhost.Must(volumes.List(t.Context()))(t), func(id string) bool { return volumes.Ready(t.Context(), id) != nil })
+	})
+}
+
 func TestLongGuestThatFillsTheDataDirectoryStopsOnlyItself(t *testing.T) {
 	small, ctx := mountSmall(t, "2g"), t.Context()
 	t.Setenv("TMPDIR", small)
@@ -26,10 +34,7 @@ func TestLongGuestThatFillsTheDataDirectoryStopsOnlyItself(t *testing.T) {
 
 	h.Sh(t, greedy.Session, `dd if=/dev/urandom of=/dev/shm/block bs=1M count=1 2>/dev/null
 		(while cat /dev/shm/block; do :; done >/endless) >/dev/null 2>&1 &`)
-	volumes := pager.NewClient(h.DataDir + "/pager")
-	testhost.Eventually(t, "the greedy guest waits", func() bool {
-		return slices.ContainsFunc(testhost.Must(volumes.List(ctx))(t), func(id string) bool { return volumes.Ready(ctx, id) != nil })
-	})
+	awaitStall(t, h)
 
 	// This writes to the neighbour's disk, to the store and to etcd.
 	saved := neighbour.advance(0)

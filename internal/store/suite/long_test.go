@@ -175,7 +175,8 @@ func TestLongFullDataDirectoryLeavesTheSessionAlive(t *testing.T) {
 	a.wantSurvives("no space left", func() {
 		h.Sh(t, a.Session, "mkfifo /dev/shm/go; (read x </dev/shm/go; dd if=/dev/urandom of=/big bs=1M count=8 conv=fsync; echo $? >/dev/shm/done) >/dev/null 2>&1 &")
 		free = fill(t, small)
-		h.Sh(t, a.Session, "echo >/dev/shm/go; until grep -q '^ *0 *[1-9]' /sys/block/vda/inflight; do usleep 50000; done; sleep 1")
+		h.Sh(t, a.Session, "echo >/dev/shm/go")
+		awaitStall(t, h)
 	}, func() {
 		free()
 		if code := h.Sh(t, a.Session, "until [ -s /dev/shm/done ]; do usleep 50000; done; cat /dev/shm/done"); code != "0" {
