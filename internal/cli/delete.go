@@ -99,6 +99,9 @@ func describeEnd(s *api.Session, trash []api.Checkpoint) string {
 		return purged("session", s.Name, s.OnDestroy) + " It left no last checkpoint."
 	case last.DiskOnly:
 		return fmt.Sprintf("%s Its disk, without its memory, stays %s, as checkpoint %s.", deleted, inTrashUntil(last), last.ID)
+	case last.ChangedBytes == 0 && (s.State == api.SessionRunning || s.State == api.SessionCrashed):
+		// A guest that has run has changed something, so this was not captured from it.
+		return fmt.Sprintf("%s Only its last stored snapshot could be kept, which stays %s, as checkpoint %s.", deleted, inTrashUntil(last), last.ID)
 	}
 	return fmt.Sprintf("%s Its last checkpoint, %s, stays %s.", deleted, last.ID, inTrashUntil(last))
 }

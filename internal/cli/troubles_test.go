@@ -3,6 +3,7 @@ package cli
 import (
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 )
@@ -39,5 +40,22 @@ host_id `
 	}
 	if found := sessionFindings(s); len(found) != 1 || !strings.HasPrefix(found[0].Cause, "it crashed: see `cairn session show") {
 		t.Errorf("check finds %+v", found)
+	}
+}
+
+func TestDeletingATroubledSessionSaysHowMuchWasKept(t *testing.T) {
+	now := time.Now()
+	made := func(name string) api.Meta {
+		return api.Meta{Naming: api.Naming{Name: name}, CreatedAt: now, DeletedAt: now}
+	}
+	for want, inTrash := range map[string]api.Checkpoint{
+		"Its last checkpoint,":          {Meta: made("agent"), ChangedBytes: 4096},
+		"Its disk, without its memory":  {Meta: made("agent"), DiskOnly: true},
+		"Only its last stored snapshot": {Meta: made("agent")},
+		"It left no last checkpoint":    {Meta: made("before-restore-abc"), ChangedBytes: 4096},
+	} {
+		if got := describeEnd(&api.Session{State: api.SessionRunning}, []api.Checkpoint{inTrash}); !strings.Contains(got, want) {
+			t.Errorf("got %q, want %q", got, want)
+		}
 	}
 }
