@@ -15,6 +15,7 @@ declare -A chosen=(
 	[internal/gateway/continuation]='TestOfEightSharedForksOneActs TestRollbackDuringASendKeepsItsResult TestSuspensionWhileWaitingEndsInAReplay'
 	[internal/lifecycle]='TestIdleSessionHoldsNoProcessAndManyCommandsWakeItOnce TestExpiryFollowsOnDestroyAndFreesWhatTheSessionUsed'
 	[internal/lifecycle/buildsuite]='TestBuildReadsUnderItsPolicyAndCannotAct'
+	[internal/lifecycle/troublesuite]='TestTroubleClearsAndAHungSessionCanBeRecovered'
 	[internal/provider]='TestScalingForksDownDeletesOnlyTheSurplus'
 	[internal/server]='TestQuotaHoldsUnderConcurrentCreates TestRepeatedCreateMakesOneObject'
 	[internal/store/suite]='TestKeepingTheLastFiveCheckpointsGivesTheSpaceBack'
