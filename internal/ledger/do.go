@@ -143,7 +143,8 @@ func (e *Execution) decideAfresh(ctx context.Context, q *query) (decision, *tick
 		d := decide(q, q.facts, e.view)
 		var unsure []ref
 		for _, r := range d.actions {
-			if !r.Answered && !checked[r.ref()] && e.view.unseen[r.ref()] == r {
+			// An operator's word can be corrected, even with a response.
+			if (!r.Answered || r.Resolution != nil) && !checked[r.ref()] && e.view.unseen[r.ref()] == r {
 				unsure, checked[r.ref()] = append(unsure, r.ref()), true
 			}
 		}

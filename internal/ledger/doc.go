@@ -32,6 +32,7 @@
 //	ids/PROJECT/ID           where an action is; IDs sort by time
 //	unsettled/PROJECT/ID     the same, while it has a sender or is in doubt
 //	marks/SESSION            a session's marks, and its usage
+//	holds/PROJECT/SESSION    a write that was held on each lane, for operators to see
 //
 // Fingerprints, keys and aliases are stored as sums under the cluster key.
 package ledger

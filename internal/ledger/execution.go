@@ -37,7 +37,6 @@ type Execution struct {
 	// replaced is known.stale, for those who hold mu and not the turn.
 	replaced bool
 	closed   bool
-	holds    map[string]openHold // by lane
 }
 
 // known is what the execution last read.

@@ -111,8 +111,8 @@ func (f *family) adopt(source marks) marks {
 	return m
 }
 
-// Forget drops a deleted session's marks. Its actions stay.
+// Forget drops a deleted session's marks and holds. Its actions stay.
 func (l *Ledger) Forget(ctx context.Context, s *catalog.Session) error {
-	_, err := l.txn(ctx, nil, []clientv3.Op{clientv3.OpDelete(marksKey(s.ID))})
+	_, err := l.txn(ctx, nil, []clientv3.Op{clientv3.OpDelete(marksKey(s.ID)), clientv3.OpDelete(holdsKey(s.Project, s.ID))})
 	return err
 }

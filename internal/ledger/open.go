@@ -7,12 +7,6 @@ import (
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 )
 
-// openHold is the latest request that was held on a lane, and when the first was.
-type openHold struct {
-	query query
-	since time.Time
-}
-
 // Doubts returns when each action now in doubt, in any project, was begun.
 func (l *Ledger) Doubts(ctx context.Context) (since []time.Time, err error) {
 	records, err := l.unsettled(ctx)

@@ -89,7 +89,7 @@ func (l *Ledger) finish(ctx context.Context, r *record, token string, o Outcome)
 // accepts reports whether an outcome says more than the record does.
 func (r *record) accepts(o Outcome) bool {
 	if o.State == api.ActionDone && !o.Failed {
-		return !r.Answered // a success outranks even an operator's word
+		return !r.Answered || r.onOperatorsWord() // a success outranks even an operator's word
 	}
 	// Once there have been two sends, the failure of one proves nothing.
 	return r.unknown() && !r.Resent
