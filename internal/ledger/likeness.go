@@ -1,6 +1,11 @@
 package ledger
 
-import "slices"
+import (
+	"context"
+	"slices"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
+)
 
 // likeness is what relates an action to requests that are not identical to it.
 // Its fields are sums of a Request's. Either may be absent from any record.
@@ -68,4 +73,25 @@ func (v *view) missedLike(limit int, sums ...string) (found []*record) {
 	slices.SortFunc(found, byAge)
 	found = slices.Compact(found)
 	return found[:min(len(found), limit)]
+}
+
+// notePass stops showing a hold that q, which was sent, has got past. The actions
+// behind it stay missed, so nothing else would.
+func (e *Execution) notePass(ctx context.Context, q *query) {
+	if len(q.TargetSums) == 0 {
+		return
+	}
+	var noted sessionHolds
+	key := holdsKey(e.session.Project, e.session.ID)
+	kvs, err := e.l.read(ctx, key)
+	if err != nil || decode(kvs[0], &noted) != nil {
+		return // no decision rests on what is shown
+	}
+	before := len(noted.Holds)
+	noted.Holds = slices.DeleteFunc(noted.Holds, func(h hold) bool {
+		return len(h.TargetSums) > 0 && h.Origin == q.Origin && h.Path == q.Path
+	})
+	if len(noted.Holds) < before {
+		_, _ = e.l.txn(ctx, []clientv3.Cmp{unchanged(key, kvs[0].GetModRevision())}, noted.save(key))
+	}
 }
