@@ -6,8 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"net/http"
-	"net/url"
-	"strconv"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/ledger"
@@ -119,12 +117,7 @@ func (x *exchange) waive() error {
 // mayWaive allows a guest's waiver only if every rule that it would free agrees.
 func (g *grant) mayWaive(action api.Action) error {
 	forbidden := api.Errorf(api.CodeForbidden, "The policy lets only an operator waive action %s: ask one", action.ID)
-	origin, err := url.Parse(action.Origin)
-	if err != nil {
-		return forbidden
-	}
-	port, _ := strconv.ParseUint(cmp.Or(origin.Port(), defaultPorts[origin.Scheme]), 10, 16) // 0 matches no rule
-	own := g.policy.Match(origin.Hostname(), uint16(port))
+	own := ruleFor(g.policy, action.Origin)
 	if own == nil {
 		return forbidden
 	}

@@ -2,7 +2,6 @@ package gateway
 
 import (
 	"context"
-	"errors"
 	"log/slog"
 	"net"
 	"net/http"
@@ -86,12 +85,7 @@ func (g *Gateway) Attach(ctx context.Context, a Attachment) (*Port, error) {
 		parsing: semaphore.NewWeighted(maxParses), refreshing: semaphore.NewWeighted(1),
 		uses: map[*use]bool{}, lastActive: time.Now(),
 	}
-	p.watchResets = sync.OnceValue(func() error {
-		if a.Resets == nil {
-			return errors.New("its network is not watched")
-		}
-		return a.Resets.WatchResets()
-	})
+	p.watchResets = sync.OnceValue(func() error { return a.Resets.WatchResets() })
 	if _, err := p.refresh(ctx); err != nil {
 		return nil, err
 	}
