@@ -73,6 +73,9 @@ func parseResponse(text []byte) (*api.Response, error) {
 	}
 	reader := textproto.NewReader(bufio.NewReader(bytes.NewReader(whole)))
 	line, _ := reader.ReadLine() // there is at least the prefix
+	if strings.Contains(strings.TrimSpace(line), "\r") {
+		return nil, errors.New("its lines end in CR alone: save it with LF or CRLF")
+	}
 	words := append(strings.Fields(line), "")
 	status, err := strconv.Atoi(words[1])
 	if err != nil {

@@ -62,3 +62,9 @@ func TestAResponseReadsAlikeHoweverItWasSaved(t *testing.T) {
 		}
 	}
 }
+
+func TestAResponseWhoseLinesEndInCRIsRefusedRatherThanEmptied(t *testing.T) {
+	if got, err := parseResponse([]byte("HTTP/1.1 201 Created\r\r{}")); err == nil || !strings.Contains(err.Error(), "CR alone") {
+		t.Errorf("got %+v, %v", got, err)
+	}
+}
