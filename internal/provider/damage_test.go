@@ -39,6 +39,7 @@ func upgradedQEMU(t *testing.T) string {
 
 func TestDamageShowsInThePlanWithItsCauseAndBlocksNoDestroy(t *testing.T) {
 	t.Parallel()
+	// A seed has been scrubbed lately, so no scrub would be due below.
 	h := testhost.Start(t, "--scrub-interval", "0")
 	healthy, source := dormant(t, h), h.Session(t, api.SessionCreate{TemplateID: small(t, h).ID})
 	h.Sh(t, source, "head -c 4000000 /dev/urandom > /dev/shm/data")

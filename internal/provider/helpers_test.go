@@ -17,7 +17,7 @@ import (
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/testhost"
 )
 
-func TestMain(m *testing.M) { testhost.Main(m) }
+func TestMain(m *testing.M) { testhost.MainWith(m, testhost.Small) }
 
 // accept runs steps with the real Terraform, whether or not TF_ACC is set.
 // Terraform itself checks that each step ends with an empty plan.
@@ -109,7 +109,7 @@ func importsCleanly(address string) resource.TestStep {
 // small is the least template that boots.
 func small(t *testing.T, h *testhost.Host) *api.Template {
 	t.Helper()
-	return h.Template(t, "small", api.TemplateSpec{Image: api.ImageBuiltin, MemoryMiB: api.MinMemoryMiB})
+	return h.Small(t)
 }
 
 // dormant makes a session that has never run, and so costs no VM.

@@ -40,7 +40,7 @@ func ruinChunks(t *testing.T, h *testhost.Host) (ruined int) {
 // planOverCheckpoints ruins every chunk. The store marks each bad one that
 // anybody reads, so a plan that leaves no mark has read none.
 func planOverCheckpoints(t *testing.T, count, distinct int) {
-	h := testhost.Start(t, "--scrub-interval", "0")
+	h := testhost.StartWith(t, testhost.Small, "--scrub-interval", "0")
 	w := newWorkspace(t, h)
 	s := h.Session(t, api.SessionCreate{TemplateID: small(t, h).ID})
 	sources := []string{s.ID}

@@ -71,8 +71,7 @@ resource "cairn_session" "s" {
 	crash := func() {
 		s := session(t, h, "crashing")
 		h.Sh(t, s, "echo kept > /note; sync")
-		testhost.Must(h.Client.StartCommand(t.Context(), s.ID, api.CommandCreate{Command: []string{"sh", "-c", "sleep 1; reboot -f"}, Detach: true}))(t)
-		testhost.Eventually(t, "it has crashed", func() bool { return session(t, h, s.ID).State == api.SessionCrashed })
+		h.Reboot(t, s)
 	}
 	accept(t,
 		resource.TestStep{Config: crashing},
