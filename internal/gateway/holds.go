@@ -62,7 +62,9 @@ func (g *Gateway) Holders(ctx context.Context, s *catalog.Session, cursor string
 		return page, err
 	}
 	page.Items = slices.DeleteFunc(page.Items, func(action api.Action) bool {
-		onLane := func(rule *policy.Rule) bool { return holdsWrite(rule, "") && cmp.Or(rule.Lane, rule.Host) == action.Lane }
+		onLane := func(rule *policy.Rule) bool {
+			return holdsWrite(rule, "") && cmp.Or(rule.Lane, rule.Host) == action.Lane
+		}
 		return !holdsWrite(ruleFor(rules, action.Origin), action.Path) && !slices.ContainsFunc(rules.Rules, onLane)
 	})
 	return page, nil
