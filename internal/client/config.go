@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/pemfile"
 )
 
 // The variables that FromEnv reads.
@@ -97,7 +98,7 @@ func parseRoots(ca string) (*x509.CertPool, error) {
 		return nil, nil
 	}
 	if !strings.Contains(ca, "-----BEGIN") {
-		text, err := os.ReadFile(ca)
+		text, err := pemfile.Read(ca)
 		if err != nil {
 			return nil, fmt.Errorf("is neither PEM text nor a readable file: %w", err)
 		}
