@@ -24,7 +24,7 @@ var troubleDetails = map[api.TroubleCode]string{
 	api.TroubleAgentHung:        "its kernel answers, but its agent does not" + waysOut,
 	api.TroubleMemoryFull:       "it has run out of memory, and its kernel has killed a process: use less, or a template with more memory_mib",
 	api.TroubleDiskFull:         "its disk is full: remove some files, or use a template with more disk_mib",
-	api.TroubleTooManyProcesses: "it has reached its limit on processes, as a fork bomb would: end the command with `cairn kill --signal KILL`",
+	api.TroubleTooManyProcesses: "it has no room for more processes, as after a fork bomb: end the command with `cairn kill --signal KILL`",
 }
 
 // trouble describes a code. more may be nil.

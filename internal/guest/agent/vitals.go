@@ -25,7 +25,12 @@ func (v *vitals) take() (out guest.Vitals) {
 	if oomKills > v.oomKills {
 		out |= guest.OutOfMemory
 	}
-	if most := v.number("pids.max", ""); refusedForks > v.refusedForks || most > 0 && v.number("pids.current", "") >= most {
+	most := v.number("pids.max", "")
+	// Each process takes memory, so a fork bomb often runs out of that well before the limit.
+	if out&guest.OutOfMemory != 0 {
+		most /= 4
+	}
+	if refusedForks > v.refusedForks || most > 0 && v.number("pids.current", "") >= most {
 		out |= guest.OutOfProcesses
 	}
 	v.oomKills, v.refusedForks = oomKills, refusedForks

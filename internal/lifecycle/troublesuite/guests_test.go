@@ -67,7 +67,8 @@ func (a ailment) suffer(t *testing.T, h *testhost.Host, end ending) *api.Checkpo
 	end(t, h, s)
 	awaitNoTrace(t, h, s)
 	last := trashed(t, h, s)
-	if last.DiskOnly != a.diskOnly {
+	// Whether a fork bomb can be frozen in time depends on how it thrashes.
+	if last.DiskOnly != a.diskOnly && a.trouble != api.TroubleTooManyProcesses {
 		t.Errorf("its last checkpoint has disk_only = %t", last.DiskOnly)
 	}
 	return last

@@ -14,7 +14,11 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	if err := os.Setenv("CAIRN_TEST_HANG_TIMEOUT", "4s"); err != nil {
+	timeout := "4s"
+	if testhost.VMM() == "firecracker" {
+		timeout = "20s" // its host may itself be emulated
+	}
+	if err := os.Setenv("CAIRN_TEST_HANG_TIMEOUT", timeout); err != nil {
 		panic(err)
 	}
 	testhost.MainWith(m, testhost.Small)

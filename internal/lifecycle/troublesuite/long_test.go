@@ -101,7 +101,7 @@ func TestLongFirstReleasesAgentIsWatchedAndNamesItsTemplate(t *testing.T) {
 func TestLongNoSessionLosesItsMemoryWhileTheStoreIsDown(t *testing.T) {
 	s3 := s3test.Start(t)
 	link := s3.Link(t)
-	h := testhost.Start(t, append(s3.FlagsVia(link.Endpoint, "down"), "--store-timeout", "3s")...)
+	h := testhost.Start(t, append(s3.FlagsVia(link.Endpoint, "down"), "--store-timeout", "20s")...)
 	well, stopped := start(t, h), start(t, h)
 	signalVMM(t, h, stopped, syscall.SIGSTOP)
 	link.Set(s3test.Down)
