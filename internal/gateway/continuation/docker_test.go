@@ -61,7 +61,10 @@ func TestLongAContainerPaysOnceAndRunsOnInAFork(t *testing.T) {
 	w.h.Sh(t, fork, "echo 1 > /run/docker.pid; sync")
 	w.h.Crash(t, fork)
 	w.h.Desire(t, fork, api.DesiredActive)
-	w.h.Sh(t, fork, "until "+pingDocker+"; do sleep 1; done")
+	// Each stage gets a wait of its own, as all together can outlast one.
+	for _, stage := range []string{"test -S /run/containerd/containerd.sock", "test -e /run/docker.pid", "grep -q ^overlay /proc/modules", "test -e /sys/class/net/docker0", pingDocker} {
+		w.h.Sh(t, fork, "until "+stage+"; do sleep 1; done")
+	}
 	w.expect(fork, dockerRun+"--rm payer agent post "+charges+" first", replayed(1))
 	w.had(2)
 }
