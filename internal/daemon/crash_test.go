@@ -27,14 +27,16 @@ import (
 
 // crasher kills hostd in the middle of operations, and checks what they left.
 type crasher struct {
-	t        *testing.T
-	h        *testhost.Host
-	random   *rand.Rand
-	session  *api.Session
-	policyID *string
+	t         *testing.T
+	h         *testhost.Host
+	random    *rand.Rand
+	session   *api.Session
+	policyID  *string
+	payer     *payer
+	payersVMM int
 	// acknowledged holds each checkpoint that hostd reported, with the hash of its state.
 	acknowledged []acknowledged
-	traces       int // of the one session that always runs
+	traces       int // of the two sessions that always run
 	kills        int
 }
 
@@ -70,6 +72,8 @@ func TestKillingHostdLosesAndLeaksNothing(t *testing.T) { crashTest(t, len(failp
 func crashTest(t *testing.T, kills int) {
 	h := testhost.StartWith(t, testhost.Small)
 	c := &crasher{t: t, h: h, random: rand.New(rand.NewPCG(1, uint64(kills))), policyID: newPayments(t).policy(t, h)}
+	c.payer = startPayer(t, h)
+	c.payersVMM = h.VMMs()[0]
 	c.session = h.Session(t, api.SessionCreate{TemplateID: h.Small(t).ID, PolicyID: c.policyID})
 	hash := h.Sh(t, c.session, changeState)
 	c.acknowledged, c.traces = []acknowledged{{h.Checkpoint(t, c.session), hash}}, len(h.Traces())
@@ -82,6 +86,7 @@ func crashTest(t *testing.T, kills int) {
 		c.interrupt(kinds[c.random.IntN(len(kinds))], "")
 	}
 
+	c.payer.audit()
 	testhost.Must(h.Client.GC(t.Context(), api.GCRequest{}))(t) // it would wait for a pin that had leaked
 	for _, a := range c.acknowledged {
 		equal(t, "integrity", testhost.Must(h.Client.Verify(t.Context(), a.ID, api.VerifyFull))(t).Integrity, api.IntegrityOK)
@@ -127,13 +132,14 @@ func (c *crasher) interrupt(kind, point string) {
 	h.Restart(t)
 	check(t, <-done)
 	verify()
+	c.payer.carryOn()
 	var traces []string
 	defer func() {
 		if t.Failed() {
 			t.Logf("want %d traces, have %q", c.traces, traces)
 		}
 	}()
-	testhost.Eventually(t, "only the one session has traces", func() bool {
+	testhost.Eventually(t, "only those two sessions have traces", func() bool {
 		traces = h.Traces()
 		return len(traces) == c.traces
 	})
@@ -171,7 +177,7 @@ func (c *crasher) fork() (func(context.Context) error, func()) {
 			return err
 		}, func() {
 			c.has(fork, from.hash)
-			equal(c.t, "sessions", len(testhost.Must(c.h.Client.Sessions.List(c.t.Context()))(c.t)), 2)
+			equal(c.t, "sessions", len(testhost.Must(c.h.Client.Sessions.List(c.t.Context()))(c.t)), 3)
 			check(c.t, c.h.Client.Sessions.Purge(c.t.Context(), fork.ID))
 		}
 }
@@ -216,7 +222,7 @@ func (c *crasher) delete() (func(context.Context) error, func()) {
 	doomed := c.h.Fork(c.t, c.anyCheckpoint().Checkpoint)
 	hash := c.h.Sh(c.t, doomed, "wget -qO- http://pay.test/; "+changeState)
 	return func(ctx context.Context) error { return c.h.Client.Sessions.Delete(ctx, doomed.ID) }, func() {
-		equal(c.t, "sessions", len(testhost.Must(c.h.Client.Sessions.List(c.t.Context()))(c.t)), 1)
+		equal(c.t, "sessions", len(testhost.Must(c.h.Client.Sessions.List(c.t.Context()))(c.t)), 2)
 		c.undelete(doomed.Name, hash)
 	}
 }
@@ -228,7 +234,7 @@ func (c *crasher) undelete(ref, hash string) {
 func (c *crasher) salvage() (func(context.Context) error, func()) {
 	const hashDisk = "sha256sum /state"
 	hash := c.h.Sh(c.t, c.session, "("+changeState+") > /dev/null; sync; "+hashDisk)
-	pid := c.h.VMMs()[0]
+	pid := slices.DeleteFunc(c.h.VMMs(), func(pid int) bool { return pid == c.payersVMM })[0]
 	return func(context.Context) error { return syscall.Kill(pid, syscall.SIGKILL) }, func() {
 		awaitState(c.t, c.h, c.session, api.SessionCrashed)
 		c.h.Desire(c.t, c.session, api.DesiredActive)

@@ -25,7 +25,7 @@ const keyedHost = "keyed.example.com"
 
 var sendPath = []string{ledger.PointDecided, ledger.PointConnected, ledger.PointClaimed, ledger.PointSent, ledger.PointRecorded, gateway.PointAnswered}
 
-func TestFaultsCauseNoDuplicateAndLoseNoRecord(t *testing.T) { runFaults(t, 6, 30) }
+func TestFaultsCauseNoDuplicateLostWriteOrNeedlessHold(t *testing.T) { runFaults(t, 6, 30) }
 
 // runFaults runs storms until each has had a number of effects. The seed fixes
 // what is tried; the scheduler still decides who wins each race.
@@ -48,7 +48,7 @@ func runFaults(t *testing.T, storms, effects int) {
 	}
 	each(t, cases)
 	t.Log(tally.counts)
-	for _, event := range append([]string{replayed, held, inDoubt, "403 stale_execution", "fork", "restore", "dropped reply", "ambiguous commit"}, sendPath...) {
+	for _, event := range append([]string{replayed, held, inDoubt, "403 stale_execution", "fork", "restore", "dropped reply", "ambiguous commit", "deliberate repeat"}, sendPath...) {
 		if tally.counts[event] == 0 && !t.Failed() {
 			t.Errorf("the run had no %q, so it proves nothing about it", event)
 		}
@@ -96,7 +96,7 @@ type agent struct {
 }
 
 func newStorm(w world, rng *rand.Rand, tally *tally) *storm {
-	s := &storm{model: &model{world: w, effects: map[string]bool{}, resolved: map[string]bool{}, byFamily: map[string][]string{}}, rng: rng, tally: tally, saved: map[string][]snapshot{}}
+	s := &storm{model: &model{world: w, effects: map[string]bool{}, resolved: map[string]bool{}, byFamily: map[string][]string{}, readAs: map[string]string{}}, rng: rng, tally: tally, saved: map[string][]snapshot{}}
 	w.Allow(pay, api.EgressRule{Host: keyedHost, Routes: []api.Route{{Path: "/", Key: []string{"body.method"}}}})
 	w.Upstream.Handle(s.ServeHTTP)
 	w.Timing.Patience = 300 * time.Millisecond
@@ -161,7 +161,7 @@ func (s *storm) play() {
 		eventually(s.t, "the host is back", func() bool { s.reboot(); return len(s.inState(api.ActionSending)) == 0 })
 	}
 	for _, action := range s.inState(api.ActionInDoubt) {
-		s.resolve(action.ID, s.investigate(action.Operation))
+		s.resolve(action.ID, s.investigate(action))
 	}
 }
 
@@ -192,8 +192,18 @@ func (s *storm) turn(a *agent) {
 		s.checkpoint(a.guest, a.knows)
 	case choice < 9:
 		s.write(a, keyedHost, &attempt{intent: fmt.Sprint("key-", s.round, "-", a.rng.IntN(2))})
+	case choice < 12:
+		s.repeat(a)
 	default:
 		s.pay(a)
+	}
+}
+
+// repeat makes again, on purpose, a request whose answer the agent has read.
+func (s *storm) repeat(a *agent) {
+	if intent, ok := s.latestRead(a.Session.FamilyID, a.knows); ok {
+		s.tally.add("deliberate repeat", 1)
+		a.knows = s.judge(intent, a.knows, s.write(a, payHost, &attempt{intent: intent, again: true}))
 	}
 }
 
@@ -259,6 +269,7 @@ func (s *storm) pay(a *agent) {
 			intent, replaying = cmp.Or(missed, fmt.Sprint(family, "-", a.rng.Uint64())), true
 		}
 		r := s.write(a, payHost, &attempt{intent: intent, family: family, knew: a.knows})
+		a.knows = s.judge(intent, a.knows, r)
 		switch {
 		case r.status == http.StatusOK:
 			if a.knows = a.knows.with(intent); !replaying && r.String() == genuine {
@@ -287,12 +298,15 @@ func (s *storm) write(a *agent, host string, try *attempt) reply {
 	try.status = http.StatusOK
 	switch g, knows := a.guest, a.knows; fate {
 	case 0, 1, 2:
-		try.status = []int{0, http.StatusInternalServerError, http.StatusTooManyRequests}[fate]
+		try.status = []int{0, []int{http.StatusInternalServerError, http.StatusRequestTimeout}[s.round%2], http.StatusTooManyRequests}[fate]
 	case 3, 4:
 		try.during = func() { _ = conn.Close(); s.tally.add("dropped reply", 1) }
 	case 5, 6:
 		// If the host dies meanwhile, the agent moves on, and the capture fails.
 		try.during = func() { s.checkpoint(g, knows) }
+	}
+	if try.again {
+		try.status = http.StatusTooManyRequests
 	}
 	body := fmt.Sprintf(`{"jsonrpc":"2.0","method":%q}`, try.intent)
 	_, _ = fmt.Fprintf(conn, "POST / HTTP/1.1\r\nHost: %s\r\nX-Request-Id: %d\r\nContent-Length: %d\r\n\r\n%s", host, s.register(try), len(body), body)

@@ -5,6 +5,7 @@ import (
 	"io"
 	"maps"
 	"net/http"
+	"slices"
 	"strings"
 	"sync"
 
@@ -17,6 +18,9 @@ type memory map[string]bool
 
 // doubtOver comes before an intent whose outcome the agent was told is unknown.
 const doubtOver = "doubt over "
+
+// haveRead comes before the ID of an action whose answer the agent read to its end.
+const haveRead = "read "
 
 func (m memory) with(intent string) memory {
 	next := memory{intent: true}
@@ -32,6 +36,8 @@ type attempt struct {
 	knew   memory
 	// stale is true if the execution had already been replaced.
 	stale bool
+	// again marks a deliberate repeat. Upstream turns those down, so that each intent has one effect.
+	again bool
 
 	// status is upstream's answer. With 0 it hangs up.
 	status int
@@ -51,6 +57,43 @@ type model struct {
 	effects  map[string]bool
 	resolved map[string]bool
 	byFamily map[string][]string
+	// readAs has, for an intent, the action whose answer some agent read.
+	readAs map[string]string
+}
+
+// judge checks a reply to an agent against the answers that it has read, and
+// returns what it knows now.
+func (m *model) judge(intent string, knows memory, r reply) memory {
+	id := r.header.Get(api.HeaderAction)
+	if r.String() == replayed && knows[haveRead+id] {
+		m.t.Errorf("lost write: a deliberate repeat of %s got the answer that the agent had already read", intent)
+	}
+	if r.String() == held {
+		for _, action := range r.refusal().Actions {
+			if knows[haveRead+action.ID] {
+				m.t.Errorf("needless hold: %s was held by %s, whose answer the agent had read", intent, action.Operation)
+			}
+		}
+	}
+	if r.status != http.StatusOK {
+		return knows
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.readAs[intent] = id
+	return knows.with(haveRead + id)
+}
+
+// latestRead returns the last effect in a family whose answer an agent has read.
+func (m *model) latestRead(family string, knows memory) (string, bool) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, intent := range slices.Backward(m.byFamily[family]) {
+		if knows[haveRead+m.readAs[intent]] {
+			return intent, true
+		}
+	}
+	return "", false
 }
 
 func (m *model) register(a *attempt) int {
@@ -112,13 +155,14 @@ func (m *model) oldestUnknown(family string, knows memory) (string, bool) {
 
 // investigate is an operator's look at upstream, which also stops whatever a
 // dead host still has on the wire.
-func (m *model) investigate(intent string) api.ActionResolve {
+func (m *model) investigate(action api.Action) api.ActionResolve {
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	intent := action.Operation
 	for _, a := range m.attempts {
 		a.barred = a.barred || a.intent == intent
 	}
-	if !m.effects[intent] {
+	if first := m.readAs[intent]; !m.effects[intent] || first != "" && first != action.ID {
 		return api.ActionResolve{}
 	}
 	m.resolved[intent] = true

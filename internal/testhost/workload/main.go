@@ -3,6 +3,7 @@
 //	workload serve MIB     hold MIB of data, and answer on port 8080
 //	workload get URL       fetch, verifying certificates, and print the body
 //	workload read ADDRESS  connect from an IPv6 socket, send a GET, and print all that comes
+//	workload flood URL     flood the host with writes to URL, and with all else
 package main
 
 import (
@@ -17,8 +18,8 @@ import (
 )
 
 func main() {
-	commands := map[string]func(string) error{"serve": serve, "get": get, "read": read}
-	err := errors.New("usage: workload serve MIB | get URL | read ADDRESS")
+	commands := map[string]func(string) error{"serve": serve, "get": get, "read": read, "flood": flood}
+	err := errors.New("usage: workload serve MIB | get URL | read ADDRESS | flood URL")
 	if len(os.Args) == 3 && commands[os.Args[1]] != nil {
 		err = commands[os.Args[1]](os.Args[2])
 	}
