@@ -9,16 +9,25 @@ import (
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/failpoint"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/ledger"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/network"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/testhost"
 )
 
 // dieAt has the guest post a body, with hostd killed on the way and started again.
 func (w *world) dieAt(point string, s *api.Session, body string) (printed string) {
 	w.t.Helper()
+	agent := w.killDuring(point, s, pay(body))
+	w.h.Restart(w.t)
+	return w.finish(s, agent)
+}
+
+// killDuring starts a script, and returns once it has brought hostd to a failpoint.
+func (w *world) killDuring(point string, s *api.Session, script string) (agent string) {
+	w.t.Helper()
 	w.h.Env = []string{failpoint.Env + "=" + point}
 	w.h.Restart(w.t)
 	w.h.Env = nil
-	agent := w.start(s, "until [ -e /go ]; do sleep 0.1; done; "+pay(body))
+	agent = w.start(s, "until [ -e /go ]; do sleep 0.1; done; "+script)
 	ctx, cancel := context.WithTimeout(w.t.Context(), testhost.Patience)
 	defer cancel()
 	// hostd may die before it has answered this call, which would then be retried.
@@ -30,8 +39,7 @@ func (w *world) dieAt(point string, s *api.Session, body string) (printed string
 	case <-ctx.Done():
 		w.t.Fatalf("hostd did not reach %s", point)
 	}
-	w.h.Restart(w.t)
-	return w.finish(s, agent)
+	return agent
 }
 
 func TestRunningGuestOutlivesItsHostd(t *testing.T) {
@@ -71,10 +79,28 @@ func TestRunningGuestOutlivesItsHostd(t *testing.T) {
 		w.expect(s, pay(reworded, order), held, replayed(1))
 		w.had(1)
 	})
-	each("killed before the answer is seen", func(w *world, s *api.Session) {
-		w.dieAt(gateway.PointAnswered, s, order)
-		w.expect(s, pay(order), replayed(1))
+	each("killed as the guest reads the answer", func(w *world, s *api.Session) {
+		w.same("the first attempt", w.dieAt(gateway.PointAnswered, s, order), sent(1))
+		w.expect(s, pay(order), sent(2))
+		w.had(2)
+	})
+	each("killed with an answer that the guest never reads", func(w *world, s *api.Session) {
+		const request = `printf "POST /v1/charges HTTP/1.1\r\nHost: ` + payHost + `\r\n\r\n"`
+		w.killDuring(gateway.PointAnswered, s, "nc "+payHost+" 80 -e sh -c '"+request+"; until netstat -tn 2>&1 | grep -q :80.*CLOSE_WAIT; do sleep 0.1; done'")
+		namespace := testhost.Must(network.Of(h.VMMs()[0]))(w.t)
+		defer namespace.Close()
+		testhost.Eventually(w.t, "the guest resets the connection", func() bool { return len(testhost.Must(namespace.LastResets())(w.t)) > 0 })
+		h.Restart(w.t)
+		w.expect(s, pay(order), held)
 		w.had(1)
+	})
+	each("killed again and again between identical writes", func(w *world, s *api.Session) {
+		for range 5 {
+			h.Sh(w.t, s, "for i in 1 2 3; do wget -qO- --post-data amount=1 http://"+payHost+"/v1/charges || exit; done")
+			h.Stop(syscall.SIGKILL)
+			h.Restart(w.t)
+		}
+		w.expect(s, pay(another), sent(16))
 	})
 	each("killed while a once command runs", func(w *world, s *api.Session) {
 		w.database()
