@@ -2,6 +2,8 @@ package continuation
 
 import (
 	"context"
+	"net/http"
+	"net/http/httptest"
 	"syscall"
 	"testing"
 
@@ -40,6 +42,13 @@ func (w *world) killDuring(point string, s *api.Session, script string) (agent s
 		w.t.Fatalf("hostd did not reach %s", point)
 	}
 	return agent
+}
+
+// usePlainHTTP makes upstream reachable by the builtin image's wget and nc.
+func (w *world) usePlainHTTP() {
+	server := httptest.NewServer(http.HandlerFunc(w.charge))
+	w.t.Cleanup(server.Close)
+	w.allow(func(r *api.EgressRule) { r.ConnectTo = server.Listener.Addr().String() })
 }
 
 func TestRunningGuestOutlivesItsHostd(t *testing.T) {
@@ -85,6 +94,7 @@ func TestRunningGuestOutlivesItsHostd(t *testing.T) {
 		w.had(2)
 	})
 	each("killed with an answer that the guest never reads", func(w *world, s *api.Session) {
+		w.usePlainHTTP()
 		const request = `printf "POST /v1/charges HTTP/1.1\r\nHost: ` + payHost + `\r\n\r\n"`
 		w.killDuring(gateway.PointAnswered, s, "nc "+payHost+" 80 -e sh -c '"+request+"; until netstat -tn 2>&1 | grep -q :80.*CLOSE_WAIT; do sleep 0.1; done'")
 		namespace := testhost.Must(network.Of(h.VMMs()[0]))(w.t)
@@ -95,12 +105,13 @@ func TestRunningGuestOutlivesItsHostd(t *testing.T) {
 		w.had(1)
 	})
 	each("killed again and again between identical writes", func(w *world, s *api.Session) {
+		w.usePlainHTTP()
 		for range 5 {
 			h.Sh(w.t, s, "for i in 1 2 3; do wget -qO- --post-data amount=1 http://"+payHost+"/v1/charges || exit; done")
 			h.Stop(syscall.SIGKILL)
 			h.Restart(w.t)
 		}
-		w.expect(s, pay(another), sent(16))
+		w.expect(s, "wget -qO- --post-data amount=2 http://"+payHost+"/v1/charges", "charge 16")
 	})
 	each("killed while a once command runs", func(w *world, s *api.Session) {
 		w.database()
