@@ -31,9 +31,13 @@ func TestACommandRunsAsTheUserAskedFor(t *testing.T) {
 func TestATimeOutKillsTheWholeTreeAndIsToldFromOtherEnds(t *testing.T) {
 	c := newTerminal(t)
 	s := c.session("timed", nil)
-	stdout, stderr, code := c.run("", "exec", "timed", "--timeout", "3s", "--", "sh", "-c", `trap '' TERM; (setsid sleep 777 &); echo begun; sleep 777`)
-	if code != 124 || stdout != "begun\n" || !strings.Contains(stderr, "timed out") {
-		t.Errorf("got %q, %q, exit code %d", stdout, stderr, code)
+	// A slow guest can be killed before it has started its daemon, so it gets longer and longer.
+	for seconds, begun := 1, false; !begun; seconds *= 2 {
+		stdout, stderr, code := c.run("", "exec", "timed", "--timeout", fmt.Sprint(seconds, "s"), "--", "sh", "-c", `trap '' TERM; (setsid sleep 777 &); echo begun; sleep 777`)
+		begun = stdout == "begun\n"
+		if code != 124 || !strings.Contains(stderr, "timed out") || !begun && seconds > 60 {
+			t.Fatalf("got %q, %q, exit code %d", stdout, stderr, code)
+		}
 	}
 	testhost.Eventually(t, "the daemon has gone", func() bool { return !strings.Contains(c.Sh(t, s, "ps"), "sleep 777") })
 	c.expect(0, "ps timed --all", "timed out")

@@ -71,7 +71,7 @@ resource "cairn_session" "s" {
 	crash := func() {
 		s := session(t, h, "crashing")
 		h.Sh(t, s, "echo kept > /note; sync")
-		h.Reboot(t, s)
+		h.Crash(t, s)
 	}
 	accept(t,
 		resource.TestStep{Config: crashing},

@@ -1,12 +1,9 @@
 package testhost
 
 import (
-	"fmt"
 	"strings"
 	"syscall"
 	"testing"
-
-	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 )
 
 // KillVMMs ends every VMM, as a crash would.
@@ -19,16 +16,6 @@ func (h *Host) KillVMMs(t testing.TB) {
 func (h *Host) KillPager(t testing.TB) {
 	t.Helper()
 	kill(t, h.Pagers())
-}
-
-// Reboot has a guest restart itself, and waits until its session has crashed.
-func (h *Host) Reboot(t testing.TB, s *api.Session) {
-	t.Helper()
-	// The guest may be gone before it has answered.
-	_, err := h.Client.StartCommand(t.Context(), s.ID, api.CommandCreate{Command: []string{"reboot", "-f"}, Detach: true})
-	Eventually(t, fmt.Sprintf("the session has crashed (starting reboot gave %v)", err), func() bool {
-		return Must(h.Client.Sessions.Get(t.Context(), s.ID))(t).State == api.SessionCrashed
-	})
 }
 
 // PowerOff leaves what a host's loss of power would: files, and no process or mount.

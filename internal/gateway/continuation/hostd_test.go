@@ -131,7 +131,7 @@ func TestGuestRecoveredFromACrashIsReplayedItsWrites(t *testing.T) {
 	w := newWorld(t)
 	s := w.session()
 	w.expect(s, pay(order), sent(1))
-	w.h.Reboot(t, s)
+	w.h.Crash(t, s)
 	w.h.Desire(t, s, api.DesiredActive)
 	w.expect(s, pay(reworded, order), held, replayed(1))
 	w.had(1)
