@@ -24,13 +24,17 @@ func deleteCommand[T, C, U any, P named[T]](a *app, kind string, from collection
 	}
 	cmd.Flags().BoolVar(&purge, "purge", false, "put nothing in the trash")
 	one := func(ctx context.Context, ref string) error {
-		before, err := from().Get(ctx, ref)
-		if err != nil {
-			return err
-		}
 		remove := from().Delete
 		if purge {
 			remove = from().Purge
+		}
+		before, err := from().Get(ctx, ref)
+		if err != nil {
+			// The read only serves the message, so the delete has the last word.
+			if err := remove(ctx, ref); err != nil {
+				return err
+			}
+			return a.say("Deleted %s %s.", kind, ref)
 		}
 		if err := remove(ctx, P(before).Metadata().ID); err != nil || a.json {
 			return err
