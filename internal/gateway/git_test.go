@@ -170,13 +170,15 @@ func TestGit(t *testing.T) {
 			second.run("git push --force")
 			w.equal("main", s.history("main"), "first b")
 		},
-		"a hold is shown until a push to the repository is sent": func(w world) {
+		"a hold is shown until a push to its ref succeeds": func(w world) {
 			s, g := newGitServer(w, ""), w.NewSession()
 			c := s.clone(g).commit("b")
 			s.clone(g.Fork(g.Checkpoint(), api.LedgerShared)).commit("a").run("git push")
 			shown := func() int { return len(must(w.Operator().Holds(w.t.Context(), g.Session))[g.Session.ID]) }
 			c.fails("git push --force", heldPush)
 			w.equal("holds", shown(), 1)
+			c.run("git push origin main:other")
+			w.equal("holds after a push to another ref", shown(), 1)
 			c.run("git pull -q --rebase && git push")
 			w.equal("holds after a pull and a push", shown(), 0)
 		},

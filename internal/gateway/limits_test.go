@@ -91,16 +91,27 @@ func TestOneGuestCannotTakeWhatItsNeighboursNeed(t *testing.T) {
 			w.expect(<-waiting, genuine)
 		},
 		"DNS queries": func(w world) {
-			// A slow machine can only make this take longer.
-			const burst, perSecond, queries = 2000, 1000, 3000
-			began, query := time.Now(), new(dns.Msg).SetQuestion(payHost+".", dns.TypeA)
-			conn := must(dns.Dial("udp", w.NewSession().DNS))
+			greedy, other := w.NewSession(), w.NewSession()
+			query, awaited := new(dns.Msg).SetQuestion(payHost+".", dns.TypeA), greedy.Port.ExhaustQueries()
+			conn := must(dns.Dial("udp", greedy.DNS))
 			defer conn.Close()
-			for range queries {
-				check(conn.WriteMsg(query))
-				must(conn.ReadMsg())
+			check(conn.WriteMsg(query))
+			eventually(w.t, "the query waits", awaited)
+			_, _, err := (&dns.Client{Timeout: time.Minute}).Exchange(query, other.DNS)
+			check(err)
+		},
+		"writes, which get no success if the wait is cut short": func(w world) {
+			for range 100 { // the answer races with the end of the connection
+				g := w.NewSession()
+				awaited := g.Port.ExhaustLedgerCalls()
+				waiting := later(func() reply { return rawExchange(g, order) })
+				eventually(w.t, "the write waits", awaited)
+				g.Port.Close()
+				if got := (<-waiting).String(); got != "reset" {
+					w.equal("the answer", got, "503 "+string(api.RefusedBusy))
+				}
 			}
-			w.equal("slowed", time.Since(began) >= (queries-burst)*time.Second/perSecond, true)
+			w.effects(0)
 		},
 		"etcd": func(w world) {
 			w.withQuota(ledger.Usage{Etcd: 20 << 10})
@@ -118,7 +129,8 @@ func TestOneGuestCannotTakeWhatItsNeighboursNeed(t *testing.T) {
 
 			g = w.restart(g.Restore(before))
 			w.expect(post(g, "0"), replayed)
-			w.expect(post(g, "1", "Idempotency-Key", "new"), overQuota)
+			refusal = w.expect(post(g, "1", "Idempotency-Key", "new"), overQuota).refusal()
+			w.equal("the actions that it repeats", len(refusal.Actions), 1)
 			w.waive(g, api.WaiverCreate{All: true})
 			w.expect(post(g, reworded), overQuota)
 		},
@@ -153,7 +165,7 @@ func TestClosingAGatewayWaitsForAllThatItStarted(t *testing.T) {
 		defer rawPost(g, order).Close()
 		<-reached
 		g.Port.Close()
-		// A Close that gave up waiting would do so after six seconds.
+		// This outlasts all of Close's own time-outs, and a slow machine cannot fail it.
 		defer time.AfterFunc(7*time.Second, func() { close(proceed) }).Stop()
 		g.Host.Stop()
 		w.equal("entries in the log", len(must(g.Host.Gateway.EgressLog(g.Session.ID, "")).Items), 1)

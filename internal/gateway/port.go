@@ -45,12 +45,13 @@ type Port struct {
 	execution *ledger.Execution
 	log       *egresslog.Log
 	receipts  *receipts.File
-	// watchResets is put off until the first answer, which most restores never have.
-	watchResets func() error
-	dns         guestdns.Server
-	server      *http.Server
-	guestAPI    http.Handler
-	handoff     chan net.Conn
+	// watchingResets is false until the first answer, which most restores never have.
+	watchingResets bool
+	resetsMu       sync.Mutex
+	dns            guestdns.Server
+	server         *http.Server
+	guestAPI       http.Handler
+	handoff        chan net.Conn
 
 	ctx       context.Context
 	cancel    context.CancelFunc
@@ -85,7 +86,6 @@ func (g *Gateway) Attach(ctx context.Context, a Attachment) (*Port, error) {
 		parsing: semaphore.NewWeighted(maxParses), refreshing: semaphore.NewWeighted(1),
 		uses: map[*use]bool{}, lastActive: time.Now(),
 	}
-	p.watchResets = sync.OnceValue(func() error { return a.Resets.WatchResets() })
 	if _, err := p.refresh(ctx); err != nil {
 		return nil, err
 	}

@@ -71,6 +71,7 @@ func (x *exchange) record() {
 	defer g.writes.Add(-1)
 	d, err := x.takeOver()
 	if err != nil {
+		x.refuse(busy()) // with no answer, net/http would send a 200
 		return
 	}
 	defer d.close()

@@ -80,8 +80,10 @@ func TestAnswersThatCannotBeStoredHoldBackTheirGuestAlone(t *testing.T) {
 
 	check(os.Remove(dir))
 	check(os.Rename(dir+".away", dir))
-	for r.unrecorded.Load() > 0 {
-		time.Sleep(10 * time.Millisecond)
+	for began := time.Now(); r.unrecorded.Load() > 0; time.Sleep(10 * time.Millisecond) {
+		if time.Since(began) > 5*time.Minute {
+			t.Fatal("the results were never recorded")
+		}
 	}
 	check(next())
 }

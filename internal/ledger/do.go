@@ -53,8 +53,11 @@ func (e *Execution) attempt(ctx context.Context, q *query, connect Connect, pati
 	}
 	switch d.verdict {
 	case verdictSend:
-		defer e.notePass(ctx, q)
-		return e.send(ctx, t, d.actions[0], wire, nil), nil
+		answer := e.send(ctx, t, d.actions[0], wire, nil)
+		if answer.Action.State == api.ActionDone {
+			e.notePass(ctx, q)
+		}
+		return answer, nil
 	case verdictAnswer:
 		answer, err := e.answerFrom(ctx, q, t, d.actions[0], connect, patience)
 		if err != nil {

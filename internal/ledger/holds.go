@@ -42,6 +42,7 @@ type hold struct {
 	Since    time.Time `json:"since"`
 	// TargetSums is set for a write that only actions with these targets hold.
 	TargetSums []string `json:"target_sums,omitempty"`
+	Operation  string   `json:"operation,omitempty"`
 	// Oldest is the first action that held the write, and Head the family's last
 	// at the time. A later action does not bring back a hold that was lifted.
 	Oldest ref    `json:"oldest"`
@@ -127,7 +128,7 @@ func (e *Execution) withHold(holds []hold, q *query) (_ []hold, news bool) {
 	}
 	next := hold{
 		Lane: q.Lane, Method: q.Method, Origin: q.Origin, Path: q.Path, ScopeSum: q.scopeSum, KeySum: q.keySum,
-		Since: time.Now().UTC(), Oldest: by[0].ref(), Head: e.known.last,
+		Operation: q.Operation, Since: time.Now().UTC(), Oldest: by[0].ref(), Head: e.known.last,
 	}
 	for _, sum := range q.heldBySums {
 		if q.AllowDivergence && len(next.TargetSums) < maxHeldTargets && len(e.view.missedLike(1, sum)) > 0 {

@@ -75,8 +75,8 @@ func (v *view) missedLike(limit int, sums ...string) (found []*record) {
 	return found[:min(len(found), limit)]
 }
 
-// notePass stops showing a hold that q, which was sent, has got past. The actions
-// behind it stay missed, so nothing else would.
+// notePass stops showing a hold on the same operation as q, which has been done.
+// The actions behind it stay missed, so nothing else would.
 func (e *Execution) notePass(ctx context.Context, q *query) {
 	if len(q.TargetSums) == 0 {
 		return
@@ -89,7 +89,7 @@ func (e *Execution) notePass(ctx context.Context, q *query) {
 	}
 	before := len(noted.Holds)
 	noted.Holds = slices.DeleteFunc(noted.Holds, func(h hold) bool {
-		return len(h.TargetSums) > 0 && h.Origin == q.Origin && h.Path == q.Path
+		return len(h.TargetSums) > 0 && h.Origin == q.Origin && h.Path == q.Path && h.Operation == q.Operation
 	})
 	if len(noted.Holds) < before {
 		_, _ = e.l.txn(ctx, []clientv3.Cmp{unchanged(key, kvs[0].GetModRevision())}, noted.save(key))

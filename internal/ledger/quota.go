@@ -73,20 +73,20 @@ func (e *Execution) charge(u Usage) {
 	}
 }
 
-// checkUsage refuses a session that has used up its quota.
-func (e *Execution) checkUsage() error {
+// overQuota refuses a session that has used up its quota.
+func (e *Execution) overQuota() *api.Refusal {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	switch used, quota := e.view.used, e.l.cfg.Quota; {
 	case quota.Etcd > 0 && used.Etcd >= quota.Etcd:
-		return overQuota("records", quota.Etcd, "--max-ledger-mib")
+		return quotaRefusal("records", quota.Etcd, "--max-ledger-mib")
 	case quota.Store > 0 && used.Store >= quota.Store:
-		return overQuota("stored answers", quota.Store, "--max-ledger-store-mib")
+		return quotaRefusal("stored answers", quota.Store, "--max-ledger-store-mib")
 	}
 	return nil
 }
 
-func overQuota(what string, quota int64, flag string) *api.Refusal {
+func quotaRefusal(what string, quota int64, flag string) *api.Refusal {
 	return refuse(api.RefusedQuota, nil, "This request was not sent, because this session's writes have used its %d MiB of %s: ask an operator to carry on in a fork, or to raise hostd's %s.", quota>>20, what, flag)
 }
 
@@ -95,8 +95,11 @@ func (e *Execution) admit(ctx context.Context, q *query) error {
 	if e.unrecorded.Load() >= maxUnrecordedOfGuest || e.l.unrecorded.Load() >= maxUnrecordedOfHost {
 		return LedgerDown()
 	}
-	if err := e.checkUsage(); err != nil || !q.ByGuest {
-		return err
+	if refusal := e.overQuota(); refusal != nil {
+		return refusal
+	}
+	if !q.ByGuest {
+		return nil
 	}
 	unfinished := e.unfinished()
 	if len(unfinished) >= MaxUnfinished && time.Since(e.known.recounted) >= recountPause {

@@ -66,8 +66,8 @@ func (e *Execution) bindAlias(ctx context.Context, q *query, r *record) error {
 	if q.aliasSum == "" || q.facts.byAlias != nil && q.facts.byAlias.binds() {
 		return nil
 	}
-	if err := e.checkUsage(); err != nil {
-		return err
+	if over := e.overQuota(); over != nil {
+		return refuse(over.Code, []*record{r}, "%s It repeats %s, which was sent.", over.Message, r.label())
 	}
 	key := aliasKey(e.session.FamilyID, q.aliasSum)
 	bind := put(key, r.ref())

@@ -12,7 +12,7 @@ import (
 // Request is a write, as the ledger needs to know it.
 type Request struct {
 	Method, Origin, Path, Lane string
-	// Operation is only for display.
+	// Operation names what the request does, for people. No decision rests on it.
 	Operation string
 	// Fingerprint is equal for requests that mean the same.
 	Fingerprint []byte

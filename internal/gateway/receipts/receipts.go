@@ -154,27 +154,33 @@ type Written struct {
 
 // Recover settles what an earlier hostd left open, and returns every answer that
 // the guest has seen. taken says whether the guest took one that was written whole.
-func (f *File) Recover(taken func(Written) bool) (sightings []ledger.Sighting) {
+// If it fails, the rest stay open for the next hostd.
+func (f *File) Recover(taken func(Written) (bool, error)) (sightings []ledger.Sighting, _ error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.ring == nil {
-		return nil
+		return nil, nil
 	}
 	for i := range f.ring.slots {
 		s := &f.ring.slots[i]
-		if s.state == open {
+		if s.state == open && s.written() {
 			age := time.Duration(monotonic() - s.at)
-			if s.written() && taken(Written{Port: s.port, At: time.Now().Add(-age)}) {
-				s.state = seen
-			} else {
-				s.state = free
+			took, err := taken(Written{Port: s.port, At: time.Now().Add(-age)})
+			if err != nil {
+				return nil, err
 			}
+			if took {
+				s.state = seen
+			}
+		}
+		if s.state == open {
+			s.state = free
 		}
 		if s.state == seen {
 			sightings = append(sightings, ledger.Sighting{Family: text(s.family), Seq: s.seq, ActionID: text(s.action), Complete: s.complete})
 		}
 	}
-	return sightings
+	return sightings, nil
 }
 
 func text(field [32]byte) string { return string(bytes.TrimRight(field[:], "\x00")) }

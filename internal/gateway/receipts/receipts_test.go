@@ -43,7 +43,7 @@ func answerForEver(dir, guest string) {
 }
 
 func latest(file *receipts.File) (seq uint64) {
-	for _, s := range file.Recover(func(receipts.Written) bool { return true }) {
+	for _, s := range must(file.Recover(func(receipts.Written) (bool, error) { return true, nil })) {
 		seq = max(seq, s.Seq)
 	}
 	return seq
@@ -96,7 +96,11 @@ func TestOnlyAnswersThatWereTakenAreRecovered(t *testing.T) {
 		c.do(file, must(file.Begin(answer, conn)))
 		file.Abandon()
 		file = must(receipts.Open(dir, execution))
-		got := file.Recover(func(receipts.Written) bool { return !c.reset })
+		// A recovery that is cut short decides nothing.
+		_, _ = file.Recover(func(receipts.Written) (bool, error) { return false, os.ErrDeadlineExceeded })
+		file.Close()
+		file = must(receipts.Open(dir, execution))
+		got := must(file.Recover(func(receipts.Written) (bool, error) { return !c.reset, nil }))
 		file.Close()
 		if slices.Contains(got, answer) != c.want || len(got) > 1 {
 			t.Errorf("%s: recovered %v", c.name, got)
