@@ -71,7 +71,7 @@ func TestAHoldIsShownExplainedAndLifted(t *testing.T) {
 	c.expect(0, "ledger holds payer", "Nothing holds")
 	c.expect(0, "session update payer --policy "+*strict)
 
-	c.expect(2, "restore payer unpaid --waive --discard", "Restored", doubt, "cairn ledger resolve")
+	c.expect(0, "restore payer unpaid --waive --discard", "Restored", doubt, "cairn ledger resolve")
 	post("/other", "428")
 	c.expect(2, "ledger waive --all --session payer", doubt, "cairn ledger resolve")
 	if got := fmt.Sprint(marks()); got != "[seen waived missed]" {

@@ -1,7 +1,9 @@
 package cli
 
 import (
+	"cmp"
 	"context"
+	"errors"
 
 	"github.com/spf13/cobra"
 
@@ -18,8 +20,8 @@ leaves goes to the trash as a checkpoint, so a rollback can be taken back.
 
 The outside world is not rolled back, so this lists the actions not undone. If
 the agent repeats one, it gets the recorded answer. A different write to the
-same service is held until those actions are waived. With --waive, the exit code
-is 2 if the session was restored and an action in doubt still holds it.`,
+same service is held until those actions are waived. With --waive, it names any
+action in doubt that still holds the session.`,
 		Example: "  cairn restore agent ready",
 	}
 	cmd.Flags().BoolVar(&create.Waive, "waive", false, "waive the actions not undone, except those in doubt")
@@ -33,7 +35,12 @@ is 2 if the session was restored and an action in doubt still holds it.`,
 		if err := a.printRestore(restore, args[0], create); err != nil || !create.Waive {
 			return err
 		}
-		return a.checkLifted(ctx, args[0])
+		// The rollback has worked, so this is a warning, and the exit code is 0.
+		if err := a.checkLifted(ctx, args[0]); err != nil {
+			still, _ := errors.AsType[exitError](err)
+			return exitError{err: cmp.Or(still.err, err)}
+		}
+		return nil
 	})
 }
 

@@ -70,7 +70,7 @@ func create(ctx context.Context, op *base.Op[model]) error {
 	case restore.ActionsNotUndoneCount > 0:
 		op.Diagnostics.AddWarning("Some actions were not undone", fmt.Sprintf(
 			"The outside world has had %d that the restored guest knows nothing of. Repeating one replays its answer, and a different write to the same service is held. "+
-				"`cairn ledger list --session %s` shows them, and `cairn ledger waive` lifts a hold.", restore.ActionsNotUndoneCount, restore.SessionID))
+				"`cairn ledger holds %s` shows what holds it, and `cairn ledger waive` lifts a hold.", restore.ActionsNotUndoneCount, restore.SessionID))
 	}
 	return nil
 }
