@@ -125,13 +125,18 @@ func (w *workload) reap() {
 	}
 }
 
-// freeze returns once every process has stopped, or a thaw has come.
+// freezePatience bounds the wait for a process that is stuck in the kernel, as one
+// is whose FUSE daemon was frozen first. It runs none of its own code before the
+// thaw, since the kernel stops it on its way out.
+const freezePatience = time.Second
+
+// freeze returns once no process can run its own code, or a thaw has come.
 func (w *workload) freeze(capture guest.Capture) error {
 	if err := w.beginFreeze(capture); err != nil {
 		return err
 	}
 	var events [128]byte
-	for try := 1; ; try++ {
+	for try, began := 1, time.Now(); ; try++ {
 		// A process must run in order to stop. Most need only a turn, which costs less than a timer.
 		const turns = 16
 		if try <= turns {
@@ -145,6 +150,9 @@ func (w *workload) freeze(capture guest.Capture) error {
 		}
 		if !w.isFrozen() {
 			return captureEnded(capture)
+		}
+		if try > turns && time.Since(began) > freezePatience {
+			return nil
 		}
 	}
 }

@@ -65,3 +65,15 @@ func TestBootFromTheDiskHasModulesAndNoStalePIDFiles(t *testing.T) {
 	h.Desire(t, s, api.DesiredActive)
 	equal(t, "what is left in /run", h.Sh(t, s, "ip link add type veth && ls /run/app"), "settings")
 }
+
+func TestProcessThatWaitsForFUSEDoesNotStopACapture(t *testing.T) {
+	h := testhost.Shared(t)
+	s := h.Session(t, api.SessionCreate{TemplateID: h.Builtin(t).ID})
+	// Nothing serves this file system, just as if its daemon had been frozen first.
+	h.Sh(t, s, `set -e; exec 3<>/dev/fuse
+		mount -i -t fuse -o fd=3,rootmode=40000,user_id=0,group_id=0 silent /mnt
+		ls /mnt >/dev/null 2>&1 & echo $! >/dev/shm/waiting
+		until grep -q 'State:.D' /proc/$!/status; do usleep 10000; done`)
+	fork := h.Fork(t, h.Checkpoint(t, s))
+	equal(t, "the process in a fork", h.Sh(t, fork, "cat /proc/$(cat /dev/shm/waiting)/comm"), h.Sh(t, s, "cat /proc/$(cat /dev/shm/waiting)/comm"))
+}
