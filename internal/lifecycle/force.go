@@ -31,17 +31,19 @@ func isVMFault(err error) bool {
 // on. It ignores an agent's.
 func hostIsFull(err error) bool {
 	_, fromAgent := errors.AsType[*api.Problem](err)
-	return !fromAgent && strings.Contains(strings.ToLower(err.Error()), syscall.ENOSPC.Error())
+	return err != nil && !fromAgent && strings.Contains(strings.ToLower(err.Error()), syscall.ENOSPC.Error())
 }
 
-// diskIsLost is true if trying again would not store a crashed session's disk.
+// diskIsLost is true if a crashed session's disk is not worth waiting for: the pager
+// refuses it, what it builds on is damaged, or no pager could be started.
 func diskIsLost(err error) bool {
 	return errors.Is(err, vmm.ErrDiskUnreadable) && !hostIsFull(err) || errors.Is(err, pager.ErrNotRunning) || store.IsDamage(err)
 }
 
-// insist calls save, which stores a session for the last time. If its VM is
-// what prevents that, the VM is stopped by force, and save is called on a session
-// that has crashed. Any other failure leaves the session as it was.
+// insist calls save, which stores a session for the last time. If its VM is what
+// prevents that, or is waiting for space on the host's disk, the VM is stopped by
+// force, and save is called on a session that has crashed. Any other failure leaves
+// the session as it was.
 func (m *Manager) insist(ctx context.Context, s *catalog.Session, save func() error) error {
 	err := save()
 	// Memory is not given up for one mishap.
@@ -56,7 +58,7 @@ func (m *Manager) insist(ctx context.Context, s *catalog.Session, save func() er
 		if pagerGone {
 			e.end(errPagerDied)
 		}
-		if m.checkPager(e); e.ctx.Err() == nil && !isVMFault(err) {
+		if m.checkPager(e); e.ctx.Err() == nil && !isVMFault(err) && !hostIsFull(e.machine.Ready(ctx)) {
 			return err
 		}
 		if err := m.forceStop(ctx, s, e, fmt.Errorf("it could not be captured (%w)", err)); err != nil {
@@ -75,7 +77,7 @@ func (m *Manager) forceStop(ctx context.Context, s *catalog.Session, e *executio
 		cancel()
 		// The disk is stored first with the VM alive, which may only be waiting for the store.
 		err := e.machine.Ready(ctx)
-		if err == nil {
+		if err == nil || hostIsFull(err) {
 			err = m.pinned(ctx, func() error {
 				_, err := e.machine.StoreDisk(ctx, s.Snapshot.Disk)
 				return err

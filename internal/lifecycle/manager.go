@@ -138,7 +138,8 @@ func (m *Manager) background(task func()) {
 type operation func(context.Context, *catalog.Session) error
 
 // locked calls do on a session, which no other operation changes meanwhile.
-// Once do has begun, the caller's leaving does not interrupt it. Only Close and a purge do.
+// Once do has begun, the caller's leaving does not interrupt it. Close does, and so
+// may the end of the session: see lockToEnd.
 func (m *Manager) locked(ctx context.Context, project, ref string, do operation) error {
 	return m.lockedBy(ctx, project, ref, m.locks.lock, m.reconciled(do))
 }

@@ -1,6 +1,7 @@
 package pager
 
 import (
+	"errors"
 	"fmt"
 	"os"
 
@@ -60,6 +61,12 @@ var errorCodes = map[string]error{
 
 func (e *remoteError) Error() string { return e.Message }
 func (e *remoteError) Unwrap() error { return errorCodes[e.Code] }
+
+// Refused reports whether err is the pager's own answer, and not a failure to reach it.
+func Refused(err error) bool {
+	_, is := errors.AsType[*remoteError](err)
+	return is
+}
 
 const socketName = "control"
 

@@ -170,8 +170,11 @@ func (m *Machine) StoreDisk(ctx context.Context, base store.Image) (store.Image,
 	if err == nil {
 		layer, err = m.host.Pager.Seal(ctx, id)
 	}
+	if pager.Refused(err) {
+		err = fmt.Errorf("%w: %w", ErrDiskUnreadable, err)
+	}
 	if err != nil {
-		return store.Image{}, cmp.Or(context.Cause(ctx), fmt.Errorf("%w: %w", ErrDiskUnreadable, err))
+		return store.Image{}, cmp.Or(context.Cause(ctx), err)
 	}
 	committed, err := m.host.Pager.Commit(ctx, id, layer)
 	return committed.Image, err

@@ -21,7 +21,7 @@ func awaitStall(t *testing.T, h *testhost.Host) {
 	})
 }
 
-func TestLongGuestThatFillsTheDataDirectoryStopsOnlyItself(t *testing.T) {
+func TestLongGuestThatFillsTheDataDirectoryStopsOnlyItselfAndCanBeDeleted(t *testing.T) {
 	small, ctx := mountSmall(t, "2g"), t.Context()
 	t.Setenv("TMPDIR", small)
 	h := testhost.Start(t)
@@ -32,12 +32,18 @@ func TestLongGuestThatFillsTheDataDirectoryStopsOnlyItself(t *testing.T) {
 	defer ballast.Close()
 	check(t, unix.Fallocate(int(ballast.Fd()), 0, 0, int64(stat.Bavail)*stat.Bsize-320*mib))
 
-	h.Sh(t, greedy.Session, `dd if=/dev/urandom of=/dev/shm/block bs=1M count=1 2>/dev/null
+	h.Sh(t, greedy.Session, `echo kept >/note; sync
+		dd if=/dev/urandom of=/dev/shm/block bs=1M count=1 2>/dev/null
 		(while cat /dev/shm/block; do :; done >/endless) >/dev/null 2>&1 &`)
 	awaitStall(t, h)
 
 	// This writes to the neighbour's disk, to the store and to etcd.
 	saved := neighbour.advance(0)
-	check(t, h.Client.Sessions.Purge(ctx, greedy.ID))
+	check(t, h.Client.Sessions.Delete(ctx, greedy.ID))
+	check(t, unix.Ftruncate(int(ballast.Fd()), 0))
 	neighbour.wantRestores(saved)
+	last := testhost.Must(h.Client.Undelete(ctx, greedy.Name))(t)
+	if note := h.Sh(t, h.Fork(t, last), "cat /note"); note != "kept" {
+		t.Errorf("the note on its disk is %q", note)
+	}
 }
