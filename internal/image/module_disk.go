@@ -70,6 +70,19 @@ func writeChanges(to *os.File, offset int64, from io.Reader) error {
 	}
 }
 
+// ModulesDigest identifies the content of k.Modules. It is empty for a kernel with none.
+func (k Kernel) ModulesDigest() (string, error) {
+	if k.Modules == "" {
+		return "", nil
+	}
+	digest := sha256.New()
+	err := eachFile(k.Modules, func(name string, data []byte) error {
+		_, err := fmt.Fprintf(digest, "%q %d\n%s", name, len(data), data)
+		return err
+	})
+	return fmt.Sprintf("%x", digest.Sum(nil)[:16]), err
+}
+
 // PackModules returns an ext4 filesystem of k.Modules, with the indexes that
 // modprobe reads. It is made once, and kept in k.Packed.
 func (k Kernel) PackModules(ctx context.Context) (path string, err error) {
@@ -78,15 +91,12 @@ func (k Kernel) PackModules(ctx context.Context) (path string, err error) {
 			err = fmt.Errorf("pack the guest kernel's modules from %s: %w", k.Modules, err)
 		}
 	}()
-	digest := sha256.New()
-	if err := eachFile(k.Modules, func(name string, data []byte) error {
-		_, err := fmt.Fprintf(digest, "%q %d\n%s", name, len(data), data)
-		return err
-	}); err != nil {
+	digest, err := k.ModulesDigest()
+	if err != nil {
 		return "", err
 	}
 	const name = "modules.ext4"
-	dir := filepath.Join(k.Packed, fmt.Sprintf("%x", digest.Sum(nil)[:16]))
+	dir := filepath.Join(k.Packed, digest)
 	path = filepath.Join(dir, name)
 	made := func() bool {
 		_, err := os.Stat(path)

@@ -36,6 +36,10 @@ func (b *build) key(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
+	modules, err := b.Kernel.ModulesDigest()
+	if err != nil {
+		return "", err
+	}
 	kernel, err := os.Open(b.Kernel.Path)
 	if err != nil {
 		return "", err
@@ -45,7 +49,7 @@ func (b *build) key(ctx context.Context) (string, error) {
 	_, err = io.Copy(hash, kernel)
 	err = errors.Join(err,
 		image.Initramfs(hash, b.Kernel, agent),
-		json.NewEncoder(hash).Encode([]any{b.t.Project, b.t.ImageDigest, spec, rules, b.Machines.Driver.Platform(), b.ca}))
+		json.NewEncoder(hash).Encode([]any{b.t.Project, b.t.ImageDigest, spec, rules, modules, b.Machines.Driver.Platform(), b.ca}))
 	return fmt.Sprintf("sha256:%x", hash.Sum(nil)), err
 }
 
