@@ -1,8 +1,8 @@
 #!/usr/bin/env bash
 # Usage: test-race.sh GO-TEST-COMMAND...
 #
-# Runs every package's tests under the race detector. With $RUN or $PKG set, it
-# runs just what they name.
+# Runs tests of every package under the race detector: all of them, except in the
+# packages listed below. With $RUN or $PKG set, it runs just what they name.
 set -euo pipefail
 
 # VMs are slow, so these packages run only the tests named. Together they have
@@ -18,7 +18,6 @@ declare -A chosen=(
 	[internal/lifecycle/troublesuite]='TestTroubleClearsAndAHungSessionCanBeRecovered'
 	[internal/provider]='TestScalingForksDownDeletesOnlyTheSurplus'
 	[internal/server]='TestQuotaHoldsUnderConcurrentCreates TestRepeatedCreateMakesOneObject'
-	[internal/store/suite]='TestKeepingTheLastFiveCheckpointsGivesTheSpaceBack'
 	[internal/upgrade]='TestOnlyWhatStopsOldCallersIsABreak'
 	[internal/vmm/suite]='TestSessionsOutliveTheirHost TestRestoresTakeSpareVMs'
 	[tools/demo]='TestEachClaimFailsOnContraryEvidence'
