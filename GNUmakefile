@@ -1,6 +1,6 @@
 # `make help` lists the targets.
 
-VERSION := 0.1.0
+VERSION := 0.2.0
 PREFIX ?= /usr/local
 PLATFORMS := all
 
@@ -67,7 +67,7 @@ test-long: kvmhost test-programs ## Run the slow tests (PKG=./path RUN=regexp)
 
 # The detector needs cgo, which the programs that run in guests cannot have.
 test-race: TEST_BIN := bin/race
-test-race: setup test-programs ## Run every package, and a hostd with VMs, under the race detector (PKG=./path RUN=regexp)
+test-race: setup test-programs ## Run tests of every package, and a hostd with VMs, under the race detector (PKG=./path RUN=regexp)
 	@$(NEED) bzip2 seaweedfs cc
 	CGO_ENABLED=1 $(GO_BUILD) -race -o bin/race/ . ./hostd ./hostd/cairn
 	@cp bin/cairn-guest bin/test-* bin/race/
