@@ -7,6 +7,9 @@
 //
 //	CAIRN_FAILPOINTS=ledger.claimed=2 hostd serve
 //
+// At a point that is marked with Fails instead of Hit, the process lives, and
+// that one step fails.
+//
 // Each package declares its own names. A point that is not armed costs one
 // atomic load.
 package failpoint
@@ -28,10 +31,27 @@ type Hook func(ctx context.Context, name string)
 
 var armed atomic.Pointer[Hook]
 
+// remaining counts down the times that each point in Env has yet to be reached.
+var remaining = map[string]*atomic.Int64{}
+
 func init() {
-	if names := os.Getenv(Env); names != "" {
-		Set(killAt(names))
+	names := os.Getenv(Env)
+	if names == "" {
+		return
 	}
+	for item := range strings.SplitSeq(names, ",") {
+		name, countText, _ := strings.Cut(strings.TrimSpace(item), "=")
+		count, _ := strconv.ParseInt(countText, 10, 64) // with no count, it is the first time
+		remaining[name] = new(atomic.Int64)
+		remaining[name].Store(max(count, 1))
+	}
+	Set(kill)
+}
+
+// Fails marks a point, and reports whether its step is to fail this time.
+func Fails(name string) bool {
+	left := remaining[name]
+	return left != nil && left.Add(-1) == 0
 }
 
 // Hit marks a point.
@@ -47,22 +67,13 @@ func Set(hook Hook) (undo func()) {
 	return func() { armed.Store(before) }
 }
 
-func killAt(names string) Hook {
-	remaining := map[string]*atomic.Int64{}
-	for item := range strings.SplitSeq(names, ",") {
-		name, countText, _ := strings.Cut(strings.TrimSpace(item), "=")
-		count, _ := strconv.ParseInt(countText, 10, 64) // with no count, the first hit kills
-		remaining[name] = new(atomic.Int64)
-		remaining[name].Store(count)
+func kill(_ context.Context, name string) {
+	if left := remaining[name]; left == nil || left.Add(-1) > 0 {
+		return
 	}
-	return func(_ context.Context, name string) {
-		if left := remaining[name]; left == nil || left.Add(-1) > 0 {
-			return
-		}
-		fmt.Fprintf(os.Stderr, "%s: dying at %s\n", Env, name)
-		if self, err := os.FindProcess(os.Getpid()); err == nil && self.Kill() == nil {
-			select {} // nothing after the point may run while the signal is on its way
-		}
-		os.Exit(137)
+	fmt.Fprintf(os.Stderr, "%s: dying at %s\n", Env, name)
+	if self, err := os.FindProcess(os.Getpid()); err == nil && self.Kill() == nil {
+		select {} // nothing after the point may run while the signal is on its way
 	}
+	os.Exit(137)
 }

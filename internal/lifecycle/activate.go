@@ -15,6 +15,7 @@ import (
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/metrics"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/network"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/session"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/vmm"
 )
 
@@ -37,11 +38,13 @@ func (m *Manager) recordStart(ctx context.Context, s *catalog.Session, err error
 		err = errInterrupted
 	}
 	err = fmt.Errorf("session %q could not start: %w", s.Name, err)
-	return errors.Join(err, m.update(ctx, s, func(s *catalog.Session) {
-		s.State, s.Error = restingState(s), api.ToProblem(err)
-		if !s.Started && !interrupted {
-			s.State, s.DeletedAt = api.SessionFailed, time.Now().UTC()
+	return errors.Join(err, m.write(ctx, s, func(s *catalog.Session, _ catalog.SaveFunc) session.Event {
+		s.Error = api.ToProblem(err)
+		if s.Started || interrupted {
+			return resting(s)
 		}
+		s.DeletedAt = time.Now().UTC()
+		return session.Fail
 	}))
 }
 
@@ -51,14 +54,6 @@ func (m *Manager) finishStart(ctx context.Context, s *catalog.Session) error {
 		return nil
 	}
 	return m.activate(ctx, s)
-}
-
-// restingState is the state of a session that has no VM.
-func restingState(s *catalog.Session) api.SessionState {
-	if s.Snapshot.Live() && !s.Unsalvaged {
-		return api.SessionSuspended
-	}
-	return api.SessionCrashed
 }
 
 // restore follows step 1, in which placement checks that this host can run the snapshot.
@@ -90,8 +85,8 @@ func (m *Manager) restore(ctx context.Context, s *catalog.Session) error {
 	}
 	stages.Done("on_restore")
 	// 6. Open the gateway, once the marks can no longer be rewound a second time.
-	if err := m.update(ctx, s, func(s *catalog.Session) {
-		s.State, s.DesiredState, s.Started, s.Rewind = api.SessionRunning, api.DesiredActive, true, false
+	if err := m.advance(ctx, s, session.Serve, func(s *catalog.Session) {
+		s.DesiredState, s.Started, s.Rewind = api.DesiredActive, true, false
 		s.RestoreMillis = time.Since(began).Milliseconds()
 	}); err != nil {
 		return m.abandon(e, err)
@@ -106,9 +101,8 @@ func (m *Manager) restore(ctx context.Context, s *catalog.Session) error {
 }
 
 func (m *Manager) beginEpoch(ctx context.Context, s *catalog.Session, executionID string) error {
-	if err := m.update(ctx, s, func(s *catalog.Session) {
-		s.State, s.Error = api.SessionStarting, nil
-		s.Epoch, s.ExecutionID = s.Epoch+1, executionID
+	if err := m.advance(ctx, s, session.Start, func(s *catalog.Session) {
+		s.Epoch, s.ExecutionID, s.Error = s.Epoch+1, executionID, nil
 	}); err != nil {
 		return err
 	}
@@ -125,8 +119,7 @@ func (m *Manager) attach(ctx context.Context, e *execution, s *catalog.Session) 
 	if err != nil {
 		return err
 	}
-	session := *s
-	e.port, err = m.Gateway.Attach(ctx, gateway.Attachment{Session: &session, TCP: tcp, DNS: dns, Destination: network.Destination, Resets: e.namespace})
+	e.port, err = m.Gateway.Attach(ctx, gateway.Attachment{Session: new(*s), TCP: tcp, DNS: dns, Destination: network.Destination, Resets: e.namespace})
 	if err != nil {
 		tcp.Close()
 		dns.Close()

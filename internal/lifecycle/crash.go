@@ -7,6 +7,7 @@ import (
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/failpoint"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/session"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/store"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/vmm"
 )
@@ -33,7 +34,7 @@ func (m *Manager) reconcile(ctx context.Context, s *catalog.Session) error {
 		e.disconnect(vmm.ErrExited)
 		return m.recordCrash(ctx, s, e.machine, context.Cause(e.ctx))
 	case s.State != api.SessionRunning:
-		return m.update(ctx, s, func(s *catalog.Session) { s.State = api.SessionRunning })
+		return m.advance(ctx, s, session.RunOn, nil)
 	}
 	return nil
 }
@@ -42,8 +43,8 @@ func (m *Manager) recordCrash(ctx context.Context, s *catalog.Session, machine *
 	cause := api.Errorf(api.CodeGuestFailed, "%v", machine.Explain(ctx, fmt.Errorf("session %q crashed: %w", s.Name, why)))
 	m.saveConsole(s.ID, machine)
 	m.Log.Warn("session crashed", "session", s.ID, "cause", cause.Detail)
-	if err := m.update(ctx, s, func(s *catalog.Session) {
-		s.State, s.Error, s.Unsalvaged = api.SessionCrashed, cause, true
+	if err := m.advance(ctx, s, session.Crash, func(s *catalog.Session) {
+		s.Error, s.Unsalvaged = cause, true
 	}); err != nil {
 		return err
 	}

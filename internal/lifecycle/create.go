@@ -8,6 +8,7 @@ import (
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/failpoint"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/session"
 )
 
 // CreateSession records a session or a fork, which its host starts in the background.
@@ -23,8 +24,6 @@ func (m *Manager) CreateSession(ctx context.Context, project string, create api.
 		GuestMetadata: create.GuestMetadata,
 		Limits:        create.Limits,
 		DesiredState:  cmp.Or(create.DesiredState, api.DesiredActive),
-		State:         api.SessionStarting,
-		Health:        api.HealthOK,
 	}}
 	from := m.fromTemplate
 	if create.CheckpointID != "" {
@@ -36,8 +35,12 @@ func (m *Manager) CreateSession(ctx context.Context, project string, create api.
 	if err := m.choosePolicy(ctx, s, create.PolicyID, create.PolicyID == nil && s.SourceID != ""); err != nil {
 		return nil, err
 	}
+	event := session.Create
 	if s.DesiredState == api.DesiredSuspended {
-		s.State, s.Started = api.SessionSuspended, true
+		event, s.Started = session.CreateSuspended, true
+	}
+	if err := session.Apply(&s.Session, event); err != nil {
+		return nil, err
 	}
 	if create.HostID != "" || !s.Started {
 		if s.HostID, err = m.placeNew(ctx, s, create.HostID); err != nil {

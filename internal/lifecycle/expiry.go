@@ -6,6 +6,7 @@ import (
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/session"
 )
 
 // expiryRetry is the wait after an expiry that could not save the session.
@@ -43,8 +44,8 @@ func (m *Manager) expireIn(wait time.Duration, project, id string) {
 // record, so that Terraform does not make it again.
 func (m *Manager) expire(project, id string) error {
 	how := ending{why: "expired", due: hasExpired, record: func(ctx context.Context, s *catalog.Session) error {
-		return m.update(ctx, s, func(s *catalog.Session) {
-			s.State, s.Epoch, s.Error = api.SessionExpired, s.Epoch+1, nil
+		return m.advance(ctx, s, session.Expire, func(s *catalog.Session) {
+			s.Epoch, s.Error = s.Epoch+1, nil
 			s.Snapshot, s.Marks, s.Rewind, s.Unsalvaged = catalog.Snapshot{}, nil, false, false
 		})
 	}}

@@ -10,6 +10,7 @@ import (
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/pager"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/session"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/store"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/vmm"
 )
@@ -97,6 +98,6 @@ func (m *Manager) putToRest(ctx context.Context, s *catalog.Session) error {
 		if m.running(s.ID) == nil {
 			return m.salvage(ctx, s)
 		}
-		return m.suspend(ctx, s, api.SessionSuspended, s.DesiredState)
+		return m.suspend(ctx, s, session.Suspend, s.DesiredState)
 	})
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/session"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/vmm"
 )
 
@@ -100,7 +101,7 @@ func (m *Manager) pauseIdle(ctx context.Context, s *catalog.Session, e *executio
 	if m.running(s.ID) != e || s.IdleTimeout == "" || !e.activity.idleFor(s.IdleTimeout.Value(), true) {
 		return nil
 	}
-	err := m.suspend(ctx, s, api.SessionIdle, api.DesiredActive)
+	err := m.suspend(ctx, s, session.Pause, api.DesiredActive)
 	if isVMFault(err) {
 		// Each try writes to etcd and to the log, and a guest can fail them all.
 		e.activity.note(time.Now().Add(vmm.HangTimeout))

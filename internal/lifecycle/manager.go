@@ -195,39 +195,6 @@ func (m *Manager) pinned(ctx context.Context, do func() error) error {
 	return do()
 }
 
-// update changes a session's record, and s with it. It goes ahead while the
-// manager closes, since it records what has already happened.
-func (m *Manager) update(ctx context.Context, s *catalog.Session, change func(*catalog.Session)) error {
-	return m.updateWith(ctx, s, func(s *catalog.Session, _ catalog.SaveFunc) { change(s) })
-}
-
-func (m *Manager) updateWith(ctx context.Context, s *catalog.Session, change func(*catalog.Session, catalog.SaveFunc)) error {
-	updated, err := m.Catalog.Sessions.UpdateWith(context.WithoutCancel(ctx), s.Project, s.ID, func(s *catalog.Session, save catalog.SaveFunc) error {
-		if s.HostID != m.HostID {
-			return catalog.Moved(s)
-		}
-		change(s, save)
-		if s.Health = health(s.State); !hasVM(s) {
-			s.Troubles = nil
-		}
-		return nil
-	})
-	if err == nil {
-		*s = *updated
-	}
-	return err
-}
-
-func health(state api.SessionState) api.Health {
-	switch state {
-	case api.SessionCrashed:
-		return api.HealthCrashed
-	case api.SessionExpired:
-		return api.HealthExpired
-	}
-	return api.HealthOK
-}
-
 // report logs a failure that no caller is waiting to hear of.
 func (m *Manager) report(what, id string, err error) {
 	if err != nil && m.ctx.Err() == nil {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/session"
 )
 
 const (
@@ -138,7 +139,7 @@ func mayPass(err error) bool {
 // startOn hands a session to another host, which sees that in etcd, and waits
 // until it has started, has failed to, or has been handed back.
 func (m *Manager) startOn(ctx context.Context, s *catalog.Session, hostID string) error {
-	if err := m.update(ctx, s, func(s *catalog.Session) { s.HostID, s.State, s.Error = hostID, api.SessionStarting, nil }); err != nil {
+	if err := m.advance(ctx, s, session.Start, func(s *catalog.Session) { s.HostID, s.Error = hostID, nil }); err != nil {
 		return err
 	}
 	decided := func(s *catalog.Session) bool { return s.State != api.SessionStarting || s.HostID == m.HostID }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/session"
 )
 
 // DeclareDead takes an operator's word that a host is lost. Its executions are
@@ -147,9 +148,9 @@ func (r *rescuer) recover(ctx context.Context, s *catalog.Session) error {
 		s.RewindTo(c.Snapshot, c.Marks)
 		s.ParentID, from = c.ID, fmt.Sprintf("checkpoint %q", c.Name)
 	}
-	s.Epoch, s.State, s.Health, s.Troubles = s.Epoch+1, api.SessionCrashed, api.HealthCrashed, nil
+	s.Epoch++
 	s.Error = api.Errorf(api.CodeHostNotReady, "session %q was lost with its host: `cairn session resume %[1]s` carries on from %s", s.Name, from)
-	return nil
+	return session.Apply(&s.Session, session.Crash)
 }
 
 // lastCheckpoint returns the newest one of the session's latest execution, or nil.

@@ -10,6 +10,7 @@ import (
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/failpoint"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/session"
 )
 
 // listedActions bounds the actions that a rollback's record lists.
@@ -98,14 +99,14 @@ func (m *Manager) rewind(ctx context.Context, s *catalog.Session, create api.Res
 		if err != nil {
 			return err
 		}
-		return m.updateWith(ctx, s, func(s *catalog.Session, save catalog.SaveFunc) {
+		return m.write(ctx, s, func(s *catalog.Session, save catalog.SaveFunc) session.Event {
 			s.RewindTo(c.Snapshot, c.Marks)
-			s.ParentID = c.ID
-			s.Epoch, s.State, s.Error = s.Epoch+1, restingState(s), nil
-			if s.DesiredState == api.DesiredActive {
-				s.State = api.SessionStarting
-			}
+			s.ParentID, s.Epoch, s.Error = c.ID, s.Epoch+1, nil
 			save(rollbackKey(s.Project, record.ID), record)
+			if s.DesiredState == api.DesiredActive {
+				return session.Start
+			}
+			return resting(s)
 		})
 	}
 	if create.Discard {

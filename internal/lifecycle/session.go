@@ -4,12 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
-	"github.com/cairn-runtime/terraform-provider-cairn/internal/failpoint"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/guest"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/session"
 )
 
 // usable refuses the record of a session that has ended.
@@ -47,45 +46,13 @@ func (m *Manager) UpdateSession(ctx context.Context, project, ref string, update
 		case usable(s) != nil:
 			return usable(s)
 		case *update.DesiredState == api.DesiredSuspended:
-			return m.suspend(ctx, s, api.SessionSuspended, api.DesiredSuspended)
+			return m.suspend(ctx, s, session.Suspend, api.DesiredSuspended)
 		case m.running(s.ID) == nil:
 			return m.activate(ctx, s)
 		}
 		return nil
 	})
 	return updated, err
-}
-
-// suspend captures a session and ends its VM. The caller holds the lock.
-func (m *Manager) suspend(ctx context.Context, s *catalog.Session, state api.SessionState, desired api.DesiredState) error {
-	if m.running(s.ID) == nil {
-		return m.update(ctx, s, func(s *catalog.Session) {
-			if s.DesiredState = desired; s.State != api.SessionCrashed {
-				s.State = restingState(s)
-			}
-		})
-	}
-	quietSince := time.Now().Add(-s.IdleTimeout.Value())
-	if err := m.update(ctx, s, func(s *catalog.Session) { s.State = api.SessionSuspending }); err != nil {
-		return err
-	}
-	failpoint.Hit(ctx, PointSuspendBegun)
-	err := m.captureLast(ctx, s, func(c captured) error {
-		// Nothing would wake a guest that had just begun a request of its own.
-		if state == api.SessionIdle && m.running(s.ID).port.LastActive().After(quietSince) {
-			return errStirred
-		}
-		return m.update(ctx, s, func(s *catalog.Session) {
-			s.Snapshot, s.Marks, s.State, s.DesiredState = c.snapshot, c.marks, state, desired
-		})
-	})
-	if err != nil {
-		err = fmt.Errorf("session %q could not be suspended, and runs on: %w", s.Name, err)
-		return errors.Join(err, m.update(ctx, s, func(s *catalog.Session) { s.State = api.SessionRunning }))
-	}
-	failpoint.Hit(ctx, PointSuspendRecorded)
-	m.retire(s, "was suspended")
-	return nil
 }
 
 // Stats says how much of its snapshot a running session has read.

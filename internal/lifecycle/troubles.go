@@ -93,7 +93,3 @@ func (m *Manager) showTroubles(sessionID string, e *execution) {
 		m.report("record a session's troubles", sessionID, err)
 	}
 }
-
-func hasVM(s *catalog.Session) bool {
-	return s.State == api.SessionRunning || s.State == api.SessionSuspending
-}
