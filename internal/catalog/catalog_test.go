@@ -106,3 +106,39 @@ func TestHostWithTheWrongKeyCannotJoin(t *testing.T) {
 		t.Errorf("with another key: %v", err)
 	}
 }
+
+func TestUpdateKeepsTheFieldsOfANewerHost(t *testing.T) {
+	c, _ := catalogtest.New(t)
+	id := api.NewID("ses")
+	key := c.Sessions.Key("p", id)
+	testhost.Must(c.Etcd.Put(t.Context(), key, `{"format":1,"data":{"id":"`+id+`","project":"p","rewind":true,
+		"colour":"red","snapshot":{"vcpus":1,"shape":"round"},"error":{"detail":"old","smell":"sweet"}}}`))(t)
+	testhost.Must(c.Sessions.Update(t.Context(), "p", id, func(s *catalog.Session) error {
+		s.Rewind, s.Error.Detail = false, "new"
+		return nil
+	}))(t)
+	stored := string(testhost.Must(c.Etcd.Get(t.Context(), key))(t).Kvs[0].Value)
+	for part, want := range map[string]bool{`"colour":"red"`: true, `"shape":"round"`: true, `"new"`: true, "rewind": false, "smell": false} {
+		if strings.Contains(stored, part) != want {
+			t.Errorf("has %s: want %t in %s", part, want, stored)
+		}
+	}
+}
+
+func TestQuotasThatAreSetAtOnceAreBothKept(t *testing.T) {
+	c, _ := catalogtest.New(t)
+	for round := 1; round <= 30; round++ {
+		var both sync.WaitGroup
+		for _, update := range []api.ProjectUpdate{{MaxSessions: &round}, {MaxMemoryMiB: new(int64(round))}} {
+			both.Go(func() {
+				if _, err := c.UpdateProject(t.Context(), "p", update); err != nil {
+					t.Error(err)
+				}
+			})
+		}
+		both.Wait()
+		if got := testhost.Must(c.Project(t.Context(), "p"))(t).Quota; got != (api.Resources{Sessions: round, MemoryMiB: int64(round)}) {
+			t.Fatalf("round %d left %+v", round, got)
+		}
+	}
+}

@@ -58,13 +58,24 @@ func (c *Catalog) Projects(ctx context.Context) ([]api.Project, error) {
 
 // UpdateProject sets a project's quotas.
 func (c *Catalog) UpdateProject(ctx context.Context, name string, update api.ProjectUpdate) (api.Project, error) {
-	project, err := c.Project(ctx, name)
-	if err != nil {
-		return project, err
+	for key := valuePrefix + quotaPrefix + name; ; {
+		var quota api.Resources
+		revision, err := load(ctx, c.Etcd, key, &quota)
+		if err != nil {
+			return api.Project{}, err
+		}
+		api.Set(&quota.Sessions, update.MaxSessions)
+		api.Set(&quota.MemoryMiB, update.MaxMemoryMiB)
+		var change txn
+		change.require(clientv3.Compare(clientv3.ModRevision(key), "=", revision), errRaced)
+		change.put(key, quota)
+		switch err := change.commit(ctx, c.Etcd); {
+		case err == nil:
+			return c.Project(ctx, name)
+		case !errors.Is(err, errRaced):
+			return api.Project{}, err
+		}
 	}
-	api.Set(&project.Quota.Sessions, update.MaxSessions)
-	api.Set(&project.Quota.MemoryMiB, update.MaxMemoryMiB)
-	return project, c.Save(ctx, quotaPrefix+name, project.Quota)
 }
 
 // CreateSession is Sessions.Create within the project's quota.

@@ -51,7 +51,7 @@ func snapshotHolder[T any, P Record[T]](table *Table[T, P], of func(P) *Snapshot
 // Roots ranges over a holder's roots at a revision, or the latest if that is 0. It stops after an error.
 func (c *Catalog) Roots(ctx context.Context, holder Holder, revision int64) iter.Seq2[Root, error] {
 	return func(yield func(Root, error) bool) {
-		for kv, err := range c.scan(ctx, holder.Prefix, revision) {
+		for kv, err := range scan(ctx, c.Etcd, holder.Prefix, revision) {
 			var roots []Root
 			if err == nil {
 				roots, err = holder.Roots(kv)
@@ -69,10 +69,10 @@ func (c *Catalog) Roots(ctx context.Context, holder Holder, revision int64) iter
 	}
 }
 
-func (c *Catalog) scan(ctx context.Context, prefix string, revision int64) iter.Seq2[*mvccpb.KeyValue, error] {
+func scan(ctx context.Context, etcd *clientv3.Client, prefix string, revision int64) iter.Seq2[*mvccpb.KeyValue, error] {
 	return func(yield func(*mvccpb.KeyValue, error) bool) {
 		for from, more := prefix, true; more; {
-			resp, err := get(ctx, c.Etcd, from,
+			resp, err := get(ctx, etcd, from,
 				clientv3.WithRange(clientv3.GetPrefixRangeEnd(prefix)), clientv3.WithRev(revision), clientv3.WithLimit(PageSize))
 			if err != nil {
 				yield(nil, err)

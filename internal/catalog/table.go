@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/base64"
 	"iter"
+	"path"
 	"strings"
 	"time"
 
@@ -54,6 +55,13 @@ func (t *Table[T, P]) Key(project, id string) string { return t.kind.key(project
 // Prefix is what every Key starts with.
 func (t *Table[T, P]) Prefix() string { return t.kind.prefix() }
 
+func (t *Table[T, P]) prefixOf(project string) string {
+	if project == "" {
+		return t.Prefix()
+	}
+	return t.Key(project, "")
+}
+
 // NewMeta gives a new object its ID and settles its name.
 func (t *Table[T, P]) NewMeta(project string, naming api.Naming) api.Meta {
 	switch {
@@ -67,6 +75,14 @@ func (t *Table[T, P]) NewMeta(project string, naming api.Naming) api.Meta {
 
 // Get finds an object by its ID, its name, or else the beginning of its ID.
 func (t *Table[T, P]) Get(ctx context.Context, project, ref string) (P, error) {
+	kv, err := t.find(ctx, project, ref)
+	if err != nil {
+		return nil, err
+	}
+	return t.Parse(kv)
+}
+
+func (t *Table[T, P]) find(ctx context.Context, project, ref string) (*mvccpb.KeyValue, error) {
 	id := ref
 	if !api.IsID(ref) {
 		named, err := load(ctx, t.etcd, t.kind.nameKey(project, ref), &id)
@@ -84,7 +100,7 @@ func (t *Table[T, P]) Get(ctx context.Context, project, ref string) (P, error) {
 	if len(resp.Kvs) == 0 {
 		return nil, t.kind.notFound(project, ref)
 	}
-	return t.Parse(resp.Kvs[0])
+	return resp.Kvs[0], nil
 }
 
 // Parse decodes a record that was read from its Key.
@@ -100,10 +116,7 @@ func (t *Table[T, P]) Parse(kv *mvccpb.KeyValue) (P, error) {
 // List returns one page of a project's objects, or of every project's if
 // project is empty, and the cursor of the next page.
 func (t *Table[T, P]) List(ctx context.Context, project, cursor string) ([]P, string, error) {
-	prefix := t.Prefix()
-	if project != "" {
-		prefix += project + "/"
-	}
+	prefix := t.prefixOf(project)
 	after, err := base64.RawURLEncoding.DecodeString(cursor)
 	if err != nil {
 		return nil, "", api.Errorf(api.CodeInvalid, "cursor %q did not come from this list", cursor)
@@ -141,6 +154,24 @@ func (t *Table[T, P]) All(ctx context.Context, project string) iter.Seq2[P, erro
 				}
 			}
 			if cursor = next; cursor == "" {
+				return
+			}
+		}
+	}
+}
+
+// Readable is All, but gives each record that cannot be read to unreadable, and goes on.
+func (t *Table[T, P]) Readable(ctx context.Context, project string, unreadable func(id string, err error)) iter.Seq2[P, error] {
+	return func(yield func(P, error) bool) {
+		for kv, err := range scan(ctx, t.etcd, t.prefixOf(project), 0) {
+			if err != nil {
+				yield(nil, err)
+				return
+			}
+			record, err := t.Parse(kv)
+			if err != nil {
+				unreadable(path.Base(string(kv.Key)), err)
+			} else if !yield(record, nil) {
 				return
 			}
 		}

@@ -62,7 +62,7 @@ func (c *Catalog) UseUpload(ctx context.Context, project, sum string) (store.Ima
 
 // ExpireUploads forgets the uploads that had gone unused for UploadRetention at now.
 func (c *Catalog) ExpireUploads(ctx context.Context, now time.Time) error {
-	for kv, err := range c.scan(ctx, uploadPrefix, 0) {
+	for kv, err := range scan(ctx, c.Etcd, uploadPrefix, 0) {
 		var record upload
 		if err == nil {
 			err = Decode(kv.Key, kv.Value, &record)

@@ -2,6 +2,7 @@ package catalog
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -28,7 +29,7 @@ func (t *Table[T, P]) create(ctx context.Context, change *txn, record P, request
 		return nil, err
 	}
 	change.requirePin(ctx)
-	err := t.write(ctx, change, nil, record)
+	err := t.write(ctx, change, nil, record, record)
 	if errors.Is(err, errRaced) && request.Key != "" {
 		return t.Replay(ctx, record.Metadata().Project, request)
 	}
@@ -47,8 +48,17 @@ type SaveFunc func(key string, value any)
 // UpdateWith is Update for a change that must commit together with other records.
 func (t *Table[T, P]) UpdateWith(ctx context.Context, project, ref string, change func(P, SaveFunc) error) (P, error) {
 	for {
-		record, err := t.Get(ctx, project, ref)
+		kv, err := t.find(ctx, project, ref)
 		if err != nil {
+			return nil, err
+		}
+		record, err := t.Parse(kv)
+		if err != nil {
+			return nil, err
+		}
+		var stored json.RawMessage
+		known, err := json.Marshal(record)
+		if err := errors.Join(err, Decode(kv.Key, kv.Value, &stored)); err != nil {
 			return nil, err
 		}
 		before := t.footprint(record)
@@ -56,7 +66,11 @@ func (t *Table[T, P]) UpdateWith(ctx context.Context, project, ref string, chang
 		if err := change(record, func(key string, value any) { also.put(valuePrefix+key, value) }); err != nil {
 			return nil, err
 		}
-		if err := t.write(ctx, &also, before, record); !errors.Is(err, errRaced) {
+		value, err := keepUnknown(stored, known, record)
+		if err != nil {
+			return nil, err
+		}
+		if err := t.write(ctx, &also, before, record, value); !errors.Is(err, errRaced) {
 			return record, err
 		}
 	}
@@ -105,13 +119,14 @@ func (t *Table[T, P]) footprint(record P) *footprint {
 	return f
 }
 
-func (t *Table[T, P]) write(ctx context.Context, change *txn, before *footprint, record P) error {
+// write stores value, which is record and perhaps more.
+func (t *Table[T, P]) write(ctx context.Context, change *txn, before *footprint, record P, value any) error {
 	if before == nil {
 		before = &footprint{}
 	}
 	meta := record.Metadata()
 	t.move(change, meta, before, t.footprint(record))
-	change.put(t.Key(meta.Project, meta.ID), record)
+	change.put(t.Key(meta.Project, meta.ID), value)
 	revision, err := change.commitAt(ctx, t.etcd)
 	record.stored().ModRevision = revision
 	return t.explain(ctx, err, meta)
