@@ -108,6 +108,12 @@ func (c *Client) Seal(ctx context.Context, id string) (Layer, error) {
 	return resp.Layer, err
 }
 
+// Unseal gives up a volume's layers that have not been committed. The next one includes their changes.
+func (c *Client) Unseal(ctx context.Context, id string) error {
+	_, err := c.call(ctx, request{Op: opUnseal, Spec: Spec{ID: id}})
+	return err
+}
+
 // Commit stores the volume as it was at a seal, while it stays in use. The image is
 // durable and has passed the store's Check, even if earlier commits have been lost.
 // Nothing is lost if Commit fails or is never called: the next one includes the layer.

@@ -22,6 +22,7 @@ const (
 	opOpen     operation = "open"
 	opReady    operation = "ready"
 	opSeal     operation = "seal"
+	opUnseal   operation = "unseal"
 	opCommit   operation = "commit"
 	opStats    operation = "stats"
 	opCache    operation = "cache"

@@ -112,6 +112,26 @@ func (v *volume) seal() (Layer, error) {
 	return s.layer, nil
 }
 
+// unseal drops every seal, once any commit that is under way has ended.
+func (v *volume) unseal(ctx context.Context) error {
+	select {
+	case v.committing <- struct{}{}:
+		defer func() { <-v.committing }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if ctx.Err() != nil {
+		return ctx.Err() // the caller has left, and may have sealed it again
+	}
+	for _, s := range v.seals {
+		v.dirty.merge(s.dirty)
+	}
+	v.dropSeals(len(v.seals))
+	return nil
+}
+
 func (v *volume) sealIndex(layer Layer) int {
 	return slices.IndexFunc(v.seals, func(s *seal) bool { return s.layer == layer })
 }

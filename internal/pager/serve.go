@@ -241,6 +241,8 @@ func (s *server) dispatch(ctx context.Context, req request) (resp response, err 
 		err = n.stalls.settle(ctx)
 	case opSeal:
 		resp.Layer, err = n.seal()
+	case opUnseal:
+		err = n.unseal(ctx)
 	case opCommit:
 		if resp.Committed, err = n.commit(ctx, req.Layer); err != nil && n.ctx.Err() != nil {
 			err = ErrNotOpen

@@ -76,6 +76,22 @@ func TestAllDisksTogetherLeaveTheReserve(t *testing.T) {
 	write(t, first, random(2, mib), 0) // which takes no more space
 }
 
+func TestUnsealingFreesTheOverwrittenPagesAndLosesNoChange(t *testing.T) {
+	const size = 8 * mib
+	r, want := newSmallRig(t, 8*size), random(1, size)
+	disk := r.open("disk", pager.Disk, store.Zero(size))
+	write(t, disk, want, 0)
+	r.seal("disk")
+	copy(want, random(2, size/2))
+	write(t, disk, want[:size/2], 0)
+	before := r.freeBytes()
+	check(t, r.Client.Unseal(t.Context(), "disk"))
+	if freed := r.freeBytes() - before; freed < size/2 {
+		t.Errorf("%d bytes were freed", freed)
+	}
+	r.wantImage(r.capture("disk").Image, want)
+}
+
 // moreThanIsHeld is over the pager's bound on the pages that it keeps in memory.
 const moreThanIsHeld = 132 * mib
 

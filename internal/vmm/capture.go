@@ -137,6 +137,17 @@ func (m *Machine) Commit(ctx context.Context, sealed Sealed) (Captured, error) {
 	}, nil
 }
 
+// Unseal gives up the seals that have not been committed, for which the pager
+// would go on keeping every page that the guest overwrites. Nothing is lost: the
+// next Commit includes their changes, and frees them if this could not.
+func (m *Machine) Unseal(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, HangTimeout/12)
+	defer cancel()
+	for _, file := range []string{m.changesFile(), FileDisk} {
+		_ = m.host.Pager.Unseal(ctx, m.volume(file)) // an earlier release's pager has no such call
+	}
+}
+
 // Uncommitted returns the machine's latest stored images, and the size of what
 // it had written to since by its latest Seal.
 func (m *Machine) Uncommitted(ctx context.Context) (Images, int64, error) {
