@@ -165,11 +165,9 @@ func (m *Manager) serve(e *execution, s *catalog.Session) {
 	m.background(func() { m.watch(e, id) })
 	m.background(func() {
 		m.checkPager(e) // it may have been replaced since the launch
-		if m.watchIdle(e, project, id); errors.Is(context.Cause(e.ctx), vmm.ErrExited) {
-			// Taking the lock records the crash. If that fails, the next to take it will.
-			if err := m.locked(m.ctx, project, id, nothing); !api.HasCode(err, api.CodeNotFound) {
-				m.report("record a crash", id, err)
-			}
+		m.watchIdle(e, project, id)
+		if errors.Is(context.Cause(e.ctx), vmm.ErrExited) {
+			m.repairs.add(project, id, 0)
 		}
 	})
 }

@@ -28,11 +28,18 @@ func (m *Manager) Adopt(ctx context.Context) error {
 	}
 	keep, exist := map[string]bool{}, map[string]bool{}
 	var mine []*catalog.Session
-	for s, err := range m.Catalog.Sessions.All(ctx, "") {
+	// Any VM could be that of a session whose record cannot be read.
+	keepAll := false
+	unreadable := func(id string, err error) {
+		m.passOver(id, err)
+		exist[id], keepAll = true, true
+	}
+	for s, err := range m.Catalog.Sessions.Readable(ctx, "", unreadable) {
 		if err != nil {
 			return err
 		}
-		if exist[s.ID] = true; s.HostID != m.HostID {
+		exist[s.ID] = true
+		if s.HostID != m.HostID {
 			continue
 		}
 		mine = append(mine, s)
@@ -51,7 +58,7 @@ func (m *Manager) Adopt(ctx context.Context) error {
 		return err
 	}
 	for _, id := range found {
-		if !keep[id] {
+		if !keep[id] && !keepAll {
 			m.discard(id)
 		}
 	}
@@ -73,21 +80,9 @@ func (m *Manager) Adopt(ctx context.Context) error {
 	return nil
 }
 
-// lookAfter applies the time limits of one of this host's sessions, and starts it if it is starting.
-func (m *Manager) lookAfter(s *catalog.Session) {
-	if m.configure(s); s.State == api.SessionStarting {
-		m.background(func() {
-			// It may have been moved or deleted while this waited for the lock.
-			if err := m.locked(m.ctx, s.Project, s.ID, m.finishStart); !isAway(err) && !api.HasCode(err, api.CodeNotFound) {
-				m.report("start a session", s.ID, err)
-			}
-		})
-	}
-}
-
 func (m *Manager) failBuilds(ctx context.Context) error {
 	m.report("remove unpacked images", m.HostID, os.RemoveAll(m.Staging))
-	for t, err := range m.Catalog.Templates.All(ctx, "") {
+	for t, err := range m.Catalog.Templates.Readable(ctx, "", m.passOver) {
 		if err == nil && t.HostID == m.HostID && t.State == api.TemplateBuilding {
 			err = m.finishBuild(t, catalog.Snapshot{}, errClosing)
 		}
@@ -135,7 +130,7 @@ func (m *Manager) SuspendAll(ctx context.Context) (count int, failures error) {
 		mu    sync.Mutex
 	)
 	group.SetLimit(movedAtOnce)
-	for s, err := range m.Catalog.Sessions.All(ctx, "") {
+	for s, err := range m.Catalog.Sessions.Readable(ctx, "", m.passOver) {
 		if err != nil {
 			group.Go(func() error { return err })
 			break

@@ -70,7 +70,7 @@ func (b *build) reuse(ctx context.Context) (found bool, _ error) {
 // findTwin returns a sound template of the same project that has the same key,
 // or nil. A deleted one is no use: nothing keeps its snapshot in the store.
 func (b *build) findTwin(ctx context.Context) *catalog.Template {
-	for t, err := range b.Catalog.Templates.All(ctx, b.t.Project) {
+	for t, err := range b.Catalog.Templates.Readable(ctx, b.t.Project, b.passOver) {
 		if err != nil {
 			b.report("look for an identical build", b.t.ID, err)
 			break

@@ -3,6 +3,7 @@ package lifecycle
 import (
 	"context"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"time"
 
@@ -48,9 +49,14 @@ func (m *Manager) capture(ctx context.Context, s *catalog.Session, commit func(c
 	return m.storeAndCommit(ctx, h, commit)
 }
 
+// errLeftPaused is for a commit that may or may not have landed, when the session has
+// gone to another host or hostd is stopping. Whoever next reads the record decides.
+var errLeftPaused = errors.New("its VM was left paused")
+
 // captureLast captures a session that is about to stop, and calls commit with
 // the VM still paused, so that it does nothing that the snapshot lacks. On
-// success the caller retires the execution. On failure it runs on.
+// success the caller retires the execution. On failure it runs on, unless commit
+// returned errLeftPaused.
 func (m *Manager) captureLast(ctx context.Context, s *catalog.Session, commit func(captured) error) error {
 	e := m.running(s.ID)
 	if e == nil {
@@ -61,20 +67,25 @@ func (m *Manager) captureLast(ctx context.Context, s *catalog.Session, commit fu
 		return err
 	}
 	h.hangUp()
-	if err = m.storeAndCommit(ctx, h, commit); err != nil {
+	err = m.storeAndCommit(ctx, h, commit)
+	if err != nil && !errors.Is(err, errLeftPaused) {
 		m.release(h)
 	}
 	return err
 }
 
 func (m *Manager) storeAndCommit(ctx context.Context, h *hold, commit func(captured) error) error {
-	return m.pinned(ctx, func() error {
+	err := m.pinned(ctx, func() error {
 		c, err := m.store(ctx, h)
 		if err != nil {
 			return err
 		}
 		return commit(c)
 	})
+	if err != nil {
+		h.e.machine.Unseal(h.e.ctx)
+	}
+	return err
 }
 
 func (m *Manager) captureResting(ctx context.Context, s *catalog.Session, commit func(captured) error) error {

@@ -83,7 +83,7 @@ func (m *Manager) keepLatest(ctx context.Context, s *catalog.Session, keep int) 
 
 func (m *Manager) newestFirst(ctx context.Context, project string, match func(*catalog.Checkpoint) bool) ([]*catalog.Checkpoint, error) {
 	var found []*catalog.Checkpoint
-	for c, err := range m.Catalog.Checkpoints.All(ctx, project) {
+	for c, err := range m.Catalog.Checkpoints.Readable(ctx, project, m.passOver) {
 		if err != nil {
 			return nil, err
 		}

@@ -27,7 +27,7 @@ func (m *Manager) reconcile(ctx context.Context, s *catalog.Session) error {
 		}
 		return m.recordCrash(ctx, s, machine, vmm.ErrExited)
 	case e == nil:
-	case e.epoch != s.Epoch:
+	case e.epoch != s.Epoch || !recorded:
 		m.retire(s, "was replaced")
 	case e.ctx.Err() != nil:
 		m.withdraw(s.ID)

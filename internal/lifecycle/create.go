@@ -56,6 +56,7 @@ func (m *Manager) CreateSession(ctx context.Context, project string, create api.
 	if landed(ctx, m.Catalog.Sessions, s, err) {
 		created, err = s, nil
 	}
+	m.repairIfUnsure(s, err)
 	if err == nil {
 		failpoint.Hit(ctx, PointCreateRecorded)
 		m.scheduleExpiry(created)

@@ -29,7 +29,7 @@ func (m *Manager) Drain(ctx context.Context) (result api.Evacuation, err error) 
 		return result, err
 	}
 	result.Sessions = []api.Move{}
-	for s, err := range m.Catalog.Sessions.All(ctx, "") {
+	for s, err := range m.Catalog.Sessions.Readable(ctx, "", m.passOver) {
 		if err != nil {
 			return result, err
 		}

@@ -44,6 +44,7 @@ func (m *Manager) changedSince(ctx context.Context, s *catalog.Session, then cat
 			return 0, err
 		}
 		m.release(h)
+		defer e.machine.Unseal(e.ctx)
 		if stored, unstored, err = e.machine.Uncommitted(ctx); err != nil {
 			return 0, err
 		}

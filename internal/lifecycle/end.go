@@ -70,6 +70,7 @@ func (m *Manager) end(ctx context.Context, project, ref string, how ending, afte
 			err = m.reconciled(func(ctx context.Context, s *catalog.Session) error { return m.trash(ctx, s, how) })(ctx, s)
 		}
 		if err != nil {
+			m.repairIfUnsure(s, err)
 			return err
 		}
 		failpoint.Hit(ctx, PointDeleteRecorded)
@@ -77,7 +78,7 @@ func (m *Manager) end(ctx context.Context, project, ref string, how ending, afte
 			m.discard(s.ExecutionID)
 		}
 		m.retire(s, how.why)
-		m.cancelExpiry(s.ID)
+		m.repairs.forget(s.ID)
 		m.report("forget a session's marks", s.ID, m.Ledger.Forget(ctx, s))
 		return after(ctx, s)
 	})

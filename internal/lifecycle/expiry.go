@@ -4,39 +4,14 @@ import (
 	"context"
 	"time"
 
-	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/session"
 )
 
-// expiryRetry is the wait after an expiry that could not save the session.
-const expiryRetry = time.Minute
-
-// scheduleExpiry sets, moves or cancels the timer for a session's ttl.
+// scheduleExpiry has a session looked at when its ttl ends.
 func (m *Manager) scheduleExpiry(s *catalog.Session) {
-	if s.TTL == "" || !s.Alive() || s.HostID != m.HostID {
-		m.cancelExpiry(s.ID)
-		return
-	}
-	m.expireIn(time.Until(s.CreatedAt.Add(s.TTL.Value())), s.Project, s.ID)
-}
-
-func (m *Manager) cancelExpiry(id string) {
-	if timer, ok := m.expiries.LoadAndDelete(id); ok {
-		timer.(*time.Timer).Stop()
-	}
-}
-
-func (m *Manager) expireIn(wait time.Duration, project, id string) {
-	earlier, ok := m.expiries.Swap(id, time.AfterFunc(wait, func() {
-		err := m.expire(project, id)
-		if err != nil && m.ctx.Err() == nil && !isAway(err) && !api.HasCode(err, api.CodeNotFound) {
-			m.report("expire a session", id, err)
-			m.expireIn(expiryRetry, project, id)
-		}
-	}))
-	if ok {
-		earlier.(*time.Timer).Stop()
+	if s.TTL != "" && s.Alive() && s.HostID == m.HostID {
+		m.repairs.add(s.Project, s.ID, time.Until(s.CreatedAt.Add(s.TTL.Value())))
 	}
 }
 

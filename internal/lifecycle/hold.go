@@ -47,6 +47,7 @@ func (m *Manager) hold(e *execution) (*hold, error) {
 	h := &hold{e: e, stages: metrics.Begin("capture"), capture: guest.Capture{ID: api.NewID("cap")}}
 	if err := h.take(); err != nil {
 		h.hangUp()
+		defer e.machine.Unseal(e.ctx) // one of its volumes may have been sealed
 		if errors.Is(err, errGuestHung) || errors.Is(err, vmm.ErrHung) {
 			m.releaseLater(h)
 		} else {

@@ -4,6 +4,7 @@
 // checkpoint and suspend are another: hold, then store. Each operation on a
 // session takes that session's lock, and records what it has decided in the
 // catalog before acting on it, so that Adopt can finish it after a restart.
+// Whatever a crash, a time-out or a deadline leaves to be done, repair does.
 //
 // In a cluster, only the host that a session's record names may change it, and
 // every write compares that. Another host takes a session over only while it is
@@ -73,8 +74,8 @@ type Manager struct {
 	// operations is what holds each session's lock, and starts is the part of that which starts a VM.
 	operations, starts interruptible
 	pagerHung          atomic.Bool
-	// expiries holds a *time.Timer for each session that has a ttl.
-	expiries sync.Map
+	// repairs has the sessions that need looking at, now or at their expiry.
+	repairs *queue
 	// These bound the VMs that start at once. Beyond one for each core, all of
 	// them only finish later. A boot can take minutes, so no restore waits for one.
 	restores, boots *semaphore.Weighted
@@ -101,6 +102,7 @@ func New(config Config) *Manager {
 		executions: map[string]*execution{},
 		builds:     map[string]context.CancelCauseFunc{},
 	}
+	m.repairs = newQueue(m.repair)
 	m.ctx, m.close = context.WithCancelCause(context.Background())
 	return m
 }
@@ -201,6 +203,9 @@ func (m *Manager) report(what, id string, err error) {
 		m.Log.Error(what, "id", id, "error", err)
 	}
 }
+
+// passOver logs a record that cannot be read. That is one object's damage, and stops nothing else.
+func (m *Manager) passOver(id string, err error) { m.report("read a record", id, err) }
 
 // nothing is for taking a session's lock only so that its record is reconciled.
 func nothing(context.Context, *catalog.Session) error { return nil }

@@ -12,7 +12,7 @@ import (
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
 )
 
-// awayError is for a session that only another host can reach.
+// awayError is for a session that has passed to another host, or to another execution.
 type awayError struct{ error }
 
 func (e awayError) Unwrap() error { return e.error }
@@ -115,7 +115,7 @@ func (m *Manager) catchUp(ctx context.Context) error {
 	for id := range m.allRunning() {
 		m.background(func() { m.disown(id) })
 	}
-	for s, err := range m.Catalog.Sessions.All(ctx, "") {
+	for s, err := range m.Catalog.Sessions.Readable(ctx, "", m.passOver) {
 		if err != nil {
 			return err
 		}
@@ -129,7 +129,8 @@ func (m *Manager) notice(s *catalog.Session) {
 		m.lookAfter(s)
 		return
 	}
-	if m.cancelExpiry(s.ID); m.running(s.ID) != nil {
+	m.repairs.forget(s.ID)
+	if m.running(s.ID) != nil {
 		m.background(func() { m.disown(s.ID) })
 	}
 }

@@ -38,7 +38,10 @@ func (m *Manager) write(ctx context.Context, s *catalog.Session, change func(*ca
 	var event session.Event
 	updated, err := m.Catalog.Sessions.UpdateWith(context.WithoutCancel(ctx), s.Project, s.ID, func(latest *catalog.Session, save catalog.SaveFunc) error {
 		if latest.HostID != m.HostID {
-			return catalog.Moved(latest)
+			return awayError{catalog.Moved(latest)}
+		}
+		if latest.Epoch != s.Epoch {
+			return awayError{api.Errorf(api.CodeUnavailable, "session %q has had another execution meanwhile: try again", s.Name)}
 		}
 		event = change(latest, save)
 		switch {
@@ -55,6 +58,7 @@ func (m *Manager) write(ctx context.Context, s *catalog.Session, change func(*ca
 	if err == nil {
 		*s = *updated
 	}
+	m.repairIfUnsure(s, err)
 	return err
 }
 

@@ -107,7 +107,7 @@ func orphans[T any, P catalog.Record[T]](ctx context.Context, r *rescuer, table 
 		}
 		return err
 	}
-	for record, err := range table.All(ctx, "") {
+	for record, err := range table.Readable(ctx, "", r.passOver) {
 		if err == nil {
 			err = orphaned(record)
 		}
@@ -153,10 +153,11 @@ func (r *rescuer) recover(ctx context.Context, s *catalog.Session) error {
 	return session.Apply(&s.Session, session.Crash)
 }
 
-// lastCheckpoint returns the newest one of the session's latest execution, or nil.
+// lastCheckpoint returns the newest one of the session's latest execution that
+// is not in the trash, or nil.
 func (r *rescuer) lastCheckpoint(ctx context.Context, s *catalog.Session) (*catalog.Checkpoint, error) {
 	if r.latest == nil {
-		all, err := r.newestFirst(ctx, "", func(*catalog.Checkpoint) bool { return true })
+		all, err := r.newestFirst(ctx, "", func(c *catalog.Checkpoint) bool { return c.DeletedAt.IsZero() })
 		if err != nil {
 			return nil, err
 		}

@@ -23,6 +23,8 @@ type rollbackRecord struct {
 	Waive bool `json:"waive,omitempty"`
 	// Reported is set once the actions have been listed and waived.
 	Reported bool `json:"reported"`
+	// Unstarted is set from then until the session has started, if it is to run.
+	Unstarted bool `json:"unstarted,omitempty"`
 }
 
 func rollbackKey(project, id string) string { return "restores/" + project + "/" + id }
@@ -58,18 +60,30 @@ func (m *Manager) Rollback(ctx context.Context, project, ref, by string, create 
 			}
 		case record.SessionID != s.ID:
 			return api.Errorf(api.CodeKeyReused, "request_id %q has already rolled back another session, %s: use a new one", record.RequestID, record.SessionID)
-		case record.Reported:
-			return nil
 		}
-		if err := m.reportRollback(ctx, s, by, &record); err != nil {
-			return err
+		if !record.Reported {
+			if err := m.reportRollback(ctx, s, by, &record); err != nil {
+				return err
+			}
 		}
-		if s.DesiredState == api.DesiredActive && m.running(s.ID) == nil {
-			return m.activate(ctx, s)
-		}
-		return nil
+		return m.startRolledBack(ctx, s, &record)
 	})
 	return record.Restore, err
+}
+
+// startRolledBack is a rollback's last step, which a repeated request takes again if it failed.
+func (m *Manager) startRolledBack(ctx context.Context, s *catalog.Session, record *rollbackRecord) error {
+	if !record.Unstarted {
+		return nil
+	}
+	if s.Alive() && s.DesiredState == api.DesiredActive && m.running(s.ID) == nil {
+		if err := m.activate(ctx, s); err != nil {
+			return err
+		}
+	}
+	record.Unstarted = false
+	m.report("note a rollback's end", record.ID, m.Catalog.Save(ctx, rollbackKey(s.Project, record.ID), record))
+	return nil
 }
 
 // rewind saves the session's present state, and swaps in the checkpoint's.
@@ -172,6 +186,6 @@ func (m *Manager) reportRollback(ctx context.Context, s *catalog.Session, by str
 			return err
 		}
 	}
-	record.Reported = true
+	record.Reported, record.Unstarted = true, s.DesiredState == api.DesiredActive
 	return m.Catalog.Save(ctx, rollbackKey(s.Project, record.ID), record)
 }

@@ -32,18 +32,59 @@ func (m *Manager) suspend(ctx context.Context, s *catalog.Session, outcome sessi
 			return errStirred
 		}
 		// 3. With the VM still paused, make that snapshot the session's.
-		return m.advance(ctx, s, outcome, func(s *catalog.Session) {
+		err := m.advance(ctx, s, outcome, func(s *catalog.Session) {
 			s.Snapshot, s.Marks, s.DesiredState = c.snapshot, c.marks, desired
 		})
+		if api.HasCode(err, api.CodeUnavailable) {
+			return m.readBack(ctx, s, err)
+		}
+		return err
 	})
+	if errors.Is(err, errLeftPaused) {
+		return fmt.Errorf("suspend session %q: %w", s.Name, err)
+	}
 	if err != nil {
 		err = fmt.Errorf("session %q could not be suspended, and runs on: %w", s.Name, err)
-		return errors.Join(err, m.advance(ctx, s, session.RunOn, nil))
+		return errors.Join(err, m.runOn(ctx, s))
 	}
 	failpoint.Hit(ctx, PointSuspendRecorded)
 	// 4. End the VM.
 	m.retire(s, "was suspended")
 	return nil
+}
+
+// readBack finds out whether a suspend was committed although its write failed,
+// and returns that failure if it was not. The VM stays paused for as long as etcd
+// cannot say: if it ran on beyond its recorded snapshot, it could do again what it
+// did meanwhile.
+func (m *Manager) readBack(ctx context.Context, s *catalog.Session, failure error) error {
+	for {
+		// This is a write, so that the earlier one cannot land after it.
+		err := m.runOn(ctx, s)
+		switch {
+		case err == nil && hasVM(s):
+			return failure
+		case err == nil:
+			return nil
+		case isAway(err) || !api.HasCode(err, api.CodeUnavailable):
+			return fmt.Errorf("%w: %w", errLeftPaused, err)
+		}
+		select {
+		case <-time.After(firstRetry):
+		case <-ctx.Done():
+			return fmt.Errorf("%w: %w", errLeftPaused, context.Cause(ctx))
+		}
+	}
+}
+
+// runOn takes back the intention to suspend, unless the suspend has been recorded.
+func (m *Manager) runOn(ctx context.Context, s *catalog.Session) error {
+	return m.write(ctx, s, func(s *catalog.Session, _ catalog.SaveFunc) session.Event {
+		if s.State == api.SessionSuspending {
+			return session.RunOn
+		}
+		return ""
+	})
 }
 
 // suspendResting is for a session that has no VM. One that has crashed stays so.

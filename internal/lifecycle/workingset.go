@@ -66,17 +66,26 @@ func (m *Manager) learn(e *execution, s *catalog.Session) error {
 		return err
 	}
 	e.learned.Store(&set)
-	teach := func(snapshot *catalog.Snapshot) error {
+	return m.teach(e.ctx, s, set)
+}
+
+// teach gives a working set to the template or the checkpoint that s started from.
+func (m *Manager) teach(ctx context.Context, s *catalog.Session, set store.Image) error {
+	give := func(snapshot *catalog.Snapshot) error {
 		if snapshot == nil || snapshot.WorkingSetIsOwn || snapshot.Images != s.Snapshot.Images {
 			return errNothingToLearn
 		}
 		snapshot.WorkingSet, snapshot.WorkingSetIsOwn = set, true
 		return nil
 	}
-	if s.ParentID == "" {
-		_, err = m.Catalog.Templates.Update(e.ctx, s.Project, s.TemplateID, func(t *catalog.Template) error { return teach(t.Snapshot) })
-	} else {
-		_, err = m.Catalog.Checkpoints.Update(e.ctx, s.Project, s.ParentID, func(c *catalog.Checkpoint) error { return teach(&c.Snapshot) })
+	if s.ParentID != "" {
+		_, err := m.Catalog.Checkpoints.Update(ctx, s.Project, s.ParentID, func(c *catalog.Checkpoint) error { return give(&c.Snapshot) })
+		return err
 	}
+	template, err := m.Catalog.FindTemplate(ctx, s.Project, s.TemplateID) // it may be another project's
+	if err != nil {
+		return err
+	}
+	_, err = m.Catalog.Templates.Update(ctx, template.Project, template.ID, func(t *catalog.Template) error { return give(t.Snapshot) })
 	return err
 }
