@@ -139,6 +139,9 @@ func TestSharedTemplateCanBeUsedButNotChangedByOthers(t *testing.T) {
 		wantCode(t, "deleting "+ref, other.Templates.Delete(t.Context(), ref), api.CodeNotFound)
 	}
 	s := start(t, other, api.SessionCreate{TemplateID: template.ID, DesiredState: api.DesiredSuspended})
+	if listed := testhost.Must(other.SharedTemplates(t.Context()))(t); len(listed) != 1 || listed[0].ID != template.ID {
+		t.Errorf("the shared templates are %v, want only %s", listed, template.ID)
+	}
 
 	testhost.Must(r.Client.Templates.Update(t.Context(), template.ID, api.TemplateUpdate{Shared: new(false)}))(t)
 	_, err := other.Sessions.Create(t.Context(), api.SessionCreate{TemplateID: template.ID})
