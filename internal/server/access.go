@@ -10,10 +10,10 @@ import (
 )
 
 func (s *server) accessRoutes() {
-	tokens := newCollection(s, "/v1/tokens", s.Catalog.Tokens, func(t *catalog.Token) api.Token { return t.Token })
+	tokens := newCollection(s, "/v1/tokens", "token", s.Catalog.Tokens, func(t *catalog.Token) api.Token { return t.Token })
 	tokens.list(access.Admin)
 	// The guard asks more of a caller for any token but a single-session one.
-	routeWithStatus(s, "POST /v1/tokens", access.Write, "Create a token", http.StatusCreated,
+	routeWithStatus(s, "POST /v1/tokens", access.Write, "create-a-token", "Create a token", http.StatusCreated,
 		func(ctx context.Context, who caller, in *creation[api.TokenCreate]) (api.Token, error) {
 			request, err := in.request(s, "/v1/tokens")
 			if err != nil {
@@ -21,18 +21,18 @@ func (s *server) accessRoutes() {
 			}
 			return s.guard.CreateToken(ctx, who, in.Body, request)
 		})
-	route(s, "DELETE /v1/tokens/{ref}", access.Write, "Revoke a token", func(ctx context.Context, who caller, in *Object) (none, error) {
+	route(s, "DELETE /v1/tokens/{ref}", access.Write, "revoke-a-token", "Revoke a token", func(ctx context.Context, who caller, in *Object) (none, error) {
 		return none{}, s.guard.RevokeToken(ctx, who, in.Ref)
 	})
 
-	route(s, "GET /v1/projects", access.ReadCluster, "List every project", func(ctx context.Context, _ caller, _ *struct{}) (api.Page[api.Project], error) {
+	route(s, "GET /v1/projects", access.ReadCluster, "list-every-project", "List every project", func(ctx context.Context, _ caller, _ *struct{}) (api.Page[api.Project], error) {
 		return whole(s.Catalog.Projects(ctx))
 	})
-	route(s, "GET /v1/project", access.Read, "Get the project", func(ctx context.Context, who caller, _ *struct{}) (api.Project, error) {
+	route(s, "GET /v1/project", access.Read, "get-the-project", "Get the project", func(ctx context.Context, who caller, _ *struct{}) (api.Project, error) {
 		return s.Catalog.Project(ctx, who.Project)
 	})
 	type quotaRequest struct{ Body api.ProjectUpdate }
-	route(s, "PATCH /v1/project", access.AdminCluster, "Set the project's quotas", func(ctx context.Context, who caller, in *quotaRequest) (api.Project, error) {
+	route(s, "PATCH /v1/project", access.AdminCluster, "set-the-projects-quotas", "Set the project's quotas", func(ctx context.Context, who caller, in *quotaRequest) (api.Project, error) {
 		if err := in.Body.Validate(); err != nil {
 			return api.Project{}, err
 		}

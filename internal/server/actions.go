@@ -18,7 +18,7 @@ func (s *server) actionRoutes() {
 		Paged
 		api.ActionFilter
 	}
-	route(s, "GET /v1/actions", access.Read, "List every action", func(ctx context.Context, who caller, in *listRequest) (api.Page[api.Action], error) {
+	route(s, "GET /v1/actions", access.Read, "list-every-action", "List every action", func(ctx context.Context, who caller, in *listRequest) (api.Page[api.Action], error) {
 		filter, err := s.actionFilter(ctx, who.Project, in.ActionFilter)
 		if err != nil {
 			return api.Page[api.Action]{}, err
@@ -28,7 +28,7 @@ func (s *server) actionRoutes() {
 		}
 		return s.Ledger.List(ctx, who.Project, filter, in.Cursor)
 	})
-	route(s, "GET /v1/actions/{id}", access.Read, "Get an action", func(ctx context.Context, who caller, in *ActionRef) (api.Action, error) {
+	route(s, "GET /v1/actions/{id}", access.Read, "get-an-action", "Get an action", func(ctx context.Context, who caller, in *ActionRef) (api.Action, error) {
 		return s.Ledger.Get(ctx, who.Project, in.ID)
 	})
 
@@ -36,16 +36,16 @@ func (s *server) actionRoutes() {
 		ActionRef
 		Body api.ActionResolve
 	}
-	route(s, "POST /v1/actions/{id}/resolve", access.Write, "Resolve a doubt", func(ctx context.Context, who caller, in *resolveRequest) (api.Action, error) {
+	route(s, "POST /v1/actions/{id}/resolve", access.Write, "resolve-a-doubt", "Resolve a doubt", func(ctx context.Context, who caller, in *resolveRequest) (api.Action, error) {
 		if err := in.Body.Validate(); err != nil {
 			return api.Action{}, err
 		}
 		return s.Ledger.Resolve(ctx, who.Project, in.ID, who.Name, in.Body)
 	})
-	route(s, "POST /v1/actions/{id}/release", access.Write, "Release a declared key", func(ctx context.Context, who caller, in *ActionRef) (api.Action, error) {
+	route(s, "POST /v1/actions/{id}/release", access.Write, "release-a-declared-key", "Release a declared key", func(ctx context.Context, who caller, in *ActionRef) (api.Action, error) {
 		return s.Ledger.Release(ctx, who.Project, in.ID, who.Name)
 	})
-	route(s, "POST /v1/sessions/{ref}/waivers", access.Write, "Waive missed actions", func(ctx context.Context, who caller, in *refWithBody[api.WaiverCreate]) (api.Page[api.Action], error) {
+	route(s, "POST /v1/sessions/{ref}/waivers", access.Write, "waive-missed-actions", "Waive missed actions", func(ctx context.Context, who caller, in *refWithBody[api.WaiverCreate]) (api.Page[api.Action], error) {
 		if err := in.Body.Validate(); err != nil {
 			return api.Page[api.Action]{}, err
 		}

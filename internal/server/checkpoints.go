@@ -9,7 +9,7 @@ import (
 )
 
 func (s *server) checkpointRoutes() {
-	checkpoints := newCollection(s, "/v1/checkpoints", s.Catalog.Checkpoints, func(c *catalog.Checkpoint) api.Checkpoint { return c.Checkpoint })
+	checkpoints := newCollection(s, "/v1/checkpoints", "checkpoint", s.Catalog.Checkpoints, func(c *catalog.Checkpoint) api.Checkpoint { return c.Checkpoint })
 	creates(checkpoints, s.Sessions.CreateCheckpoint)
 	checkpoints.get(s.Catalog.Checkpoints.Get)
 	updates(checkpoints, s.Sessions.UpdateCheckpoint)
@@ -20,7 +20,7 @@ func (s *server) checkpointRoutes() {
 		Session string `query:"session" doc:"Only those captured from this session. An ID works after the session is gone"`
 		Deleted bool   `query:"deleted" doc:"List the trash instead"`
 	}
-	route(s, "GET /v1/checkpoints", access.Read, "List every checkpoint", func(ctx context.Context, who caller, in *listRequest) (api.Page[api.Checkpoint], error) {
+	route(s, "GET /v1/checkpoints", access.Read, "list-every-checkpoint", "List every checkpoint", func(ctx context.Context, who caller, in *listRequest) (api.Page[api.Checkpoint], error) {
 		source := in.Session
 		if source != "" && !api.IsID(source) {
 			session, err := s.Catalog.Sessions.Get(ctx, who.Project, source)
@@ -38,13 +38,13 @@ func (s *server) checkpointRoutes() {
 		Object
 		Mode api.VerifyMode `query:"mode" enum:"quick,full" default:"quick"`
 	}
-	route(s, "GET /v1/checkpoints/{ref}/verification", access.Read, "Verify a checkpoint", func(ctx context.Context, who caller, in *verifyRequest) (api.Verification, error) {
+	route(s, "GET /v1/checkpoints/{ref}/verification", access.Read, "verify-a-checkpoint", "Verify a checkpoint", func(ctx context.Context, who caller, in *verifyRequest) (api.Verification, error) {
 		return s.Sessions.Verify(ctx, who.Project, in.Ref, in.Mode)
 	})
-	route(s, "GET /v1/checkpoints/{ref}/drift", access.Read, "Get what has changed since a checkpoint", func(ctx context.Context, who caller, in *Object) (api.Drift, error) {
+	route(s, "GET /v1/checkpoints/{ref}/drift", access.Read, "get-what-has-changed-since-a-checkpoint", "Get what has changed since a checkpoint", func(ctx context.Context, who caller, in *Object) (api.Drift, error) {
 		return s.Sessions.Drift(ctx, who.Project, in.Ref)
 	})
-	route(s, "POST /v1/checkpoints/{ref}/undelete", access.Write, "Undelete a checkpoint", func(ctx context.Context, who caller, in *Object) (api.Checkpoint, error) {
+	route(s, "POST /v1/checkpoints/{ref}/undelete", access.Write, "undelete-a-checkpoint", "Undelete a checkpoint", func(ctx context.Context, who caller, in *Object) (api.Checkpoint, error) {
 		c, err := s.Sessions.UndeleteCheckpoint(ctx, who.Project, in.Ref)
 		if !api.HasCode(err, api.CodeNotFound) || !api.IsIDPrefix(in.Ref) {
 			return checkpoints.show(c, err)

@@ -16,16 +16,18 @@ const maxWait = time.Minute
 // collection is the routes that every kind of named object has. T is its
 // record, and View what the API shows of that.
 type collection[T any, P catalog.Record[T], View any] struct {
-	s     *server
-	path  string
-	table *catalog.Table[T, P]
-	view  func(P) View
+	s    *server
+	path string
+	// idSuffix ends each operation ID. It is not the table's kind, which people read and which may be reworded.
+	idSuffix string
+	table    *catalog.Table[T, P]
+	view     func(P) View
 	// complete, if set, adds to records that have been asked for what is kept elsewhere.
 	complete func(context.Context, ...P) error
 }
 
-func newCollection[T any, P catalog.Record[T], View any](s *server, path string, table *catalog.Table[T, P], view func(P) View) collection[T, P, View] {
-	return collection[T, P, View]{s: s, path: path, table: table, view: view}
+func newCollection[T any, P catalog.Record[T], View any](s *server, path, idSuffix string, table *catalog.Table[T, P], view func(P) View) collection[T, P, View] {
+	return collection[T, P, View]{s: s, path: path, idSuffix: idSuffix, table: table, view: view}
 }
 
 func (c collection[T, P, View]) show(record P, err error) (view View, _ error) {
@@ -50,13 +52,13 @@ func (c collection[T, P, View]) page(ctx context.Context, project, cursor string
 }
 
 func (c collection[T, P, View]) list(need access.Need) {
-	route(c.s, "GET "+c.path, need, "List every "+c.table.Kind(), func(ctx context.Context, who caller, in *Paged) (api.Page[View], error) {
+	route(c.s, "GET "+c.path, need, "list-every-"+c.idSuffix, "List every "+c.table.Kind(), func(ctx context.Context, who caller, in *Paged) (api.Page[View], error) {
 		return c.page(ctx, who.Project, in.Cursor, func(record P) bool { return record.Metadata().DeletedAt.IsZero() })
 	})
 }
 
 func (c collection[T, P, View]) get(find func(ctx context.Context, project, ref string) (P, error)) {
-	route(c.s, "GET "+c.path+"/{ref}", access.Read, "Get a "+c.table.Kind(), func(ctx context.Context, who caller, in *Object) (View, error) {
+	route(c.s, "GET "+c.path+"/{ref}", access.Read, "get-a-"+c.idSuffix, "Get a "+c.table.Kind(), func(ctx context.Context, who caller, in *Object) (View, error) {
 		return c.show(find(ctx, who.Project, in.Ref))
 	})
 }
@@ -67,7 +69,7 @@ func (c collection[T, P, View]) getOrWait(need access.Need, find func(ctx contex
 		Object
 		Wait api.Duration `query:"wait" doc:"How long to wait for a passing state to end, up to 1m"`
 	}
-	route(c.s, "GET "+c.path+"/{ref}", need, "Get a "+c.table.Kind(), func(ctx context.Context, who caller, in *request) (view View, _ error) {
+	route(c.s, "GET "+c.path+"/{ref}", need, "get-a-"+c.idSuffix, "Get a "+c.table.Kind(), func(ctx context.Context, who caller, in *request) (view View, _ error) {
 		wait, err := in.Wait.Parse()
 		if err != nil {
 			return view, api.Errorf(api.CodeInvalid, "wait: %v", err)
@@ -84,14 +86,14 @@ func (c collection[T, P, View]) getOrWait(need access.Need, find func(ctx contex
 }
 
 func (c collection[T, P, View]) remove(remove func(ctx context.Context, project, ref string) error) {
-	route(c.s, "DELETE "+c.path+"/{ref}", access.Write, "Delete a "+c.table.Kind(), func(ctx context.Context, who caller, in *Object) (none, error) {
+	route(c.s, "DELETE "+c.path+"/{ref}", access.Write, "delete-a-"+c.idSuffix, "Delete a "+c.table.Kind(), func(ctx context.Context, who caller, in *Object) (none, error) {
 		return none{}, remove(ctx, who.Project, in.Ref)
 	})
 }
 
 // removeOrPurge is remove for objects that go to the trash.
 func (c collection[T, P, View]) removeOrPurge(remove func(ctx context.Context, project, ref string, purge bool) error) {
-	route(c.s, "DELETE "+c.path+"/{ref}", access.Write, "Delete a "+c.table.Kind(), func(ctx context.Context, who caller, in *deletion) (none, error) {
+	route(c.s, "DELETE "+c.path+"/{ref}", access.Write, "delete-a-"+c.idSuffix, "Delete a "+c.table.Kind(), func(ctx context.Context, who caller, in *deletion) (none, error) {
 		return none{}, remove(ctx, who.Project, in.Ref, in.Purge)
 	})
 }
@@ -112,7 +114,7 @@ func (in *creation[B]) request(s *server, path string) (catalog.Request, error) 
 }
 
 func creates[T any, P catalog.Record[T], View any, B validated](c collection[T, P, View], create func(context.Context, string, B, catalog.Request) (P, error)) {
-	routeWithStatus(c.s, "POST "+c.path, access.Write, "Create a "+c.table.Kind(), http.StatusCreated, func(ctx context.Context, who caller, in *creation[B]) (view View, _ error) {
+	routeWithStatus(c.s, "POST "+c.path, access.Write, "create-a-"+c.idSuffix, "Create a "+c.table.Kind(), http.StatusCreated, func(ctx context.Context, who caller, in *creation[B]) (view View, _ error) {
 		request, err := in.request(c.s, c.path)
 		if err != nil {
 			return view, err
@@ -125,7 +127,7 @@ func creates[T any, P catalog.Record[T], View any, B validated](c collection[T, 
 }
 
 func updates[T any, P catalog.Record[T], View any, B validated](c collection[T, P, View], update func(context.Context, string, string, B) (P, error)) {
-	route(c.s, "PATCH "+c.path+"/{ref}", access.Write, "Update a "+c.table.Kind(), func(ctx context.Context, who caller, in *refWithBody[B]) (view View, _ error) {
+	route(c.s, "PATCH "+c.path+"/{ref}", access.Write, "update-a-"+c.idSuffix, "Update a "+c.table.Kind(), func(ctx context.Context, who caller, in *refWithBody[B]) (view View, _ error) {
 		if err := in.Body.Validate(); err != nil {
 			return view, err
 		}

@@ -16,7 +16,8 @@ func (s *server) fileRoutes() {
 	const files = "/v1/sessions/{ref}/files"
 	const relative = ". A relative one starts from the image's working directory"
 	rawRoute(s, raw{
-		pattern: "GET " + files, need: access.UseSession, summary: "Copy files out of a session", status: http.StatusOK, gives: tarType,
+		pattern: "GET " + files, need: access.UseSession,
+		id: "copy-files-out-of-a-session", summary: "Copy files out of a session", status: http.StatusOK, gives: tarType,
 		details: "The guest makes the archive, so its entries cannot be trusted.",
 		query:   map[string]string{"path": "A file or a directory" + relative},
 	}, func(w http.ResponseWriter, r *http.Request, who caller) error {
@@ -31,7 +32,8 @@ func (s *server) fileRoutes() {
 		})
 	})
 	rawRoute(s, raw{
-		pattern: "PUT " + files, need: access.UseSession, summary: "Copy files into a session", status: http.StatusOK,
+		pattern: "PUT " + files, need: access.UseSession,
+		id: "copy-files-into-a-session", summary: "Copy files into a session", status: http.StatusOK,
 		takes: tarType, gives: "application/json",
 		query: map[string]string{
 			"path": "The destination" + relative,

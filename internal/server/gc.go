@@ -15,7 +15,7 @@ type Storage struct {
 
 func (s *server) gcRoutes() {
 	type request struct{ Body api.GCRequest }
-	route(s, "POST /v1/gc", access.AdminCluster, "Collect the store", func(ctx context.Context, _ caller, in *request) (api.GCReport, error) {
+	route(s, "POST /v1/gc", access.AdminCluster, "collect-the-store", "Collect the store", func(ctx context.Context, _ caller, in *request) (api.GCReport, error) {
 		return s.Collector.Collect(ctx, in.Body)
 	})
 }

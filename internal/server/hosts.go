@@ -8,10 +8,10 @@ import (
 )
 
 func (s *server) hostRoutes() {
-	route(s, "GET /v1/hosts", access.Read, "List every host", func(ctx context.Context, _ caller, _ *struct{}) (api.Page[api.Host], error) {
+	route(s, "GET /v1/hosts", access.Read, "list-every-host", "List every host", func(ctx context.Context, _ caller, _ *struct{}) (api.Page[api.Host], error) {
 		return whole(s.Cluster.Hosts(ctx))
 	})
-	route(s, drainRoute, access.AdminCluster, "Drain a host", func(ctx context.Context, _ caller, in *Object) (api.Evacuation, error) {
+	route(s, drainRoute, access.AdminCluster, "drain-a-host", "Drain a host", func(ctx context.Context, _ caller, in *Object) (api.Evacuation, error) {
 		// A request for any other host that is up has been forwarded to it.
 		host, err := s.Cluster.Find(ctx, in.Ref)
 		if err == nil && host.ID != s.Info.HostID {
@@ -22,13 +22,13 @@ func (s *server) hostRoutes() {
 		}
 		return s.Sessions.Drain(ctx)
 	})
-	route(s, "POST /v1/hosts/{ref}/enable", access.AdminCluster, "Let a drained host start VMs again", func(ctx context.Context, _ caller, in *Object) (api.Host, error) {
+	route(s, "POST /v1/hosts/{ref}/enable", access.AdminCluster, "let-a-drained-host-start-vms-again", "Let a drained host start VMs again", func(ctx context.Context, _ caller, in *Object) (api.Host, error) {
 		return s.Cluster.SetState(ctx, in.Ref, api.HostActive)
 	})
-	route(s, "POST /v1/hosts/{ref}/declare-dead", access.AdminCluster, "Declare a host dead", func(ctx context.Context, _ caller, in *Object) (api.Evacuation, error) {
+	route(s, "POST /v1/hosts/{ref}/declare-dead", access.AdminCluster, "declare-a-host-dead", "Declare a host dead", func(ctx context.Context, _ caller, in *Object) (api.Evacuation, error) {
 		return s.Sessions.DeclareDead(context.WithoutCancel(ctx), in.Ref)
 	})
-	route(s, "DELETE /v1/hosts/{ref}", access.AdminCluster, "Forget a dead host", func(ctx context.Context, _ caller, in *Object) (none, error) {
+	route(s, "DELETE /v1/hosts/{ref}", access.AdminCluster, "forget-a-dead-host", "Forget a dead host", func(ctx context.Context, _ caller, in *Object) (none, error) {
 		return none{}, s.Sessions.ForgetHost(ctx, in.Ref)
 	})
 }

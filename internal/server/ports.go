@@ -20,7 +20,8 @@ import (
 
 func (s *server) portRoutes() {
 	rawRoute(s, raw{
-		pattern: "GET /v1/sessions/{ref}/tunnels/{port}", need: access.UseSession, summary: "Open a tunnel to a guest's port",
+		pattern: "GET /v1/sessions/{ref}/tunnels/{port}", need: access.UseSession,
+		id: "open-a-tunnel-to-a-guests-port", summary: "Open a tunnel to a guest's port",
 		details: "Send Upgrade: " + tunnel.Protocol + " over HTTP/1.1. The connection then carries raw TCP.", status: http.StatusSwitchingProtocols,
 	}, func(w http.ResponseWriter, r *http.Request, who caller) error {
 		if r.Header.Get("Upgrade") != tunnel.Protocol {
@@ -34,7 +35,8 @@ func (s *server) portRoutes() {
 		})
 	})
 	rawRoute(s, raw{
-		pattern: "* /v1/sessions/{ref}/ports/{port}/{path...}", need: access.UseSession, summary: "Call a guest's HTTP server",
+		pattern: "* /v1/sessions/{ref}/ports/{port}/{path...}", need: access.UseSession,
+		id: "call-a-guests-http-server", summary: "Call a guest's HTTP server",
 		details: "Any method, and WebSocket. The answer is the guest's own, or 502 if it gives none.", status: http.StatusOK, gives: "*/*",
 	}, func(w http.ResponseWriter, r *http.Request, who caller) error {
 		err := s.withPort(r, who, func(ctx context.Context, conn net.Conn) error {

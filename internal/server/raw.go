@@ -16,10 +16,10 @@ import (
 // raw describes a route that huma cannot express: a stream, an upgrade or a proxy.
 type raw struct {
 	// pattern is as for route. The method "*" stands for every method.
-	pattern          string
-	need             access.Need
-	summary, details string
-	status           int
+	pattern              string
+	need                 access.Need
+	id, summary, details string
+	status               int
 	// query holds each parameter's description.
 	query map[string]string
 	// takes and gives are the media types of the request and the response, if any.
@@ -36,7 +36,7 @@ var (
 
 // rawRoute registers and documents a route, with the same check on its caller as any other.
 func rawRoute(s *server, route raw, handle rawHandler) {
-	served := s.operation(route.pattern, route.need, route.summary, route.status)
+	served := s.operation(route.pattern, route.need, route.id, route.summary, route.status)
 	methods := []string{served.Method}
 	if served.Method == "*" {
 		served.Method, methods = "", usualMethods

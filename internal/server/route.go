@@ -18,17 +18,19 @@ type response[T any] struct{ Body T }
 
 // route registers a handler. In describes the request to huma, with the body
 // in a field named Body.
-func route[In, Out any](s *server, pattern string, need access.Need, summary string, handle func(context.Context, caller, *In) (Out, error)) {
-	routeWithStatus(s, pattern, need, summary, http.StatusOK, handle)
+func route[In, Out any](s *server, pattern string, need access.Need, id, summary string, handle func(context.Context, caller, *In) (Out, error)) {
+	routeWithStatus(s, pattern, need, id, summary, http.StatusOK, handle)
 }
 
 // operation describes a route to huma, with the check on its caller.
-func (s *server) operation(pattern string, need access.Need, summary string, status int) huma.Operation {
+//
+// Generated clients name their methods after id, so a released one never changes,
+// and internal/upgrade fails if it does. summary is for people, and may be reworded.
+func (s *server) operation(pattern string, need access.Need, id, summary string, status int) huma.Operation {
 	s.mux.declare(pattern)
 	method, path, _ := strings.Cut(pattern, " ")
 	return huma.Operation{
-		Method: method, Path: path, Summary: summary, DefaultStatus: status,
-		OperationID:  strings.ReplaceAll(strings.NewReplacer("'", "", ",", "").Replace(strings.ToLower(summary)), " ", "-"),
+		Method: method, Path: path, OperationID: id, Summary: summary, DefaultStatus: status,
 		Tags:         []string{strings.Split(path, "/")[2]},
 		Parameters:   []*huma.Param{projectParameter},
 		MaxBodyBytes: maxBodyBytes, BodyReadTimeout: bodyReadTimeout,
@@ -42,8 +44,8 @@ func (s *server) operation(pattern string, need access.Need, summary string, sta
 	}
 }
 
-func routeWithStatus[In, Out any](s *server, pattern string, need access.Need, summary string, status int, handle func(context.Context, caller, *In) (Out, error)) {
-	operation := s.operation(pattern, need, summary, status)
+func routeWithStatus[In, Out any](s *server, pattern string, need access.Need, id, summary string, status int, handle func(context.Context, caller, *In) (Out, error)) {
+	operation := s.operation(pattern, need, id, summary, status)
 	call := func(ctx context.Context, in *In) (Out, error) {
 		out, err := handle(ctx, callerOf(ctx), in)
 		if err != nil {

@@ -66,7 +66,7 @@ func New(config Config) (public, peers *http.Server) {
 	s.huma = humago.New(s.mux, description)
 	s.guard = access.Guard{Catalog: config.Catalog, Key: config.Key}
 
-	route(s, "GET /v1/info", access.AnyToken, "Describe this hostd", func(context.Context, caller, *struct{}) (api.Info, error) { return s.Info, nil })
+	route(s, "GET /v1/info", access.AnyToken, "describe-this-hostd", "Describe this hostd", func(context.Context, caller, *struct{}) (api.Info, error) { return s.Info, nil })
 	s.templateRoutes()
 	s.uploadRoutes()
 	s.sessionRoutes()

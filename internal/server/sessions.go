@@ -18,7 +18,7 @@ type sessionCreation[B any] struct {
 }
 
 func (s *server) sessionRoutes() {
-	sessions := newCollection(s, "/v1/sessions", s.Catalog.Sessions, func(s *catalog.Session) api.Session { return s.Session })
+	sessions := newCollection(s, "/v1/sessions", "session", s.Catalog.Sessions, func(s *catalog.Session) api.Session { return s.Session })
 	sessions.complete = s.Gateway.AddHolds
 	creates(sessions, s.Sessions.CreateSession)
 	sessions.list(access.Read)
@@ -26,10 +26,10 @@ func (s *server) sessionRoutes() {
 	updates(sessions, s.Sessions.UpdateSession)
 	sessions.removeOrPurge(s.Sessions.DeleteSession)
 
-	route(s, "GET /v1/sessions/{ref}/stats", access.ReadSession, "Get a session's statistics", func(ctx context.Context, who caller, in *Object) (api.SessionStats, error) {
+	route(s, "GET /v1/sessions/{ref}/stats", access.ReadSession, "get-a-sessions-statistics", "Get a session's statistics", func(ctx context.Context, who caller, in *Object) (api.SessionStats, error) {
 		return s.Sessions.Stats(ctx, who.Project, in.Ref)
 	})
-	routeWithStatus(s, "POST /v1/sessions/{ref}/restores", access.Write, "Roll a session back", http.StatusCreated,
+	routeWithStatus(s, "POST /v1/sessions/{ref}/restores", access.Write, "roll-a-session-back", "Roll a session back", http.StatusCreated,
 		func(ctx context.Context, who caller, in *sessionCreation[api.RestoreCreate]) (api.Restore, error) {
 			if err := in.Body.Validate(); err != nil {
 				return api.Restore{}, err
@@ -38,7 +38,7 @@ func (s *server) sessionRoutes() {
 			return s.Sessions.Rollback(ctx, who.Project, in.Ref, who.Name, in.Body)
 		})
 
-	route(s, "GET /v1/restores/{ref}", access.Read, "Get a rollback by its ID or request ID", func(ctx context.Context, who caller, in *Object) (api.Restore, error) {
+	route(s, "GET /v1/restores/{ref}", access.Read, "get-a-rollback-by-its-id-or-request-id", "Get a rollback by its ID or request ID", func(ctx context.Context, who caller, in *Object) (api.Restore, error) {
 		restore, err := s.Sessions.FindRollback(ctx, who.Project, in.Ref)
 		if !api.HasCode(err, api.CodeNotFound) || !api.IsIDPrefix(in.Ref) {
 			return restore, err
@@ -54,7 +54,7 @@ func (s *server) sessionRoutes() {
 		Object
 		Paged
 	}
-	route(s, "GET /v1/sessions/{ref}/egress", access.ReadSession, "List a session's outside requests", func(ctx context.Context, who caller, in *egressList) (api.Page[api.EgressEntry], error) {
+	route(s, "GET /v1/sessions/{ref}/egress", access.ReadSession, "list-a-sessions-outside-requests", "List a session's outside requests", func(ctx context.Context, who caller, in *egressList) (api.Page[api.EgressEntry], error) {
 		session, err := s.Catalog.Sessions.Get(ctx, who.Project, in.Ref)
 		if err != nil {
 			return api.Page[api.EgressEntry]{}, err

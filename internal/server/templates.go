@@ -9,7 +9,7 @@ import (
 )
 
 func (s *server) templateRoutes() {
-	templates := newCollection(s, "/v1/templates", s.Catalog.Templates, func(t *catalog.Template) api.Template { return t.Template })
+	templates := newCollection(s, "/v1/templates", "template", s.Catalog.Templates, func(t *catalog.Template) api.Template { return t.Template })
 	creates(templates, s.Sessions.CreateTemplate)
 	templates.getOrWait(access.Read, s.Catalog.FindTemplate, func(t *catalog.Template) bool { return t.State != api.TemplateBuilding })
 	updates(templates, s.Sessions.UpdateTemplate)
@@ -19,7 +19,7 @@ func (s *server) templateRoutes() {
 		Paged
 		Shared bool `query:"shared" doc:"List every project's shared templates instead"`
 	}
-	route(s, "GET /v1/templates", access.Read, "List every template", func(ctx context.Context, who caller, in *listRequest) (api.Page[api.Template], error) {
+	route(s, "GET /v1/templates", access.Read, "list-every-template", "List every template", func(ctx context.Context, who caller, in *listRequest) (api.Page[api.Template], error) {
 		if !in.Shared {
 			return templates.page(ctx, who.Project, in.Cursor, func(t *catalog.Template) bool { return t.DeletedAt.IsZero() })
 		}

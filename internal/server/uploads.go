@@ -56,10 +56,10 @@ func limitReading(conn *http.ResponseController) (lift func()) {
 }
 
 func (s *server) uploadRoutes() {
-	route(s, "PUT /v1/uploads/{sha256}", access.Write, "Upload a file", func(ctx context.Context, who caller, in *uploadStream) (api.Upload, error) {
+	route(s, "PUT /v1/uploads/{sha256}", access.Write, "upload-a-file", "Upload a file", func(ctx context.Context, who caller, in *uploadStream) (api.Upload, error) {
 		return s.Sessions.PutUpload(ctx, who.Project, in.SHA256, in.body)
 	})
-	route(s, "GET /v1/uploads/{sha256}", access.Read, "Get an upload", func(ctx context.Context, who caller, in *uploadRef) (api.Upload, error) {
+	route(s, "GET /v1/uploads/{sha256}", access.Read, "get-an-upload", "Get an upload", func(ctx context.Context, who caller, in *uploadRef) (api.Upload, error) {
 		return s.Sessions.Upload(ctx, who.Project, in.SHA256)
 	})
 }

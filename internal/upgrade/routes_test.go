@@ -15,7 +15,8 @@ type openAPI struct {
 }
 
 type operation struct {
-	Needs      any `json:"x-cairn-needs"`
+	ID         string `json:"operationId"`
+	Needs      any    `json:"x-cairn-needs"`
 	Parameters []struct {
 		Name, In string
 		Required bool
@@ -49,7 +50,7 @@ func (v *values) UnmarshalJSON(text []byte) error {
 
 var pathParameter = regexp.MustCompile(`\{\w+\}`)
 
-// routesOf reads the routes, their parameters and their JSON from the running hostd.
+// routesOf reads the routes, with their operation IDs, parameters and JSON, from the running hostd.
 func routesOf(s site) surface {
 	found := surface{}
 	// The OpenAPI document does not describe these.
@@ -62,6 +63,8 @@ func routesOf(s site) surface {
 			// A caller never sends the name of a path's parameter.
 			route := strings.ToUpper(method) + " " + pathParameter.ReplaceAllString(path, "{}")
 			found[route] = part{kind: fmt.Sprint("open to ", op.Needs)}
+			// Generated clients name their methods after it.
+			found[route+" operation ID"] = part{kind: op.ID}
 			for _, p := range op.Parameters {
 				if p.In != "path" {
 					found[route+" "+p.In+" "+p.Name] = part{requiredIn: when(p.Required, route)}
