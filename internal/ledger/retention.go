@@ -8,6 +8,7 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
 )
 
 // expire removes the families that nothing has needed for their retention.
@@ -50,7 +51,8 @@ func (l *Ledger) expire(ctx context.Context) error {
 // under once does not count: any guest can leave one unfinished.
 func (l *Ledger) neededFamilies(ctx context.Context, families []stored[family], moment clientv3.OpOption) (map[string]bool, error) {
 	type member struct {
-		FamilyID string `json:"family_id"`
+		FamilyID string        `json:"family_id"`
+		Marks    catalog.Marks `json:"marks"`
 	}
 	needed := map[string]bool{}
 	for _, prefix := range []string{l.cfg.Catalog.Sessions.Prefix(), l.cfg.Catalog.Checkpoints.Prefix()} {
@@ -59,6 +61,17 @@ func (l *Ledger) neededFamilies(ctx context.Context, families []stored[family], 
 				return nil, err
 			}
 			needed[m.value.FamilyID] = true
+			// An independent fork has no family record until it first runs. Until
+			// then only its marks name its ancestors.
+			line, err := decodeMarks(m.value.Marks)
+			if err != nil {
+				return nil, err
+			}
+			for _, f := range line {
+				if f.Head > 0 {
+					needed[f.Family] = true
+				}
+			}
 		}
 	}
 	for _, f := range families {

@@ -1,0 +1,43 @@
+package ledger
+
+import (
+	"testing"
+
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
+)
+
+// expireTwice is enough to notice that a family is unused, and then to remove it.
+func (r *rig) expireTwice() {
+	check(r.expire(r.ctx))
+	check(r.expire(r.ctx))
+}
+
+func TestAForkThatHasNeverRunKeepsItsAncestorsActions(t *testing.T) {
+	for name, keep := range map[string]func(*rig, catalog.Marks){
+		"by its session": func(r *rig, from catalog.Marks) {
+			must(r.c.Sessions.Create(r.ctx, &catalog.Session{Marks: from, Session: api.Session{
+				Meta: r.c.Sessions.NewMeta(project, api.Naming{}), FamilyID: "fork", State: api.SessionSuspended,
+			}}, catalog.Request{}))
+		},
+		"by its checkpoint": func(r *rig, from catalog.Marks) {
+			must(r.c.Checkpoints.Create(r.ctx, &catalog.Checkpoint{Marks: from, Checkpoint: api.Checkpoint{
+				Meta: r.c.Checkpoints.NewMeta(project, api.Naming{}), FamilyID: "fork",
+			}}, catalog.Request{}))
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t)
+			source := r.start("source", nil)
+			must(source.Do(r.ctx, requestFor("pay", ""), ending(api.ActionDone))) // its answer is not seen
+			from := must(source.Marks(r.ctx))
+			keep(r, from)
+			r.remove(source)
+			r.expireTwice()
+
+			r.equal("actions kept", len(must(r.List(r.ctx, project, Filter{}, "")).Items), 1)
+			fork := r.start("fork", from)
+			r.equal("replayed", r.write(fork, requestFor("pay", ""), api.ActionDone).Replayed, true)
+		})
+	}
+}
