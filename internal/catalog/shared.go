@@ -2,21 +2,48 @@ package catalog
 
 import (
 	"context"
+	"path"
 	"strings"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 )
 
+const sharedPrefix = "shared-templates/"
+
 // sharedKey holds the project of a template that is or was shared. The
 // template's own record says whether it is now.
-func sharedKey(id string) string { return "shared-templates/" + id }
+func sharedKey(id string) string { return sharedPrefix + id }
 
-// Share lets other projects find t by its ID, if it is shared. Call it before storing t.
-func (c *Catalog) Share(ctx context.Context, t *Template) error {
-	if !t.Shared {
-		return nil
+// share lets other projects find record by its ID, if it is a shared template.
+// The key is written with the record, so a key without one is never needed.
+func (t *txn) share(record any) {
+	if template, ok := record.(*Template); ok && template.Shared {
+		t.put(valuePrefix+sharedKey(template.ID), template.Project)
 	}
-	return c.Save(ctx, sharedKey(t.ID), t.Project)
+}
+
+// RemoveStrayShares removes the keys of shared templates that no longer exist.
+func (c *Catalog) RemoveStrayShares(ctx context.Context) error {
+	for kv, err := range c.scan(ctx, valuePrefix+sharedPrefix, 0) {
+		if err != nil {
+			return err
+		}
+		var project string
+		if err := Decode(kv.Key, kv.Value, &project); err != nil {
+			return err
+		}
+		id := path.Base(string(kv.Key))
+		template, err := get(ctx, c.Etcd, c.Templates.Key(project, id), clientv3.WithCountOnly())
+		if err == nil && template.Count == 0 {
+			err = c.Remove(ctx, sharedKey(id))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // FindTemplate is Templates.Get, but also finds another project's shared

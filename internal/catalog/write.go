@@ -112,6 +112,7 @@ func (t *Table[T, P]) write(ctx context.Context, change *txn, before *footprint,
 	meta := record.Metadata()
 	t.move(change, meta, before, t.footprint(record))
 	change.put(t.Key(meta.Project, meta.ID), record)
+	change.share(record)
 	revision, err := change.commitAt(ctx, t.etcd)
 	record.stored().ModRevision = revision
 	return t.explain(ctx, err, meta)

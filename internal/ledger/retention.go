@@ -3,15 +3,19 @@ package ledger
 import (
 	"cmp"
 	"context"
+	"path"
+	"slices"
 	"time"
 
+	"go.etcd.io/etcd/api/v3/mvccpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
 )
 
-// expire removes the families that nothing has needed for their retention.
+// expire removes the families that nothing has needed for their retention, and
+// the marks of sessions that are gone.
 func (l *Ledger) expire(ctx context.Context) error {
 	// One revision for everything: a family must not slip between a checkpoint
 	// that was just deleted and the fork that was just made from it.
@@ -40,6 +44,40 @@ func (l *Ledger) expire(ctx context.Context) error {
 	}
 	for _, f := range families {
 		if err := l.age(ctx, f, needed[f.value.ID], retentions[f.value.LedgerID]); err != nil {
+			return err
+		}
+	}
+	return l.removeStrayMarks(ctx, moment)
+}
+
+// removeStrayMarks is for the sessions whose records went without a call of
+// Forget, as those that failed to start do. Marks are only made while their
+// session has a record, so those found without one are never needed again.
+func (l *Ledger) removeStrayMarks(ctx context.Context, moment clientv3.OpOption) error {
+	keys := func(prefix string) ([]*mvccpb.KeyValue, error) {
+		return l.readRange(ctx, prefix, clientv3.GetPrefixRangeEnd(prefix), clientv3.WithKeysOnly(), moment)
+	}
+	sessions, err := keys(l.cfg.Catalog.Sessions.Prefix())
+	if err != nil {
+		return err
+	}
+	owned := map[string]bool{}
+	for _, kv := range sessions {
+		owned[marksKey(path.Base(string(kv.Key)))] = true
+	}
+	all, err := keys(marksKey(""))
+	if err != nil {
+		return err
+	}
+	var ops []clientv3.Op
+	for _, kv := range all {
+		if !owned[string(kv.Key)] {
+			ops = append(ops, clientv3.OpDelete(string(kv.Key)))
+		}
+	}
+	for part := range slices.Chunk(ops, batch) {
+		_, err := l.txn(ctx, nil, part)
+		if err != nil {
 			return err
 		}
 	}

@@ -3,6 +3,8 @@ package ledger
 import (
 	"testing"
 
+	clientv3 "go.etcd.io/etcd/client/v3"
+
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
 )
@@ -40,4 +42,15 @@ func TestAForkThatHasNeverRunKeepsItsAncestorsActions(t *testing.T) {
 			r.equal("replayed", r.write(fork, requestFor("pay", ""), api.ActionDone).Replayed, true)
 		})
 	}
+}
+
+func TestMarksDoNotOutlastTheirSession(t *testing.T) {
+	r := newRig(t)
+	live, purged := r.start("live", nil), r.start("purged", nil)
+	check(r.c.Sessions.Delete(r.ctx, project, purged.session.ID, nil))
+	check(r.expire(r.ctx))
+
+	left := must(r.c.Etcd.Get(r.ctx, marksKey(""), clientv3.WithPrefix())).Kvs
+	r.equal("marks left", len(left), 1)
+	r.equal("whose", string(left[0].Key), marksKey(live.session.ID))
 }

@@ -160,7 +160,7 @@ func (m *Manager) choosePolicy(ctx context.Context, s *catalog.Session, ref *str
 // lastPolicyKey holds the policy that a session had when it was deleted. A
 // checkpoint's own copy could predate a tightening.
 func lastPolicyKey(project, sessionID string) string {
-	return "last-policies/" + project + "/" + sessionID
+	return lastPolicyPrefix + project + "/" + sessionID
 }
 
 func (m *Manager) latestPolicy(ctx context.Context, project, sessionID string) (policyID string, err error) {

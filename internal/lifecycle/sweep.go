@@ -30,7 +30,9 @@ func (m *Manager) sweepRegularly() {
 	}
 }
 
-// Sweep purges what had been in the trash, failed or expired for long enough at now.
+// Sweep purges what had been in the trash, failed or expired for long enough at
+// now, and the keys that deleted objects have left. An expired session stays:
+// Terraform would take its absence as a reason to make it again.
 func (m *Manager) Sweep(ctx context.Context, now time.Time) error {
 	deletedFor := func(meta api.Meta, retention time.Duration) bool {
 		return !meta.DeletedAt.IsZero() && now.Sub(meta.DeletedAt) >= retention
@@ -41,6 +43,8 @@ func (m *Manager) Sweep(ctx context.Context, now time.Time) error {
 		purge(ctx, m.Catalog.Templates, func(t *catalog.Template) bool { return deletedFor(t.Meta, failureRetention) }),
 		purge(ctx, m.Catalog.Sessions, func(s *catalog.Session) bool { return deletedFor(s.Meta, failureRetention) }),
 		purge(ctx, m.Catalog.Tokens, func(t *catalog.Token) bool { return t.Expired(now) }),
+		m.Catalog.RemoveStrayShares(ctx),
+		m.removeLastPolicies(ctx),
 	)
 }
 

@@ -25,9 +25,6 @@ func (m *Manager) CreateTemplate(ctx context.Context, project string, create api
 	if err := m.canBuild(ctx, t); err != nil {
 		return nil, err
 	}
-	if err := m.Catalog.Share(ctx, t); err != nil {
-		return nil, err
-	}
 	unlock, err := m.locks.lock(ctx, t.ID)
 	if err != nil {
 		return nil, err
@@ -163,7 +160,7 @@ func (m *Manager) UpdateTemplate(ctx context.Context, project, ref string, updat
 		update.Apply(&t.Meta)
 		api.Set(&t.Shared, update.Shared)
 		api.Set(&t.BuildTimeout, update.BuildTimeout)
-		return m.Catalog.Share(ctx, t)
+		return nil
 	})
 }
 
