@@ -114,7 +114,7 @@ func load(ctx context.Context, etcd *clientv3.Client, key string, into any) (int
 func (c *Catalog) Txn(ctx context.Context, when []clientv3.Cmp, then ...clientv3.Op) (*clientv3.TxnResponse, error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	resp, err := c.Etcd.Txn(ctx).If(when...).Then(then...).Commit()
+	resp, err := Commit(ctx, c.Etcd, when, then, nil)
 	return resp, unavailable(err)
 }
 

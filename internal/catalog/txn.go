@@ -60,7 +60,7 @@ func (t *txn) commitAt(ctx context.Context, etcd *clientv3.Client) (revision int
 	// A caller that leaves now must still learn whether the change was made.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), callTimeout)
 	defer cancel()
-	resp, err := etcd.Txn(ctx).If(t.conditions...).Then(t.ops...).Else(probes...).Commit()
+	resp, err := Commit(ctx, etcd, t.conditions, t.ops, probes)
 	if err != nil {
 		return 0, unavailable(err)
 	}

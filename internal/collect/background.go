@@ -9,6 +9,7 @@ import (
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/jobs"
 )
 
 const (
@@ -24,19 +25,9 @@ type schedule struct {
 	StartedAt time.Time `json:"started_at"`
 }
 
-// Run collects every interval until ctx ends. Hosts share one schedule, which outlasts restarts.
-func (c *Collector) Run(ctx context.Context, interval time.Duration) {
-	for {
-		wait, err := c.collectIfDue(ctx, interval)
-		if err != nil && ctx.Err() == nil {
-			c.Log.Error("collect the store", "error", err)
-		}
-		select {
-		case <-time.After(wait):
-		case <-ctx.Done():
-			return
-		}
-	}
+// Job collects every interval. Its schedule outlasts restarts, and changes of runner.
+func (c *Collector) Job(interval time.Duration) jobs.Job {
+	return jobs.Job{Name: "collect", Do: func(ctx context.Context) (time.Duration, error) { return c.collectIfDue(ctx, interval) }}
 }
 
 func (c *Collector) collectIfDue(ctx context.Context, interval time.Duration) (wait time.Duration, err error) {
@@ -54,7 +45,7 @@ func (c *Collector) collectIfDue(ctx context.Context, interval time.Duration) (w
 	defer unlock()
 	var latest schedule
 	if _, err := c.Catalog.Load(ctx, scheduleKey, &latest); err != nil || !latest.StartedAt.Equal(last.StartedAt) {
-		return interval, err // another host was first
+		return interval, err // an earlier runner was first, or a host that predates the election
 	}
 	if err := c.Catalog.Save(ctx, scheduleKey, schedule{time.Now().UTC()}); err != nil {
 		return interval, err

@@ -2,6 +2,7 @@ package collect
 
 import (
 	"context"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"strings"
@@ -181,7 +182,7 @@ func TestCollectsInTheBackground(t *testing.T) {
 	stopped := make(chan struct{})
 	go func() {
 		defer close(stopped)
-		c.collector().Run(ctx, 20*time.Millisecond)
+		c.collector().Job(20*time.Millisecond).Repeat(ctx, slog.Default())
 	}()
 	testhost.Eventually(t, "the garbage is gone", func() bool { return len(c.packs()) == 1 })
 	stop()

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"sync"
 	"time"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/collect"
@@ -82,16 +81,4 @@ func (d *daemon) openStore(ctx context.Context, config Config) (*store.Store, er
 		err = keys.Save(config.path(savedCredentials))
 	}
 	return chunks, err
-}
-
-// startCollection runs once the sessions have been adopted.
-func (d *daemon) startCollection(ctx context.Context, config Config) {
-	d.Collector.Ledger = d.Ledger
-	if config.GCInterval <= 0 {
-		return
-	}
-	running, stop := context.WithCancel(context.WithoutCancel(ctx))
-	var background sync.WaitGroup
-	background.Go(func() { d.Collector.Run(running, config.GCInterval) })
-	d.undo = append(d.undo, background.Wait, stop)
 }

@@ -56,7 +56,7 @@ func put(key string, value any) clientv3.Op {
 func (l *Ledger) txn(ctx context.Context, when []clientv3.Cmp, then []clientv3.Op, otherwise ...clientv3.Op) (*clientv3.TxnResponse, error) {
 	ctx, cancel := context.WithTimeout(ctx, l.cfg.Timing.Call)
 	defer cancel()
-	resp, err := l.cfg.Catalog.Etcd.Txn(ctx).If(when...).Then(then...).Else(otherwise...).Commit()
+	resp, err := catalog.Commit(ctx, l.cfg.Catalog.Etcd, when, then, otherwise)
 	if err != nil {
 		return nil, api.Errorf(api.CodeUnavailable, "etcd: %v", err)
 	}

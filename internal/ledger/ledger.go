@@ -10,6 +10,7 @@ import (
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/jobs"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/keyring"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/store"
 )
@@ -39,7 +40,7 @@ type Timing struct {
 	Patience time.Duration
 	// Send is how long upstream may take to answer in full: 10 minutes.
 	Send time.Duration
-	// Sweep is the time between searches for overdue actions: 5 seconds.
+	// Sweep is the least time between searches for overdue actions: 5 seconds.
 	Sweep time.Duration
 	// Retention is the time between searches for expired families: 10 minutes.
 	Retention time.Duration
@@ -58,11 +59,11 @@ type Ledger struct {
 	// unrecorded is the size of the results that could not be recorded yet.
 	unrecorded atomic.Int64
 
-	// life ends with Run, which then waits for the jobs given to insist.
-	life   context.Context
-	end    context.CancelFunc
-	jobsMu sync.Mutex
-	jobs   sync.WaitGroup
+	// life ends with Run, which then waits for what was given to insist.
+	life      context.Context
+	end       context.CancelFunc
+	retriesMu sync.Mutex
+	retries   sync.WaitGroup
 }
 
 // New returns a Ledger. Call Run as well.
@@ -84,47 +85,46 @@ func New(cfg Config) *Ledger {
 	return l
 }
 
-// Run does the background work until ctx ends: it puts in doubt the actions
-// whose senders died or are overdue, and removes families past their retention.
-// When it returns, results that could not be recorded are no longer retried.
+// Run does this host's background work until ctx ends: it puts in doubt what the
+// host's earlier processes were sending. When it returns, results that could not
+// be recorded are no longer retried.
 func (l *Ledger) Run(ctx context.Context) {
 	defer l.stop()
-	var jobs sync.WaitGroup
-	jobs.Go(func() { l.every(ctx, l.cfg.Timing.Sweep, "look for abandoned actions", l.sweep) })
-	jobs.Go(func() { l.every(ctx, l.cfg.Timing.Retention, "apply retention", l.expire) })
-	jobs.Wait()
+	l.doubtAbandoned(ctx)
+	// A claim that was on its way to etcd when its process died can land late.
+	if sleep(ctx, l.cfg.Timing.Call) {
+		l.doubtAbandoned(ctx)
+	}
+	<-ctx.Done()
+}
+
+// Jobs returns the work that one host does for the whole cluster.
+func (l *Ledger) Jobs() []jobs.Job {
+	return []jobs.Job{
+		{Name: "overdue-actions", Do: func(ctx context.Context) (time.Duration, error) { return l.doubtOverdue(ctx, time.Now()) }},
+		jobs.Every(l.cfg.Timing.Retention, "retention", l.expire),
+	}
 }
 
 func (l *Ledger) stop() {
-	l.jobsMu.Lock()
+	l.retriesMu.Lock()
 	l.end()
-	l.jobsMu.Unlock()
-	l.jobs.Wait()
+	l.retriesMu.Unlock()
+	l.retries.Wait()
 }
 
-func (l *Ledger) every(ctx context.Context, period time.Duration, what string, job func(context.Context) error) {
-	for {
-		if err := job(ctx); err != nil && ctx.Err() == nil {
-			l.cfg.Log.Warn("ledger: could not "+what, "error", err)
-		}
-		if !sleep(ctx, period) {
-			return
-		}
-	}
-}
-
-// insist repeats job in the background until it succeeds or Run ends.
-func (l *Ledger) insist(ctx context.Context, job func(context.Context) error) {
-	l.jobsMu.Lock()
-	defer l.jobsMu.Unlock()
+// insist repeats try in the background until it succeeds or Run ends.
+func (l *Ledger) insist(ctx context.Context, try func(context.Context) error) {
+	l.retriesMu.Lock()
+	defer l.retriesMu.Unlock()
 	if l.life.Err() != nil {
 		return
 	}
-	l.jobs.Go(func() {
+	l.retries.Go(func() {
 		ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
 		defer cancel()
 		defer context.AfterFunc(l.life, cancel)()
-		for pause := 20 * time.Millisecond; job(ctx) != nil && sleep(ctx, pause); {
+		for pause := 20 * time.Millisecond; try(ctx) != nil && sleep(ctx, pause); {
 			pause = min(2*pause, time.Second)
 		}
 	})

@@ -10,24 +10,47 @@ import (
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 )
 
-// sweep puts in doubt what this host's earlier processes left unfinished, and
-// what any host has been sending for too long.
-func (l *Ledger) sweep(ctx context.Context) error {
-	return l.updateUnsettled(ctx, func(r *record) error {
-		switch {
-		case r.Sender == nil:
-			return errNoChange
-		case r.Sender.Host == l.cfg.HostID && r.Sender.Process != l.process:
+// doubtAbandoned puts in doubt what this host's earlier processes left
+// unfinished. It keeps trying until it has, or ctx ends.
+func (l *Ledger) doubtAbandoned(ctx context.Context) {
+	for {
+		err := l.updateUnsettled(ctx, func(r *record) error {
+			if r.Sender == nil || r.Sender.Host != l.cfg.HostID || r.Sender.Process == l.process {
+				return errNoChange
+			}
 			r.Sender = nil
 			r.doubt("hostd stopped while it was sending the request")
-		case r.State == api.ActionSending && time.Now().After(r.Sender.Deadline):
-			// The sender stays on record: it may only be slow.
-			r.doubt("no result was recorded by the send deadline")
-		default:
+			return nil
+		})
+		if err == nil || ctx.Err() != nil {
+			return
+		}
+		l.cfg.Log.Warn("ledger: could not look for abandoned actions", "error", err)
+		sleep(ctx, l.cfg.Timing.Sweep)
+	}
+}
+
+// doubtOverdue puts in doubt what any host has been sending for too long, and
+// returns the time until the next send can be overdue. One that begins after now
+// has all of Timing.Send before it, so there is no need to look for it sooner.
+func (l *Ledger) doubtOverdue(ctx context.Context, now time.Time) (wait time.Duration, err error) {
+	wait = l.cfg.Timing.Send
+	err = l.updateUnsettled(ctx, func(r *record) error {
+		if r.Sender == nil || r.State != api.ActionSending {
 			return errNoChange
 		}
+		if left := r.Sender.Deadline.Sub(now); left > 0 {
+			wait = min(wait, left)
+			return errNoChange
+		}
+		// The sender stays on record: it may only be slow.
+		r.doubt("no result was recorded by the send deadline")
 		return nil
 	})
+	if err != nil {
+		return l.cfg.Timing.Sweep, err
+	}
+	return max(wait, l.cfg.Timing.Sweep), nil
 }
 
 // DeclareDead takes an operator's word that a host will send nothing more. What

@@ -65,8 +65,6 @@ func (m *Manager) Adopt(ctx context.Context) error {
 	if !m.Cluster.Alone() {
 		m.background(m.follow)
 	}
-	m.background(m.sweepRegularly)
-	m.background(m.scrubRegularly)
 	for range m.SpareVMs {
 		m.background(m.keepSpare)
 	}

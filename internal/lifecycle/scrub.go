@@ -21,25 +21,21 @@ func (m *Manager) lastScrub(ctx context.Context) (time.Time, error) {
 	return record.StartedAt, err
 }
 
-// scrubRegularly keeps to its interval across restarts.
-func (m *Manager) scrubRegularly() {
-	for m.ScrubInterval > 0 {
-		wait := m.ScrubInterval
-		last, err := m.lastScrub(m.ctx)
-		if due := last.Add(m.ScrubInterval); err == nil && due.After(time.Now()) {
-			wait = time.Until(due)
-		} else if err == nil {
-			err = m.scrub(m.ctx)
-		}
-		if m.report("scrub the store", m.HostID, err); err != nil {
-			wait = min(wait, scrubRetry)
-		}
-		select {
-		case <-time.After(wait):
-		case <-m.ctx.Done():
-			return
-		}
+// scrubIfDue keeps to its interval across restarts, and changes of runner.
+func (m *Manager) scrubIfDue(ctx context.Context) (wait time.Duration, err error) {
+	retry := min(m.ScrubInterval, scrubRetry)
+	last, err := m.lastScrub(ctx)
+	if err != nil {
+		return retry, err
 	}
+	if left := time.Until(last.Add(m.ScrubInterval)); left > 0 {
+		return left, nil
+	}
+	err = m.scrub(ctx)
+	if err != nil {
+		return retry, err
+	}
+	return m.ScrubInterval, nil
 }
 
 func (m *Manager) scrub(ctx context.Context) error {

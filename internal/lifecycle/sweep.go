@@ -7,6 +7,7 @@ import (
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/jobs"
 )
 
 const (
@@ -17,17 +18,29 @@ const (
 
 var errKept = errors.New("kept")
 
-func (m *Manager) sweepRegularly() {
-	for ticks := time.Tick(sweepInterval); ; {
-		m.report("empty the trash", m.HostID, m.Sweep(m.ctx, time.Now()))
-		select {
-		case <-ticks:
-			_, err := m.rescue(m.ctx)
-			m.report("take over from a dead host", m.HostID, err)
-		case <-m.ctx.Done():
-			return
-		}
+// Jobs returns the work that one host does for the whole cluster. Start it after
+// Adopt, and stop it before Close.
+func (m *Manager) Jobs() []jobs.Job {
+	all := []jobs.Job{
+		jobs.Every(sweepInterval, "sweep", func(ctx context.Context) error { return m.Sweep(ctx, time.Now()) }),
+		{Name: "rescue", Do: m.rescueLater},
 	}
+	if m.ScrubInterval > 0 {
+		all = append(all, jobs.Job{Name: "scrub", Do: m.scrubIfDue})
+	}
+	return all
+}
+
+// rescueLater finishes a declaration of death that was cut short. It waits first:
+// a runner is elected just when the last can be declared dead, and DeclareDead
+// reports only the sessions that it takes itself.
+func (m *Manager) rescueLater(ctx context.Context) (wait time.Duration, err error) {
+	select {
+	case <-time.After(sweepInterval):
+		_, err = m.rescue(ctx)
+	case <-ctx.Done():
+	}
+	return 0, err
 }
 
 // Sweep purges what had been in the trash, failed or expired for long enough at

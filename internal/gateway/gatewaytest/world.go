@@ -5,6 +5,7 @@ package gatewaytest
 
 import (
 	"context"
+	"log/slog"
 	"net"
 	"net/netip"
 	"sync"
@@ -178,6 +179,9 @@ func (w *World) StartHost(id string) *Host {
 	}))
 	var running sync.WaitGroup
 	running.Go(func() { h.Ledger.Run(ctx) })
+	for _, job := range h.Ledger.Jobs() {
+		running.Go(func() { job.Repeat(ctx, slog.New(slog.DiscardHandler)) })
+	}
 	h.stop = sync.OnceFunc(func() { h.Gateway.Close(); cancel(); running.Wait() })
 	w.T.Cleanup(func() { h.Kill(); h.Stop() })
 	return h

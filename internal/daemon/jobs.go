@@ -1,0 +1,24 @@
+package daemon
+
+import (
+	"context"
+	"slices"
+	"sync"
+
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/cluster"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/jobs"
+)
+
+// startJobs runs once the sessions have been adopted.
+func (d *daemon) startJobs(ctx context.Context, config Config) {
+	d.Collector.Ledger = d.Ledger
+	all := slices.Concat(d.Sessions.Jobs(), d.Ledger.Jobs())
+	if config.GCInterval > 0 {
+		all = append(all, d.Collector.Job(config.GCInterval))
+	}
+	runner := jobs.Runner{Etcd: d.Catalog.Etcd, HostID: d.Info.HostID, Lease: cluster.Lease, Log: d.Log}
+	running, stop := context.WithCancel(context.WithoutCancel(ctx))
+	var background sync.WaitGroup
+	background.Go(func() { runner.Run(running, all...) })
+	d.undo = append(d.undo, background.Wait, stop)
+}
