@@ -3,14 +3,19 @@ package ledger
 import (
 	"cmp"
 	"context"
+	"path"
+	"slices"
 	"time"
 
+	"go.etcd.io/etcd/api/v3/mvccpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
 )
 
-// expire removes the families that nothing has needed for their retention.
+// expire removes the families that nothing has needed for their retention, and
+// the marks of sessions that are gone.
 func (l *Ledger) expire(ctx context.Context) error {
 	// One revision for everything: a family must not slip between a checkpoint
 	// that was just deleted and the fork that was just made from it.
@@ -42,6 +47,40 @@ func (l *Ledger) expire(ctx context.Context) error {
 			return err
 		}
 	}
+	return l.removeStrayMarks(ctx, moment)
+}
+
+// removeStrayMarks is for the sessions whose records went without a call of
+// Forget, as those that failed to start do. Marks are only made while their
+// session has a record, so those found without one are never needed again.
+func (l *Ledger) removeStrayMarks(ctx context.Context, moment clientv3.OpOption) error {
+	keys := func(prefix string) ([]*mvccpb.KeyValue, error) {
+		return l.readRange(ctx, prefix, clientv3.GetPrefixRangeEnd(prefix), clientv3.WithKeysOnly(), moment)
+	}
+	sessions, err := keys(l.cfg.Catalog.Sessions.Prefix())
+	if err != nil {
+		return err
+	}
+	owned := map[string]bool{}
+	for _, kv := range sessions {
+		owned[marksKey(path.Base(string(kv.Key)))] = true
+	}
+	all, err := keys(marksKey(""))
+	if err != nil {
+		return err
+	}
+	var ops []clientv3.Op
+	for _, kv := range all {
+		if !owned[string(kv.Key)] {
+			ops = append(ops, clientv3.OpDelete(string(kv.Key)))
+		}
+	}
+	for part := range slices.Chunk(ops, batch) {
+		_, err := l.txn(ctx, nil, part)
+		if err != nil {
+			return err
+		}
+	}
 	return nil
 }
 
@@ -50,7 +89,8 @@ func (l *Ledger) expire(ctx context.Context) error {
 // under once does not count: any guest can leave one unfinished.
 func (l *Ledger) neededFamilies(ctx context.Context, families []stored[family], moment clientv3.OpOption) (map[string]bool, error) {
 	type member struct {
-		FamilyID string `json:"family_id"`
+		FamilyID string        `json:"family_id"`
+		Marks    catalog.Marks `json:"marks"`
 	}
 	needed := map[string]bool{}
 	for _, prefix := range []string{l.cfg.Catalog.Sessions.Prefix(), l.cfg.Catalog.Checkpoints.Prefix()} {
@@ -59,6 +99,17 @@ func (l *Ledger) neededFamilies(ctx context.Context, families []stored[family], 
 				return nil, err
 			}
 			needed[m.value.FamilyID] = true
+			// An independent fork has no family record until it first runs. Until
+			// then only its marks name its ancestors.
+			line, err := decodeMarks(m.value.Marks)
+			if err != nil {
+				return nil, err
+			}
+			for _, f := range line {
+				if f.Head > 0 {
+					needed[f.Family] = true
+				}
+			}
 		}
 	}
 	for _, f := range families {

@@ -45,9 +45,6 @@ func TestRescuePassesOverTheTrashAndWhatCannotBeRead(t *testing.T) {
 func TestSharedTemplateLearnsFromAnotherProjectsRestore(t *testing.T) {
 	m, c := recordsOnly(t)
 	template := &catalog.Template{Template: api.Template{Meta: c.Templates.NewMeta("owner", api.Naming{}), Shared: true}, Snapshot: &catalog.Snapshot{}}
-	if err := c.Share(t.Context(), template); err != nil {
-		t.Fatal(err)
-	}
 	testhost.Must(c.Templates.Create(t.Context(), template, catalog.Request{}))(t)
 	s, set := &catalog.Session{Session: api.Session{Meta: api.Meta{Project: "borrower"}, TemplateID: template.ID}}, store.Zero(1)
 	if err := m.teach(t.Context(), s, set); err != nil {
