@@ -2,6 +2,7 @@
 //
 //	/cairn/hosts/records/ID   a host, in the catalog's envelope
 //	/cairn/hosts/up/ID        present while that host renews a lease
+//	/cairn/hosts/starts/ID    its latest start, which tells a data directory from its copies
 //
 // The lease only steers requests and placement. What a host may change is
 // decided by comparing records, and only an operator declares one dead.
@@ -10,6 +11,7 @@ package cluster
 import (
 	"cmp"
 	"context"
+	"errors"
 	"log/slog"
 	"sync"
 	"time"
@@ -27,6 +29,7 @@ const Prefix = "/cairn/hosts/"
 const (
 	recordPrefix = Prefix + "records/"
 	upPrefix     = Prefix + "up/"
+	startPrefix  = Prefix + "starts/"
 	// Lease is how long a host that has fallen silent still counts as up.
 	Lease = 10 * time.Second
 )
@@ -35,17 +38,24 @@ const (
 type Cluster struct {
 	catalog *catalog.Catalog
 	self    api.Host
+	// token is that of this start, once Admit has recorded it.
+	token    string
+	replaced chan error
 	peers
 }
 
 // New returns the cluster as self sees it. With no PeerAddress, self is alone.
 func New(c *catalog.Catalog, key *keyring.Key, self api.Host) (*Cluster, error) {
 	peers, err := newPeers(key, self.ID)
-	return &Cluster{catalog: c, self: self, peers: peers}, err
+	return &Cluster{catalog: c, self: self, replaced: make(chan error, 1), peers: peers}, err
 }
 
 // Alone reports whether etcd is embedded, so that there can be no other host.
 func (c *Cluster) Alone() bool { return c.self.PeerAddress == "" }
+
+// Replaced gives ErrCopy if a copy of this host was admitted while this process
+// was out of touch with etcd. The process must then stop.
+func (c *Cluster) Replaced() <-chan error { return c.replaced }
 
 // Join records this host, and keeps it up until leave is called.
 func (c *Cluster) Join(ctx context.Context, log *slog.Logger) (leave func(), err error) {
@@ -67,9 +77,14 @@ func (c *Cluster) Join(ctx context.Context, log *slog.Logger) (leave func(), err
 				return
 			case <-time.After(time.Second):
 			}
-			if next, err := c.announce(ctx); err != nil {
+			next, err := c.announce(ctx)
+			switch {
+			case errors.Is(err, ErrCopy):
+				c.replaced <- err
+				return
+			case err != nil:
 				log.Warn("this host is out of touch with etcd", "error", err)
-			} else {
+			default:
 				lease = next
 			}
 		}
@@ -94,6 +109,9 @@ func (c *Cluster) announce(ctx context.Context) (clientv3.LeaseID, error) {
 		return 0, api.Errorf(api.CodeUnavailable, "etcd: %v", err)
 	}
 	_, err = c.change(ctx, c.self.ID, func(h *api.Host) ([]clientv3.Op, error) {
+		if err := c.checkStart(ctx); err != nil {
+			return nil, err
+		}
 		state := cmp.Or(h.State, api.HostActive)
 		if state == api.HostDead {
 			state = api.HostDrained

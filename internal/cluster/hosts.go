@@ -62,7 +62,7 @@ func (c *Cluster) Forget(ctx context.Context, ref string) error {
 		if h.State != api.HostDead {
 			return nil, api.Errorf(api.CodeWrongState, "host %q is %s: stop it, and run `cairn host declare-dead %s` first", h.Name, h.State, h.ID)
 		}
-		return []clientv3.Op{clientv3.OpDelete(recordPrefix + h.ID)}, nil
+		return []clientv3.Op{clientv3.OpDelete(recordPrefix + h.ID), clientv3.OpDelete(startPrefix + h.ID)}, nil
 	})
 	return err
 }
@@ -96,11 +96,18 @@ func (c *Cluster) change(ctx context.Context, id string, decide func(*api.Host) 
 		if err != nil {
 			return h, err
 		}
-		// A host that comes up rewrites its record, so this covers that too.
-		unchanged := clientv3.Compare(clientv3.ModRevision(recordPrefix+id), "<", revision+1)
-		if resp, err := c.catalog.Txn(ctx, []clientv3.Cmp{unchanged}, ops...); err != nil || resp.Succeeded {
+		resp, err := c.catalog.Txn(ctx, unchangedSince(revision, id), ops...)
+		if err != nil || resp.Succeeded {
 			return h, err
 		}
+	}
+}
+
+// unchangedSince also fails for a host that has come up, since that rewrites its record.
+func unchangedSince(revision int64, id string) []clientv3.Cmp {
+	return []clientv3.Cmp{
+		clientv3.Compare(clientv3.ModRevision(recordPrefix+id), "<", revision+1),
+		clientv3.Compare(clientv3.ModRevision(startPrefix+id), "<", revision+1),
 	}
 }
 

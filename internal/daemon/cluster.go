@@ -72,15 +72,13 @@ func (d *daemon) openCatalog(ctx context.Context, record hostRecord) error {
 	if record.ClusterID != "" && identity.ID != record.ClusterID {
 		return fmt.Errorf("%s belongs to cluster %s, which is not in this etcd: check --etcd, run `hostd restore`, or use a new --data-dir", record.Config.DataDir, record.ClusterID)
 	}
-	if d.Info.ClusterID, d.Key, err = c.Join(ctx, record.Config.clusterKey()); err != nil {
-		return err
-	}
-	return c.DropPins(ctx, record.ID)
+	d.Info.ClusterID, d.Key, err = c.Join(ctx, record.Config.clusterKey())
+	return err
 }
 
-// join tells the cluster that this host is up. Other hosts' connections wait in
-// the listener until it serves.
-func (d *daemon) join(ctx context.Context, config Config, driver vmm.Driver) (err error) {
+// admit makes this process the only one with its host's ID, and drops the pins
+// of the one before.
+func (d *daemon) admit(ctx context.Context, config Config, driver vmm.Driver) (err error) {
 	name, nameErr := os.Hostname()
 	memory, memoryErr := vmm.HostMemory()
 	if err := errors.Join(nameErr, memoryErr); err != nil {
@@ -98,6 +96,22 @@ func (d *daemon) join(ctx context.Context, config Config, driver vmm.Driver) (er
 	if d.Cluster, err = cluster.New(d.Catalog, d.Key, self); err != nil {
 		return err
 	}
+	if !config.embedded() {
+		place, err := lockPlace(config.DataDir)
+		if err != nil {
+			return err
+		}
+		err = d.Cluster.Admit(ctx, config.path("start.json"), place)
+		if err != nil {
+			return fmt.Errorf("%s: %w", config.DataDir, err)
+		}
+	}
+	return d.Catalog.DropPins(ctx, self.ID)
+}
+
+// join tells the cluster that this host is up. Other hosts' connections wait in
+// the listener until it serves.
+func (d *daemon) join(ctx context.Context) error {
 	leave, err := d.Cluster.Join(ctx, d.Log)
 	if err == nil {
 		d.undo = append(d.undo, leave)

@@ -51,6 +51,9 @@ func open(ctx context.Context, record hostRecord, log *slog.Logger) (_ *daemon, 
 	if err := d.openCatalog(ctx, record); err != nil {
 		return nil, err
 	}
+	if err := d.admit(ctx, config, driver); err != nil {
+		return nil, err
+	}
 	chunks, err := d.openStore(ctx, config)
 	if err != nil {
 		return nil, err
@@ -62,7 +65,7 @@ func open(ctx context.Context, record hostRecord, log *slog.Logger) (_ *daemon, 
 	if err := d.openGateway(ctx, config, chunks); err != nil {
 		return nil, err
 	}
-	if err := d.join(ctx, config, driver); err != nil {
+	if err := d.join(ctx); err != nil {
 		return nil, err
 	}
 	d.Sessions = lifecycle.New(lifecycle.Config{

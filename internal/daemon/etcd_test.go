@@ -21,6 +21,7 @@ import (
 // etcdCluster is real etcd members that ask for a client certificate.
 type etcdCluster struct {
 	members   []*embed.Etcd
+	configs   []*embed.Config
 	addresses []string
 	// cert is everybody's, and its own authority.
 	cert, key string
@@ -36,12 +37,11 @@ var (
 // freeAddress stays below the ports that the kernel hands out.
 func freeAddress() string { return netip.AddrPortFrom(ownIP, uint16(21000+lastPort.Add(1))).String() }
 
-func startEtcd(t *testing.T, size int) *etcdCluster {
+func startEtcd(t *testing.T, size int, changes ...func(*embed.Config)) *etcdCluster {
 	dir := t.TempDir()
 	tls := testhost.Must(transport.SelfCert(zap.NewNop(), filepath.Join(dir, "tls"), []string{"127.0.0.1:0", freeAddress()}, 1, x509.ExtKeyUsageClientAuth))(t)
 	tls.TrustedCAFile, tls.ClientCertAuth = tls.CertFile, true
 	c := &etcdCluster{cert: tls.CertFile, key: tls.KeyFile}
-	var configs []*embed.Config
 	var everyone []string
 	for i := range size {
 		config := embed.NewConfig()
@@ -49,9 +49,12 @@ func startEtcd(t *testing.T, size int) *etcdCluster {
 		config.Dir = filepath.Join(dir, config.Name)
 		clients, peers := []url.URL{{Scheme: "https", Host: freeAddress()}}, []url.URL{{Scheme: "http", Host: freeAddress()}}
 		config.ListenClientUrls, config.AdvertiseClientUrls, config.ListenPeerUrls, config.AdvertisePeerUrls = clients, clients, peers, peers
-		configs, everyone, c.addresses = append(configs, config), append(everyone, config.Name+"="+peers[0].String()), append(c.addresses, clients[0].Host)
+		for _, change := range changes {
+			change(config)
+		}
+		c.configs, everyone, c.addresses = append(c.configs, config), append(everyone, config.Name+"="+peers[0].String()), append(c.addresses, clients[0].Host)
 	}
-	for i, config := range configs {
+	for i, config := range c.configs {
 		config.InitialCluster = strings.Join(everyone, ",")
 		c.members = append(c.members, testhost.Must(embed.StartEtcd(config))(t))
 		t.Cleanup(func() { c.stop(i) })
@@ -68,6 +71,19 @@ func (c *etcdCluster) stop(i int) {
 		member.Close()
 		c.members[i] = nil
 	}
+}
+
+// restart starts a member again, from whatever is in its directory.
+func (c *etcdCluster) restart(t *testing.T, i int) {
+	c.stop(i)
+	c.members[i] = testhost.Must(embed.StartEtcd(c.configs[i]))(t)
+	<-c.members[i].Server.ReadyNotify()
+}
+
+// hostFlags are for hosts that share this etcd, a store and a key.
+func (c *etcdCluster) hostFlags(t *testing.T) []string {
+	dir := t.TempDir()
+	return append(c.flags(c.addresses...), "--store", filepath.Join(dir, "store"), "--cluster-key", filepath.Join(dir, "key"))
 }
 
 // flags are for a hostd that reaches the members at these addresses.

@@ -127,3 +127,15 @@ func (p *payments) count() int {
 	defer p.mu.Unlock()
 	return p.charges
 }
+
+func awaitExit(t *testing.T, h *testhost.Host) {
+	t.Helper()
+	testhost.Eventually(t, "hostd has stopped", func() bool {
+		select {
+		case <-h.Exited():
+			return true
+		default:
+			return false
+		}
+	})
+}

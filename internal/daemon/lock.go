@@ -1,10 +1,12 @@
 package daemon
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
+	"syscall"
 
 	"golang.org/x/sys/unix"
 )
@@ -42,4 +44,19 @@ func lockDataDir(dir string) (*os.File, error) {
 	}
 	file.Close()
 	return nil, err
+}
+
+// lockPlace names dir's lock on this boot of this machine. Whoever holds that
+// lock knows that no other hostd runs in the same place.
+func lockPlace(dir string) (string, error) {
+	boot, err := os.ReadFile("/proc/sys/kernel/random/boot_id")
+	if err != nil {
+		return "", err
+	}
+	info, err := os.Stat(filepath.Join(dir, "lock"))
+	if err != nil {
+		return "", err
+	}
+	stat := info.Sys().(*syscall.Stat_t)
+	return fmt.Sprintf("%s/%d/%d", bytes.TrimSpace(boot), stat.Dev, stat.Ino), nil
 }
