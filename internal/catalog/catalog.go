@@ -18,10 +18,12 @@ package catalog
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"sync"
 	"time"
 
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
@@ -121,6 +123,9 @@ func (c *Catalog) Txn(ctx context.Context, when []clientv3.Cmp, then ...clientv3
 func unavailable(err error) error {
 	if err == nil {
 		return nil
+	}
+	if errors.Is(err, rpctypes.ErrNoSpace) {
+		return full()
 	}
 	return api.Errorf(api.CodeUnavailable, "etcd: %v", err)
 }

@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"os"
 	"runtime"
+	"sync"
 	"time"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
@@ -72,6 +73,7 @@ func (d *daemon) openCatalog(ctx context.Context, record hostRecord) error {
 	if record.ClusterID != "" && identity.ID != record.ClusterID {
 		return fmt.Errorf("%s belongs to cluster %s, which is not in this etcd: check --etcd, run `hostd restore`, or use a new --data-dir", record.Config.DataDir, record.ClusterID)
 	}
+	d.mendToStart(ctx, etcd.NewMender(c.Etcd))
 	d.Info.ClusterID, d.Key, err = c.Join(ctx, record.Config.clusterKey())
 	return err
 }
@@ -113,10 +115,20 @@ func (d *daemon) admit(ctx context.Context, config Config, driver vmm.Driver) (e
 // the listener until it serves.
 func (d *daemon) join(ctx context.Context) error {
 	leave, err := d.Cluster.Join(ctx, d.Log)
-	if err == nil {
-		d.undo = append(d.undo, leave)
+	if err != nil {
+		return err
 	}
-	return err
+	d.undo = append(d.undo, leave)
+	d.untilClose(ctx, d.mendRegularly)
+	return nil
+}
+
+// untilClose runs work in the background. Closing the daemon ends it, and waits.
+func (d *daemon) untilClose(ctx context.Context, work func(context.Context)) {
+	running, stop := context.WithCancel(context.WithoutCancel(ctx))
+	var background sync.WaitGroup
+	background.Go(func() { work(running) })
+	d.undo = append(d.undo, background.Wait, stop)
 }
 
 // listenForPeers returns the address to give other hosts.

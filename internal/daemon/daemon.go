@@ -9,6 +9,7 @@ import (
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/drill"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/etcd"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/host"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/ledger"
@@ -24,8 +25,9 @@ type daemon struct {
 	server.Config
 	pager *pager.Client
 	// peers is where other hosts connect. It is nil with the embedded etcd.
-	peers net.Listener
-	undo  []func()
+	peers  net.Listener
+	mender *etcd.Mender
+	undo   []func()
 }
 
 // open starts every part and adopts the VMs that are running.

@@ -5,11 +5,15 @@ import (
 	"context"
 	"fmt"
 	"net/url"
+	"os"
+	"path/filepath"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.etcd.io/etcd/server/v3/embed"
 	"go.etcd.io/etcd/server/v3/etcdserver/api/v3client"
 )
+
+const quotaBytes = 8 << 30
 
 // Embedded is an etcd member inside this process. It listens on nothing.
 type Embedded struct {
@@ -18,7 +22,9 @@ type Embedded struct {
 }
 
 // Start opens or creates the member whose data is in dir.
-func Start(ctx context.Context, dir string) (*Embedded, error) {
+func Start(ctx context.Context, dir string) (*Embedded, error) { return start(ctx, dir, quotaBytes) }
+
+func start(ctx context.Context, dir string, quota int64) (*Embedded, error) {
 	cfg := embed.NewConfig()
 	cfg.Name = "cairn"
 	cfg.Dir = dir
@@ -29,7 +35,7 @@ func Start(ctx context.Context, dir string) (*Embedded, error) {
 	// A lone member only waits out its election time-out before it starts.
 	cfg.TickMs, cfg.ElectionMs = 20, 200
 	cfg.AutoCompactionMode, cfg.AutoCompactionRetention = embed.CompactorModePeriodic, "10m"
-	cfg.QuotaBackendBytes = 8 << 30
+	cfg.QuotaBackendBytes = withRoomToStart(dir, quota)
 	cfg.LogLevel = "panic"
 
 	server, err := embed.StartEtcd(cfg)
@@ -39,12 +45,36 @@ func Start(ctx context.Context, dir string) (*Embedded, error) {
 	select {
 	case <-server.Server.ReadyNotify():
 		client := v3client.New(server.Server)
+		client.Maintenance = maintenance{client.Maintenance, server}
 		go keepReserve(client.Ctx(), dir)
 		return &Embedded{Client: client, server: server}, nil
 	case <-ctx.Done():
 		server.Close()
 		return nil, fmt.Errorf("start etcd in %s: %w", dir, ctx.Err())
 	}
+}
+
+// withRoomToStart raises the quota of a member that is full, or nearly so. hostd
+// must write to start, and so must the ledger before it can drop old actions.
+func withRoomToStart(dir string, quota int64) int64 {
+	info, err := os.Stat(databasePath(dir))
+	if err != nil {
+		return quota
+	}
+	return max(quota, info.Size()+info.Size()/32)
+}
+
+func databasePath(dir string) string { return filepath.Join(dir, "member", "snap", "db") }
+
+// maintenance replaces the in-process client's Defragment, which panics for lack
+// of a gRPC health service to notify.
+type maintenance struct {
+	clientv3.Maintenance
+	server *embed.Etcd
+}
+
+func (m maintenance) Defragment(context.Context, string) (*clientv3.DefragmentResponse, error) {
+	return &clientv3.DefragmentResponse{}, m.server.Server.Defragment()
 }
 
 // Close stops the member.

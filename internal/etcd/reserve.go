@@ -3,7 +3,6 @@ package etcd
 import (
 	"context"
 	"os"
-	"path/filepath"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -20,7 +19,7 @@ const (
 func keepReserve(ctx context.Context, dir string) {
 	for ticks := time.Tick(reserveInterval); ; {
 		// The file is opened each time, since defragmenting replaces it.
-		if db, err := os.OpenFile(filepath.Join(dir, "member", "snap", "db"), os.O_WRONLY, 0); err == nil {
+		if db, err := os.OpenFile(databasePath(dir), os.O_WRONLY, 0); err == nil {
 			if info, err := db.Stat(); err == nil {
 				// If the disk is full already, what was reserved earlier stays.
 				_ = unix.Fallocate(int(db.Fd()), unix.FALLOC_FL_KEEP_SIZE, 0, info.Size()+reserveBytes)

@@ -25,11 +25,15 @@ func (m *Manager) DeleteSession(ctx context.Context, project, ref string, purge 
 }
 
 func (m *Manager) deleteRecord(ctx context.Context, s *catalog.Session) error {
-	if err := m.updateWith(ctx, s, func(s *catalog.Session, save catalog.SaveFunc) {
-		if save(remainsPrefix+s.Project+"/"+s.ID, struct{}{}); s.PolicyID != "" {
+	err := m.updateWith(ctx, s, func(s *catalog.Session, save catalog.SaveFunc) {
+		save(remainsPrefix+s.Project+"/"+s.ID, struct{}{})
+		if s.PolicyID != "" {
 			save(lastPolicyKey(s.Project, s.ID), s.PolicyID)
 		}
-	}); err != nil {
+	})
+	// Deleting is how a full etcd gets room, so it goes ahead without these. A fork
+	// then inherits no policy, and a crash just now leaves a few keys behind.
+	if err != nil && !catalog.IsFull(err) {
 		return err
 	}
 	return m.Catalog.Sessions.Delete(ctx, s.Project, s.ID, func(latest *catalog.Session) error {
