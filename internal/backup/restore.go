@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 
@@ -97,11 +98,16 @@ func Fence(ctx context.Context, c *catalog.Catalog, key *keyring.Key) error {
 		return err
 	}
 	_, err := c.Txn(ctx, nil, clientv3.OpDelete(cluster.Prefix, clientv3.WithPrefix()), clientv3.OpDelete(catalog.PinPrefix, clientv3.WithPrefix()))
-	return errors.Join(err, actions.DeclareAllDead(ctx),
+	err = errors.Join(err, actions.DeclareAllDead(ctx),
 		orphan(ctx, c.Sessions, func(s *catalog.Session) { s.HostID = "" }),
 		orphan(ctx, c.Templates, func(t *catalog.Template) { t.HostID = "" }),
 		orphan(ctx, c.Drills, func(d *catalog.Drill) { d.HostID = "" }),
 	)
+	if err != nil {
+		return err
+	}
+	// This comes last, since it lets the hosts that have seen later revisions start.
+	return history{RestoredAt: time.Now().UTC()}.write(ctx, c)
 }
 
 func orphan[T any, P catalog.Record[T]](ctx context.Context, table *catalog.Table[T, P], change func(P)) error {

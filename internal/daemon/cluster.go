@@ -75,7 +75,10 @@ func (d *daemon) openCatalog(ctx context.Context, record hostRecord) error {
 	}
 	d.mendToStart(ctx, etcd.NewMender(c.Etcd))
 	d.Info.ClusterID, d.Key, err = c.Join(ctx, record.Config.clusterKey())
-	return err
+	if err != nil {
+		return err
+	}
+	return d.guardCatalog(ctx, record.Config)
 }
 
 // admit makes this process the only one with its host's ID, and drops the pins

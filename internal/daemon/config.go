@@ -5,6 +5,7 @@
 //	lock          held by the one hostd that uses the directory
 //	host.json     this host's ID, and the settings that it last served with
 //	start.json    the token of its latest start, with --etcd
+//	revision.json how far it has seen etcd get
 //	cluster.key   unless --cluster-key puts it elsewhere
 //	tls.crt, .key made for --listen, unless it is given a certificate
 //	etcd/         the embedded member, unless --etcd names a cluster

@@ -27,7 +27,9 @@ type daemon struct {
 	// peers is where other hosts connect. It is nil with the embedded etcd.
 	peers  net.Listener
 	mender *etcd.Mender
-	undo   []func()
+	// wentBack says why hostd must stop, once etcd has gone back in time.
+	wentBack chan error
+	undo     []func()
 }
 
 // open starts every part and adopts the VMs that are running.
@@ -53,7 +55,8 @@ func open(ctx context.Context, record hostRecord, log *slog.Logger) (_ *daemon, 
 	if err := d.openCatalog(ctx, record); err != nil {
 		return nil, err
 	}
-	if err := d.admit(ctx, config, driver); err != nil {
+	err = d.admit(ctx, config, driver)
+	if err != nil {
 		return nil, err
 	}
 	chunks, err := d.openStore(ctx, config)

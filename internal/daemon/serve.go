@@ -90,6 +90,8 @@ func Serve(ctx context.Context, config Config, log *slog.Logger) error {
 		return err
 	case err := <-d.Cluster.Replaced():
 		return fmt.Errorf("%s: %w", config.DataDir, err)
+	case err := <-d.wentBack:
+		return err
 	case <-ctx.Done():
 		log.Info("stopping; VMs keep running until `hostd shutdown`")
 		return nil
