@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"os"
 	"runtime"
+	"sync"
 	"time"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
@@ -72,15 +73,17 @@ func (d *daemon) openCatalog(ctx context.Context, record hostRecord) error {
 	if record.ClusterID != "" && identity.ID != record.ClusterID {
 		return fmt.Errorf("%s belongs to cluster %s, which is not in this etcd: check --etcd, run `hostd restore`, or use a new --data-dir", record.Config.DataDir, record.ClusterID)
 	}
-	if d.Info.ClusterID, d.Key, err = c.Join(ctx, record.Config.clusterKey()); err != nil {
+	d.mendToStart(ctx, etcd.NewMender(c.Etcd))
+	d.Info.ClusterID, d.Key, err = c.Join(ctx, record.Config.clusterKey())
+	if err != nil {
 		return err
 	}
-	return c.DropPins(ctx, record.ID)
+	return d.guardCatalog(ctx, record.Config)
 }
 
-// join tells the cluster that this host is up. Other hosts' connections wait in
-// the listener until it serves.
-func (d *daemon) join(ctx context.Context, config Config, driver vmm.Driver) (err error) {
+// admit makes this process the only one with its host's ID, and drops the pins
+// of the one before.
+func (d *daemon) admit(ctx context.Context, config Config, driver vmm.Driver) (err error) {
 	name, nameErr := os.Hostname()
 	memory, memoryErr := vmm.HostMemory()
 	if err := errors.Join(nameErr, memoryErr); err != nil {
@@ -98,11 +101,37 @@ func (d *daemon) join(ctx context.Context, config Config, driver vmm.Driver) (er
 	if d.Cluster, err = cluster.New(d.Catalog, d.Key, self); err != nil {
 		return err
 	}
-	leave, err := d.Cluster.Join(ctx, d.Log)
-	if err == nil {
-		d.undo = append(d.undo, leave)
+	if !config.embedded() {
+		place, err := lockPlace(config.DataDir)
+		if err != nil {
+			return err
+		}
+		err = d.Cluster.Admit(ctx, config.path("start.json"), place)
+		if err != nil {
+			return fmt.Errorf("%s: %w", config.DataDir, err)
+		}
 	}
-	return err
+	return d.Catalog.DropPins(ctx, self.ID)
+}
+
+// join tells the cluster that this host is up. Other hosts' connections wait in
+// the listener until it serves.
+func (d *daemon) join(ctx context.Context) error {
+	leave, err := d.Cluster.Join(ctx, d.Log)
+	if err != nil {
+		return err
+	}
+	d.undo = append(d.undo, leave)
+	d.untilClose(ctx, d.mendRegularly)
+	return nil
+}
+
+// untilClose runs work in the background. Closing the daemon ends it, and waits.
+func (d *daemon) untilClose(ctx context.Context, work func(context.Context)) {
+	running, stop := context.WithCancel(context.WithoutCancel(ctx))
+	var background sync.WaitGroup
+	background.Go(func() { work(running) })
+	d.undo = append(d.undo, background.Wait, stop)
 }
 
 // listenForPeers returns the address to give other hosts.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/drill"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/etcd"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/host"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/ledger"
@@ -24,8 +25,11 @@ type daemon struct {
 	server.Config
 	pager *pager.Client
 	// peers is where other hosts connect. It is nil with the embedded etcd.
-	peers net.Listener
-	undo  []func()
+	peers  net.Listener
+	mender *etcd.Mender
+	// wentBack says why hostd must stop, once etcd has gone back in time.
+	wentBack chan error
+	undo     []func()
 }
 
 // open starts every part and adopts the VMs that are running.
@@ -51,6 +55,10 @@ func open(ctx context.Context, record hostRecord, log *slog.Logger) (_ *daemon, 
 	if err := d.openCatalog(ctx, record); err != nil {
 		return nil, err
 	}
+	err = d.admit(ctx, config, driver)
+	if err != nil {
+		return nil, err
+	}
 	chunks, err := d.openStore(ctx, config)
 	if err != nil {
 		return nil, err
@@ -62,7 +70,7 @@ func open(ctx context.Context, record hostRecord, log *slog.Logger) (_ *daemon, 
 	if err := d.openGateway(ctx, config, chunks); err != nil {
 		return nil, err
 	}
-	if err := d.join(ctx, config, driver); err != nil {
+	if err := d.join(ctx); err != nil {
 		return nil, err
 	}
 	d.Sessions = lifecycle.New(lifecycle.Config{

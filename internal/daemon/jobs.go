@@ -3,7 +3,6 @@ package daemon
 import (
 	"context"
 	"slices"
-	"sync"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/cluster"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/jobs"
@@ -17,8 +16,5 @@ func (d *daemon) startJobs(ctx context.Context, config Config) {
 		all = append(all, d.Collector.Job(config.GCInterval))
 	}
 	runner := jobs.Runner{Etcd: d.Catalog.Etcd, HostID: d.Info.HostID, Lease: cluster.Lease, Log: d.Log}
-	running, stop := context.WithCancel(context.WithoutCancel(ctx))
-	var background sync.WaitGroup
-	background.Go(func() { runner.Run(running, all...) })
-	d.undo = append(d.undo, background.Wait, stop)
+	d.untilClose(ctx, func(ctx context.Context) { runner.Run(ctx, all...) })
 }
