@@ -51,7 +51,8 @@ func (p *Port) route(tcp *net.TCPConn) {
 	}
 	to = netip.AddrPortFrom(to.Addr().Unmap(), to.Port())
 	conn := &sniffed{Conn: tcp, tcp: tcp, port: to.Port()}
-	if conn.name = p.nameOf(to.Addr()); to.Port() == dnsPort && (to.Addr().IsLinkLocalUnicast() || p.grant.Load().tunnel(conn) == nil) {
+	conn.name = p.nameOf(to.Addr())
+	if to.Port() == dnsPort && (to.Addr().IsLinkLocalUnicast() || p.grant.Load().tunnel(conn) == nil) {
 		p.dns.ServeStream(tcp)
 		return
 	}
@@ -62,7 +63,8 @@ func (p *Port) route(tcp *net.TCPConn) {
 	}
 	// In some protocols the server speaks first, so a tunnel cannot wait for a byte.
 	g := p.grant.Load()
-	if conn.name = p.nameOf(to.Addr()); g.policy.Match(conn.name, conn.port) == nil && conn.port != 80 && conn.port != 443 {
+	conn.name = p.nameOf(to.Addr())
+	if g.policy.Match(conn.name, conn.port) == nil && conn.port != 80 && conn.port != 443 {
 		g = p.recheck(p.ctx)
 		conn.name = p.nameOf(to.Addr())
 	}

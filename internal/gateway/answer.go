@@ -129,7 +129,8 @@ func (d *delivery) stream(resp *api.Response, actionID string, part []byte) {
 	if !d.streaming {
 		out, d.streaming = head(resp, actionID, "Transfer-Encoding", "chunked"), true
 	}
-	if out = append(out, chunk(part)...); len(out) > 0 {
+	out = append(out, chunk(part)...)
+	if len(out) > 0 {
 		_, _ = d.Write(out) // the answer is still wanted for the record
 	}
 }

@@ -41,7 +41,8 @@ func readAll(r io.Reader, limit int, grow func(length int) (more int, err error)
 			data = append(make([]byte, 0, len(data)+more), data...)
 		}
 		n, err := r.Read(data[len(data):cap(data)])
-		switch data = data[:len(data)+n]; {
+		data = data[:len(data)+n]
+		switch {
 		case len(data) > limit:
 			return data, errOverLimit
 		case n > 0 && arrived != nil && arrived(data) || err == io.EOF:
@@ -116,7 +117,8 @@ func (x *exchange) readBody() *api.Refusal {
 		control := http.NewResponseController(x.w)
 		_ = control.SetReadDeadline(time.Now().Add(uploadTimeout))
 		x.reading = true
-		if body, err = readAll(x.req.Body, MaxRequestBytes, x.growBody, nil); err == nil {
+		body, err = readAll(x.req.Body, MaxRequestBytes, x.growBody, nil)
+		if err == nil {
 			_ = control.SetReadDeadline(time.Time{})
 			x.keepBodyRoom(int64(cap(body)))
 		}

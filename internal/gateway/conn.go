@@ -79,7 +79,8 @@ func (s *sniffed) sniff() (secure bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	if s.unread = start[:n]; start[0] != tlsHandshakeRecord {
+	s.unread = start[:n]
+	if start[0] != tlsHandshakeRecord {
 		if start[0] < 'A' || start[0] > 'z' || bytes.HasPrefix(start, []byte("SSH-")) {
 			return false, errNotHTTP
 		}

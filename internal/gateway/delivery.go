@@ -160,11 +160,13 @@ func (d *delivery) settle(seen func()) bool {
 		case guest.spurned():
 			return false
 		case guest.closed:
-			if closed = earliest(closed, now); pace.ifRunning(closed, closeGrace, seen) {
+			closed = earliest(closed, now)
+			if pace.ifRunning(closed, closeGrace, seen) {
 				return true
 			}
 		case !guest.behind:
-			if acknowledged = earliest(acknowledged, now); pace.ifRunning(acknowledged, seenAfter, seen) {
+			acknowledged = earliest(acknowledged, now)
+			if pace.ifRunning(acknowledged, seenAfter, seen) {
 				return true
 			}
 		case pace.ifRunning(written, stallTimeout, func() {}):

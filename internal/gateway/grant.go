@@ -106,7 +106,8 @@ func (g *Gateway) readPolicy(ctx context.Context, project, policyID string) (*gr
 		return nil, err
 	}
 	t.permit.Revisions[g.cfg.Catalog.Policies.Key(project, policyID)] = record.ModRevision
-	if t.standIn = g.standInFor(policyID); record.ForDrill && t.standIn == nil {
+	t.standIn = g.standInFor(policyID)
+	if record.ForDrill && t.standIn == nil {
 		return t, nil
 	}
 	compiled, err := policy.Compile(record.Egress)

@@ -61,7 +61,8 @@ func (x *exchange) explain(err error) *api.Refusal {
 }
 
 func (x *exchange) decode(into any) error {
-	if refusal := x.readBody(); refusal != nil {
+	refusal := x.readBody()
+	if refusal != nil {
 		return refusal
 	}
 	if len(x.body) > maxCallBytes {
@@ -86,7 +87,8 @@ func (x *exchange) walking(walk func(context.Context) (any, error)) error {
 		return err
 	}
 	result, err := walk(x.req.Context())
-	if x.p.parsing.Release(1); err == nil {
+	x.p.parsing.Release(1)
+	if err == nil {
 		x.respond(jsonResponse(result))
 	}
 	return err

@@ -89,7 +89,8 @@ func (g *Gateway) Attach(ctx context.Context, a Attachment) (*Port, error) {
 	if _, err := p.refresh(ctx); err != nil {
 		return nil, err
 	}
-	if p.receipts, err = receipts.Open(log.Dir(), a.Session.ExecutionID); err != nil {
+	p.receipts, err = receipts.Open(log.Dir(), a.Session.ExecutionID)
+	if err != nil {
 		return nil, err
 	}
 	if err := p.recover(ctx); err != nil {

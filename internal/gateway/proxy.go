@@ -27,7 +27,8 @@ func (x *exchange) proxy() {
 	cred, refusal := x.grant.credential(x.rule)
 	if refusal != nil {
 		// The secret may have been rotated a moment ago.
-		if latest := x.p.recheck(x.req.Context()); sameReach(x.rule, latest.policy.Match(x.host, x.port)) {
+		latest := x.p.recheck(x.req.Context())
+		if sameReach(x.rule, latest.policy.Match(x.host, x.port)) {
 			cred, refusal = latest.credential(latest.policy.Match(x.host, x.port))
 		}
 	}

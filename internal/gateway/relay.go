@@ -103,7 +103,8 @@ func (r *relay) arrived(data []byte) bool {
 		if !whole {
 			break
 		}
-		if r.scanned += len(line) + 1; r.events && len(bytes.TrimSuffix(line, []byte{'\r'})) > 0 {
+		r.scanned += len(line) + 1
+		if r.events && len(bytes.TrimSuffix(line, []byte{'\r'})) > 0 {
 			continue
 		}
 		latest, r.data = len(r.data), data[:r.scanned]

@@ -42,7 +42,8 @@ func parseRPC(body *jsontree.Node, mcp bool) rpc {
 		return rpc{}
 	}
 	r := rpc{method: clip(body.Get("method").Text(), 128), mcp: mcp}
-	if r.operation = r.method; r.method == "tools/call" {
+	r.operation = r.method
+	if r.method == "tools/call" {
 		r.operation += " " + clip(body.Get("params", "name").Text(), 128)
 	}
 	if id := body.RPCID(); id != nil {
@@ -164,7 +165,8 @@ type call struct {
 func (c *call) cancel() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.leave(); c.receipt != nil {
+	c.leave()
+	if c.receipt != nil {
 		c.receipt.Lost()
 	}
 }

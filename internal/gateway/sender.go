@@ -62,7 +62,8 @@ func (s *sender) connect(ctx context.Context) (ledger.Wire, error) {
 	x := s.x
 	s.hangUp()
 	var refusal *api.Refusal
-	if s.cred, refusal = x.grant.credential(x.rule); refusal != nil {
+	s.cred, refusal = x.grant.credential(x.rule)
+	if refusal != nil {
 		return nil, refusal
 	}
 	if x.standIn != nil {
@@ -173,7 +174,8 @@ func (s *sender) send(ctx context.Context, dispatch ledger.Dispatch) ledger.Outc
 	if err == nil && outcome.State == api.ActionInDoubt && outcome.Response.Status == http.StatusRequestTimeout {
 		// Only a request that never left whole shows that upstream gave up on reading it.
 		s.hangUp()
-		if unfinished := <-wrote; unfinished != nil && !slices.Contains(s.x.rule.DoubtStatuses, http.StatusRequestTimeout) {
+		unfinished := <-wrote
+		if unfinished != nil && !slices.Contains(s.x.rule.DoubtStatuses, http.StatusRequestTimeout) {
 			outcome.State = api.ActionVoid
 		}
 	}
@@ -182,7 +184,8 @@ func (s *sender) send(ctx context.Context, dispatch ledger.Dispatch) ledger.Outc
 	}
 	s.hangUp()
 	<-wrote
-	switch outcome.Detail = s.cred.secrets.String(cause(err)); {
+	outcome.Detail = s.cred.secrets.String(cause(err))
+	switch {
 	case raw.written.Load() == before:
 		return ledger.Outcome{State: api.ActionVoid, Detail: "the connection failed before anything was written: " + outcome.Detail}
 	case ctx.Err() != nil:
@@ -205,7 +208,8 @@ func (s *sender) receive(ctx context.Context, req *http.Request, dispatch ledger
 	}
 	err = s.readBody(resp.Body, &o)
 	for !o.Partial && s.x.standIn == nil && s.relay.resumable() {
-		if resp, err = s.resume(ctx, req); err != nil { //nolint:bodyclose // as above
+		resp, err = s.resume(ctx, req) //nolint:bodyclose // as above
+		if err != nil {
 			break
 		}
 		s.relay.restart()
@@ -215,7 +219,8 @@ func (s *sender) receive(ctx context.Context, req *http.Request, dispatch ledger
 	if o.State == api.ActionVoid {
 		return o, nil // the status alone says that nothing was done
 	}
-	if err = cmp.Or(err, unfinished); err == nil {
+	err = cmp.Or(err, unfinished)
+	if err == nil {
 		s.x.judgeBody(&o)
 	}
 	return o, err
@@ -250,7 +255,8 @@ func (s *sender) readBody(body io.Reader, o *ledger.Outcome) (err error) {
 // finalResponse passes over informational ones.
 func finalResponse(from *bufio.Reader, req *http.Request) (*http.Response, error) {
 	for {
-		if resp, err := http.ReadResponse(from, req); err != nil || resp.StatusCode >= http.StatusOK {
+		resp, err := http.ReadResponse(from, req)
+		if err != nil || resp.StatusCode >= http.StatusOK {
 			return resp, err
 		}
 	}

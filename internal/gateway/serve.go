@@ -51,7 +51,8 @@ func (p *Port) serve(w http.ResponseWriter, req *http.Request) {
 		x.refuse(busy())
 		return
 	}
-	if refusal := x.address(); refusal != nil {
+	refusal := x.address()
+	if refusal != nil {
 		x.refuse(refusal)
 		return
 	}
@@ -59,9 +60,10 @@ func (p *Port) serve(w http.ResponseWriter, req *http.Request) {
 		p.guestAPI.ServeHTTP(guestWriter{w, x}, req)
 		return
 	}
-	refusal := x.plan(p.grant.Load())
+	refusal = x.plan(p.grant.Load())
 	if spoiled := x.reading && x.body == nil; refusal != nil && !spoiled {
-		if latest := p.recheck(req.Context()); latest != x.grant {
+		latest := p.recheck(req.Context())
+		if latest != x.grant {
 			refusal = x.plan(latest)
 		}
 	}
@@ -133,7 +135,8 @@ func (x *exchange) plan(g *grant) *api.Refusal {
 	recorded := x.rule.Mode == api.ModeLedger
 	// A stand-in, like the ledger, must not take a read for a write.
 	if t.Kind == policy.Write && (recorded || g.standIn != nil) || t.Kind == policy.Denied && t.BodyMatters {
-		if refusal := x.readBody(); refusal != nil {
+		refusal := x.readBody()
+		if refusal != nil {
 			return refusal
 		}
 		// A parsed body can be many times its size, so none outlives this call.
@@ -147,14 +150,16 @@ func (x *exchange) plan(g *grant) *api.Refusal {
 		defer x.p.g.limits.parses.Release(1)
 		body := fingerprint.ParseBody(x.req.Header, x.body)
 		x.rpc = parseRPC(body.JSON, x.rule.Uses("mcp"))
-		if t = x.rule.Classify(x.req, body.JSON); t.Kind == policy.Write && recorded {
+		t = x.rule.Classify(x.req, body.JSON)
+		if t.Kind == policy.Write && recorded {
 			x.kind = t.Kind
-			refusal := x.describe(t, body)
+			refusal = x.describe(t, body)
 			x.write.Room = x.makeAnswerRoom
 			return refusal
 		}
 	}
-	if x.kind = t.Kind; t.Kind == policy.Denied {
+	x.kind = t.Kind
+	if t.Kind == policy.Denied {
 		return refuse(api.RefusedDenied, "This request was not sent, because %s: do without it, or ask an operator to change the policy.", t.Reason)
 	}
 	return nil

@@ -104,7 +104,8 @@ func (t standInTransport) dial() net.Conn {
 		if err != nil {
 			return
 		}
-		if resp, err := t.RoundTrip(req); err == nil {
+		resp, err := t.RoundTrip(req)
+		if err == nil {
 			defer resp.Body.Close()
 			_ = resp.Write(far) // the sender reports an answer that broke off
 		}

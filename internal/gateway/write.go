@@ -103,7 +103,8 @@ func (x *exchange) decide(d *delivery, s *sender) (*ledger.Answer, error) {
 		if err != nil {
 			return nil, ledger.LedgerDown()
 		}
-		if refusal := x.plan(latest); refusal != nil {
+		refusal := x.plan(latest)
+		if refusal != nil {
 			return nil, refusal
 		}
 		if x.kind != policy.Write || x.rule.Mode != api.ModeLedger {

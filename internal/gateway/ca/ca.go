@@ -68,13 +68,16 @@ func Load(ctx context.Context, c *catalog.Catalog, key *keyring.Key) (*Authority
 	if err != nil {
 		return nil, fmt.Errorf("open the gateway's CA key: %w", err)
 	}
-	if a.key, err = x509.ParsePKCS8PrivateKey(plain); err != nil {
+	a.key, err = x509.ParsePKCS8PrivateKey(plain)
+	if err != nil {
 		return nil, fmt.Errorf("read the gateway's CA key: %w", err)
 	}
-	if a.cert, err = x509.ParseCertificate(r.Certificate); err != nil {
+	a.cert, err = x509.ParseCertificate(r.Certificate)
+	if err != nil {
 		return nil, fmt.Errorf("read the gateway's CA certificate: %w", err)
 	}
-	if a.leafKey, err = ecdsa.GenerateKey(elliptic.P256(), rand.Reader); err != nil {
+	a.leafKey, err = ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	if err != nil {
 		return nil, err
 	}
 	a.leaves, err = lru.New[leafID, *tls.Certificate](1024)

@@ -92,7 +92,8 @@ func (l *Logs) Remove(sessionID string) error {
 	if err != nil {
 		return err
 	}
-	if log, ok := l.sessions.LoadAndDelete(sessionID); ok {
+	log, ok := l.sessions.LoadAndDelete(sessionID)
+	if ok {
 		log.(*Log).mu.Lock()
 		defer log.(*Log).mu.Unlock()
 	}
@@ -137,7 +138,8 @@ func (l *Logs) Page(sessionID, cursor string) (api.Page[api.EgressEntry], error)
 		from   int
 		offset int64
 	)
-	if _, err := fmt.Sscanf(cursor, "%d-%d", &from, &offset); cursor != "" && (err != nil || offset < 0) {
+	_, err := fmt.Sscanf(cursor, "%d-%d", &from, &offset)
+	if cursor != "" && (err != nil || offset < 0) {
 		return page, api.Errorf(api.CodeInvalid, "cursor %q did not come from this list", cursor)
 	}
 	dir, err := l.dir(sessionID)

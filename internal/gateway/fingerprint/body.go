@@ -47,7 +47,8 @@ const (
 // ParseBody never fails: what it cannot understand is compared byte for byte.
 func ParseBody(header http.Header, data []byte) *Body {
 	b := &Body{data: data, mediaType: strings.Join(header.Values("Content-Type"), ", ")}
-	if b.decode(strings.ToLower(strings.Join(header.Values("Content-Encoding"), ", "))); b.encoding != "" {
+	b.decode(strings.ToLower(strings.Join(header.Values("Content-Encoding"), ", ")))
+	if b.encoding != "" {
 		// Such a body is still compared as it was sent, since ledgers hold those sums.
 		if b.encoding == "zstd" {
 			plain, _ := unzstd.DecodeAll(data, nil) // a damaged one is not JSON
@@ -68,11 +69,13 @@ func ParseBody(header http.Header, data []byte) *Body {
 	case isForm:
 		b.shape, b.fields = form, parseForm(string(b.data))
 	case strings.HasPrefix(kind, "multipart/"):
-		if b.fields = parseMultipart(b.data, params["boundary"]); b.fields == nil {
+		b.fields = parseMultipart(b.data, params["boundary"])
+		if b.fields == nil {
 			return b
 		}
 		delete(params, "boundary")
-		if b.shape = sequence; kind == "multipart/form-data" {
+		b.shape = sequence
+		if kind == "multipart/form-data" {
 			b.shape = form
 		}
 	}
@@ -91,7 +94,8 @@ func (b *Body) decode(encoding string) {
 		r   io.Reader
 		err error
 	)
-	switch b.encoding = encoding; encoding {
+	b.encoding = encoding
+	switch encoding {
 	case "identity":
 		b.encoding = ""
 	case "gzip", "x-gzip":
@@ -102,7 +106,8 @@ func (b *Body) decode(encoding string) {
 	if r == nil || err != nil {
 		return
 	}
-	if plain, err := io.ReadAll(io.LimitReader(r, maxDecodedBytes+1)); err == nil && len(plain) <= maxDecodedBytes {
+	plain, err := io.ReadAll(io.LimitReader(r, maxDecodedBytes+1))
+	if err == nil && len(plain) <= maxDecodedBytes {
 		b.data, b.encoding = plain, ""
 	}
 }

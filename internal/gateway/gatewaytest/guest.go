@@ -104,7 +104,8 @@ func (g *Guest) destination(conn net.Conn) (netip.AddrPort, error) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	to, ok := g.destinations[conn.RemoteAddr().String()]
-	if delete(g.destinations, conn.RemoteAddr().String()); !ok {
+	delete(g.destinations, conn.RemoteAddr().String())
+	if !ok {
 		to = g.assumed
 	}
 	return to, nil

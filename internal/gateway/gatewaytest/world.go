@@ -124,7 +124,8 @@ func (w *World) SetSecret(name, value string, expires time.Time) string {
 func (w *World) Actions() (all []api.Action) {
 	for cursor := ""; ; {
 		page := Must(w.Operator().List(w.T.Context(), w.Project, ledger.Filter{}, cursor))
-		if all, cursor = append(all, page.Items...), page.NextCursor; cursor == "" {
+		all, cursor = append(all, page.Items...), page.NextCursor
+		if cursor == "" {
 			return all
 		}
 	}

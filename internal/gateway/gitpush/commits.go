@@ -69,7 +69,8 @@ func readCommit(objects *packfile.Scanner, header *packfile.ObjectHeader, byOffs
 	// A delta starts with the sizes of its base and its result.
 	sizes := bytes.NewReader(content.Bytes())
 	_, _ = binary.ReadUvarint(sizes) // PatchDelta checks it
-	if size, err := binary.ReadUvarint(sizes); err != nil || size > uint64(room) {
+	size, err := binary.ReadUvarint(sizes)
+	if err != nil || size > uint64(room) {
 		return nil
 	}
 	commit, err := packfile.PatchDelta(base, content.Bytes())

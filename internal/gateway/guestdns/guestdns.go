@@ -53,7 +53,10 @@ func (s Server) ServePackets(conn net.PacketConn) {
 		}
 		if err != nil {
 			time.Sleep(10 * time.Millisecond)
-		} else if reply := s.answer(buf[:n]); reply != nil {
+			continue
+		}
+		reply := s.answer(buf[:n])
+		if reply != nil {
 			_, _ = conn.WriteTo(reply, from) // the guest will ask again
 		}
 	}
@@ -68,7 +71,8 @@ func (s Server) ServeStream(conn net.Conn) {
 			return
 		}
 		reply := s.answer(buf[:n])
-		if _, err := framed.Write(reply); reply == nil || err != nil {
+		_, err = framed.Write(reply)
+		if reply == nil || err != nil {
 			return
 		}
 	}

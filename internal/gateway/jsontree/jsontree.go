@@ -62,7 +62,8 @@ func (p *parser) skip() byte {
 }
 
 func (p *parser) value() *Node {
-	if p.nodes++; p.nodes > MaxNodes {
+	p.nodes++
+	if p.nodes > MaxNodes {
 		return nil
 	}
 	n := &Node{Kind: Kind(p.skip()), Offset: p.at}

@@ -148,7 +148,8 @@ func operationOf(document string, name *jsontree.Node) (kind ast.Operation) {
 		if name.Is(jsontree.String) && name.Text() != "" && name.Text() != op.Name {
 			continue
 		}
-		if kind = op.Operation; kind != ast.Query {
+		kind = op.Operation
+		if kind != ast.Query {
 			break
 		}
 	}

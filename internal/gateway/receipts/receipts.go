@@ -104,7 +104,8 @@ func (f *File) load() error {
 	if _, err := file.Write(make([]byte, max(0, size-info.Size()))); err != nil {
 		return err
 	}
-	if f.mapping, err = unix.Mmap(int(file.Fd()), 0, int(size), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED); err != nil {
+	f.mapping, err = unix.Mmap(int(file.Fd()), 0, int(size), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
+	if err != nil {
 		return os.NewSyscallError("mmap", err)
 	}
 	f.ring = (*layout)(unsafe.Pointer(&f.mapping[0]))
@@ -138,7 +139,8 @@ func (f *File) unmap() {
 }
 
 func remove(path string) error {
-	if err := os.Remove(path); !errors.Is(err, fs.ErrNotExist) {
+	err := os.Remove(path)
+	if !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	return nil

@@ -93,7 +93,10 @@ func (r *reader) Read(p []byte) (int, error) {
 		}
 		if r.ready < len(r.buf) {
 			r.fill()
-		} else if n := r.readInPlace(p); n > 0 {
+			continue
+		}
+		n := r.readInPlace(p)
+		if n > 0 {
 			return n, nil
 		}
 	}

@@ -36,7 +36,8 @@ var nat64 = netip.MustParsePrefix("64:ff9b::/96")
 
 // Public reports whether an address belongs to the internet at large.
 func Public(addr netip.Addr) bool {
-	if addr = addr.Unmap().WithZone(""); nat64.Contains(addr) {
+	addr = addr.Unmap().WithZone("")
+	if nat64.Contains(addr) {
 		addr = netip.AddrFrom4([4]byte(addr.AsSlice()[12:]))
 	}
 	return addr.IsGlobalUnicast() && !addr.IsPrivate() && !within(notPublic, addr)
@@ -74,7 +75,8 @@ func (d *Dialer) Connect(ctx context.Context, to Target) (net.Conn, error) {
 	}
 	var allowed []netip.Addr
 	for _, addr := range found {
-		if addr = addr.Unmap(); Public(addr) || !to.PublicOnly && within(d.AllowPrivate, addr) {
+		addr = addr.Unmap()
+		if Public(addr) || !to.PublicOnly && within(d.AllowPrivate, addr) {
 			allowed = append(allowed, addr)
 		}
 	}
@@ -85,7 +87,8 @@ func (d *Dialer) Connect(ctx context.Context, to Target) (net.Conn, error) {
 		attempt, cancel := context.WithTimeout(ctx, max(time.Until(deadline)/time.Duration(len(allowed)-i), 2*time.Second))
 		var conn net.Conn
 		conn, err = d.dial(attempt, netip.AddrPortFrom(addr, to.Port))
-		if cancel(); err == nil {
+		cancel()
+		if err == nil {
 			return conn, nil
 		}
 	}

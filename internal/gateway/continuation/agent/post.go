@@ -57,7 +57,8 @@ func attempt(url string, header http.Header, body string) (string, error) {
 	}
 	defer resp.Body.Close()
 	answer, err := io.ReadAll(resp.Body)
-	switch answer = bytes.TrimSpace(answer); {
+	answer = bytes.TrimSpace(answer)
+	switch {
 	case resp.Header.Get("Cairn-Refusal") != "":
 		return fmt.Sprint(resp.StatusCode, " ", resp.Header.Get("Cairn-Refusal")), err
 	case resp.Header.Get("Idempotent-Replayed") == "true":
