@@ -61,7 +61,7 @@ func decide(q *query, f facts, v *view) decision {
 		return decision{verdict: verdictHold, actions: holders}
 	}
 	if !q.AllowDivergence {
-		if t := v.openDoubt(q); t != nil {
+		if t := v.refusalUnderway(q); t != nil {
 			return decision{verdict: verdictWait, twin: t}
 		}
 	}
@@ -82,20 +82,33 @@ func named(q *query, f facts) *record {
 	return nil
 }
 
-// mayHold reports whether an unseen action can hold any request at all.
+// mayHold reports whether an unseen action is a reason to hold back other writes.
+// Which writes is for holding to say.
 //
-// A guest that was told of a doubt still does not know the outcome when a late
-// result ends it, and would word its request anew. So that hold lasts until a
-// person has looked at the action, or the guest has had all there is to tell.
+// An action holds if it took effect, or may have, and has not been waived. If the
+// guest was told in_doubt or already_happened in place of the answer, the hold also
+// ends once an operator has resolved the action, or it is done with no answer to replay.
+//
+// A late answer from upstream does not end it. Say a charge times out, the guest is
+// told in_doubt, and then upstream's 200 is recorded. The ledger knows that the charge
+// was made, but the guest does not, and may try again in other words and pay twice.
+// So the action holds until the guest repeats the request and sees that 200.
 func (v *view) mayHold(r *record) bool {
-	settled := r.Resolution != nil || r.State == api.ActionDone && !r.Answered
-	return r.binds() && !v.waived(r) && (!v.told(r) || !settled)
+	resolved := r.Resolution != nil
+	nothingToReplay := r.State == api.ActionDone && !r.Answered
+	toldEnough := v.told(r) && (resolved || nothingToReplay)
+	return r.binds() && !v.waived(r) && !toldEnough
 }
 
-// openDoubt returns an open request on q's lane whose answer is word of a doubt.
-// A guest can read that and reword before it settles, and seen or lost it may
-// hold q, so being open must not excuse it.
-func (v *view) openDoubt(q *query) *ticket {
+// refusalUnderway returns an open request that q must wait for, or nil: one that is
+// being told in_doubt or already_happened about an action that could hold q.
+//
+// An action with an open request is not missed, so it holds nothing, and a guest can
+// make several writes at once. But a guest can act on a refusal before the gateway
+// knows that it was read. Say a charge gets in_doubt, and the agent at once sends it
+// again in other words. The first request is still open, so the second would be sent,
+// and might pay twice. Instead it waits for the first to close, and is then held.
+func (v *view) refusalUnderway(q *query) *ticket {
 	for at, tickets := range v.open {
 		r := v.unseen[at]
 		if r == nil || !v.mayHold(r) || r.Lane != q.Lane && r.Origin != q.Origin {
@@ -123,7 +136,8 @@ func (v *view) holding(q *query) []*record {
 			sameTarget := r.Method == q.Method && r.Path == q.Path
 			if v.missed(r) && (sameTarget || !v.told(r)) {
 				found = append(found, r)
-				if taken++; taken == maxListed {
+				taken++
+				if taken == maxListed {
 					return
 				}
 			}

@@ -152,7 +152,8 @@ func (v *view) remove(r *record) {
 	v.byKey.remove(r.KeySum, r)
 	v.alike.drop(r)
 	for _, p := range places(r.Lane, r.Origin) {
-		if v.holders[p].remove(v.groupOf(r), r); len(v.holders[p]) == 0 {
+		v.holders[p].remove(v.groupOf(r), r)
+		if len(v.holders[p]) == 0 {
 			delete(v.holders, p)
 		}
 	}
