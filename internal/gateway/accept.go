@@ -9,7 +9,10 @@ import (
 	"time"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/delivery"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/gate"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/guestdns"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/http1"
 )
 
 const (
@@ -18,30 +21,27 @@ const (
 )
 
 func (p *Port) accept() {
-	connections := p.limits.connections
+	connections := p.gate.Limits.Connections
 	// Beyond the limits, connections wait in the kernel.
-	for p.limits.connecting.Wait(p.ctx) == nil && connections.Take(p.ctx, 1) {
+	for p.gate.Limits.Connecting.Wait(p.gate.Ctx) == nil && connections.Take(p.gate.Ctx, 1) {
 		conn, err := p.net.TCP.Accept()
 		if err != nil {
 			connections.Return(1)
 			if errors.Is(err, net.ErrClosed) {
 				return
 			}
-			pause(p.ctx, retryPause)
+			gate.BackOff(p.gate.Ctx)
 			continue
 		}
-		p.g.tasks.Go(func() {
+		p.g.host.Tasks.Go(func() {
 			defer func() { _ = conn.Close(); connections.Return(1) }()
 			if tcp, ok := conn.(*net.TCPConn); ok {
-				defer context.AfterFunc(p.ctx, func() { abort(tcp) })()
+				defer context.AfterFunc(p.gate.Ctx, func() { delivery.Abort(tcp) })()
 				p.route(tcp)
 			}
 		})
 	}
 }
-
-// abort resets a connection, so that the guest cannot take the end for a clean one.
-func abort(conn *net.TCPConn) { _, _ = conn.SetLinger(0), conn.Close() }
 
 // route serves a connection, and returns when it is over.
 func (p *Port) route(tcp *net.TCPConn) {
@@ -50,38 +50,38 @@ func (p *Port) route(tcp *net.TCPConn) {
 		return
 	}
 	to = netip.AddrPortFrom(to.Addr().Unmap(), to.Port())
-	conn := &sniffed{Conn: tcp, tcp: tcp, port: to.Port()}
+	conn := &sniffed{Conn: &delivery.Conn{Conn: tcp, TCP: tcp}, port: to.Port()}
 	conn.name = p.nameOf(to.Addr())
-	if to.Port() == dnsPort && (to.Addr().IsLinkLocalUnicast() || p.grant.Load().tunnel(conn) == nil) {
+	if to.Port() == dnsPort && (to.Addr().IsLinkLocalUnicast() || tunnelRule(p.gate.Grant(), conn) == nil) {
 		p.dns.ServeStream(tcp)
 		return
 	}
 	select {
 	case <-p.opened:
-	case <-p.ctx.Done():
+	case <-p.gate.Ctx.Done():
 		return
 	}
 	// In some protocols the server speaks first, so a tunnel cannot wait for a byte.
-	g := p.grant.Load()
+	g := p.gate.Grant()
 	conn.name = p.nameOf(to.Addr())
-	if g.policy.Match(conn.name, conn.port) == nil && conn.port != 80 && conn.port != 443 {
-		g = p.recheck(p.ctx)
+	if g.Policy.Match(conn.name, conn.port) == nil && conn.port != 80 && conn.port != 443 {
+		g = p.gate.Recheck(p.gate.Ctx)
 		conn.name = p.nameOf(to.Addr())
 	}
-	if g.tunnel(conn) != nil {
+	if tunnelRule(g, conn) != nil {
 		p.tunnel(g, conn)
 		return
 	}
-	_ = tcp.SetDeadline(time.Now().Add(headerTimeout))
+	_ = tcp.SetDeadline(time.Now().Add(http1.HeaderTimeout))
 	secure, err := conn.sniff()
 	if errors.Is(err, errNotHTTP) {
-		p.note(api.EgressEntry{Host: conn.hostPort(), Verdict: string(api.RefusedDenied)})
-		abort(tcp)
+		p.gate.Note(api.EgressEntry{Host: conn.hostPort(), Verdict: string(api.RefusedDenied)})
+		delivery.Abort(tcp)
 	}
 	if err != nil {
 		return
 	}
-	if g.tunnel(conn) != nil {
+	if tunnelRule(g, conn) != nil {
 		p.tunnel(g, conn)
 		return
 	}
@@ -89,28 +89,24 @@ func (p *Port) route(tcp *net.TCPConn) {
 }
 
 func (p *Port) serveHTTP(conn *sniffed, secure bool) {
-	c := &guestConn{Conn: conn, raw: conn, secure: secure, closed: make(chan struct{})}
+	c := &http1.Conn{Conn: conn, Raw: conn.Conn, Name: conn.name, Port: conn.port, Secure: secure}
 	if secure {
 		server := tls.Server(conn, p.g.tls)
-		if server.HandshakeContext(p.ctx) != nil {
-			p.note(api.EgressEntry{Host: conn.hostPort(), Verdict: verdictHandshake})
+		if server.HandshakeContext(p.gate.Ctx) != nil {
+			p.gate.Note(api.EgressEntry{Host: conn.hostPort(), Verdict: gate.VerdictHandshake})
 			return
 		}
 		c.Conn = server
 	}
 	_ = conn.SetDeadline(time.Time{})
-	select {
-	case p.handoff <- c:
-		<-c.closed
-	case <-p.ctx.Done():
-	}
+	p.http.ServeConn(c)
 }
 
 // resolved remembers a name that could not be worked out from its address later.
 func (p *Port) resolved(name string) {
-	for _, rule := range p.grant.Load().policy.Rules {
+	for _, rule := range p.gate.Grant().Policy.Rules {
 		if rule.Mode == api.ModeTunnel && rule.Host[0] == '*' {
-			p.g.names.Add(lookUp{p.session.FamilyID, guestdns.Address(name)}, name)
+			p.g.names.Add(lookUp{p.gate.Session.FamilyID, guestdns.Address(name)}, name)
 			return
 		}
 	}
@@ -121,10 +117,10 @@ func (p *Port) nameOf(address netip.Addr) string {
 	if address == guestdns.Address(api.GuestAPIHost) {
 		return api.GuestAPIHost
 	}
-	if name, ok := p.grant.Load().names[address]; ok {
+	if name, ok := p.gate.Grant().Names[address]; ok {
 		return name
 	}
-	if name, ok := p.g.names.Get(lookUp{p.session.FamilyID, address}); ok {
+	if name, ok := p.g.names.Get(lookUp{p.gate.Session.FamilyID, address}); ok {
 		return name
 	}
 	return address.String()

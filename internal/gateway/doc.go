@@ -10,22 +10,15 @@
 //   - A write is read whole, and answered by ledger.Execution.Do over a new
 //     connection that carries nothing else, so no library can send it twice.
 //
-// # Seen or lost
+// # The parts
 //
-// The ledger needs to know whether the answer to a write reached the guest. The
-// gateway reads that from the TCP connection, which it takes over from net/http:
+// This package accepts connections, and gives each to a tunnel or to a protocol.
+// Each of the rest imports only those after it:
 //
-//   - Lost: the guest closed before acknowledging the last byte, or reset the
-//     connection, as a kernel does when a socket is closed with data unread. Or
-//     it cancelled the call's JSON-RPC ID.
-//   - Seen: it closed cleanly, or has run for two seconds since it acknowledged.
-//
-// Nothing follows an answer's last byte until then, not even TLS's closing
-// alert, which a client would leave unread. From Settle until Thaw, new answers
-// wait, so a snapshot holds each one either wholly or not at all.
-//
-// hostd may be killed before it has stored any of that, so each answer also has a
-// receipt, from which Attach recovers it.
+//   - guestapi answers at cairn.internal.
+//   - http1 reads requests, sends them upstream and words their answers.
+//   - gate has what every protocol needs: the policy, limits and the ledger's flow.
+//   - delivery tells whether an answer was seen.
 //
 // # Drills
 //
@@ -44,16 +37,6 @@
 // request shows are out of reach: GETs that write, WebSockets, tunnels, and MCP's
 // older transport, which answers a call on another connection.
 //
-// # The guest API
-//
-// At http://cairn.internal, with or without a policy:
-//
-//	GET  /v1/actions     api.MissedActions
-//	POST /v1/waivers     api.WaiverCreate, where on_divergence allows it
-//	POST /v1/once        api.OnceRequest: 200 replays an api.OnceResult; 202 says
-//	                     to run the command, and to keep the connection open
-//	POST /v1/once/{id}   the api.OnceResult of that command
-//
-// Refusals, there and everywhere, are api.RefusalBody. A 503 of the gateway's
-// own always means that the request was not sent.
+// Refusals are api.RefusalBody. A 503 of the gateway's own always means that the
+// request was not sent.
 package gateway

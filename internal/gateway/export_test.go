@@ -16,5 +16,5 @@ func exhaust(limiter *rate.Limiter) (awaited func() bool) {
 	return func() bool { return limiter.Tokens() < before }
 }
 
-func (p *Port) ExhaustLedgerCalls() (awaited func() bool) { return exhaust(p.limits.usingLedger) }
-func (p *Port) ExhaustQueries() (awaited func() bool)     { return exhaust(p.limits.querying) }
+func (p *Port) ExhaustLedgerCalls() (awaited func() bool) { return exhaust(p.gate.Limits.UsingLedger) }
+func (p *Port) ExhaustQueries() (awaited func() bool)     { return exhaust(p.gate.Limits.Querying) }

@@ -10,7 +10,6 @@ import (
 	"net/netip"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
@@ -18,7 +17,9 @@ import (
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/ca"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/delivery"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/egresslog"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/gate"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/upstream"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/keyring"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/ledger"
@@ -26,9 +27,9 @@ import (
 
 const (
 	// MaxRequestBytes bounds the body of a write.
-	MaxRequestBytes = 32 << 20
+	MaxRequestBytes = gate.MaxRequestBytes
 	// MaxAnswerBytes bounds the body of an answer that is kept for replay.
-	MaxAnswerBytes = 8 << 20
+	MaxAnswerBytes = gate.MaxAnswerBytes
 	// Placeholder is what a guest has in place of a secret.
 	Placeholder = "cairn-placeholder"
 
@@ -38,7 +39,14 @@ const (
 
 // PointAnswered is the failpoint just after an answer is written, before it is
 // seen. The send path's earlier ones are the ledger's.
-const PointAnswered = "gateway.answered"
+const PointAnswered = delivery.PointAnswered
+
+// With these, other packages need to import nothing below this one.
+type (
+	StandIn        = gate.StandIn
+	StandInRequest = gate.StandInRequest
+	Resets         = delivery.Resets
+)
 
 // Config is what a Gateway needs.
 type Config struct {
@@ -58,27 +66,18 @@ type Config struct {
 
 // Gateway holds what a host's Ports share. It is safe for concurrent use.
 type Gateway struct {
-	cfg    Config
-	ca     *ca.Authority
-	dialer *upstream.Dialer
-	logs   *egresslog.Logs
-	limits hostLimits
+	cfg  Config
+	host *gate.Host
+	ca   *ca.Authority
+	logs *egresslog.Logs
 	// names tells which name a guest was given an address for, where only a
 	// wildcard tunnel rule covers it.
 	names *lru.Cache[lookUp, string]
 	// tls is shared, so that guests can resume their sessions.
 	tls *tls.Config
-	// standIns holds a StandIn for the ID of each policy that is being drilled.
-	standIns sync.Map
-
-	// life ends at Close, and with it any send still in flight.
-	life  context.Context
+	// end ends the host's Life.
 	end   context.CancelFunc
 	began time.Time
-	// tasks counts the goroutines of the Gateway and of every Port that it has had.
-	tasks   sync.WaitGroup
-	closing atomic.Bool
-	writes  atomic.Int64
 
 	mu    sync.Mutex
 	ports map[*Port]bool
@@ -103,12 +102,15 @@ func New(ctx context.Context, cfg Config) (*Gateway, error) {
 	cfg.Log = cmp.Or(cfg.Log, slog.New(slog.DiscardHandler))
 	g := &Gateway{
 		cfg: cfg, began: time.Now(), ca: authority, names: names, logs: &egresslog.Logs{Dir: cfg.LogDir}, ports: map[*Port]bool{},
-		limits: newHostLimits(), dialer: &upstream.Dialer{AllowPrivate: cfg.AllowPrivate, Resolve: cfg.Resolve, Dial: cfg.Dial},
+		host: &gate.Host{
+			Catalog: cfg.Catalog, Key: cfg.Key, Log: cfg.Log, Limits: gate.NewHostLimits(),
+			Dialer: &upstream.Dialer{AllowPrivate: cfg.AllowPrivate, Resolve: cfg.Resolve, Dial: cfg.Dial},
+		},
 	}
 	g.tls = guestTLS(authority)
-	g.life, g.end = context.WithCancel(context.WithoutCancel(ctx))
+	g.host.Life, g.end = context.WithCancel(context.WithoutCancel(ctx))
 	for _, prefix := range []string{cfg.Catalog.Sessions.Prefix(), cfg.Catalog.Policies.Prefix(), cfg.Catalog.Secrets.Prefix()} {
-		g.tasks.Go(func() { g.watch(prefix) })
+		g.host.Tasks.Go(func() { g.watch(prefix) })
 	}
 	return g, nil
 }
@@ -117,21 +119,14 @@ func New(ctx context.Context, cfg Config) (*Gateway, error) {
 // Port's marks and closes them all. A send that is cut short is left in doubt.
 // It returns once all that the Gateway started has ended: keep etcd open until then.
 func (g *Gateway) Close() {
-	g.closing.Store(true)
-	g.drain(drainLimit)
+	g.host.Drain(drainLimit)
 	var closing sync.WaitGroup
 	for _, p := range g.allPorts() {
 		closing.Go(p.Close)
 	}
 	closing.Wait()
 	g.end()
-	g.tasks.Wait()
-}
-
-func (g *Gateway) drain(limit time.Duration) {
-	for deadline := time.Now().Add(limit); g.writes.Load() > 0 && time.Now().Before(deadline); {
-		time.Sleep(5 * time.Millisecond)
-	}
+	g.host.Tasks.Wait()
 }
 
 func (g *Gateway) allPorts() []*Port {
@@ -172,5 +167,20 @@ func (g *Gateway) EgressLog(sessionID, cursor string) (api.Page[api.EgressEntry]
 func (g *Gateway) Forget(sessionID string) {
 	if err := g.logs.Remove(sessionID); err != nil {
 		g.cfg.Log.Warn("gateway: could not remove an egress log", "session", sessionID, "error", err)
+	}
+}
+
+// SetStandIn serves the sessions that start under a drill's policy from now until
+// remove is called. With no StandIn, as after a restart, such a policy allows nothing.
+func (g *Gateway) SetStandIn(policyID string, s StandIn) (remove func()) {
+	g.host.StandIns.Store(policyID, s)
+	return func() { g.host.StandIns.Delete(policyID) }
+}
+
+// Die has the Gateway keep no more receipts. It is for tests, in which a host
+// must die without its process.
+func (g *Gateway) Die() {
+	for _, p := range g.allPorts() {
+		p.gate.Deliveries.Receipts.Abandon()
 	}
 }

@@ -3,14 +3,13 @@ package gateway
 import (
 	"cmp"
 	"context"
-	"net/url"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/gate"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/gitpush"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/policy"
 )
@@ -18,7 +17,7 @@ import (
 // Holds returns when each hold on a session that runs on this host began.
 func (g *Gateway) Holds(ctx context.Context) (since []time.Time, _ error) {
 	for _, p := range g.allPorts() {
-		s, err := p.latestSession(ctx)
+		s, err := p.gate.LatestSession(ctx)
 		if api.HasCode(err, api.CodeNotFound) {
 			continue
 		}
@@ -46,7 +45,7 @@ func (g *Gateway) AddHolds(ctx context.Context, sessions ...*catalog.Session) er
 		if err != nil {
 			return err
 		}
-		s.Holds = slices.DeleteFunc(holds[s.ID], func(h api.Hold) bool { return !holdsWrite(ruleFor(rules, h.Origin), h.Path) })
+		s.Holds = slices.DeleteFunc(holds[s.ID], func(h api.Hold) bool { return !holdsWrite(gate.RuleFor(rules, h.Origin), h.Path) })
 	}
 	return err
 }
@@ -65,20 +64,20 @@ func (g *Gateway) Holders(ctx context.Context, s *catalog.Session, cursor string
 		onLane := func(rule *policy.Rule) bool {
 			return holdsWrite(rule, "") && cmp.Or(rule.Lane, rule.Host) == action.Lane
 		}
-		return !holdsWrite(ruleFor(rules, action.Origin), action.Path) && !slices.ContainsFunc(rules.Rules, onLane)
+		return !holdsWrite(gate.RuleFor(rules, action.Origin), action.Path) && !slices.ContainsFunc(rules.Rules, onLane)
 	})
 	return page, nil
 }
 
 func (g *Gateway) rulesOf(ctx context.Context, s *catalog.Session) (*policy.Policy, error) {
-	granted, err := g.readPolicy(ctx, s.Project, s.PolicyID)
+	granted, err := g.host.ReadPolicy(ctx, s.Project, s.PolicyID)
 	if api.HasCode(err, api.CodeNotFound) {
 		return &policy.Policy{}, nil // a session that has ended does not keep its policy
 	}
 	if err != nil {
 		return nil, err
 	}
-	return granted.policy, nil
+	return granted.Policy, nil
 }
 
 // holdsWrite reports whether a write to path can be held under rule, which may be nil.
@@ -87,14 +86,4 @@ func holdsWrite(rule *policy.Rule, path string) bool {
 		return false
 	}
 	return rule.OnDivergence != api.DivergenceAllow || rule.HoldsRefs && strings.HasSuffix(path, gitpush.Path)
-}
-
-// ruleFor returns the rule for an action's origin, or nil.
-func ruleFor(rules *policy.Policy, origin string) *policy.Rule {
-	u, err := url.Parse(origin)
-	if err != nil {
-		return nil
-	}
-	port, _ := strconv.ParseUint(cmp.Or(u.Port(), defaultPorts[u.Scheme]), 10, 16) // 0 matches no rule
-	return rules.Match(u.Hostname(), uint16(port))
 }

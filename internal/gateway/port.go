@@ -2,23 +2,19 @@ package gateway
 
 import (
 	"context"
-	"log/slog"
 	"net"
-	"net/http"
 	"net/netip"
 	"sync"
-	"sync/atomic"
 	"time"
-
-	"golang.org/x/sync/semaphore"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
-	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/egresslog"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/delivery"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/gate"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/guestapi"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/guestdns"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/http1"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/receipts"
-	"github.com/cairn-runtime/terraform-provider-cairn/internal/ledger"
-	"github.com/cairn-runtime/terraform-provider-cairn/internal/metrics"
 )
 
 // Attachment is the host's side of one execution's network.
@@ -39,37 +35,17 @@ type Attachment struct {
 
 // Port serves one execution. It is safe for concurrent use.
 type Port struct {
-	g         *Gateway
-	session   catalog.Session
-	net       Attachment
-	execution *ledger.Execution
-	log       *egresslog.Log
-	receipts  *receipts.File
-	// watchingResets is false until the first answer, which most restores never have.
-	watchingResets bool
-	resetsMu       sync.Mutex
-	dns            guestdns.Server
-	server         *http.Server
-	guestAPI       http.Handler
-	handoff        chan net.Conn
+	g    *Gateway
+	net  Attachment
+	gate *gate.Gate
+	dns  guestdns.Server
+	http *http1.Server
 
-	ctx       context.Context
+	// cancel ends the gate's Ctx.
 	cancel    context.CancelFunc
 	opened    chan struct{}
 	openOnce  sync.Once
 	closeOnce sync.Once
-	pace      pace
-	calls     calls
-
-	limits                       guestLimits
-	writing, parsing, refreshing *semaphore.Weighted
-
-	grant atomic.Pointer[grant]
-	poked chan struct{}
-
-	mu         sync.Mutex
-	uses       map[*use]bool
-	lastActive time.Time
 }
 
 // Attach serves a new execution, or one adopted after a restart. DNS is answered
@@ -79,59 +55,69 @@ func (g *Gateway) Attach(ctx context.Context, a Attachment) (*Port, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &Port{
-		g: g, session: *a.Session, net: a, execution: g.cfg.Ledger.Attach(a.Session), log: log,
-		handoff: make(chan net.Conn), opened: make(chan struct{}), poked: make(chan struct{}, 1),
-		limits: g.limits.forGuest(), writing: semaphore.NewWeighted(maxWrites),
-		parsing: semaphore.NewWeighted(maxParses), refreshing: semaphore.NewWeighted(1),
-		uses: map[*use]bool{}, lastActive: time.Now(),
-	}
-	if _, err := p.refresh(ctx); err != nil {
+	p := &Port{g: g, net: a, gate: g.host.NewGate(a.Session, a.Build, g.cfg.Ledger.Attach(a.Session), log), opened: make(chan struct{})}
+	if _, err := p.gate.Refresh(ctx); err != nil {
 		return nil, err
 	}
-	p.receipts, err = receipts.Open(log.Dir(), a.Session.ExecutionID)
+	file, err := receipts.Open(log.Dir(), a.Session.ExecutionID)
 	if err != nil {
 		return nil, err
 	}
+	p.gate.Deliveries = &delivery.Tracker{Receipts: file, Resets: a.Resets, Log: g.cfg.Log, SessionID: a.Session.ID}
 	if err := p.recover(ctx); err != nil {
-		p.receipts.Close()
+		file.Close()
 		return nil, err
 	}
-	p.ctx, p.cancel = context.WithCancel(g.life)
-	p.dns = guestdns.Server{Resolved: p.resolved, Wait: func() error { return p.limits.querying.Wait(p.ctx) }}
-	p.guestAPI = p.guestRoutes()
-	p.server = &http.Server{
-		Handler:           http.HandlerFunc(p.serve),
-		ReadHeaderTimeout: headerTimeout, IdleTimeout: idleTimeout, MaxHeaderBytes: maxHeaderBytes,
-		BaseContext: func(net.Listener) context.Context { return p.ctx },
-		ConnContext: func(ctx context.Context, c net.Conn) context.Context { return context.WithValue(ctx, connKey{}, c) },
-		ErrorLog:    slog.NewLogLogger(g.cfg.Log.Handler(), slog.LevelWarn),
-
-		DisableGeneralOptionsHandler: true,
-	}
+	p.gate.Ctx, p.cancel = context.WithCancel(g.host.Life)
+	p.dns = guestdns.Server{Resolved: p.resolved, Wait: func() error { return p.gate.Limits.Querying.Wait(p.gate.Ctx) }}
+	p.http = http1.NewServer(p.gate, guestapi.New(p.gate))
 
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if g.closing.Load() {
+	if g.host.Closing() {
 		p.cancel()
-		p.receipts.Close()
+		file.Close()
 		return nil, api.Errorf(api.CodeUnavailable, "hostd is stopping: try again once it is back")
 	}
 	g.ports[p] = true
-	p.poke() // for a change made before the watchers knew of this Port
-	g.tasks.Go(p.follow)
-	g.tasks.Go(func() { p.dns.ServePackets(a.DNS) })
-	g.tasks.Go(p.accept)
-	g.tasks.Go(func() { _ = p.server.Serve(handoff{p}) }) // it fails only when the Port closes
+	p.gate.Poke() // for a change made before the watchers knew of this Port
+	g.host.Tasks.Go(p.gate.Follow)
+	g.host.Tasks.Go(func() { p.dns.ServePackets(a.DNS) })
+	g.host.Tasks.Go(p.accept)
+	g.host.Tasks.Go(func() { p.http.Run(a.TCP.Addr()) })
 	return p, nil
+}
+
+// recover gives the ledger the answers that the guest saw under an earlier hostd.
+func (p *Port) recover(ctx context.Context) error {
+	if p.net.Build {
+		return nil // it has no ledger, and does not outlive its hostd
+	}
+	seen, err := p.gate.Deliveries.Recover(ctx, p.g.began)
+	if err != nil {
+		return err
+	}
+	return p.gate.Execution.Recall(ctx, seen)
 }
 
 // Open lets the guest's connections through, those that are waiting too.
 func (p *Port) Open() { p.openOnce.Do(func() { close(p.opened) }) }
 
+// Settle begins a capture. It holds back new answers to writes, and waits until
+// those already written are seen or lost: for three seconds at most, and not
+// past the end of ctx.
+func (p *Port) Settle(ctx context.Context) { p.gate.Deliveries.Settle(ctx, p.gate.Execution.Flush) }
+
+// Freeze says that the workload is about to stop. Until Thaw, no answer to a
+// write is written, and none becomes seen.
+func (p *Port) Freeze() { p.gate.Deliveries.Freeze() }
+
+// Thaw says that the workload runs again.
+func (p *Port) Thaw() { p.gate.Deliveries.Thaw() }
+
 // Marks returns what the guest knows, for a snapshot. Call it between Freeze and
 // Thaw, while the VM is paused.
-func (p *Port) Marks(ctx context.Context) (catalog.Marks, error) { return p.execution.Marks(ctx) }
+func (p *Port) Marks(ctx context.Context) (catalog.Marks, error) { return p.gate.Execution.Marks(ctx) }
 
 // Close closes both listeners and every connection, and stores the marks. An
 // answer that is not yet seen is lost. Sends that were claimed carry on, and
@@ -139,76 +125,22 @@ func (p *Port) Marks(ctx context.Context) (catalog.Marks, error) { return p.exec
 func (p *Port) Close() {
 	p.closeOnce.Do(func() {
 		p.Freeze()
-		p.receipts.Close()
+		p.gate.Deliveries.Receipts.Close()
 		p.cancel()
 		_, _ = p.net.TCP.Close(), p.net.DNS.Close()
 		p.g.mu.Lock()
 		delete(p.g.ports, p)
 		p.g.mu.Unlock()
-		p.grant.Load().closeIdle()
+		p.gate.Grant().CloseIdle()
 
-		defer p.execution.Close()
+		defer p.gate.Execution.Close()
 		ctx, cancel := context.WithTimeout(context.Background(), drainLimit)
 		defer cancel()
-		if err := p.execution.Flush(ctx); err != nil {
-			p.g.cfg.Log.Warn("gateway: could not store a session's marks", "session", p.session.ID, "error", err)
+		if err := p.gate.Execution.Flush(ctx); err != nil {
+			p.g.cfg.Log.Warn("gateway: could not store a session's marks", "session", p.gate.Session.ID, "error", err)
 		}
 	})
 }
 
-// LastActive returns when a request or a tunnel was last open, which is now if
-// one is. A connection that merely stays alive does not count.
-func (p *Port) LastActive() time.Time {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if len(p.uses) > 0 {
-		return time.Now()
-	}
-	return p.lastActive
-}
-
-// use is a request or a tunnel in progress.
-type use struct {
-	allowed func(*grant) bool
-	cut     func()
-}
-
-// track calls cut if the policy changes, from the one in under, to one that
-// allowed rejects.
-func (p *Port) track(under *grant, u *use) (done func()) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.uses[u] = true
-	if latest := p.grant.Load(); latest != under && !u.allowed(latest) {
-		u.cut()
-	}
-	return func() {
-		p.mu.Lock()
-		defer p.mu.Unlock()
-		delete(p.uses, u)
-		p.lastActive = time.Now()
-	}
-}
-
-// The verdicts in the egress log, besides the codes of refusals.
-const (
-	verdictRead       = "read"
-	verdictUnrecorded = "unrecorded"
-	verdictTunnel     = "tunnel"
-	verdictSent       = "sent"
-	verdictReplayed   = "replayed"
-	verdictAbandoned  = "abandoned"
-	verdictCancelled  = "cancelled"
-	verdictHandshake  = "tls_failed"
-)
-
-func (p *Port) note(entry api.EgressEntry) {
-	entry.Time, entry.ExecutionID = time.Now().UTC(), p.session.ExecutionID
-	entry.Method, entry.Host, entry.Path = clip(entry.Method, 32), clip(entry.Host, 260), clip(entry.Path, 512)
-	metrics.Requests.WithLabelValues(entry.Verdict).Inc()
-	if err := p.log.Add(entry); err != nil {
-		p.g.cfg.Log.Debug("gateway: could not add to an egress log", "session", p.session.ID, "error", err)
-	}
-}
-
-func clip(text string, limit int) string { return text[:min(len(text), limit)] }
+// LastActive returns when a request or a tunnel was last open, which is now if one is.
+func (p *Port) LastActive() time.Time { return p.gate.LastActive() }

@@ -1,10 +1,9 @@
-package gateway
+package http1
 
 import (
 	"bytes"
 	"compress/gzip"
 	"context"
-	"crypto/tls"
 	"errors"
 	"io"
 	"log"
@@ -17,28 +16,27 @@ import (
 	"time"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/gate"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/policy"
 )
 
-const handshakeTimeout = 15 * time.Second
-
 // proxy streams a request that the ledger has no part in. It follows no redirect.
-func (x *exchange) proxy() {
-	cred, refusal := x.grant.credential(x.rule)
+func (x *Exchange) proxy() {
+	cred, refusal := x.grant.Credential(x.rule)
 	if refusal != nil {
 		// The secret may have been rotated a moment ago.
-		latest := x.p.recheck(x.req.Context())
-		if sameReach(x.rule, latest.policy.Match(x.host, x.port)) {
-			cred, refusal = latest.credential(latest.policy.Match(x.host, x.port))
+		latest := x.gate.Recheck(x.req.Context())
+		if gate.SameReach(x.rule, latest.Policy.Match(x.host, x.port)) {
+			cred, refusal = latest.Credential(latest.Policy.Match(x.host, x.port))
 		}
 	}
 	if refusal != nil {
-		x.refuse(refusal)
+		x.Refuse(refusal)
 		return
 	}
-	verdict := verdictRead
+	verdict := gate.VerdictRead
 	if x.kind == policy.Write {
-		verdict = verdictUnrecorded
+		verdict = gate.VerdictUnrecorded
 	}
 	// Upstream may answer before it has read everything.
 	_ = http.NewResponseController(x.w).EnableFullDuplex()
@@ -48,22 +46,22 @@ func (x *exchange) proxy() {
 		Rewrite:       func(r *httputil.ProxyRequest) { x.rewrite(r.Out, cred) },
 		ModifyResponse: func(resp *http.Response) error {
 			if resp.StatusCode != http.StatusSwitchingProtocols {
-				if err := screen(resp, cred, len(cred.secrets) > 0); err != nil {
+				if err := screen(resp, cred, len(cred.Secrets) > 0); err != nil {
 					return err
 				}
 			}
-			cred.secrets.Header(resp.Header)
-			x.note(verdict, resp.StatusCode, "")
+			cred.Secrets.Header(resp.Header)
+			x.Note(verdict, resp.StatusCode, "")
 			return nil
 		},
 		ErrorHandler: func(_ http.ResponseWriter, _ *http.Request, err error) {
-			x.respond(x.render(x.proxyFailure(err, cred)))
+			x.Respond(x.Render(x.proxyFailure(err, cred)))
 		},
 	}).ServeHTTP(x.w, x.req)
 }
 
-func (x *exchange) rewrite(out *http.Request, cred credential) {
-	out.URL.Scheme, out.URL.Host, out.URL.User, out.URL.RawQuery = x.scheme, hostPort(x.host, x.port), nil, x.req.URL.RawQuery
+func (x *Exchange) rewrite(out *http.Request, cred gate.Credential) {
+	out.URL.Scheme, out.URL.Host, out.URL.User, out.URL.RawQuery = x.scheme, gate.HostPort(x.host, x.port), nil, x.req.URL.RawQuery
 	if len(x.body) > 0 {
 		out.Body, out.ContentLength, out.TransferEncoding = io.NopCloser(bytes.NewReader(x.body)), int64(len(x.body)), nil
 	} else if x.body != nil {
@@ -74,10 +72,16 @@ func (x *exchange) rewrite(out *http.Request, cred credential) {
 		out.Header.Del("Upgrade")
 		out.Header.Del("Connection")
 	}
-	if len(cred.secrets) > 0 {
+	if len(cred.Secrets) > 0 {
 		askPlain(out.Header)
 	}
-	cred.addTo(out.Header)
+	addCredential(out.Header, cred)
+}
+
+func addCredential(h http.Header, c gate.Credential) {
+	if c.Header != "" {
+		h.Set(c.Header, c.Value)
+	}
 }
 
 // askPlain asks for an answer that can be searched for secrets and replayed to
@@ -90,7 +94,7 @@ func askPlain(h http.Header) {
 
 // screen takes secrets out of a response's body, which it first inflates if
 // that is wanted and upstream compressed it regardless.
-func screen(resp *http.Response, cred credential, inflate bool) error {
+func screen(resp *http.Response, cred gate.Credential, inflate bool) error {
 	resp.Header.Del("Alt-Svc") // no other protocol reaches the gateway
 	var body io.Reader = resp.Body
 	whole := resp.Body != http.NoBody && resp.StatusCode != http.StatusPartialContent
@@ -106,7 +110,7 @@ func screen(resp *http.Response, cred credential, inflate bool) error {
 	resp.Body = struct {
 		io.Reader
 		io.Closer
-	}{cred.secrets.Reader(body), resp.Body}
+	}{cred.Secrets.Reader(body), resp.Body}
 	return nil
 }
 
@@ -115,13 +119,13 @@ type dialError struct{ error }
 
 func (e dialError) Unwrap() error { return e.error }
 
-func (x *exchange) proxyFailure(err error, cred credential) *api.Refusal {
+func (x *Exchange) proxyFailure(err error, cred gate.Credential) *api.Refusal {
 	// A Transport retries by itself, so a failed dial may not have been its first.
-	refusal := unreachable(x.host, err)
+	refusal := gate.Unreachable(x.host, err)
 	if _, ok := errors.AsType[dialError](err); ok && (x.kind == policy.Read || refusal.Code == api.RefusedPrivate || !retriable(x.req)) {
 		return refusal
 	}
-	return refuse(api.RefusedUpstreamFailed, "%s gave no answer (%s), and may have received the request.", x.host, cred.secrets.String(cause(err)))
+	return gate.Refuse(api.RefusedUpstreamFailed, "%s gave no answer (%s), and may have received the request.", x.host, cred.Secrets.String(gate.Cause(err)))
 }
 
 func retriable(req *http.Request) bool {
@@ -130,21 +134,21 @@ func retriable(req *http.Request) bool {
 
 // transport returns the pool of connections for the exchange's rule. Pools are
 // never shared between rules or guests.
-func (x *exchange) transport() http.RoundTripper {
+func (x *Exchange) transport() http.RoundTripper {
 	if x.standIn != nil {
 		return standInTransport{x.standIn, x.rpc}
 	}
-	if t, ok := x.grant.transports.Load(x.rule); ok {
+	if t, ok := x.grant.Pools.Load(x.rule); ok {
 		return t.(*http.Transport)
 	}
-	gateway, g, rule := x.p.g, x.grant, x.rule
+	shared, g, rule := x.gate.Host, x.grant, x.rule
 	dial := func(secure bool) func(context.Context, string, string) (net.Conn, error) {
 		return func(ctx context.Context, _, address string) (net.Conn, error) {
 			host, portText, _ := net.SplitHostPort(address) // rewrite made it
 			port, _ := strconv.ParseUint(portText, 10, 16)
-			conn, err := gateway.dial(ctx, rule, host, uint16(port))
+			conn, err := shared.Dial(ctx, rule, host, uint16(port))
 			if err == nil && secure {
-				conn, err = handshake(ctx, conn, g.tlsConfig(rule, host))
+				conn, err = gate.Handshake(ctx, conn, g.TLSConfig(rule, host, "http/1.1"))
 			}
 			if err != nil {
 				return nil, dialError{err}
@@ -152,24 +156,12 @@ func (x *exchange) transport() http.RoundTripper {
 			return conn, nil
 		}
 	}
-	t, _ := g.transports.LoadOrStore(rule, &http.Transport{
+	t, _ := g.Pools.LoadOrStore(rule, &http.Transport{
 		DialContext: dial(false), DialTLSContext: dial(true), DisableCompression: true,
 		MaxIdleConns: 32, MaxIdleConnsPerHost: 16, IdleConnTimeout: 30 * time.Second,
 		MaxResponseHeaderBytes: maxAnswerHeadBytes, ExpectContinueTimeout: time.Second,
 	})
 	return t.(*http.Transport)
-}
-
-// handshake closes conn if it fails.
-func handshake(ctx context.Context, conn net.Conn, config *tls.Config) (net.Conn, error) {
-	ctx, cancel := context.WithTimeout(ctx, handshakeTimeout)
-	defer cancel()
-	client := tls.Client(conn, config)
-	if err := client.HandshakeContext(ctx); err != nil {
-		_ = conn.Close()
-		return nil, err
-	}
-	return client, nil
 }
 
 type bufferPool struct{ pool sync.Pool }

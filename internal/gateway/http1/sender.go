@@ -1,4 +1,4 @@
-package gateway
+package http1
 
 import (
 	"bufio"
@@ -17,6 +17,7 @@ import (
 	"sync/atomic"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/gate"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/ledger"
 )
 
@@ -25,13 +26,13 @@ const maxAnswerHeadBytes = 256 << 10
 // sender carries one write upstream. It uses no http.Transport, which would
 // send a request again on its own account.
 type sender struct {
-	x *exchange
-	d *delivery
+	x *Exchange
+	d *Reply
 
 	// raw is replaced when a stream is resumed, while anything may hang it up.
 	raw  atomic.Pointer[counted]
 	conn net.Conn
-	cred credential
+	cred gate.Credential
 
 	// relay is set if the answer is a stream.
 	relay *relay
@@ -62,7 +63,7 @@ func (s *sender) connect(ctx context.Context) (ledger.Wire, error) {
 	x := s.x
 	s.hangUp()
 	var refusal *api.Refusal
-	s.cred, refusal = x.grant.credential(x.rule)
+	s.cred, refusal = x.grant.Credential(x.rule)
 	if refusal != nil {
 		return nil, refusal
 	}
@@ -71,7 +72,7 @@ func (s *sender) connect(ctx context.Context) (ledger.Wire, error) {
 		return s.send, nil
 	}
 	if err := s.dial(ctx); err != nil {
-		return nil, unreachable(x.host, err)
+		return nil, gate.Unreachable(x.host, err)
 	}
 	return s.send, nil
 }
@@ -86,19 +87,19 @@ func (s *sender) use(conn net.Conn) {
 
 func (s *sender) dial(ctx context.Context) error {
 	x := s.x
-	conn, err := x.p.g.dial(ctx, x.rule, x.host, x.port)
+	conn, err := x.gate.Host.Dial(ctx, x.rule, x.host, x.port)
 	if err != nil {
 		return err
 	}
 	s.use(conn)
-	if x.conn.secure {
-		s.conn, err = handshake(ctx, s.conn, x.grant.tlsConfig(x.rule, x.host))
+	if x.conn.Secure {
+		s.conn, err = gate.Handshake(ctx, s.conn, x.grant.TLSConfig(x.rule, x.host, "http/1.1"))
 	}
 	return err
 }
 
 // outgoing returns the write as upstream gets it, but for the credential.
-func (x *exchange) outgoing() *http.Request {
+func (x *Exchange) outgoing() *http.Request {
 	header := x.write.header.Clone()
 	if header["User-Agent"] == nil {
 		header.Set("User-Agent", "") // or net/http would add its own
@@ -118,7 +119,7 @@ var proofs = []string{"Authorization", "Cookie"}
 
 // prepareResend gives the write an idempotency key, if it has none, and keeps
 // its bytes.
-func (x *exchange) prepareResend(u *api.UpstreamIdempotency) {
+func (x *Exchange) prepareResend(u *api.UpstreamIdempotency) {
 	x.write.Alias = cmp.Or(x.write.header.Get(u.Header), x.write.Alias)
 	x.write.header.Set(u.Header, cmp.Or(x.write.header.Get(u.Header), "cairn-"+rand.Text()))
 	req := x.outgoing()
@@ -144,7 +145,7 @@ func (s *sender) request(resend []byte) (*http.Request, error) {
 		first.Header.Set("User-Agent", first.UserAgent())
 		req = first
 	}
-	s.cred.addTo(req.Header)
+	addCredential(req.Header, s.cred)
 	return req, nil
 }
 
@@ -157,7 +158,7 @@ func (s *sender) send(ctx context.Context, dispatch ledger.Dispatch) ledger.Outc
 	}
 	sending, stop := context.WithCancel(ctx)
 	defer stop()
-	defer context.AfterFunc(s.x.p.g.life, stop)()
+	defer context.AfterFunc(s.x.gate.Host.Life, stop)()
 	defer context.AfterFunc(sending, s.hangUp)()
 
 	// Upstream may answer before it has read everything.
@@ -184,13 +185,13 @@ func (s *sender) send(ctx context.Context, dispatch ledger.Dispatch) ledger.Outc
 	}
 	s.hangUp()
 	<-wrote
-	outcome.Detail = s.cred.secrets.String(cause(err))
+	outcome.Detail = s.cred.Secrets.String(gate.Cause(err))
 	switch {
 	case raw.written.Load() == before:
 		return ledger.Outcome{State: api.ActionVoid, Detail: "the connection failed before anything was written: " + outcome.Detail}
 	case ctx.Err() != nil:
 		outcome.Detail = "the send deadline passed"
-	case s.x.p.g.life.Err() != nil:
+	case s.x.gate.Host.Life.Err() != nil:
 		outcome.Detail = "hostd stopped"
 	}
 	return ledger.Outcome{State: api.ActionInDoubt, Response: outcome.Response, Detail: "upstream gave no complete answer: " + outcome.Detail}
@@ -237,14 +238,14 @@ func (s *sender) readHead(req *http.Request) (*http.Response, error) {
 	if err := screen(resp, s.cred, true); err != nil {
 		return nil, err
 	}
-	s.cred.secrets.Header(resp.Header)
+	s.cred.Secrets.Header(resp.Header)
 	removeHopByHop(resp.Header)
 	return resp, nil
 }
 
 // readBody puts in o as much of body as can be buffered.
 func (s *sender) readBody(body io.Reader, o *ledger.Outcome) (err error) {
-	o.Response.Body, err = s.x.fill(body, MaxAnswerBytes, s.relay.arrived)
+	o.Response.Body, err = s.x.fill(body, gate.MaxAnswerBytes, s.relay.arrived)
 	if errors.Is(err, errOverLimit) || errors.Is(err, errNoRoom) {
 		o.Partial, s.rest = true, body
 		return nil

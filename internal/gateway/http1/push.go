@@ -1,4 +1,4 @@
-package gateway
+package http1
 
 import (
 	"net/http"
@@ -15,7 +15,7 @@ import (
 const maxPushRefs = 32
 
 // describePush adds to x.write what is known of a git push, if it is one.
-func (x *exchange) describePush(subject fingerprint.Request, ignore []api.Selector) {
+func (x *Exchange) describePush(subject fingerprint.Request, ignore []api.Selector) {
 	repo, isPush := strings.CutSuffix(x.req.URL.Path, gitpush.Path)
 	if !isPush || !x.rule.Uses("git") {
 		return
@@ -77,10 +77,10 @@ func judgePush(push *gitpush.Push, o *ledger.Outcome) {
 	}
 }
 
-// renderWrite is render for a write that has been read. Git shows the body of no
+// renderWrite is Render for a write that has been read. Git shows the body of no
 // HTTP error, so a push is refused in the report that git does show.
-func (x *exchange) renderWrite(refusal *api.Refusal) *api.Response {
-	resp, push := x.render(refusal), x.write.push
+func (x *Exchange) renderWrite(refusal *api.Refusal) *api.Response {
+	resp, push := x.Render(refusal), x.write.push
 	if push == nil || !push.WantsReport() {
 		return resp
 	}

@@ -1,4 +1,4 @@
-package gateway
+package http1
 
 import (
 	"fmt"
@@ -15,7 +15,7 @@ import (
 var noEffect = []int{401, 403, 407, 421, 425, 429}
 
 // judgeStatus says what an answer's status proves.
-func (x *exchange) judgeStatus(status int) ledger.Outcome {
+func (x *Exchange) judgeStatus(status int) ledger.Outcome {
 	detail := fmt.Sprintf("upstream answered %d", status)
 	switch {
 	case slices.Contains(x.rule.NoEffectStatuses, status):
@@ -30,7 +30,7 @@ func (x *exchange) judgeStatus(status int) ledger.Outcome {
 
 // judgeBody looks into a whole answer, for the protocols that say 200 when they
 // have not acted.
-func (x *exchange) judgeBody(o *ledger.Outcome) {
+func (x *Exchange) judgeBody(o *ledger.Outcome) {
 	switch {
 	case o.State != api.ActionDone || o.Response.Status != http.StatusOK || o.Partial:
 	case x.write.push != nil:

@@ -1,4 +1,4 @@
-package gateway
+package http1
 
 import (
 	"bytes"
@@ -13,23 +13,56 @@ import (
 	"time"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/delivery"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/gate"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/ledger"
 )
 
 const lastChunk = "0\r\n\r\n"
 
+// Reply writes HTTP to a connection that has been taken from net/http.
+type Reply struct {
+	*delivery.Delivery
+	x *Exchange
+	// streaming is true once a head has been written.
+	streaming bool
+}
+
+// TakeOver takes the connection from net/http. The caller must close the Reply.
+func (x *Exchange) TakeOver() (*Reply, error) {
+	d, err := x.gate.TakeOver(x.conn, x.conn.Raw, func() error {
+		_, _, err := http.NewResponseController(x.w).Hijack()
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return &Reply{Delivery: d, x: x}, nil
+}
+
+// watchPolicy lets a change of policy cut the connection. Before the send, the
+// ledger checks the policy itself, and its refusal says more than a reset.
+func (d *Reply) watchPolicy() {
+	if d.AtClose == nil {
+		d.AtClose = d.x.watchPolicy()
+	}
+}
+
+// Answer gives the guest what the ledger returned for an action with no upstream.
+func (d *Reply) Answer(answer *ledger.Answer, err error) { d.answer(answer, err, &sender{}) }
+
 // answer gives the guest what the ledger returned.
-func (d *delivery) answer(answer *ledger.Answer, err error, s *sender) {
+func (d *Reply) answer(answer *ledger.Answer, err error, s *sender) {
 	x := d.x
 	if err != nil {
 		refusal, ok := errors.AsType[*api.Refusal](err)
-		if !ok || d.ctx.Err() != nil {
-			x.note(verdictAbandoned, 0, "")
+		if !ok || d.Ctx.Err() != nil {
+			x.Note(gate.VerdictAbandoned, 0, "")
 			// A client that closed only its own side is still listening.
-			d.whole(abandoned(), "")
+			d.Whole(abandoned(), "")
 			return
 		}
-		d.whole(x.renderWrite(refusal), "")
+		d.Whole(x.renderWrite(refusal), "")
 		return
 	}
 	id := answer.Action.ID
@@ -37,16 +70,16 @@ func (d *delivery) answer(answer *ledger.Answer, err error, s *sender) {
 		d.refuse(answer)
 		return
 	}
-	resp, verdict := answer.Response, verdictSent
+	resp, verdict := answer.Response, gate.VerdictSent
 	if answer.Replayed {
-		resp, verdict = x.replay(resp), verdictReplayed
+		resp, verdict = x.replay(resp), gate.VerdictReplayed
 	}
-	x.note(verdict, resp.Status, id)
+	x.Note(verdict, resp.Status, id)
 	body := resp.Body
 	if s.relay != nil && !s.relay.silent {
 		body = s.relay.tail
 	}
-	d.deliver(answer, func() {
+	d.Deliver(answer, func() {
 		switch {
 		case s.rest != nil:
 			d.stream(resp, id, body)
@@ -54,33 +87,33 @@ func (d *delivery) answer(answer *ledger.Answer, err error, s *sender) {
 		case d.streaming:
 			_, _ = d.Write(append(chunk(body), lastChunk...))
 		default:
-			d.whole(&api.Response{Status: resp.Status, Header: resp.Header, Body: body}, id)
+			d.Whole(&api.Response{Status: resp.Status, Header: resp.Header, Body: body}, id)
 		}
 	})
 }
 
 func abandoned() *api.Response {
-	refusal := refuse(api.RefusedBadRequest, "This request was not sent, because it was cancelled or its connection was closed: keep the connection open until the answer comes.")
-	return &api.Response{Status: http.StatusBadRequest, Header: http.Header{"Content-Type": {"application/json"}}, Body: toJSON(api.RefusalBody{Error: refusal})}
+	refusal := gate.Refuse(api.RefusedBadRequest, "This request was not sent, because it was cancelled or its connection was closed: keep the connection open until the answer comes.")
+	return &api.Response{Status: http.StatusBadRequest, Header: http.Header{"Content-Type": {"application/json"}}, Body: ToJSON(api.RefusalBody{Error: refusal})}
 }
 
 // refuse tells the guest about an action that has no answer to give.
-func (d *delivery) refuse(answer *ledger.Answer) {
+func (d *Reply) refuse(answer *ledger.Answer) {
 	resp := d.x.renderWrite(answer.Refusal)
 	switch {
 	case !d.streaming:
-		d.deliver(answer, func() { d.whole(resp, answer.Action.ID) })
+		d.Deliver(answer, func() { d.Whole(resp, answer.Action.ID) })
 	case d.x.rpc.isCall():
-		d.deliver(answer, func() { _, _ = d.Write(append(chunk(newEvent(resp.Body)), lastChunk...)) })
+		d.Deliver(answer, func() { _, _ = d.Write(append(chunk(newEvent(resp.Body)), lastChunk...)) })
 	default:
 		// The status has gone out, and only a reset can take it back.
 		answer.Lost()
-		abort(d.x.conn.raw.tcp)
+		delivery.Abort(d.x.conn.Raw.TCP)
 	}
 }
 
 // replay fits a recorded answer to the request that it now answers.
-func (x *exchange) replay(recorded *api.Response) *api.Response {
+func (x *Exchange) replay(recorded *api.Response) *api.Response {
 	header := http.Header{}
 	for name, values := range recorded.Header {
 		for _, value := range values {
@@ -114,8 +147,8 @@ func head(resp *api.Response, actionID, framing, value string) []byte {
 	return append(text.Bytes(), "\r\n"...)
 }
 
-// whole writes a response in one piece.
-func (d *delivery) whole(resp *api.Response, actionID string) {
+// Whole writes a response in one piece.
+func (d *Reply) Whole(resp *api.Response, actionID string) {
 	if resp.Status == http.StatusNoContent || resp.Status == http.StatusNotModified || d.x.req.Method == http.MethodHead {
 		_, _ = d.Write(head(resp, actionID, "", ""))
 		return
@@ -124,7 +157,7 @@ func (d *delivery) whole(resp *api.Response, actionID string) {
 }
 
 // stream writes part of a response, and first its head if this is the first.
-func (d *delivery) stream(resp *api.Response, actionID string, part []byte) {
+func (d *Reply) stream(resp *api.Response, actionID string, part []byte) {
 	var out []byte
 	if !d.streaming {
 		out, d.streaming = head(resp, actionID, "Transfer-Encoding", "chunked"), true
@@ -136,20 +169,20 @@ func (d *delivery) stream(resp *api.Response, actionID string, part []byte) {
 }
 
 // streamRest relays what is left of an answer that was too large to keep.
-func (d *delivery) streamRest(s *sender) {
-	defer context.AfterFunc(d.ctx, s.hangUp)()
+func (d *Reply) streamRest(s *sender) {
+	defer context.AfterFunc(d.Ctx, s.hangUp)()
 	buf := copyBuffers.Get()
 	defer copyBuffers.Put(buf)
-	for !d.failed {
-		d.flush()
-		_ = s.conn.SetReadDeadline(time.Now().Add(stallTimeout))
+	for !d.Failed {
+		d.Flush()
+		_ = s.conn.SetReadDeadline(time.Now().Add(delivery.StallTimeout))
 		n, err := s.rest.Read(buf)
 		switch {
 		case errors.Is(err, io.EOF):
 			_, _ = d.Write(append(chunk(buf[:n]), lastChunk...))
 			return
 		case err != nil:
-			d.failed = true
+			d.Failed = true
 		case n > 0:
 			_, _ = d.Write(chunk(buf[:n]))
 		}

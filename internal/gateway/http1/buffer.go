@@ -1,4 +1,4 @@
-package gateway
+package http1
 
 import (
 	"context"
@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/gate"
 )
 
 const (
@@ -54,18 +55,19 @@ func readAll(r io.Reader, limit int, grow func(length int) (more int, err error)
 }
 
 // fill reads an answer, and takes room for it as it arrives.
-func (x *exchange) fill(r io.Reader, limit int, arrived func(data []byte) bool) ([]byte, error) {
+func (x *Exchange) fill(r io.Reader, limit int, arrived func(data []byte) bool) ([]byte, error) {
 	return readAll(r, limit, func(length int) (int, error) {
 		more := min(length, limit+1-length)
-		return more, x.makeAnswerRoom(int64(more))
+		return more, x.MakeAnswerRoom(int64(more))
 	}, arrived)
 }
 
-// makeAnswerRoom goes on when the guest has left, since the answer is still wanted for the record.
-func (x *exchange) makeAnswerRoom(bytes int64) error {
-	ctx, cancel := context.WithTimeout(x.p.g.life, answerPatience)
+// MakeAnswerRoom takes memory for an answer. It goes on when the guest has left,
+// since the answer is still wanted for the record.
+func (x *Exchange) MakeAnswerRoom(bytes int64) error {
+	ctx, cancel := context.WithTimeout(x.gate.Host.Life, answerPatience)
 	defer cancel()
-	if !x.p.limits.answers.Take(ctx, bytes) {
+	if !x.gate.Limits.Answers.Take(ctx, bytes) {
 		return errNoRoom
 	}
 	x.answerRoom += bytes
@@ -74,15 +76,15 @@ func (x *exchange) makeAnswerRoom(bytes int64) error {
 
 // growBody takes room for all that a body can come to, the first time that it is
 // called. Bodies that each waited for a little more could all wait for ever.
-func (x *exchange) growBody(length int) (more int, _ error) {
-	most := MaxRequestBytes
+func (x *Exchange) growBody(length int) (more int, _ error) {
+	most := gate.MaxRequestBytes
 	if x.req.ContentLength >= 0 {
 		most = int(x.req.ContentLength)
 	}
 	if x.bodyRoom == 0 {
-		ctx, cancel := context.WithTimeout(x.req.Context(), queueLimit)
+		ctx, cancel := context.WithTimeout(x.req.Context(), gate.QueueLimit)
 		defer cancel()
-		if !x.p.limits.bodies.Take(ctx, int64(most)+1) {
+		if !x.gate.Limits.Bodies.Take(ctx, int64(most)+1) {
 			return 0, errNoRoom
 		}
 		x.bodyRoom = int64(most) + 1
@@ -94,30 +96,31 @@ func (x *exchange) growBody(length int) (more int, _ error) {
 }
 
 // keepBodyRoom gives back the room for the body, but for so many bytes.
-func (x *exchange) keepBodyRoom(bytes int64) {
+func (x *Exchange) keepBodyRoom(bytes int64) {
 	spare := max(0, x.bodyRoom-bytes)
-	x.p.limits.bodies.Return(spare)
+	x.gate.Limits.Bodies.Return(spare)
 	x.bodyRoom -= spare
 }
 
-func (x *exchange) returnRoom() {
+func (x *Exchange) returnRoom() {
 	x.keepBodyRoom(0)
-	x.p.limits.answers.Return(x.answerRoom)
+	x.gate.Limits.Answers.Return(x.answerRoom)
 }
 
-func (x *exchange) readBody() *api.Refusal {
+// ReadBody reads the body whole, the first time that it is called.
+func (x *Exchange) ReadBody() ([]byte, *api.Refusal) {
 	if x.body != nil {
-		return nil
+		return x.body, nil
 	}
 	var (
 		body []byte
 		err  = errOverLimit
 	)
-	if x.req.ContentLength <= MaxRequestBytes {
+	if x.req.ContentLength <= gate.MaxRequestBytes {
 		control := http.NewResponseController(x.w)
 		_ = control.SetReadDeadline(time.Now().Add(uploadTimeout))
 		x.reading = true
-		body, err = readAll(x.req.Body, MaxRequestBytes, x.growBody, nil)
+		body, err = readAll(x.req.Body, gate.MaxRequestBytes, x.growBody, nil)
 		if err == nil {
 			_ = control.SetReadDeadline(time.Time{})
 			x.keepBodyRoom(int64(cap(body)))
@@ -126,18 +129,18 @@ func (x *exchange) readBody() *api.Refusal {
 	switch {
 	case err == nil:
 		x.body = body
-		return nil
+		return x.body, nil
 	case errors.Is(err, errOverLimit):
-		return refuse(api.RefusedTooLarge, "This request was not sent, because the body of a write may have at most %d MiB: send less at a time, or ask an operator for an unrecorded rule.", MaxRequestBytes>>20)
+		return nil, gate.Refuse(api.RefusedTooLarge, "This request was not sent, because the body of a write may have at most %d MiB: send less at a time, or ask an operator for an unrecorded rule.", gate.MaxRequestBytes>>20)
 	case errors.Is(err, errNoRoom):
-		return busy()
+		return nil, gate.Busy()
 	}
-	return refuse(api.RefusedBadRequest, "This request was not sent, because its body did not arrive whole: send it again.")
+	return nil, gate.Refuse(api.RefusedBadRequest, "This request was not sent, because its body did not arrive whole: send it again.")
 }
 
 // discardBody reads on for a while before a refusal, since many clients look at
 // no answer until they have written everything.
-func (x *exchange) discardBody() {
+func (x *Exchange) discardBody() {
 	if x.body != nil || x.req.ContentLength == 0 {
 		return
 	}
@@ -145,6 +148,6 @@ func (x *exchange) discardBody() {
 	x.w.Header().Set("Connection", "close")
 	if x.reading || x.req.Header.Get("Expect") == "" {
 		_ = http.NewResponseController(x.w).SetReadDeadline(time.Now().Add(10 * time.Second))
-		_, _ = io.CopyN(io.Discard, x.req.Body, 4*MaxRequestBytes)
+		_, _ = io.CopyN(io.Discard, x.req.Body, 4*gate.MaxRequestBytes)
 	}
 }

@@ -1,4 +1,4 @@
-package gateway
+package delivery
 
 import (
 	"context"
@@ -27,18 +27,16 @@ type pace struct {
 	unsettled int
 }
 
-// Settle begins a capture. It holds back new answers to writes, and waits until
-// those already written are seen or lost: for three seconds at most, and not
-// past the end of ctx.
-func (p *Port) Settle(ctx context.Context) {
+// Settle holds back new answers, waits for those already written, and then calls flush.
+func (c *pace) Settle(ctx context.Context, flush func(context.Context) error) {
 	ctx, cancel := context.WithTimeout(ctx, settleLimit)
 	defer cancel()
-	for p.pace.quiet() > 0 && ctx.Err() == nil {
+	for c.quiet() > 0 && ctx.Err() == nil {
 		pause(ctx, pollPeriod)
 	}
 	// This spares the pause a commit. Marks reports any failure.
-	_ = p.execution.Flush(ctx)
-	p.pace.quiet()
+	_ = flush(ctx)
+	c.quiet()
 }
 
 func (c *pace) quiet() (unsettled int) {
@@ -48,19 +46,18 @@ func (c *pace) quiet() (unsettled int) {
 	return c.unsettled
 }
 
-// Freeze says that the workload is about to stop. Until Thaw, no answer to a
-// write is written, and none becomes seen.
-func (p *Port) Freeze() {
-	p.pace.mu.Lock()
-	defer p.pace.mu.Unlock()
-	p.pace.frozen = true
+// Freeze stops answers from being written, and from becoming seen, until Thaw.
+func (c *pace) Freeze() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.frozen = true
 }
 
-// Thaw says that the workload runs again.
-func (p *Port) Thaw() {
-	p.pace.mu.Lock()
-	defer p.pace.mu.Unlock()
-	p.pace.frozen, p.pace.quietUntil, p.pace.thawedAt = false, time.Time{}, time.Now()
+// Thaw undoes Settle and Freeze.
+func (c *pace) Thaw() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.frozen, c.quietUntil, c.thawedAt = false, time.Time{}, time.Now()
 }
 
 // enter waits until an answer may be written, and reports false if ctx ends first.
@@ -95,4 +92,11 @@ func (c *pace) ifRunning(since time.Time, length time.Duration, act func()) bool
 	}
 	act()
 	return true
+}
+
+// pause returns after length, or as soon as ctx ends.
+func pause(ctx context.Context, length time.Duration) {
+	ctx, cancel := context.WithTimeout(ctx, length)
+	defer cancel()
+	<-ctx.Done()
 }

@@ -1,4 +1,4 @@
-package gateway
+package http1
 
 import (
 	"bytes"
@@ -8,8 +8,9 @@ import (
 	"sync"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/delivery"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/gate"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/jsontree"
-	"github.com/cairn-runtime/terraform-provider-cairn/internal/ledger"
 )
 
 // rpc is what matters of a JSON-RPC request. It is zero for any other.
@@ -41,10 +42,10 @@ func parseRPC(body *jsontree.Node, mcp bool) rpc {
 	if body.Get("jsonrpc").Text() != "2.0" {
 		return rpc{}
 	}
-	r := rpc{method: clip(body.Get("method").Text(), 128), mcp: mcp}
+	r := rpc{method: gate.Clip(body.Get("method").Text(), 128), mcp: mcp}
 	r.operation = r.method
 	if r.method == "tools/call" {
-		r.operation += " " + clip(body.Get("params", "name").Text(), 128)
+		r.operation += " " + gate.Clip(body.Get("params", "name").Text(), 128)
 	}
 	if id := body.RPCID(); id != nil {
 		r.id = string(id.Raw)
@@ -141,50 +142,34 @@ func (r rpc) refusal(refusal *api.Refusal) []byte {
 	message := object{"jsonrpc": "2.0", "id": json.RawMessage(r.id)}
 	if !r.callsTool() || r.wantsTask {
 		message["error"] = object{"code": -32000, "message": refusal.Message, "data": refusal}
-		return toJSON(message)
+		return ToJSON(message)
 	}
 	text := string(refusal.Code) + ": " + refusal.Message
 	message["result"] = object{
 		"resultType": "complete", // earlier versions allow members that they do not know
 		"isError":    true, "content": []object{{"type": "text", "text": text}}, "_meta": object{"cairn/refusal": refusal},
 	}
-	return toJSON(message)
+	return ToJSON(message)
 }
 
 // maxCalls bounds the calls that can be cancelled: every open one, and some
 // whose cancellation may have crossed their answer.
-const maxCalls = 4 * maxWrites
-
-// call is a write that its guest can give up on.
-type call struct {
-	mu      sync.Mutex
-	leave   func()
-	receipt *ledger.Receipt
-}
-
-func (c *call) cancel() {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.leave()
-	if c.receipt != nil {
-		c.receipt.Lost()
-	}
-}
+const maxCalls = 4 * gate.MaxWrites
 
 type callKey struct{ origin, session, id string }
 
-func (x *exchange) callKey(id string) callKey {
-	return callKey{x.origin() + clip(x.req.URL.Path, 256), clip(x.req.Header.Get("Mcp-Session-Id"), 256), strings.Clone(clip(id, 256))}
+func (x *Exchange) callKey(id string) callKey {
+	return callKey{x.origin() + gate.Clip(x.req.URL.Path, 256), gate.Clip(x.req.Header.Get("Mcp-Session-Id"), 256), strings.Clone(gate.Clip(id, 256))}
 }
 
 // calls holds a guest's latest MCP calls.
 type calls struct {
 	mu    sync.Mutex
 	keys  []callKey
-	calls []*call
+	calls []*delivery.Call
 }
 
-func (c *calls) add(key callKey, added *call) {
+func (c *calls) add(key callKey, added *delivery.Call) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	keep := max(0, len(c.keys)+1-maxCalls)
@@ -198,7 +183,7 @@ func (c *calls) cancel(key callKey) bool {
 	defer c.mu.Unlock()
 	for i, other := range slices.Backward(c.keys) {
 		if other == key {
-			c.calls[i].cancel()
+			c.calls[i].Cancel()
 			return true
 		}
 	}

@@ -1,4 +1,4 @@
-package gateway
+package http1
 
 import (
 	"bytes"
@@ -19,7 +19,7 @@ const lull = 50 * time.Millisecond
 // relay passes a streamed answer's events on to the guest as they arrive, except
 // the last, which waits until the result is recorded. A nil relay does nothing.
 type relay struct {
-	d        *delivery
+	d        *Reply
 	head     *api.Response
 	actionID string
 	// events is true for server-sent events, and false for lines of JSON.
@@ -51,7 +51,7 @@ func mediaType(h http.Header) string {
 }
 
 // newRelay returns nil for an answer that is not a stream.
-func newRelay(d *delivery, head *api.Response, dispatch ledger.Dispatch) *relay {
+func newRelay(d *Reply, head *api.Response, dispatch ledger.Dispatch) *relay {
 	kind := mediaType(head.Header)
 	// The answer to a resend is given as a replay.
 	silent := dispatch.Resend != nil || !d.x.req.ProtoAtLeast(1, 1)

@@ -1,22 +1,18 @@
-package gateway
+package http1
 
 import (
 	"cmp"
-	"context"
-	"errors"
 	"net/http"
 	"slices"
-	"time"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/delivery"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/fingerprint"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/gate"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/gitpush"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/policy"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/ledger"
 )
-
-// queueLimit is how long a write waits for one of its guest's others to finish.
-const queueLimit = time.Minute
 
 // write is a request as the ledger and upstream get it.
 type write struct {
@@ -32,24 +28,24 @@ func idempotencyKey(h http.Header) string {
 }
 
 // describe fills in x.write.
-func (x *exchange) describe(t policy.Treatment, body *fingerprint.Body) *api.Refusal {
+func (x *Exchange) describe(t policy.Treatment, body *fingerprint.Body) *api.Refusal {
 	header := x.req.Header.Clone()
 	removeHopByHop(header)
 	subject := fingerprint.Request{
 		Method: x.req.Method, Origin: x.origin(), URL: x.req.URL, Header: header, Body: body, PathValue: t.PathValue,
 	}
 	if c := x.rule.Credential; c != nil {
-		subject.Credential = x.grant.secrets[c.SecretID].name
+		subject.Credential = x.grant.SecretName(c.SecretID)
 	}
 	key, err := subject.Key(t.Key)
 	if err != nil {
-		return refuse(api.RefusedKeyMissing, "This request was not sent, because the policy needs %v to tell it from others: add that field.", err)
+		return gate.Refuse(api.RefusedKeyMissing, "This request was not sent, because the policy needs %v to tell it from others: add that field.", err)
 	}
 	x.write = write{header: header, Request: ledger.Request{
 		Method: x.req.Method, Origin: subject.Origin, Path: cmp.Or(x.req.URL.EscapedPath(), "/"), Operation: x.rpc.operation,
 		Lane: cmp.Or(x.rule.Lane, x.host), Fingerprint: subject.Sum(t.Ignore),
 		Key: key, KeyScope: t.KeyScope, KeyWindow: t.KeyWindow, Alias: idempotencyKey(header),
-		AllowDivergence: x.rule.OnDivergence == api.DivergenceAllow, Permit: &x.grant.permit,
+		AllowDivergence: x.rule.OnDivergence == api.DivergenceAllow, Permit: &x.grant.Permit,
 	}}
 	x.describePush(subject, t.Ignore)
 	if x.rpc.callsTool() {
@@ -65,50 +61,32 @@ func (x *exchange) describe(t policy.Treatment, body *fingerprint.Body) *api.Ref
 }
 
 // record answers a write through the ledger.
-func (x *exchange) record() {
-	g := x.p.g
-	g.writes.Add(1)
-	defer g.writes.Add(-1)
-	d, err := x.takeOver()
-	if err != nil {
-		x.refuse(busy()) // with no answer, net/http would send a 200
-		return
-	}
-	defer d.close()
-	if x.rpc.isCall() {
-		x.p.calls.add(x.callKey(x.rpc.id), d.call)
-	}
-	s := &sender{x: x, d: d}
-	waiting, cancel := context.WithTimeout(d.ctx, queueLimit)
-	defer cancel()
-	if g.closing.Load() || x.p.writing.Acquire(waiting, 1) != nil {
-		d.answer(nil, busy(), s)
-		return
-	}
-	defer x.p.writing.Release(1)
-	defer s.hangUp()
-	answer, err := x.decide(d, s)
-	d.answer(answer, err, s)
+func (x *Exchange) record() {
+	s := &sender{x: x}
+	x.gate.Record(gate.Write{
+		Request: &x.write.Request, Begin: s.begin, Replan: x.replan, Connect: s.connect, HangUp: s.hangUp,
+		Answer: func(answer *ledger.Answer, err error) { s.d.answer(answer, err, s) },
+	})
 }
 
-// decide puts the write to the ledger, under the latest policy.
-func (x *exchange) decide(d *delivery, s *sender) (*ledger.Answer, error) {
-	for {
-		x.write.Gone = d.gone
-		answer, err := x.p.execution.Do(d.ctx, x.write.Request, s.connect)
-		if !errors.Is(err, ledger.ErrOutdated) {
-			return answer, err
-		}
-		latest, err := x.p.refresh(d.ctx)
-		if err != nil {
-			return nil, ledger.LedgerDown()
-		}
-		refusal := x.plan(latest)
-		if refusal != nil {
-			return nil, refusal
-		}
-		if x.kind != policy.Write || x.rule.Mode != api.ModeLedger {
-			return nil, busy() // the next try will be proxied
-		}
+func (s *sender) begin() *delivery.Delivery {
+	x := s.x
+	d, err := x.TakeOver()
+	if err != nil {
+		x.Refuse(gate.Busy()) // with no answer, net/http would send a 200
+		return nil
 	}
+	if x.rpc.isCall() {
+		x.calls.add(x.callKey(x.rpc.id), d.Call)
+	}
+	s.d = d
+	return d.Delivery
+}
+
+func (x *Exchange) replan(latest *gate.Grant) *api.Refusal {
+	refusal := x.plan(latest)
+	if refusal == nil && (x.kind != policy.Write || x.rule.Mode != api.ModeLedger) {
+		return gate.Busy() // the next try will be proxied
+	}
+	return refusal
 }

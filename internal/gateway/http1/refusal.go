@@ -1,8 +1,7 @@
-package gateway
+package http1
 
 import (
 	"encoding/json"
-	"fmt"
 	"maps"
 	"net/http"
 	"strconv"
@@ -38,16 +37,8 @@ var manners = map[api.RefusalCode]struct {
 	api.RefusedBusy:            {http.StatusServiceUnavailable, true},
 }
 
-func refuse(code api.RefusalCode, format string, args ...any) *api.Refusal {
-	return &api.Refusal{Code: code, Message: fmt.Sprintf(format, args...)}
-}
-
-func busy() *api.Refusal {
-	return refuse(api.RefusedBusy, "The gateway cannot take this request now, so it was not sent: try it again shortly.")
-}
-
-// render logs a refusal, and returns it as the guest should get it.
-func (x *exchange) render(r *api.Refusal) *api.Response {
+// Render logs a refusal, and returns it as the guest should get it.
+func (x *Exchange) Render(r *api.Refusal) *api.Response {
 	manner := manners[r.Code]
 	// Where upstream is idempotent, a retry is what ends a doubt.
 	retry := manner.retry || r.Code == api.RefusedInDoubt && x.rule != nil && x.rule.UpstreamIdempotency != nil
@@ -62,27 +53,29 @@ func (x *exchange) render(r *api.Refusal) *api.Response {
 	if len(r.Actions) > 0 {
 		actionID = r.Actions[0].ID
 	}
-	x.note(string(r.Code), manner.status, actionID)
+	x.Note(string(r.Code), manner.status, actionID)
 	if x.rpc.mcp && x.rpc.id != "" {
 		return &api.Response{Status: http.StatusOK, Header: header, Body: x.rpc.refusal(r)}
 	}
-	return &api.Response{Status: manner.status, Header: header, Body: toJSON(api.RefusalBody{Error: r})}
+	return &api.Response{Status: manner.status, Header: header, Body: ToJSON(api.RefusalBody{Error: r})}
 }
 
-// refuse answers through net/http, for an exchange that has not left it.
-func (x *exchange) refuse(r *api.Refusal) {
+// Refuse answers through net/http, for an exchange that has not left it.
+func (x *Exchange) Refuse(r *api.Refusal) {
 	x.discardBody()
-	x.respond(x.render(r))
+	x.Respond(x.Render(r))
 }
 
-func (x *exchange) respond(resp *api.Response) {
+// Respond gives a whole response through net/http.
+func (x *Exchange) Respond(resp *api.Response) {
 	maps.Copy(x.w.Header(), resp.Header)
 	x.w.Header().Set("Content-Length", strconv.Itoa(len(resp.Body)))
 	x.w.WriteHeader(resp.Status)
 	_, _ = x.w.Write(resp.Body) // a guest that has left needs no answer
 }
 
-func toJSON(value any) []byte {
+// ToJSON returns a value as one line.
+func ToJSON(value any) []byte {
 	data, err := json.Marshal(value)
 	if err != nil {
 		panic(err) // only plain structs, and JSON that has been checked, are given

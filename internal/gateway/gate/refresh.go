@@ -1,0 +1,120 @@
+package gate
+
+import (
+	"context"
+	"time"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/policy"
+)
+
+const (
+	refreshTimeout = 10 * time.Second
+	retryPause     = 250 * time.Millisecond
+)
+
+// Grant returns the last grant that was read.
+func (g *Gate) Grant() *Grant { return g.grant.Load() }
+
+// Refresh reads the session's grant again, and ends what it no longer allows.
+func (g *Gate) Refresh(ctx context.Context) (*Grant, error) {
+	ctx, cancel := context.WithTimeout(ctx, refreshTimeout)
+	defer cancel()
+	if err := g.Limits.refreshing.Acquire(ctx, 1); err != nil {
+		return nil, err
+	}
+	defer g.Limits.refreshing.Release(1)
+	before := g.grant.Load()
+	next, err := g.readGrant(ctx, before)
+	if err != nil || next == before {
+		return next, err
+	}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.grant.Store(next)
+	for u := range g.uses {
+		if !u.Allowed(next) {
+			u.Cut()
+		}
+	}
+	if before != nil {
+		before.CloseIdle()
+	}
+	return next, nil
+}
+
+func (g *Gate) readGrant(ctx context.Context, before *Grant) (*Grant, error) {
+	c := g.Host.Catalog
+	s, err := g.LatestSession(ctx)
+	if api.HasCode(err, api.CodeNotFound) || err == nil && (s.Epoch != g.Session.Epoch || !s.DeletedAt.IsZero()) {
+		return &Grant{Stale: true, Policy: &policy.Policy{}}, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	if before != nil && !before.Stale && before.Permit.PolicyID == s.PolicyID {
+		var same []clientv3.Cmp
+		for key, revision := range before.Permit.Revisions {
+			same = append(same, clientv3.Compare(clientv3.ModRevision(key), "=", revision))
+		}
+		resp, err := c.Etcd.Txn(ctx).If(same...).Commit()
+		if err != nil {
+			return nil, api.Errorf(api.CodeUnavailable, "etcd: %v", err)
+		}
+		if resp.Succeeded {
+			return before, nil
+		}
+	}
+	return g.Host.ReadPolicy(ctx, s.Project, s.PolicyID)
+}
+
+// LatestSession reads the record that says whether the execution is still the
+// session's, and under which policy. A build has none, and keeps its policy.
+func (g *Gate) LatestSession(ctx context.Context) (*catalog.Session, error) {
+	if g.Build {
+		return &g.Session, nil
+	}
+	return g.Host.Catalog.Sessions.Get(ctx, g.Session.Project, g.Session.ID)
+}
+
+// Poke tells Follow that the grant may have changed.
+func (g *Gate) Poke() {
+	select {
+	case g.poked <- struct{}{}:
+	default:
+	}
+}
+
+// Follow keeps the grant up to date until Ctx ends.
+func (g *Gate) Follow() {
+	for {
+		select {
+		case <-g.Ctx.Done():
+			return
+		case <-g.poked:
+		}
+		if _, err := g.Refresh(g.Ctx); err != nil {
+			BackOff(g.Ctx)
+			g.Poke()
+		}
+	}
+}
+
+// Recheck returns the latest grant that it can get quickly. A refusal calls it
+// first, so that a permission works as soon as it has been given.
+func (g *Gate) Recheck(ctx context.Context) *Grant {
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+	defer cancel()
+	_, _ = g.Refresh(ctx) // the last one stands while etcd is down
+	return g.grant.Load()
+}
+
+// BackOff waits a moment after a failure, or until ctx ends.
+func BackOff(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, retryPause)
+	defer cancel()
+	<-ctx.Done()
+}

@@ -1,0 +1,25 @@
+package gate
+
+import (
+	"context"
+	"net/url"
+
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+)
+
+// StandIn plays upstream for a drill. It is called with each request that the
+// policy allows, before the ledger is, and may hold the request back until ctx
+// ends. answer is called in place of upstream; only a read may go without one,
+// and is then proxied. done is called once the guest has had what it will get.
+type StandIn func(ctx context.Context, req StandInRequest) (answer func() *api.Response, done func())
+
+// StandInRequest is what a StandIn learns of a request. It holds no credential.
+type StandInRequest struct {
+	Method, Host string
+	URL          *url.URL
+	// Rule names the rule that allows it.
+	Rule  string
+	Write bool
+	// RPC is true for a JSON-RPC call, whose id the gateway puts in the answer.
+	RPC bool
+}

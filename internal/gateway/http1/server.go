@@ -1,0 +1,103 @@
+// Package http1 is the gateway's front end for HTTP/1.1, with MCP and git's pushes.
+// It proxies reads. For a write it supplies the steps of a gate.Write.
+package http1
+
+import (
+	"context"
+	"log/slog"
+	"net"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/delivery"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/gate"
+)
+
+const (
+	// HeaderTimeout bounds the wait for the start of a request.
+	HeaderTimeout  = 30 * time.Second
+	idleTimeout    = 2 * time.Minute
+	maxHeaderBytes = 64 << 10
+)
+
+// Server serves one execution's HTTP. It is safe for concurrent use.
+type Server struct {
+	gate     *gate.Gate
+	guestAPI Handler
+	conns    chan net.Conn
+	calls    calls
+}
+
+// Handler answers a request that is for the gateway itself.
+type Handler func(*Exchange, http.ResponseWriter, *http.Request)
+
+// NewServer returns a Server that passes requests for cairn.internal to guestAPI.
+func NewServer(g *gate.Gate, guestAPI Handler) *Server {
+	return &Server{gate: g, guestAPI: guestAPI, conns: make(chan net.Conn)}
+}
+
+// Run serves what ServeConn is given, until the Gate's context ends.
+func (s *Server) Run(addr net.Addr) {
+	server := &http.Server{
+		Handler:           http.HandlerFunc(s.serve),
+		ReadHeaderTimeout: HeaderTimeout, IdleTimeout: idleTimeout, MaxHeaderBytes: maxHeaderBytes,
+		BaseContext: func(net.Listener) context.Context { return s.gate.Ctx },
+		ConnContext: func(ctx context.Context, c net.Conn) context.Context { return context.WithValue(ctx, connKey{}, c) },
+		ErrorLog:    slog.NewLogLogger(s.gate.Host.Log.Handler(), slog.LevelWarn),
+
+		DisableGeneralOptionsHandler: true,
+	}
+	_ = server.Serve(handoff{s, addr}) // it fails only when the context ends
+}
+
+// ServeConn returns when the connection is over.
+func (s *Server) ServeConn(c *Conn) {
+	c.closed = make(chan struct{})
+	select {
+	case s.conns <- c:
+		<-c.closed
+	case <-s.gate.Ctx.Done():
+	}
+}
+
+// Conn is a guest's connection, with any TLS taken off. It must have a CloseWrite.
+type Conn struct {
+	net.Conn
+	Raw *delivery.Conn
+	// Name and Port are where the guest means to go, as far as is known.
+	Name   string
+	Port   uint16
+	Secure bool
+
+	closed    chan struct{}
+	closeOnce sync.Once
+}
+
+type connKey struct{}
+
+func (c *Conn) Close() error {
+	defer c.closeOnce.Do(func() { close(c.closed) })
+	return c.Conn.Close()
+}
+
+// CloseWrite lets net/http end a connection without a reset.
+func (c *Conn) CloseWrite() error { return c.Conn.(interface{ CloseWrite() error }).CloseWrite() }
+
+// handoff is the listener from which net/http takes connections.
+type handoff struct {
+	s    *Server
+	addr net.Addr
+}
+
+func (h handoff) Accept() (net.Conn, error) {
+	select {
+	case conn := <-h.s.conns:
+		return conn, nil
+	case <-h.s.gate.Ctx.Done():
+		return nil, net.ErrClosed
+	}
+}
+
+func (handoff) Close() error     { return nil }
+func (h handoff) Addr() net.Addr { return h.addr }
