@@ -103,7 +103,7 @@ lint: ## Run gofmt, go vet, golangci-lint, shellcheck and actionlint, and check 
 	actionlint .github/workflows/*.yml
 	tools/docs.sh --check
 
-docs: ## Generate docs/ from templates/ and the provider's schema
+docs: ## Generate docs/, but for its guides, from templates/ and the provider's schema
 	@$(NEED) terraform
 	tools/docs.sh
 

@@ -4,6 +4,9 @@
 # Generates docs/ from templates/, examples/ and the provider's schema. With
 # --check it changes nothing, and fails if docs/ is stale or an example is not
 # formatted or does not validate.
+#
+# docs/guides is written by hand, where the Registry reads it. tfplugindocs would
+# delete that directory, so it runs in a copy of the tree.
 set -euo pipefail
 
 case "$#:${1:-}" in
@@ -59,8 +62,8 @@ if ! "$tools/tfplugindocs" generate --provider-dir "$work/site" --provider-name 
 fi
 
 if (($# == 0)); then
-	rm -rf docs
-	cp -R "$work/site/docs" docs
+	find docs -mindepth 1 -maxdepth 1 ! -name guides -exec rm -rf {} +
+	cp -R "$work/site/docs/." docs
 	exit
 fi
 
@@ -69,6 +72,7 @@ fail() {
 	echo "$1" >&2
 	status=1
 }
+cp -R docs/guides "$work/site/docs"
 diff -ru docs "$work/site/docs" || fail "docs/ is stale: run make docs"
 terraform fmt -check -diff -recursive examples || fail "Run: terraform fmt -recursive examples"
 while read -r example; do

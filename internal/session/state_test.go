@@ -72,7 +72,7 @@ func diagram() string {
 }
 
 func TestTheGuideHasTheTablesDiagram(t *testing.T) {
-	guide, err := os.ReadFile("../../templates/guides/architecture.md")
+	guide, err := os.ReadFile("../../docs/guides/architecture.md")
 	if err != nil {
 		t.Fatal(err)
 	}

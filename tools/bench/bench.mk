@@ -1,4 +1,4 @@
-# The benchmarks. templates/guides/performance.md gives their method.
+# The benchmarks. docs/guides/performance.md gives their method.
 
 BENCH_DIR := bin/bench-results
 BENCH_DRIVERS := $(or $(VMM),none qemu firecracker)
