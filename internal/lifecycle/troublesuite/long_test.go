@@ -86,6 +86,11 @@ func TestLongFirstReleasesAgentIsWatchedAndNamesItsTemplate(t *testing.T) {
 	well, ill := start(t, h), start(t, h)
 	h.Programs = ""
 	h.Restart(t)
+	// A trouble clears only once the agent has answered, so hostd then knows its age.
+	signalVMM(t, h, ill, syscall.SIGSTOP)
+	awaitTrouble(t, h, ill, api.TroubleVMMHung)
+	signalVMM(t, h, ill, syscall.SIGCONT)
+	testhost.Eventually(t, "the trouble has cleared", func() bool { return len(latest(t, h, ill).Troubles) == 0 })
 	unleash(t, h, ill, freezeAgent)
 	if detail := awaitTrouble(t, h, ill, api.TroubleAgentHung).Detail; !strings.Contains(detail, `build template "small" again`) {
 		t.Errorf("the trouble says: %s", detail)
