@@ -1,6 +1,7 @@
 package gatewaytest
 
 import (
+	"errors"
 	"net"
 	"os"
 	"sync"
@@ -14,6 +15,9 @@ import (
 type orphans struct {
 	mu      sync.Mutex
 	sockets map[uint16]*os.File
+	// reset has those that were reset before the host died. The gateway may have
+	// read the error by then, which leaves no trace of it on the socket.
+	reset map[*os.File]bool
 }
 
 // adopt ends a connection as the death of its process would. A nil o does nothing.
@@ -26,10 +30,11 @@ func (o *orphans) adopt(conn net.Conn) {
 	if err != nil {
 		return // it was over already
 	}
-	_ = tcp.CloseWrite() // the guest may have reset it
+	alreadyReset := errors.Is(tcp.CloseWrite(), unix.ENOTCONN)
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.sockets[conn.RemoteAddr().(*net.TCPAddr).AddrPort().Port()] = socket
+	o.reset[socket] = alreadyReset
 }
 
 func (*orphans) WatchResets() error { return nil }
@@ -39,7 +44,7 @@ func (o *orphans) LastResets() (map[uint16]time.Time, error) {
 	defer o.mu.Unlock()
 	resets := map[uint16]time.Time{}
 	for port, socket := range o.sockets {
-		if wasReset(socket) {
+		if o.reset[socket] || wasReset(socket) {
 			resets[port] = time.Now()
 		}
 	}
@@ -59,7 +64,7 @@ func wasReset(socket *os.File) bool {
 type orphanages struct{ all sync.Map }
 
 func (o *orphanages) of(executionID string) *orphans {
-	found, _ := o.all.LoadOrStore(executionID, &orphans{sockets: map[uint16]*os.File{}})
+	found, _ := o.all.LoadOrStore(executionID, &orphans{sockets: map[uint16]*os.File{}, reset: map[*os.File]bool{}})
 	return found.(*orphans)
 }
 
