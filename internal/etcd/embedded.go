@@ -11,6 +11,8 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.etcd.io/etcd/server/v3/embed"
 	"go.etcd.io/etcd/server/v3/etcdserver/api/v3client"
+	"go.etcd.io/etcd/server/v3/etcdserver/api/v3rpc"
+	"go.etcd.io/etcd/server/v3/proxy/grpcproxy/adapter"
 )
 
 const quotaBytes = 8 << 30
@@ -46,6 +48,7 @@ func start(ctx context.Context, dir string, quota int64) (*Embedded, error) {
 	case <-server.Server.ReadyNotify():
 		client := v3client.New(server.Server)
 		client.Maintenance = maintenance{client.Maintenance, server}
+		client.Watcher = separateWatches{client.Watcher, client, adapter.WatchServerToWatchClient(v3rpc.NewWatchServer(server.Server))}
 		go keepReserve(client.Ctx(), dir)
 		return &Embedded{Client: client, server: server}, nil
 	case <-ctx.Done():
