@@ -20,18 +20,35 @@ type starter struct {
 func newStarter() (*starter, error) {
 	s := &starter{calls: make(chan func()), done: make(chan struct{})}
 	entered := make(chan error)
-	go func() {
-		runtime.LockOSThread() // for good
+	goOnOwnThread(func() {
 		entered <- enterWorkloadView()
 		for call := range s.calls {
 			call()
 			s.done <- struct{}{}
 		}
-	}()
+	})
 	if err := <-entered; err != nil {
 		return nil, fmt.Errorf("make the workload's namespaces: %w", err)
 	}
 	return s, nil
+}
+
+// goOnOwnThread gives f a thread for good. That is never the main thread, whose
+// namespaces /proc/1 shows as the agent's.
+func goOnOwnThread(f func()) {
+	placed := make(chan struct{})
+	go func() {
+		runtime.LockOSThread()
+		if unix.Gettid() != unix.Getpid() {
+			close(placed)
+			f()
+			return
+		}
+		goOnOwnThread(f) // which cannot get this thread while it is locked
+		runtime.UnlockOSThread()
+		close(placed)
+	}()
+	<-placed
 }
 
 // do calls f on the thread. Callers take turns.
