@@ -30,10 +30,3 @@ const (
 	PointSalvageStored   = "salvage.stored"
 	PointSalvageRecorded = "salvage.recorded"
 )
-
-// With a session.Event after them, these make the write of that event time out:
-// before etcd has it, or after.
-const (
-	PointRefused    = "refused."
-	PointUnanswered = "unanswered."
-)

@@ -9,6 +9,13 @@ import (
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/session"
 )
 
+// With a session.Event after them, these failpoints make the write of that event time out:
+// before etcd has it, or after.
+const (
+	PointRefused    = "refused."
+	PointUnanswered = "unanswered."
+)
+
 // update changes a session's record, but not its state.
 func (m *Manager) update(ctx context.Context, s *catalog.Session, change func(*catalog.Session)) error {
 	return m.updateWith(ctx, s, func(s *catalog.Session, _ catalog.SaveFunc) { change(s) })
