@@ -36,6 +36,8 @@ func (p *Port) accept() {
 		p.g.host.Tasks.Go(func() {
 			defer func() { _ = conn.Close(); connections.Return(1) }()
 			if tcp, ok := conn.(*net.TCPConn); ok {
+				p.conns.Store(tcp, true)
+				defer p.conns.Delete(tcp)
 				defer context.AfterFunc(p.gate.Ctx, func() { delivery.Abort(tcp) })()
 				p.route(tcp)
 			}

@@ -46,6 +46,9 @@ type Port struct {
 	opened    chan struct{}
 	openOnce  sync.Once
 	closeOnce sync.Once
+
+	// conns has each open *net.TCPConn as a key.
+	conns sync.Map
 }
 
 // Attach serves a new execution, or one adopted after a restart. DNS is answered
@@ -127,6 +130,10 @@ func (p *Port) Close() {
 		p.Freeze()
 		p.gate.Deliveries.Receipts.Close()
 		p.cancel()
+		// Cancelling cuts these too, but perhaps only after an answer has got out.
+		for conn := range p.conns.Range {
+			delivery.Abort(conn.(*net.TCPConn))
+		}
 		_, _ = p.net.TCP.Close(), p.net.DNS.Close()
 		p.g.mu.Lock()
 		delete(p.g.ports, p)
