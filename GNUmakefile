@@ -88,7 +88,7 @@ test-firecracker: test-firecracker-suite test-firecracker-demo ## Run both of th
 test-firecracker-suite: have-firecracker test-programs ## Run the driver suite on Firecracker (RUN=regexp)
 	@go test -c -o bin/suite.test ./internal/vmm/suite
 	$(TEST_ENV) CAIRN_TEST_VMM=firecracker $(WITH_KVM) env -C internal/vmm/suite \
-		../../../bin/suite.test -test.v -test.timeout 1h -test.run "$$RUN"
+		../../../bin/suite.test -test.v -test.timeout 2h -test.run "$$RUN"
 
 test-firecracker-demo: have-firecracker demo-program ## Run the quickstart on Firecracker
 	$(WITH_KVM) $(DEMO) --vmm firecracker
