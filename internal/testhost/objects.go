@@ -15,7 +15,12 @@ import (
 
 // Patience is how long a test waits for anything. It allows for a VM inside an
 // emulated host, on a busy machine.
-const Patience = 3 * time.Minute
+var Patience = func() time.Duration {
+	if VMM() == "firecracker" {
+		return 10 * time.Minute // its host may itself be emulated
+	}
+	return 3 * time.Minute
+}()
 
 // Must returns a function that fails the test on an error, and else gives the value.
 func Must[T any](value T, err error) func(testing.TB) T {
