@@ -61,8 +61,13 @@ func TestMendingDropsOldRevisions(t *testing.T) {
 func TestRestartGivesAFullMemberRoom(t *testing.T) {
 	dir := t.TempDir()
 	member := startMember(t, dir)
-	fill(t, member, func(i int) string { return fmt.Sprint(i) })
-	_, err := NewMender(member.Client).Mend(t.Context())
+	// How many free pages the file has depends on how its writes were batched, so
+	// whatever room mending finds is filled too.
+	var err error
+	for round := 0; err == nil && round < 100; round++ {
+		fill(t, member, func(i int) string { return fmt.Sprint(round, "/", i) })
+		_, err = NewMender(member.Client).Mend(t.Context())
+	}
 	member.Close()
 	if !errors.Is(err, ErrFull) {
 		t.Fatalf("mending a member with nothing to drop: %v", err)
