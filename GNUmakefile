@@ -19,7 +19,7 @@ PKG := ./...
 RUN :=
 export RUN
 # The slowest packages start first, so that none is left running alone at the end.
-SLOW_FIRST = $(patsubst ./...,$(addprefix ./internal/,vmm/suite provider daemon cli gateway/continuation) ./...,$(PKG))
+SLOW_FIRST = $(patsubst ./...,$(addprefix ./internal/e2e/,vms terraform hosts commands continuation) ./...,$(PKG))
 TEST_BIN := bin
 SEEDED := tools/setup/with-seeds
 TEST_ENV = CAIRN_TEST_BIN="$(CURDIR)/$(TEST_BIN)" TF_ACC=1
@@ -75,7 +75,7 @@ test-race: setup test-programs ## Run tests of every package, and a hostd with V
 
 test-terraform-versions: setup ## Run the provider's tests on Terraform 1.11 and 1.15, and OpenTofu 1.11
 	$(TEST_ENV) tools/terraform-versions.sh \
-		go test -count=1 -exec "'$(CURDIR)/$(AS_ROOT)'" -timeout 2h -run "$$RUN" ./internal/provider
+		go test -count=1 -exec "'$(CURDIR)/$(AS_ROOT)'" -timeout 2h -run "$$RUN" ./internal/e2e/terraform
 
 test-install: ## Run the quickstart on a fresh Debian, from the .deb, the tarball and a clone
 	@$(NEED) mmdebstrap terraform
@@ -86,8 +86,8 @@ test-install: ## Run the quickstart on a fresh Debian, from the .deb, the tarbal
 test-firecracker: test-firecracker-suite test-firecracker-demo ## Run both of the next two
 
 test-firecracker-suite: have-firecracker test-programs ## Run the driver suite on Firecracker (RUN=regexp)
-	@go test -c -o bin/suite.test ./internal/vmm/suite
-	$(TEST_ENV) CAIRN_TEST_VMM=firecracker $(WITH_KVM) env -C internal/vmm/suite \
+	@go test -c -o bin/suite.test ./internal/e2e/vms
+	$(TEST_ENV) CAIRN_TEST_VMM=firecracker $(WITH_KVM) env -C internal/e2e/vms \
 		../../../bin/suite.test -test.v -test.timeout 2h -test.run "$$RUN"
 
 test-firecracker-demo: have-firecracker demo-program ## Run the quickstart on Firecracker
@@ -120,8 +120,8 @@ demo-program:
 	@$(GO_BUILD) -o bin/demo ./tools/demo
 
 test-programs:
-	@$(GO_BUILD) -o bin/test-workload ./internal/testhost/workload
-	@$(GO_BUILD) -o bin/test-agent ./internal/gateway/continuation/agent
+	@$(GO_BUILD) -o bin/test-workload ./internal/e2e/testhost/workload
+	@$(GO_BUILD) -o bin/test-agent ./internal/e2e/continuation/agent
 
 kvmhost: setup
 	@$(NEED) virtiofsd

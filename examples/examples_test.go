@@ -17,7 +17,7 @@ import (
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/client"
-	"github.com/cairn-runtime/terraform-provider-cairn/internal/testhost"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/e2e/testhost"
 )
 
 func TestMain(m *testing.M) { testhost.Main(m) }

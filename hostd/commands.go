@@ -14,7 +14,7 @@ import (
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/daemon"
-	"github.com/cairn-runtime/terraform-provider-cairn/internal/host"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/hostsetup"
 )
 
 var log *slog.Logger
@@ -75,7 +75,7 @@ func setupCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "setup", Short: "Fetch the guest kernel, and Firecracker where it can run", Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return host.Setup(cmd.Context(), config.Tools, cmd.OutOrStdout())
+			return hostsetup.Setup(cmd.Context(), config.Tools, cmd.OutOrStdout())
 		},
 	}
 	hostFlags(cmd.Flags(), &config)
@@ -88,11 +88,11 @@ func doctorCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "doctor", Short: "Name what this host lacks, and how to get it", Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			findings := host.Doctor(cmd.Context(), config.Tools, config.VMM)
+			findings := hostsetup.Doctor(cmd.Context(), config.Tools, config.VMM)
 			if err := printFindings(cmd.OutOrStdout(), findings, asJSON); err != nil {
 				return err
 			}
-			if slices.ContainsFunc(findings, func(f host.Finding) bool { return f.Status == host.StatusMissing }) {
+			if slices.ContainsFunc(findings, func(f hostsetup.Finding) bool { return f.Status == hostsetup.StatusMissing }) {
 				return errors.New("this host is not ready")
 			}
 			return nil
@@ -103,7 +103,7 @@ func doctorCommand() *cobra.Command {
 	return cmd
 }
 
-func printFindings(out io.Writer, findings []host.Finding, asJSON bool) error {
+func printFindings(out io.Writer, findings []hostsetup.Finding, asJSON bool) error {
 	if asJSON {
 		return json.NewEncoder(out).Encode(findings)
 	}

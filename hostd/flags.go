@@ -12,7 +12,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/daemon"
-	"github.com/cairn-runtime/terraform-provider-cairn/internal/host"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/hostsetup"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/vmm"
 )
 
@@ -42,8 +42,8 @@ func dataDirFlag(flags *pflag.FlagSet, dir *string) {
 // hostFlags are shared by serve, setup and doctor, so one set of arguments suits all three.
 func hostFlags(flags *pflag.FlagSet, config *daemon.Config) {
 	dataDirFlag(flags, &config.DataDir)
-	flags.StringVar(&config.VMM, "vmm", host.Auto, "auto, firecracker or qemu")
-	flags.StringVar(&config.Tools.Assets, "assets-dir", host.DefaultAssets, "where setup keeps the guest kernel and Firecracker")
+	flags.StringVar(&config.VMM, "vmm", hostsetup.Auto, "auto, firecracker or qemu")
+	flags.StringVar(&config.Tools.Assets, "assets-dir", hostsetup.DefaultAssets, "where setup keeps the guest kernel and Firecracker")
 	flags.StringVar(&config.Tools.Firecracker, "firecracker", "", "the Firecracker binary (default: the one from setup, or on the PATH)")
 	flags.StringVar(&config.Tools.Jailer, "jailer", "", "Firecracker's jailer (default: the one beside Firecracker)")
 	flags.StringVar(&config.Tools.Kernel, "kernel", "", "the guest kernel, as an ELF file (default: the one from setup)")

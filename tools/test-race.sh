@@ -9,17 +9,17 @@ set -euo pipefail
 # hostd build, capture, fork, adopt, recover, expire and relay, many at once.
 declare -A chosen=(
 	[examples]='TestNightlyDriftFailsOnDoubtAndOnDamage'
-	[internal/cli]='TestExec TestPorts TestProgressRedrawsOneLineOnATerminal'
-	[internal/daemon]='TestSessionsRecoverFromTheLossOfThePagerOrTheHost'
-	[internal/drill]='TestCtrlCLeavesNothing'
-	[internal/gateway/continuation]='TestOfEightSharedForksOneActs TestRollbackDuringASendKeepsItsResult TestSuspensionWhileWaitingEndsInAReplay'
-	[internal/lifecycle]='TestIdleSessionHoldsNoProcessAndManyCommandsWakeItOnce TestExpiryFollowsOnDestroyAndFreesWhatTheSessionUsed TestRecordAndVMAgreeAfterAWriteTimesOut'
-	[internal/lifecycle/buildsuite]='TestBuildReadsUnderItsPolicyAndCannotAct'
-	[internal/lifecycle/troublesuite]='TestTroubleClearsAndAHungSessionCanBeRecovered'
-	[internal/provider]='TestScalingForksDownDeletesOnlyTheSurplus'
-	[internal/server]='TestQuotaHoldsUnderConcurrentCreates TestRepeatedCreateMakesOneObject'
-	[internal/upgrade]='TestOnlyWhatStopsOldCallersIsABreak'
-	[internal/vmm/suite]='TestSessionsOutliveTheirHost TestRestoresTakeSpareVMs'
+	[internal/e2e/commands]='TestExec TestPorts'
+	[internal/e2e/hosts]='TestSessionsRecoverFromTheLossOfThePagerOrTheHost'
+	[internal/e2e/drills]='TestCtrlCLeavesNothing'
+	[internal/e2e/continuation]='TestOfEightSharedForksOneActs TestRollbackDuringASendKeepsItsResult TestSuspensionWhileWaitingEndsInAReplay'
+	[internal/e2e/sessions]='TestIdleSessionHoldsNoProcessAndManyCommandsWakeItOnce TestExpiryFollowsOnDestroyAndFreesWhatTheSessionUsed TestRecordAndVMAgreeAfterAWriteTimesOut'
+	[internal/e2e/builds]='TestBuildReadsUnderItsPolicyAndCannotAct'
+	[internal/e2e/troubles]='TestTroubleClearsAndAHungSessionCanBeRecovered'
+	[internal/e2e/terraform]='TestScalingForksDownDeletesOnlyTheSurplus'
+	[internal/e2e/routes]='TestQuotaHoldsUnderConcurrentCreates TestRepeatedCreateMakesOneObject'
+	[internal/e2e/upgrade]='TestOnlyWhatStopsOldCallersIsABreak'
+	[internal/e2e/vms]='TestSessionsOutliveTheirHost TestRestoresTakeSpareVMs'
 	[tools/demo]='TestEachClaimFailsOnContraryEvidence'
 )
 

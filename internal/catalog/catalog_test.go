@@ -11,8 +11,8 @@ import (
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog/catalogtest"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/e2e/testhost"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/keyring"
-	"github.com/cairn-runtime/terraform-provider-cairn/internal/testhost"
 )
 
 func newPolicy(c *catalog.Catalog, name string) *catalog.Policy {

@@ -8,7 +8,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
-	"github.com/cairn-runtime/terraform-provider-cairn/internal/testhost"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/e2e/testhost"
 )
 
 const byteOrderMark = "\ufeff"

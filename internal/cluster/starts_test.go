@@ -8,7 +8,7 @@ import (
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog/catalogtest"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/cluster"
-	"github.com/cairn-runtime/terraform-provider-cairn/internal/testhost"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/e2e/testhost"
 )
 
 // The earlier lease is renewed throughout, so a start that waited for it would be refused.

@@ -11,7 +11,7 @@ import (
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/drill"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/etcd"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway"
-	"github.com/cairn-runtime/terraform-provider-cairn/internal/host"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/hostsetup"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/ledger"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/lifecycle"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/loglimit"
@@ -76,7 +76,7 @@ func open(ctx context.Context, record hostRecord, log *slog.Logger) (_ *daemon, 
 	d.Sessions = lifecycle.New(lifecycle.Config{
 		HostID: record.ID, Cluster: d.Cluster, Catalog: d.Catalog, Ledger: d.Ledger, Gateway: d.Gateway, Log: log, ScrubInterval: config.ScrubInterval,
 		Machines: machines, SpareVMs: config.SpareVMs,
-		Kernel: config.Tools.GuestKernel(), Agent: host.GuestAgent,
+		Kernel: config.Tools.GuestKernel(), Agent: hostsetup.GuestAgent,
 		Staging: config.path("staging"), Consoles: config.path("consoles"), EgressLogs: config.path("egress"), AllowPrivate: config.AllowPrivate,
 	})
 	// Adopt and Close may both wait for a pager that hangs, so it is supervised throughout.

@@ -4,7 +4,7 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/cairn-runtime/terraform-provider-cairn/internal/host"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/hostsetup"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/vmm"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/vmm/firecracker"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/vmm/qemu"
@@ -12,11 +12,11 @@ import (
 
 // MachineConfig is the flags that say how VMs run.
 type MachineConfig struct {
-	VMM      string     `json:"vmm"`
-	Tools    host.Tools `json:"tools"`
-	Limits   vmm.Limits `json:"limits"`
-	FirstUID int        `json:"first_vm_uid,omitempty"`
-	SpareVMs int        `json:"-"`
+	VMM      string          `json:"vmm"`
+	Tools    hostsetup.Tools `json:"tools"`
+	Limits   vmm.Limits      `json:"limits"`
+	FirstUID int             `json:"first_vm_uid,omitempty"`
+	SpareVMs int             `json:"-"`
 }
 
 func (c *MachineConfig) machinePaths() []*string {

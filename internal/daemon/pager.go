@@ -10,8 +10,8 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/cairn-runtime/terraform-provider-cairn/internal/console"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/pager"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/seriallog"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/vmm"
 )
 
@@ -27,7 +27,7 @@ func startPager(ctx context.Context, config Config, client *pager.Client) error 
 	if err != nil {
 		return err
 	}
-	_ = console.Trim(config.path("pager.log")) // a long log is no reason not to start
+	_ = seriallog.Trim(config.path("pager.log")) // a long log is no reason not to start
 	log, err := os.OpenFile(config.path("pager.log"), os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
 	if err != nil {
 		return err

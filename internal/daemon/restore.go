@@ -11,14 +11,14 @@ import (
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/backup"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/cluster"
-	"github.com/cairn-runtime/terraform-provider-cairn/internal/host"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/hostsetup"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/keyring"
 )
 
 // Restore loads a backup into config's etcd, which must be empty. With no path,
 // etcd has been restored by other means, and is only fenced.
 func Restore(ctx context.Context, config Config, path string) (clusterID string, _ error) {
-	if err := errors.Join(host.Supported(), config.absolute(), config.validateCluster()); err != nil {
+	if err := errors.Join(hostsetup.Supported(), config.absolute(), config.validateCluster()); err != nil {
 		return "", err
 	}
 	key, err := keyring.Load(config.clusterKey(), false)

@@ -12,7 +12,7 @@ import (
 	"path/filepath"
 	"strconv"
 
-	"github.com/cairn-runtime/terraform-provider-cairn/internal/host"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/hostsetup"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/pager"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/server"
 )
@@ -22,7 +22,7 @@ const maxSocketPath = 107
 
 // Serve runs hostd until ctx ends. The VMs go on running after that.
 func Serve(ctx context.Context, config Config, log *slog.Logger) error {
-	if err := errors.Join(host.Supported(), config.absolute(), config.validateCluster()); err != nil {
+	if err := errors.Join(hostsetup.Supported(), config.absolute(), config.validateCluster()); err != nil {
 		return err
 	}
 	reason, err := config.chooseVMM()
@@ -54,9 +54,9 @@ func Serve(ctx context.Context, config Config, log *slog.Logger) error {
 	}
 
 	if d.Info.Emulated {
-		log.Warn(host.EmulationWarning)
+		log.Warn(hostsetup.EmulationWarning)
 	}
-	if err := host.Cgroups(); err != nil {
+	if err := hostsetup.Cgroups(); err != nil {
 		log.Warn(err.Error())
 	}
 	if err := config.Tools.GuestKernel().Check(); err != nil {
@@ -103,9 +103,9 @@ func (c *Config) chooseVMM() (string, error) {
 	if (c.TLSCert == "") != (c.TLSKey == "") || (c.TLSCert != "" && c.Listen == "") {
 		return "", errors.New("--tls-cert and --tls-key go together, and with --listen")
 	}
-	name, reason, err := host.Choose(c.VMM, c.Tools)
-	if err == nil && c.Listen != "" && name == host.QEMU && c.VMM != host.QEMU {
-		err = fmt.Errorf("this host can only emulate (%s), and %s: pass --vmm qemu to use --listen all the same", reason, host.EmulationWarning)
+	name, reason, err := hostsetup.Choose(c.VMM, c.Tools)
+	if err == nil && c.Listen != "" && name == hostsetup.QEMU && c.VMM != hostsetup.QEMU {
+		err = fmt.Errorf("this host can only emulate (%s), and %s: pass --vmm qemu to use --listen all the same", reason, hostsetup.EmulationWarning)
 	}
 	c.VMM = name
 	return reason, err
@@ -147,7 +147,7 @@ func listen(path string) (net.Listener, error) {
 		return nil, err
 	}
 	gid := 0
-	if group, err := user.LookupGroup(host.Group); err == nil {
+	if group, err := user.LookupGroup(hostsetup.Group); err == nil {
 		gid, _ = strconv.Atoi(group.Gid)
 	}
 	if err := errors.Join(os.Chown(path, 0, gid), os.Chmod(path, 0o660)); err != nil {

@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/cairn-runtime/terraform-provider-cairn/internal/host"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/hostsetup"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/vmm"
 )
 
@@ -21,7 +21,7 @@ import (
 // whether or not one was running.
 func Shutdown(ctx context.Context, dataDir string, log *slog.Logger) (int, error) {
 	config := Config{DataDir: dataDir}
-	if err := errors.Join(host.Supported(), config.absolute()); err != nil {
+	if err := errors.Join(hostsetup.Supported(), config.absolute()); err != nil {
 		return 0, err
 	}
 	record, found, err := loadHost(config.DataDir)

@@ -8,7 +8,7 @@ import (
 	"os"
 	"time"
 
-	"github.com/cairn-runtime/terraform-provider-cairn/internal/collect"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/gc"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/store"
 )
 
@@ -72,7 +72,7 @@ func (d *daemon) openStore(ctx context.Context, config Config) (*store.Store, er
 		return nil, err
 	}
 	d.undo = append(d.undo, func() { chunks.Close() })
-	d.Collector = &collect.Collector{ClusterID: d.Info.ClusterID, Catalog: d.Catalog, Store: chunks, Log: d.Log}
+	d.Collector = &gc.Collector{ClusterID: d.Info.ClusterID, Catalog: d.Catalog, Store: chunks, Log: d.Log}
 	if err := d.Collector.Bind(ctx); err != nil {
 		return nil, fmt.Errorf("store %q: %w", settings.Location, err)
 	}

@@ -7,7 +7,7 @@ import (
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
-	"github.com/cairn-runtime/terraform-provider-cairn/internal/egress"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/egressconfig"
 )
 
 // quietAfter is how long an agent that has had its answer is given to exit or to
@@ -54,7 +54,9 @@ func (t *trial) setUp(ctx context.Context, rules map[string]api.EgressRule, secr
 	return t.startSession(ctx, api.SessionCreate{TemplateID: t.report.TemplateID, LedgerID: ledger.ID})
 }
 
-func (t *trial) objects() egress.Objects { return egress.Objects{Catalog: t.m.catalog, Key: t.m.key} }
+func (t *trial) objects() egressconfig.Objects {
+	return egressconfig.Objects{Catalog: t.m.catalog, Key: t.m.key}
+}
 
 func (t *trial) copySecret(ctx context.Context, id string) error {
 	original, err := t.m.catalog.Secrets.Get(ctx, t.report.Project, id)

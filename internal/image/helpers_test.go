@@ -17,7 +17,7 @@ import (
 	"github.com/klauspost/compress/zstd"
 	"github.com/ulikunitz/xz"
 
-	"github.com/cairn-runtime/terraform-provider-cairn/internal/host"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/hostsetup"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/image"
 )
 
@@ -65,7 +65,7 @@ func run(t *testing.T, stdin []byte, program string, args ...string) []byte {
 
 func realKernel(t *testing.T) image.Kernel {
 	t.Helper()
-	k := host.ToolsFromEnv().GuestKernel()
+	k := hostsetup.ToolsFromEnv().GuestKernel()
 	check(t, k.Check())
 	return k
 }

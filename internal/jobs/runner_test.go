@@ -17,9 +17,9 @@ import (
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/backup"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog/catalogtest"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/e2e/testhost"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/jobs"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/ledger"
-	"github.com/cairn-runtime/terraform-provider-cairn/internal/testhost"
 )
 
 // A host has one job, which lasts until its context ends.

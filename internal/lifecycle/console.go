@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
-	"github.com/cairn-runtime/terraform-provider-cairn/internal/console"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/seriallog"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/vmm"
 )
 
@@ -19,7 +19,7 @@ func (m *Manager) Console(ctx context.Context, project, ref string, offset int64
 	if err != nil {
 		return api.Output{}, err
 	}
-	log := console.Log{History: m.consoleHistory(s.ID)}
+	log := seriallog.Log{History: m.consoleHistory(s.ID)}
 	// An execution is withdrawn before it is saved, so this keeps it from being read twice.
 	m.consoleMu.RLock()
 	defer m.consoleMu.RUnlock()
@@ -42,7 +42,7 @@ func (m *Manager) consoleHistory(sessionID string) string {
 func (m *Manager) saveConsole(sessionID string, machine *vmm.Machine) {
 	m.consoleMu.Lock()
 	defer m.consoleMu.Unlock()
-	m.report("keep a console's output", sessionID, console.Log{History: m.consoleHistory(sessionID), Live: machine.ConsolePath()}.Save())
+	m.report("keep a console's output", sessionID, seriallog.Log{History: m.consoleHistory(sessionID), Live: machine.ConsolePath()}.Save())
 }
 
 // trimConsole bounds what a guest can put on the host's disk, until its execution ends.
@@ -50,7 +50,7 @@ func (m *Manager) trimConsole(e *execution) {
 	for ticks := time.Tick(trimInterval); ; {
 		select {
 		case <-ticks:
-			m.report("trim a console's output", e.id, console.Trim(e.machine.ConsolePath()))
+			m.report("trim a console's output", e.id, seriallog.Trim(e.machine.ConsolePath()))
 		case <-e.ctx.Done():
 			return
 		}

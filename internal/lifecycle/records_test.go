@@ -9,8 +9,8 @@ import (
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog/catalogtest"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/e2e/testhost"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/store"
-	"github.com/cairn-runtime/terraform-provider-cairn/internal/testhost"
 )
 
 // recordsOnly returns a manager that has a catalog, and can run no VM.

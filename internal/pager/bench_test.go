@@ -7,8 +7,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/e2e/testhost/pattern"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/store"
-	"github.com/cairn-runtime/terraform-provider-cairn/internal/testhost/pattern"
 )
 
 func succeed(b *testing.B, err error) {

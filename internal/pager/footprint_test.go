@@ -11,9 +11,9 @@ import (
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
 
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/e2e/testhost/pattern"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/pager"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/store"
-	"github.com/cairn-runtime/terraform-provider-cairn/internal/testhost/pattern"
 )
 
 // wantPeak checks the most memory that the pager has allocated, which Go never unmaps.

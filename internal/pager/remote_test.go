@@ -5,11 +5,11 @@ import (
 	"testing"
 	"time"
 
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/e2e/testhost/pattern"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/pager"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/pager/pagertest"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/store"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/store/s3test"
-	"github.com/cairn-runtime/terraform-provider-cairn/internal/testhost/pattern"
 )
 
 // BenchmarkRemoteReads reads through a new pager, with no cache, from a store 20 ms away.

@@ -5,12 +5,12 @@ import (
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/access"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
-	"github.com/cairn-runtime/terraform-provider-cairn/internal/collect"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/gc"
 )
 
 // Storage is the part of Config that looks after the store.
 type Storage struct {
-	Collector *collect.Collector
+	Collector *gc.Collector
 }
 
 func (s *server) gcRoutes() {

@@ -15,7 +15,7 @@ import (
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/cluster"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/drill"
-	"github.com/cairn-runtime/terraform-provider-cairn/internal/egress"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/egressconfig"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/keyring"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/ledger"
@@ -45,7 +45,7 @@ type Config struct {
 
 type server struct {
 	Config
-	egress egress.Objects
+	egress egressconfig.Objects
 	guard  access.Guard
 	huma   huma.API
 	mux    *guardedMux
@@ -59,7 +59,7 @@ func New(config Config) (public, peers *http.Server) {
 	description.CreateHooks = nil
 	description.Components.SecuritySchemes = map[string]*huma.SecurityScheme{"token": {Type: "http", Scheme: "bearer"}}
 	description.Security = []map[string][]string{{"token": {}}}
-	s := &server{Config: config, egress: egress.Objects{Catalog: config.Catalog, Key: config.Key}}
+	s := &server{Config: config, egress: egressconfig.Objects{Catalog: config.Catalog, Key: config.Key}}
 	s.mux = newGuardedMux(func(w http.ResponseWriter, r *http.Request) {
 		s.writeError(w, api.Errorf(api.CodeNoRoute, "hostd %s has no route %s %q", s.Info.Version, r.Method, r.URL.Path))
 	})

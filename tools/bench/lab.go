@@ -11,9 +11,9 @@ import (
 	"time"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
-	"github.com/cairn-runtime/terraform-provider-cairn/internal/host"
-	"github.com/cairn-runtime/terraform-provider-cairn/internal/testhost"
-	"github.com/cairn-runtime/terraform-provider-cairn/internal/testhost/pattern"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/e2e/testhost"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/e2e/testhost/pattern"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/hostsetup"
 	"github.com/cairn-runtime/terraform-provider-cairn/tools/bench/bare"
 	"github.com/cairn-runtime/terraform-provider-cairn/tools/bench/report"
 )
@@ -64,7 +64,7 @@ type guest struct {
 
 func newLab(ctx context.Context, vmm string) *lab {
 	if vmm == noVMM {
-		vmm = host.QEMU // "heap" needs one template
+		vmm = hostsetup.QEMU // "heap" needs one template
 	}
 	return &lab{ctx: ctx, vmm: vmm, whole: &scope{ctx: ctx}, outside: &scope{ctx: ctx}, guests: map[shape]*guest{}}
 }

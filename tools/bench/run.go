@@ -15,7 +15,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/cairn-runtime/terraform-provider-cairn/internal/host"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/hostsetup"
 	"github.com/cairn-runtime/terraform-provider-cairn/tools/bench/report"
 )
 
@@ -39,7 +39,7 @@ var experiments = []experiment{
 	{"fork", "", 1, 20, 15, measureFork},
 	{"spare", "", 1, 20, 15, measureSpare},
 	{"pause", "", 1, 20, 7, measurePause},
-	{"private", host.Firecracker, 1, 3, 3, measurePrivate},
+	{"private", hostsetup.Firecracker, 1, 3, 3, measurePrivate},
 	{"depth", "", 1, 15, 9, measureDepth},
 	{"size", "", 2, 15, 9, measureSize},
 	{"cold", "", 1, 3, 2, measureCold},
@@ -53,7 +53,7 @@ var experiments = []experiment{
 }
 
 func choose(vmm, only string) (chosen []experiment, _ error) {
-	if !slices.Contains([]string{host.QEMU, host.Firecracker, noVMM}, vmm) {
+	if !slices.Contains([]string{hostsetup.QEMU, hostsetup.Firecracker, noVMM}, vmm) {
 		return nil, fmt.Errorf("-vmm %q is unknown: use qemu, firecracker or none", vmm)
 	}
 	wanted := strings.FieldsFunc(only, func(r rune) bool { return r == ',' || r == ' ' })
@@ -94,7 +94,7 @@ func run(ctx context.Context, vmm, only string, half, samples int) error {
 		began := time.Now()
 		err := l.try(func() {
 			for _, r := range e.run(l, cmp.Or(samples, e.samples)) {
-				r.Emulated, r.Host, r.TakenAt = nested || vmm == host.QEMU, machine, began.UTC()
+				r.Emulated, r.Host, r.TakenAt = nested || vmm == hostsetup.QEMU, machine, began.UTC()
 				if vmm != noVMM {
 					r.VMM, r.Host = vmm, machine+", "+l.versions
 				}

@@ -15,7 +15,7 @@ import (
 
 	"github.com/cairn-runtime/terraform-provider-cairn/examples/quickstart/payments/service"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
-	"github.com/cairn-runtime/terraform-provider-cairn/internal/testhost"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/e2e/testhost"
 )
 
 // watcher collects the demo's output, and calls then when a text appears.

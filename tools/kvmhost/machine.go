@@ -12,7 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/cairn-runtime/terraform-provider-cairn/internal/host"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/hostsetup"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/image"
 )
 
@@ -46,7 +46,7 @@ func defaultMemoryMiB() int {
 // run boots the machine, runs j in it and returns its exit code. No process
 // that it started is left when it returns.
 func (m machine) run(ctx context.Context, j job) (int, error) {
-	tools := host.ToolsFromEnv()
+	tools := hostsetup.ToolsFromEnv()
 	qemu, err := tools.FindQEMU()
 	if err != nil {
 		return 0, err

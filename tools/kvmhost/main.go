@@ -21,7 +21,7 @@ import (
 	"os/signal"
 	"syscall"
 
-	"github.com/cairn-runtime/terraform-provider-cairn/internal/host"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/hostsetup"
 )
 
 const exitOwnFailure = 125
@@ -60,7 +60,7 @@ func run() (int, error) {
 		return 0, fmt.Errorf("sharing this machine's files needs root: run it with sudo")
 	}
 	if *ifNeeded {
-		why := host.KVM()
+		why := hostsetup.KVM()
 		if why == nil {
 			return 0, replaceWith(flag.Args())
 		}

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
-	"github.com/cairn-runtime/terraform-provider-cairn/internal/testhost"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/e2e/testhost"
 )
 
 func cairnGC(t *testing.T, h *testhost.Host, flags ...string) (report api.GCReport) {

@@ -9,8 +9,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/e2e/testhost"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/pager"
-	"github.com/cairn-runtime/terraform-provider-cairn/internal/testhost"
 )
 
 // awaitStall returns once the pager is making some VM wait.

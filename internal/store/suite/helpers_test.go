@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
-	"github.com/cairn-runtime/terraform-provider-cairn/internal/testhost"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/e2e/testhost"
 )
 
 const (

@@ -15,17 +15,17 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
-	"github.com/cairn-runtime/terraform-provider-cairn/internal/collect"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/e2e/testhost"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/failpoint"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/gc"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/store/s3test"
-	"github.com/cairn-runtime/terraform-provider-cairn/internal/testhost"
 )
 
 func TestLongCollectionSurvivesAKillAtEveryPoint(t *testing.T) {
 	h := testhost.Start(t)
 	a := newAgent(t, h)
 	a.advance(1)
-	for _, point := range collect.Points {
+	for _, point := range gc.Points {
 		a.advance(1)
 		last := a.advance(1)
 		h.Env = []string{failpoint.Env + "=" + point}

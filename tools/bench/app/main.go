@@ -19,7 +19,7 @@ import (
 	"os"
 	"strconv"
 
-	"github.com/cairn-runtime/terraform-provider-cairn/internal/testhost/pattern"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/e2e/testhost/pattern"
 )
 
 func main() {

@@ -22,7 +22,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/cairn-runtime/terraform-provider-cairn/internal/host"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/hostsetup"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/image"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/network"
 )
@@ -105,7 +105,7 @@ func (s *Snapshot) makeFiles() error {
 	}
 	modules := []string{"virtio_mmio", "virtio_blk", "virtio_net"}
 	return errors.Join(
-		image.InitramfsWith(initramfs, host.ToolsFromEnv().GuestKernel(), s.Init, modules), initramfs.Close(),
+		image.InitramfsWith(initramfs, hostsetup.ToolsFromEnv().GuestKernel(), s.Init, modules), initramfs.Close(),
 		os.WriteFile(s.path(fileDisk), make([]byte, 1<<20), 0o600))
 }
 
@@ -113,7 +113,7 @@ func (s *Snapshot) makeFiles() error {
 func (s *Snapshot) Prepare(ctx context.Context) (*VM, error) {
 	ns, err := newNamespace()
 	vm := &VM{Snapshot: s, ctx: ctx, net: ns, monitor: &qemu{}}
-	if s.VMM == host.Firecracker {
+	if s.VMM == hostsetup.Firecracker {
 		vm.monitor = &firecracker{}
 	}
 	return vm, err

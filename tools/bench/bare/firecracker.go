@@ -13,7 +13,7 @@ import (
 	"os"
 	"time"
 
-	"github.com/cairn-runtime/terraform-provider-cairn/internal/host"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/hostsetup"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/network"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/vmm"
 )
@@ -31,7 +31,7 @@ type request struct {
 }
 
 func (f *firecracker) start(vm *VM) error {
-	binary, err := host.ToolsFromEnv().FindFirecracker()
+	binary, err := hostsetup.ToolsFromEnv().FindFirecracker()
 	if err != nil {
 		return err
 	}
@@ -77,7 +77,7 @@ func (f *firecracker) boot(vm *VM) error {
 	return f.run(
 		request{"PUT", "/machine-config", object{"vcpu_count": 1, "mem_size_mib": vm.MemoryMiB}},
 		request{"PUT", "/boot-source", object{
-			"kernel_image_path": host.ToolsFromEnv().GuestKernel().Path, "initrd_path": fileInitramfs,
+			"kernel_image_path": hostsetup.ToolsFromEnv().GuestKernel().Path, "initrd_path": fileInitramfs,
 			"boot_args": vmm.KernelArgs + " reboot=k " + vm.Args,
 		}},
 		request{"PUT", "/drives/disk", object{"drive_id": "disk", "path_on_host": fileDisk, "is_root_device": false, "is_read_only": false}},

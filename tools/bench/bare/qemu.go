@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/cairn-runtime/terraform-provider-cairn/internal/host"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/hostsetup"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/network"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/vmm"
 )
@@ -24,7 +24,7 @@ type qemu struct {
 
 // start gives QEMU its control socket ready made, so there is nothing to wait for.
 func (q *qemu) start(vm *VM, share string, more []string, files ...*os.File) error {
-	binary, err := host.ToolsFromEnv().FindQEMU()
+	binary, err := hostsetup.ToolsFromEnv().FindQEMU()
 	if err != nil {
 		return err
 	}
@@ -117,7 +117,7 @@ func (q *qemu) boot(vm *VM) error {
 		return err
 	}
 	return q.start(vm, "on", []string{
-		"-kernel", host.ToolsFromEnv().GuestKernel().Path, "-initrd", fileInitramfs,
+		"-kernel", hostsetup.ToolsFromEnv().GuestKernel().Path, "-initrd", fileInitramfs,
 		"-append", fmt.Sprintf("%s clearcpuid=141 reboot=t tsc_early_khz=%d -- %s", vmm.KernelArgs, khz, vm.Args),
 	})
 }

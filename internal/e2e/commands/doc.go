@@ -1,0 +1,2 @@
+// Package commands tests the cairn command, as a user runs it against a real hostd.
+package commands

@@ -1,0 +1,2 @@
+// Package drills tests `cairn drill` on real VMs.
+package drills

@@ -1,0 +1,2 @@
+// Package sessions tests idle pause, expiry, lineage and repair on real VMs.
+package sessions

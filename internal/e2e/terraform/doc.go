@@ -1,0 +1,2 @@
+// Package terraform tests the provider, with Terraform and a real hostd.
+package terraform

@@ -1,2 +1,0 @@
-// Package buildsuite tests template builds from real images, through a real hostd.
-package buildsuite

@@ -1,3 +1,0 @@
-// Package troublesuite tests guests, VMMs and pagers that hang or run out of
-// something, on a hostd whose waits for a hang are short.
-package troublesuite
