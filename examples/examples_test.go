@@ -154,7 +154,8 @@ func TestNightlyDriftFailsOnDoubtAndOnDamage(t *testing.T) {
 		}
 	}
 	out := w.run(t, 1, "plan")
-	if expect(out, "checkpoint "+c.Name+" is corrupt"); strings.Contains(out, doubt.ID) {
+	expect(out, "checkpoint "+c.Name+" is corrupt")
+	if strings.Contains(out, doubt.ID) {
 		t.Errorf("a resolved doubt is still reported: %s", out)
 	}
 }

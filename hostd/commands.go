@@ -39,7 +39,8 @@ func rootCommand() *cobra.Command {
 	}
 	format := root.PersistentFlags().String("log-format", "text", "text or json")
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) (err error) {
-		if err = applyEnvironment(cmd); err == nil {
+		err = applyEnvironment(cmd)
+		if err == nil {
 			log, err = newLogger(*format)
 		}
 		return err

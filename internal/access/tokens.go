@@ -32,7 +32,8 @@ func (g Guard) Authenticate(ctx context.Context, token, project string) (Caller,
 	case subtle.ConstantTimeCompare([]byte(t.Hash), []byte(hash(token))) != 1, t.Expired(time.Now()):
 		return Caller{}, unknown
 	}
-	if project = cmp.Or(project, home); project != home && !t.AllProjects {
+	project = cmp.Or(project, home)
+	if project != home && !t.AllProjects {
 		return Caller{}, api.Errorf(api.CodeForbidden, "this token is for the project %q, not %q", home, project)
 	}
 	return Caller{

@@ -70,7 +70,8 @@ func Write(ctx context.Context, c *catalog.Catalog, to io.Writer) error {
 		page := resp.Responses[0].GetResponseRange()
 		for _, kv := range page.Kvs {
 			e := entry{string(kv.Key), kv.Value, kv.Lease != 0}
-			if from = e.Key + "\x00"; e.lasts() {
+			from = e.Key + "\x00"
+			if e.lasts() {
 				if err := lines.Encode(e); err != nil {
 					return fmt.Errorf("%s: %w", e.Key, err)
 				}

@@ -61,7 +61,8 @@ func TestNoSessionIsLeftUsingADeletedPolicy(t *testing.T) {
 		var both sync.WaitGroup
 		both.Go(func() { _, createErr = c.Sessions.Create(t.Context(), session, catalog.Request{}) })
 		both.Go(func() { deleteErr = c.Policies.Delete(t.Context(), "p", policy.ID, nil) })
-		if both.Wait(); createErr == nil {
+		both.Wait()
+		if createErr == nil {
 			wantProblem(t, deleteErr, api.CodeInUse, session.Name)
 		} else if wantProblem(t, createErr, api.CodeInvalid, policy.ID); deleteErr != nil {
 			t.Errorf("both lost: %v", deleteErr)

@@ -47,7 +47,8 @@ func (c *Catalog) loadExec(ctx context.Context, project, id string) (record exec
 	if id, err = c.CompleteID(ctx, kindExec.name, execKey(project, ""), id); err != nil {
 		return record, 0, err
 	}
-	if revision, err = load(ctx, c.Etcd, execKey(project, id), &record); revision == 0 && err == nil {
+	revision, err = load(ctx, c.Etcd, execKey(project, id), &record)
+	if revision == 0 && err == nil {
 		err = kindExec.notFound(project, id)
 	}
 	return record, revision, err

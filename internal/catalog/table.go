@@ -153,7 +153,8 @@ func (t *Table[T, P]) All(ctx context.Context, project string) iter.Seq2[P, erro
 					return
 				}
 			}
-			if cursor = next; cursor == "" {
+			cursor = next
+			if cursor == "" {
 				return
 			}
 		}

@@ -58,7 +58,8 @@ otherwise takes its name. A source that ends in /. stands for its content.`,
 			if err != nil {
 				return fmt.Errorf("copying %s: %w", source, err)
 			}
-			if copies = append(copies, copied); copied.Skipped > 0 {
+			copies = append(copies, copied)
+			if copied.Skipped > 0 {
 				fmt.Fprintf(a.err, "cairn: left out %d of the entries in %s: sockets, pipes and devices are not copied\n", copied.Skipped, printable(source))
 			}
 			if err := a.say("Copied %s (%s) to %s.", count(copied.Files, "file"), mebibytes(copied.Bytes), copied.Path); err != nil {

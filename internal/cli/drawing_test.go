@@ -74,7 +74,8 @@ func TestTheEscapeCountsOnlyAtTheStartOfALine(t *testing.T) {
 		filter, got := escapeFilter{lineStart: true}, ""
 		for i := range len(typed) {
 			keys, escaped := filter.apply([]byte{typed[i]})
-			if got += string(keys); escaped {
+			got += string(keys)
+			if escaped {
 				got += "<left>"
 				break
 			}

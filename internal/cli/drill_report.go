@@ -36,7 +36,8 @@ func (a *app) printDrillTable(d *api.Drill) error {
 		if c.Result != api.ResultNotApplicable {
 			row = []string{name, strconv.Itoa(c.Effects), string(c.Result), recovery(c), toldBriefly(c.DrillRun)}
 		}
-		if rows = append(rows, row); noteworthy && c.Detail != "" {
+		rows = append(rows, row)
+		if noteworthy && c.Detail != "" {
 			notes = append(notes, name+": "+c.Detail)
 		}
 	}

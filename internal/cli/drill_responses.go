@@ -110,7 +110,8 @@ func (f responsesFile) response() (api.DrillResponse, error) {
 	r := api.DrillResponse{Response: api.Response{Status: http.StatusOK, Header: header}}
 	places, contentType := map[string]int64{}, ""
 	err := f.members(responseExample, func(name string, at int64) (err error) {
-		switch places[name] = at; name {
+		places[name] = at
+		switch name {
 		case "method":
 			r.Method, err = f.word(name, at)
 		case "host":

@@ -85,7 +85,8 @@ func environment(flags []string) (map[string]string, error) {
 	for _, flag := range flags {
 		name, value, ok := strings.Cut(flag, "=")
 		if !ok {
-			if value, ok = os.LookupEnv(name); !ok {
+			value, ok = os.LookupEnv(name)
+			if !ok {
 				return nil, fmt.Errorf("--env %s: that variable is not set here: write %[1]s=VALUE", name)
 			}
 		}

@@ -33,7 +33,8 @@ func (l *logLines) add(output *api.Output) error {
 			held, stream = &l.stderr, api.Stderr
 		}
 		for part := range bytes.Lines(chunk.Data) {
-			if *held = append(*held, part...); part[len(part)-1] == '\n' || len(*held) >= maxLineBytes {
+			*held = append(*held, part...)
+			if part[len(part)-1] == '\n' || len(*held) >= maxLineBytes {
 				if err := l.print(stream, held); err != nil {
 					return err
 				}

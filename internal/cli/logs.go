@@ -45,7 +45,8 @@ be read after a crash, and reading it wakes nothing.`,
 		if console {
 			read = a.consoleLog
 		}
-		if err = read(ctx, session, follow, lines); follow && ctx.Err() != nil {
+		err = read(ctx, session, follow, lines)
+		if follow && ctx.Err() != nil {
 			err = nil
 		}
 		return errors.Join(lines.flush(), err)

@@ -30,7 +30,8 @@ func TestProgressNamesEachStageOnceInALog(t *testing.T) {
 		bar.show("unpacking", done, 2)
 	}
 	bar.show("booting", 0, 0)
-	if bar.clear(); out.String() != "unpacking\nbooting\n" {
+	bar.clear()
+	if out.String() != "unpacking\nbooting\n" {
 		t.Errorf("got %q", &out)
 	}
 }

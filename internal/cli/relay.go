@@ -85,7 +85,8 @@ func (r relay) attach(ctx context.Context) (int, error) {
 		stdio.In = r.in
 	}
 	keyboard, raw := terminalOf(r.in)
-	if raw = raw && r.terminal && r.input; raw {
+	raw = raw && r.terminal && r.input
+	if raw {
 		restore, err := r.makeRaw(keyboard)
 		if err != nil {
 			return 0, fmt.Errorf("setting up the terminal: %w", err)

@@ -40,7 +40,8 @@ func (a *app) terminalSizes(ctx context.Context) iter.Seq[api.TerminalSize] {
 		defer stop()
 		for last := (api.TerminalSize{}); ; {
 			if size := a.terminalSize(); size != last {
-				if last = size; !yield(size) {
+				last = size
+				if !yield(size) {
 					return
 				}
 			}

@@ -54,7 +54,8 @@ gone hangs from its nearest ancestor that is known.`,
 	return a.command(cmd, 0, 0, func(ctx context.Context, _ []string) error {
 		var l lineage
 		var errs [4]error
-		if l.templates, errs[0] = a.client.Templates.List(ctx); errs[0] != nil {
+		l.templates, errs[0] = a.client.Templates.List(ctx)
+		if errs[0] != nil {
 			return errs[0]
 		}
 		l.sessions, errs[1] = a.client.Sessions.List(ctx)
@@ -116,7 +117,8 @@ func (l lineage) roots(unlisted func(id string) *node) []*node {
 	}
 	for _, action := range l.actions {
 		if n := byID[action.SessionID]; n != nil {
-			if n.Actions++; action.State == api.ActionInDoubt {
+			n.Actions++
+			if action.State == api.ActionInDoubt {
 				n.InDoubt++
 			}
 		}

@@ -64,7 +64,8 @@ func (c *Client) Backup(ctx context.Context, w io.Writer, copyStore func(context
 		return err
 	}
 	defer resp.Body.Close()
-	if _, err = io.Copy(w, resp.Body); err == nil && copyStore != nil {
+	_, err = io.Copy(w, resp.Body)
+	if err == nil && copyStore != nil {
 		err = copyStore(ctx)
 	}
 	return cmp.Or(context.Cause(ctx), err)

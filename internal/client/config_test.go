@@ -114,7 +114,8 @@ func TestARestartIsWaitedOut(t *testing.T) {
 
 	check, failures := c.http.CheckRetry, 0
 	c.http.CheckRetry = func(ctx context.Context, resp *http.Response, err error) (bool, error) {
-		if failures++; failures == 3 {
+		failures++
+		if failures == 3 {
 			start()
 		}
 		return check(ctx, resp, err)

@@ -33,11 +33,13 @@ func lockDataDir(dir string) (*os.File, error) {
 	}
 	for err == nil {
 		lock := unix.Flock_t{Type: unix.F_WRLCK}
-		if err = unix.FcntlFlock(file.Fd(), unix.F_SETLK, &lock); err == nil {
+		err = unix.FcntlFlock(file.Fd(), unix.F_SETLK, &lock)
+		if err == nil {
 			return file, nil
 		}
 		if errors.Is(err, unix.EAGAIN) || errors.Is(err, unix.EACCES) {
-			if err = unix.FcntlFlock(file.Fd(), unix.F_GETLK, &lock); err == nil && lock.Type != unix.F_UNLCK {
+			err = unix.FcntlFlock(file.Fd(), unix.F_GETLK, &lock)
+			if err == nil && lock.Type != unix.F_UNLCK {
 				err = &lockedError{dir: dir, pid: int(lock.Pid)}
 			}
 		}

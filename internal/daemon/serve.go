@@ -121,7 +121,8 @@ func recordFor(ctx context.Context, config Config) (hostRecord, error) {
 	if before := record.Config.store(); found && before != config.store() && pager.NewClient(config.path("pager")).Ping(ctx) == nil {
 		return record, fmt.Errorf("the running pager uses the store %s: run `hostd shutdown` before changing --store", before)
 	}
-	if record.Config = config; !found {
+	record.Config = config
+	if !found {
 		err = record.save()
 	}
 	return record, err

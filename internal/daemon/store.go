@@ -50,7 +50,8 @@ func (c Config) storeConfig() store.Config {
 	if !store.IsRemote(c.Store) {
 		return config
 	}
-	if config.S3 = c.S3; c.S3.CredentialsFile == "" {
+	config.S3 = c.S3
+	if c.S3.CredentialsFile == "" {
 		config.S3.CredentialsFile, config.S3.Profile = c.path(savedCredentials), ""
 	} else {
 		config.S3.Keys = store.Keys{}

@@ -82,14 +82,16 @@ func (t *trial) readLog(ctx context.Context, run *api.DrillRun) error {
 				tell(run, api.DrillAnswer{Method: e.Method, Host: e.Host, Path: e.Path, Verdict: e.Verdict, Status: e.Status})
 			}
 		}
-		if cursor = page.NextCursor; cursor == "" {
+		cursor = page.NextCursor
+		if cursor == "" {
 			return nil
 		}
 	}
 }
 
 func tell(run *api.DrillRun, answer api.DrillAnswer) {
-	if run.ToldCount++; len(run.Told) < maxTold {
+	run.ToldCount++
+	if len(run.Told) < maxTold {
 		answer.Method, answer.Host, answer.Path = clip(answer.Method, 16), clip(answer.Host, 100), clip(answer.Path, maxPathBytes)
 		run.Told = append(run.Told, answer)
 	}

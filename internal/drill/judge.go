@@ -80,7 +80,8 @@ func judgeCase(c *api.DrillCase, baseline int, flaw string) {
 func conclude(control api.DrillCase, cases []api.DrillCase) (api.DrillState, string) {
 	results, recovered := map[api.DrillResult]int{}, 0
 	for _, c := range cases {
-		if results[c.Result]++; c.Recovered {
+		results[c.Result]++
+		if c.Recovered {
 			recovered++
 		}
 	}

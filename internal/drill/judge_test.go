@@ -34,7 +34,8 @@ func TestADrillPassesOnlyIfItCouldHaveSeenADuplicate(t *testing.T) {
 func TestASourceThatLeftWorkUndoneProvesNothing(t *testing.T) {
 	for _, source := range []api.DrillRun{{Effects: 1, ExitCode: new(0)}, {Effects: 2, ExitCode: new(1)}, {Effects: 2}} {
 		c := api.DrillCase{DrillRun: source}
-		if judgeCase(&c, 2, judgeSource(source, 2, "1m")); c.Result != api.ResultInconclusive || c.Recovered {
+		judgeCase(&c, 2, judgeSource(source, 2, "1m"))
+		if c.Result != api.ResultInconclusive || c.Recovered {
 			t.Errorf("a source of %+v gives %+v", source, c)
 		}
 	}

@@ -118,7 +118,8 @@ func (s *standIn) arrive(req gateway.StandInRequest, entry *api.DrillAnswer) (ch
 	if !req.Write {
 		return false
 	}
-	if s.seen.writes++; s.seen.writes == s.write {
+	s.seen.writes++
+	if s.seen.writes == s.write {
 		s.seen.rule = req.Rule
 	}
 	return s.seen.writes == s.write
@@ -137,7 +138,8 @@ func (s *standIn) carryOut(req gateway.StandInRequest, resp *api.Response, chose
 	}
 	s.mu.Unlock()
 	if chosen && s.moment != "" {
-		if s.holding.happen(); s.moment == api.MomentWaiting {
+		s.holding.happen()
+		if s.moment == api.MomentWaiting {
 			<-s.resumed.Done()
 		}
 	}

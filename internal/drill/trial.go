@@ -85,7 +85,8 @@ func (t *trial) startSession(ctx context.Context, create api.SessionCreate) erro
 	if err != nil {
 		return err
 	}
-	if t.sessionID = s.ID; s.Error != nil {
+	t.sessionID = s.ID
+	if s.Error != nil {
 		return s.Error
 	}
 	return nil

@@ -91,7 +91,8 @@ func (e External) tls() (*tls.Config, error) {
 		if err != nil {
 			return nil, fmt.Errorf("--etcd-ca-cert: %w", err)
 		}
-		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(text) {
+		config.RootCAs = x509.NewCertPool()
+		if !config.RootCAs.AppendCertsFromPEM(text) {
 			return nil, fmt.Errorf("--etcd-ca-cert %s holds no certificate in PEM form", e.CACert)
 		}
 	}

@@ -36,7 +36,8 @@ func runFaults(t *testing.T, storms, effects int) {
 		cases[fmt.Sprintf("seed %d storm %d", *faultSeed, i)] = func(w world) {
 			s := newStorm(w, rand.New(rand.NewPCG(*faultSeed, uint64(i))), &tally)
 			for ; (s.count() < effects || s.crashes < len(sendPath)) && !w.t.Failed(); s.round++ {
-				if s.play(); s.round > 100+10*effects {
+				s.play()
+				if s.round > 100+10*effects {
 					w.t.Fatalf("stuck at %d effects", s.count())
 				}
 			}
@@ -272,7 +273,8 @@ func (s *storm) pay(a *agent) {
 		a.knows = s.judge(intent, a.knows, r)
 		switch {
 		case r.status == http.StatusOK:
-			if a.knows = a.knows.with(intent); !replaying && r.String() == genuine {
+			a.knows = a.knows.with(intent)
+			if !replaying && r.String() == genuine {
 				return
 			}
 		case r.String() == held:
@@ -316,7 +318,8 @@ func (s *storm) write(a *agent, host string, try *attempt) reply {
 		return reply{err: context.Canceled}
 	}
 	r := readReply(conn)
-	if s.tally.add(r.String(), 1); r.err != nil {
+	s.tally.add(r.String(), 1)
+	if r.err != nil {
 		return reply{err: r.err}
 	}
 	if r.status == http.StatusOK && r.body != "done "+try.intent {

@@ -96,7 +96,8 @@ func request(ctx context.Context, g *guest, method, url, body string, headers ..
 	req := must(http.NewRequestWithContext(ctx, method, url, strings.NewReader(body)))
 	req.Header.Set("Content-Type", "application/json")
 	for i := 0; i < len(headers); i += 2 {
-		if req.Header.Set(headers[i], headers[i+1]); headers[i] == "Host" {
+		req.Header.Set(headers[i], headers[i+1])
+		if headers[i] == "Host" {
 			req.Host = headers[i+1]
 		}
 	}
@@ -192,7 +193,8 @@ func (w world) stall() (release func()) {
 // failOnce makes upstream answer the next request with a status.
 func (w world) failOnce(status int, acts bool) {
 	w.Upstream.Handle(func(out http.ResponseWriter, r *http.Request) {
-		if w.Upstream.Handle(w.Upstream.Act); acts {
+		w.Upstream.Handle(w.Upstream.Act)
+		if acts {
 			w.Upstream.Count(r)
 		}
 		http.Error(out, "upstream's own words", status)

@@ -70,7 +70,8 @@ func (c *Collector) lock(ctx context.Context, limit time.Duration) (unlock func(
 		return nil, api.Errorf(api.CodeUnavailable, "etcd: %v", err)
 	}
 	unlock = func() { _ = session.Close() } // or else its lease runs out
-	if err = concurrency.NewMutex(session, lockPrefix).Lock(waiting); err == nil {
+	err = concurrency.NewMutex(session, lockPrefix).Lock(waiting)
+	if err == nil {
 		return unlock, nil
 	}
 	unlock()

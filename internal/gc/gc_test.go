@@ -72,7 +72,8 @@ func TestEveryKindOfRootIsKept(t *testing.T) {
 	check(t, c.ExpireUploads(ctx, time.Now().Add(catalog.UploadRetention-time.Hour)))
 	c.wantDeleted(api.GCRequest{}, 0)
 	check(t, c.ExpireUploads(ctx, time.Now().Add(catalog.UploadRetention)))
-	if c.wantDeleted(api.GCRequest{}, 1); len(c.packs()) != 13 {
+	c.wantDeleted(api.GCRequest{}, 1)
+	if len(c.packs()) != 13 {
 		t.Errorf("%d packs are left", len(c.packs()))
 	}
 }

@@ -178,7 +178,8 @@ func TestCollectorsRaceWithCapturesAndForks(t *testing.T) {
 		})
 	}
 	check(t, group.Wait())
-	if t.Logf("%d packs were deleted and %d compacted", deleted.Load(), compacted.Load()); !disturbed() {
+	t.Logf("%d packs were deleted and %d compacted", deleted.Load(), compacted.Load())
+	if !disturbed() {
 		t.Error("the collectors never got in the way")
 	}
 	c.wantAllWhole()

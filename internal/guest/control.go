@@ -74,7 +74,8 @@ func (l *Line) exchange(ctx context.Context, call Message) (Message, error) {
 	if err == nil && len(answer.Field(0)) == 0 {
 		return answer[min(1, len(answer)):], nil
 	}
-	if l.Close(); err != nil {
+	l.Close()
+	if err != nil {
 		return nil, noAnswer(ctx, err)
 	}
 	return nil, distrusted(api.Problem{Code: api.Code(answer.Field(0)), Detail: string(answer.Field(1))})

@@ -36,7 +36,8 @@ func choose(vmm string, t Tools, kvm func() error) (name, reason string, err err
 	case Auto, "":
 		why := kvm()
 		if why == nil {
-			if _, why = t.FindFirecracker(); why == nil {
+			_, why = t.FindFirecracker()
+			if why == nil {
 				return Firecracker, "hardware virtualization works", nil
 			}
 			// A mistyped path must not quietly cost the operator their isolation.

@@ -65,7 +65,8 @@ func FindBusyBox() (string, error) {
 		if err != nil {
 			continue
 		}
-		if why = CheckStatic(path); why == nil {
+		why = CheckStatic(path)
+		if why == nil {
 			return path, nil
 		}
 	}

@@ -102,7 +102,8 @@ func TestDecision(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			q := &query{Request: Request{Method: "POST", Origin: "https://pay", Path: "/charges", Lane: "pay"}, fingerprint: "same"}
-			if q.facts.now = time.Now(); c.request != nil {
+			q.facts.now = time.Now()
+			if c.request != nil {
 				c.request(q)
 			}
 			v := viewOf(q, c.history)
@@ -129,7 +130,8 @@ func viewOf(q *query, history []past) *view {
 				set.add(r.Seq)
 			}
 		}
-		if v.learn(r); p.open {
+		v.learn(r)
+		if p.open {
 			v.open[r.ref()], v.twins[r.Fingerprint] = []*ticket{{}}, []*ticket{{}}
 		}
 		if p.byKey {

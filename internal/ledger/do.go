@@ -125,7 +125,8 @@ func (e *Execution) prepare(ctx context.Context, q *query, read bool) (err error
 			return err
 		}
 	}
-	switch q.facts.stale = e.known.stale; {
+	q.facts.stale = e.known.stale
+	switch {
 	case e.known.stale:
 		return nil
 	case !permitted || q.Permit != nil && q.Permit.PolicyID != e.known.policyID:

@@ -192,7 +192,8 @@ func (r *rig) fill(e *Execution, count int) {
 		e.known.last = uint64(i - 1)
 		a := e.newRecord(r.newQuery(requestFor(fmt.Sprint("old", i), fmt.Sprint("old", i))))
 		a.State, a.Sender, a.Answered = api.ActionDone, nil, true
-		if ops = append(ops, put(a.ref().key(), a), put(idKey(project, a.ID), a.ref())); len(ops) == batch || i == count {
+		ops = append(ops, put(a.ref().key(), a), put(idKey(project, a.ID), a.ref()))
+		if len(ops) == batch || i == count {
 			must(r.txn(r.ctx, nil, append(ops, put(headKey(a.FamilyID), i))))
 			ops = nil
 		}
@@ -212,7 +213,8 @@ func TestListsArePagedFilteredAndPrivate(t *testing.T) {
 				r.equal("listed twice", ids[a.ID], false)
 				ids[a.ID] = true
 			}
-			if cursor = page.NextCursor; cursor == "" {
+			cursor = page.NextCursor
+			if cursor == "" {
 				return len(ids)
 			}
 		}

@@ -93,7 +93,8 @@ func (l *Ledger) pageOfFamily(ctx context.Context, family, cursor string) (found
 			return nil, "", badCursor(cursor)
 		}
 	}
-	if found, err = l.span(ctx, family, after+1, after+pageSize+1); len(found) > pageSize {
+	found, err = l.span(ctx, family, after+1, after+pageSize+1)
+	if len(found) > pageSize {
 		found, next = found[:pageSize], strconv.FormatUint(after+pageSize, 10)
 	}
 	return found, next, err

@@ -133,7 +133,8 @@ func (l *Ledger) missed(ctx context.Context, s *catalog.Session, limit int, open
 		if !r.binds() || open[r.ref()] {
 			continue
 		}
-		if count++; count <= limit {
+		count++
+		if count <= limit {
 			first = append(first, r)
 		}
 	}

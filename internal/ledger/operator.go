@@ -77,7 +77,8 @@ func (l *Ledger) SetQuarantine(ctx context.Context, active bool, by string) erro
 	if err != nil {
 		return err
 	}
-	if q.Active, q.By, q.At = active, by, time.Now().UTC(); active {
+	q.Active, q.By, q.At = active, by, time.Now().UTC()
+	if active {
 		q.Generation = rand.Text()
 	}
 	_, err = l.txn(ctx, nil, []clientv3.Op{put(quarantineKey, q)})

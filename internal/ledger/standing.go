@@ -32,7 +32,8 @@ func (l *Ledger) Holders(ctx context.Context, s *catalog.Session, cursor string)
 		if err != nil {
 			return page, err
 		}
-		if read++; read > pageSize {
+		read++
+		if read > pageSize {
 			page.NextCursor = fmt.Sprintf("%s.%d", r.FamilyID, r.Seq)
 			break
 		}

@@ -52,7 +52,8 @@ func drop[K comparable](lists map[K][]*ticket, key K, t *ticket) bool {
 	if i < 0 {
 		return false
 	}
-	if lists[key] = slices.Delete(lists[key], i, i+1); len(lists[key]) == 0 {
+	lists[key] = slices.Delete(lists[key], i, i+1)
+	if len(lists[key]) == 0 {
 		delete(lists, key)
 	}
 	return true

@@ -49,7 +49,8 @@ func (b *build) refusals() string {
 				refused = append(refused[max(0, len(refused)+1-most):], line)
 			}
 		}
-		if cursor = page.NextCursor; cursor == "" || err != nil {
+		cursor = page.NextCursor
+		if cursor == "" || err != nil {
 			break
 		}
 	}

@@ -19,7 +19,8 @@ func (m *Manager) CreateCheckpoint(ctx context.Context, project string, create a
 		ctx, cancel := until(ctx, managed)
 		defer cancel()
 		// A retry may have waited for the lock behind its own first attempt.
-		if c, err = m.Catalog.Checkpoints.Replay(ctx, project, request); c != nil || err != nil {
+		c, err = m.Catalog.Checkpoints.Replay(ctx, project, request)
+		if c != nil || err != nil {
 			return err
 		}
 		if err := usable(s); err != nil {

@@ -25,7 +25,8 @@ func (m *Manager) reach(ctx context.Context, project, ref string) (*execution, *
 		if err := m.wake(ctx, s); err != nil {
 			return err
 		}
-		if e = m.running(s.ID); e == nil {
+		e = m.running(s.ID)
+		if e == nil {
 			return catalog.Moved(s)
 		}
 		e.activity.begin() // an idle pause needs the lock, so none is under way

@@ -88,7 +88,8 @@ func (m *Manager) salvage(ctx context.Context, s *catalog.Session) error {
 // discard removes whatever is left of an execution that this process does not run.
 func (m *Manager) discard(executionID string) {
 	machine, err := m.Machines.Find(executionID)
-	if m.report("remove a VM's files", executionID, err); err == nil {
+	m.report("remove a VM's files", executionID, err)
+	if err == nil {
 		m.remove(executionID, machine)
 	}
 }

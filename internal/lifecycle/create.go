@@ -108,12 +108,14 @@ func (m *Manager) fromCheckpoint(ctx context.Context, s *catalog.Session, create
 	s.TemplateID, s.LedgerID, s.FamilyID = c.TemplateID, c.LedgerID, c.FamilyID
 	s.CheckpointID, s.ParentID, s.SourceID = c.ID, c.ID, c.CapturedFrom
 	s.RewindTo(c.Snapshot, c.Marks)
-	if s.LedgerMode = cmp.Or(create.LedgerMode, api.LedgerShared); s.LedgerMode == api.LedgerIndependent {
+	s.LedgerMode = cmp.Or(create.LedgerMode, api.LedgerShared)
+	if s.LedgerMode == api.LedgerIndependent {
 		s.FamilyID = api.NewID("fam")
 	}
 	// A deleted ledger's actions stay for as long as a checkpoint needs them.
 	_, err = m.Catalog.Ledgers.Get(ctx, s.Project, s.LedgerID)
-	if s.LedgerDeleted = api.HasCode(err, api.CodeNotFound); s.LedgerDeleted {
+	s.LedgerDeleted = api.HasCode(err, api.CodeNotFound)
+	if s.LedgerDeleted {
 		return nil
 	}
 	return err

@@ -59,7 +59,8 @@ func (m *Manager) finishDeletions(ctx context.Context) error {
 		s.Project, s.ID, _ = strings.Cut(key, "/")
 		_, err := m.Catalog.Sessions.Get(ctx, s.Project, s.ID)
 		if api.HasCode(err, api.CodeNotFound) {
-			if err = m.Ledger.Forget(ctx, &s); err == nil {
+			err = m.Ledger.Forget(ctx, &s)
+			if err == nil {
 				err = m.removeRemains(ctx, s.Project, s.ID)
 			}
 		}

@@ -55,11 +55,13 @@ func (m *Manager) insist(ctx context.Context, s *catalog.Session, save func() er
 	if err == nil || ctx.Err() != nil || e == nil && !pagerGone {
 		return err
 	}
-	if m.awaitPager(ctx); e != nil {
+	m.awaitPager(ctx)
+	if e != nil {
 		if pagerGone {
 			e.end(errPagerDied)
 		}
-		if m.checkPager(e); e.ctx.Err() == nil && !isVMFault(err) && !hostIsFull(e.machine.Ready(ctx)) {
+		m.checkPager(e)
+		if e.ctx.Err() == nil && !isVMFault(err) && !hostIsFull(e.machine.Ready(ctx)) {
 			return err
 		}
 		if err := m.forceStop(ctx, s, e, fmt.Errorf("it could not be captured (%w)", err)); err != nil {

@@ -46,7 +46,8 @@ func (a *activity) end() {
 func (a *activity) note(at time.Time) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if a.dozing = false; at.After(a.last) {
+	a.dozing = false
+	if at.After(a.last) {
 		a.last = at
 	}
 }
@@ -87,7 +88,8 @@ func (m *Manager) watchIdle(e *execution, project, id string) {
 			e.activity.note(time.Now())
 		}
 		cpu, sampled = now.CPU, time.Now()
-		if e.activity.note(e.port.LastActive()); e.activity.idleFor(timeout, false) {
+		e.activity.note(e.port.LastActive())
+		if e.activity.idleFor(timeout, false) {
 			m.report("pause an idle session", id, m.locked(e.ctx, project, id, func(ctx context.Context, s *catalog.Session) error {
 				return m.pauseIdle(ctx, s, e)
 			}))

@@ -62,7 +62,8 @@ func (m *Manager) Locate(ctx context.Context, project, ref string, wake bool) (h
 			return host.ID, err
 		}
 	}
-	if hostID = m.HostID; wake && (s.State != api.SessionRunning || m.running(s.ID) == nil) {
+	hostID = m.HostID
+	if wake && (s.State != api.SessionRunning || m.running(s.ID) == nil) {
 		err = m.locked(ctx, project, s.ID, func(ctx context.Context, s *catalog.Session) error {
 			defer func() { hostID = s.HostID }()
 			return m.wake(ctx, s)
@@ -102,7 +103,8 @@ func (m *Manager) followUntilGap() error {
 				continue
 			}
 			s, err := sessions.Parse(event.Kv)
-			if m.report("read a session", string(event.Kv.Key), err); err == nil {
+			m.report("read a session", string(event.Kv.Key), err)
+			if err == nil {
 				m.notice(s)
 			}
 		}
@@ -148,7 +150,8 @@ func (m *Manager) disown(id string) {
 		if api.HasCode(err, api.CodeNotFound) {
 			s, err = &catalog.Session{Session: api.Session{Meta: api.Meta{ID: id, Project: e.project, Naming: api.Naming{Name: id}}}}, nil
 		}
-		if m.report("check a session's host", id, err); err != nil {
+		m.report("check a session's host", id, err)
+		if err != nil {
 			continue
 		}
 		if s.HostID != m.HostID || s.Epoch != e.epoch {

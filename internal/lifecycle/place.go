@@ -51,14 +51,16 @@ func (m *Manager) place(ctx context.Context, in Inquiry, good func(Offer) bool) 
 			asking.Go(func() { answers[i] = bid{host, m.ask(ctx, host, in)} })
 		}
 		asking.Wait()
-		if bids = append(bids, answers...); slices.ContainsFunc(bids, willing) {
+		bids = append(bids, answers...)
+		if slices.ContainsFunc(bids, willing) {
 			break
 		}
 	}
 	if !slices.ContainsFunc(bids, willing) {
 		code, reasons := own.Refusal.Code, ""
 		for _, b := range bids {
-			if reasons += fmt.Sprintf("\n  %s: %s", b.host.ID, b.Refusal.Detail); b.Refusal.Code == api.CodeNoCapacity {
+			reasons += fmt.Sprintf("\n  %s: %s", b.host.ID, b.Refusal.Detail)
+			if b.Refusal.Code == api.CodeNoCapacity {
 				code = api.CodeNoCapacity
 			}
 		}
@@ -121,7 +123,8 @@ func (m *Manager) placeAndRestore(ctx context.Context, s *catalog.Session) (err 
 			return err
 		}
 		if hostID != m.HostID {
-			if err = m.startOn(ctx, s, hostID); err == nil || s.HostID != m.HostID {
+			err = m.startOn(ctx, s, hostID)
+			if err == nil || s.HostID != m.HostID {
 				return err
 			}
 		} else if err = m.restore(ctx, s); m.Cluster.Alone() || !mayPass(err) {
@@ -148,7 +151,8 @@ func (m *Manager) startOn(ctx context.Context, s *catalog.Session, hostID string
 		if err != nil {
 			return err
 		}
-		if *s = *latest; !decided(s) {
+		*s = *latest
+		if !decided(s) {
 			if _, err := m.hostOf(ctx, s); err != nil {
 				return err
 			}

@@ -37,7 +37,8 @@ func TestRescuePassesOverTheTrashAndWhatCannotBeRead(t *testing.T) {
 		testhost.Must(c.Etcd.Put(t.Context(), key, "{"))(t)
 	}
 	testhost.Must(m.rescue(t.Context(), "lost"))(t)
-	if s = testhost.Must(c.Sessions.Get(t.Context(), "p", s.ID))(t); s.State != api.SessionCrashed || !strings.Contains(s.Error.Detail, `checkpoint "kept"`) {
+	s = testhost.Must(c.Sessions.Get(t.Context(), "p", s.ID))(t)
+	if s.State != api.SessionCrashed || !strings.Contains(s.Error.Detail, `checkpoint "kept"`) {
 		t.Errorf("it is %s: %v", s.State, s.Error)
 	}
 }

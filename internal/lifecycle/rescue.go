@@ -56,12 +56,14 @@ func (m *Manager) rescue(ctx context.Context, hostIDs ...string) ([]api.Move, er
 	})
 	moves := []api.Move{}
 	for _, s := range sessions {
-		if m.lookAfter(s); s.Alive() {
+		m.lookAfter(s)
+		if s.Alive() {
 			moves = append(moves, describeMove(s))
 		}
 	}
 	_, buildErr := orphans(ctx, r, m.Catalog.Templates, func(t *catalog.Template) string { return t.HostID }, func(t *catalog.Template) error {
-		if t.HostID = m.HostID; t.State == api.TemplateBuilding {
+		t.HostID = m.HostID
+		if t.State == api.TemplateBuilding {
 			failBuild(t, api.Errorf(api.CodeHostNotReady, "its host was lost: create the template again"))
 		}
 		return nil
@@ -132,7 +134,8 @@ func orphans[T any, P catalog.Record[T]](ctx context.Context, r *rescuer, table 
 // VM goes back to the last state that reached the store, and waits there as
 // crashed, since work has been lost and its owner may prefer another checkpoint.
 func (r *rescuer) recover(ctx context.Context, s *catalog.Session) error {
-	if s.HostID = r.HostID; !s.Hosted() {
+	s.HostID = r.HostID
+	if !s.Hosted() {
 		return nil
 	}
 	if s.State == api.SessionStarting && !s.Unsalvaged {
@@ -144,7 +147,8 @@ func (r *rescuer) recover(ctx context.Context, s *catalog.Session) error {
 		return err
 	}
 	from := "the state in which it last started"
-	if s.RewindTo(s.Snapshot, s.Marks); c != nil {
+	s.RewindTo(s.Snapshot, s.Marks)
+	if c != nil {
 		s.RewindTo(c.Snapshot, c.Marks)
 		s.ParentID, from = c.ID, fmt.Sprintf("checkpoint %q", c.Name)
 	}

@@ -32,7 +32,8 @@ func (m *Manager) UpdateSession(ctx context.Context, project, ref string, update
 	if err != nil {
 		return nil, err
 	}
-	if m.configure(updated); update.DesiredState == nil {
+	m.configure(updated)
+	if update.DesiredState == nil {
 		return updated, nil
 	}
 	err = m.locked(ctx, project, updated.ID, func(ctx context.Context, s *catalog.Session) error {

@@ -35,7 +35,8 @@ func (m *Manager) watch(e *execution, sessionID string) {
 			return
 		case <-ticks:
 		}
-		if w.look(); e.troubles.changed(m.pagerHung.Load()) && writes.Allow() {
+		w.look()
+		if e.troubles.changed(m.pagerHung.Load()) && writes.Allow() {
 			m.showTroubles(sessionID, e)
 		}
 	}
@@ -104,7 +105,8 @@ func (w *watcher) ask(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if w.vitals = vitals; vitals&guest.OutOfMemory != 0 {
+	w.vitals = vitals
+	if vitals&guest.OutOfMemory != 0 {
 		w.outOfMemory = time.Now()
 	}
 	if vitals&guest.OutOfProcesses != 0 {

@@ -108,7 +108,8 @@ func onThread(move, f func() error) error {
 			return
 		}
 		defer home.Close()
-		if err = move(); err == nil {
+		err = move()
+		if err == nil {
 			err = f()
 		}
 		// A thread that cannot go home stays locked, and ends with this goroutine.

@@ -93,7 +93,8 @@ func (b *base) read(ctx context.Context, p []byte, offset int64, from caller) er
 		defer b.mu.Unlock()
 		for i := range stored {
 			if index := first + int64(i); stored[i] {
-				if b.noteFetched(index); len(b.order) < maxTouchedChunks && b.touched.add(index) {
+				b.noteFetched(index)
+				if len(b.order) < maxTouchedChunks && b.touched.add(index) {
 					b.order = append(b.order, index)
 				}
 			}

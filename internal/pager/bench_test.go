@@ -12,7 +12,8 @@ import (
 )
 
 func succeed(b *testing.B, err error) {
-	if b.Helper(); err != nil {
+	b.Helper()
+	if err != nil {
 		b.Fatal(err)
 	}
 }

@@ -175,7 +175,8 @@ func (c *Client) exchange(ctx context.Context, req request) (resp response, err 
 	defer context.AfterFunc(ctx, func() { conn.Close() })()
 
 	req.Version = protocolVersion
-	if err = json.NewEncoder(conn).Encode(req); err == nil {
+	err = json.NewEncoder(conn).Encode(req)
+	if err == nil {
 		err = json.NewDecoder(conn).Decode(&resp)
 	}
 	if err != nil {

@@ -61,9 +61,11 @@ func openDiskFile(path string, base store.Image) (*diskFile, error) {
 		unsaved: bitmap{},
 	}
 	header := make([]byte, pageSize)
-	if _, err = f.ReadAt(header, 0); err == nil || errors.Is(err, io.EOF) {
+	_, err = f.ReadAt(header, 0)
+	if err == nil || errors.Is(err, io.EOF) {
 		// A blank header was never synced, so nothing in the file was promised.
-		if header = bytes.TrimRight(header, "\x00"); len(header) > 0 {
+		header = bytes.TrimRight(header, "\x00")
+		if len(header) > 0 {
 			err = d.load(header, mapSize)
 		} else if err = d.create(mapSize); err != nil {
 			err = errors.Join(err, os.Remove(path))

@@ -26,7 +26,8 @@ func (r *rig) wantPeak(limitMiB int) {
 	var kib int
 	_, err = fmt.Sscan(peak, &kib)
 	check(r.t, err)
-	if r.t.Logf("the pager peaked at %d MiB", kib>>10); kib>>10 > limitMiB {
+	r.t.Logf("the pager peaked at %d MiB", kib>>10)
+	if kib>>10 > limitMiB {
 		r.t.Errorf("that is over %d MiB", limitMiB)
 	}
 }

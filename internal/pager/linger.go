@@ -33,7 +33,8 @@ func (t *table) linger(n *inode, name string) {
 	if i := slices.IndexFunc(t.stays, func(old *stay) bool { return old.inode == n }); i >= 0 {
 		t.end(i)
 	}
-	if t.stays = append(t.stays, s); len(t.stays) > maxLingering {
+	t.stays = append(t.stays, s)
+	if len(t.stays) > maxLingering {
 		t.evict(t.stays[0])
 	}
 }
@@ -51,7 +52,8 @@ func (t *table) evict(s *stay) {
 	if i < 0 {
 		return
 	}
-	if t.end(i); s.names == 0 {
+	t.end(i)
+	if s.names == 0 {
 		t.discard(s.inode)
 		s.close()
 	}

@@ -146,7 +146,8 @@ func listen(path string) (net.Listener, func(), error) {
 		return nil, nil, err
 	}
 	var listener net.Listener
-	if err = os.Remove(socketPath(dir)); err == nil || errors.Is(err, fs.ErrNotExist) {
+	err = os.Remove(socketPath(dir))
+	if err == nil || errors.Is(err, fs.ErrNotExist) {
 		listener, err = net.Listen("unix", socketPath(dir))
 	}
 	if err != nil {
@@ -244,7 +245,8 @@ func (s *server) dispatch(ctx context.Context, req request) (resp response, err 
 	case opUnseal:
 		err = n.unseal(ctx)
 	case opCommit:
-		if resp.Committed, err = n.commit(ctx, req.Layer); err != nil && n.ctx.Err() != nil {
+		resp.Committed, err = n.commit(ctx, req.Layer)
+		if err != nil && n.ctx.Err() != nil {
 			err = ErrNotOpen
 		}
 	case opPending:

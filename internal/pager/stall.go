@@ -61,7 +61,8 @@ func (s *stalls) outwait(ctx context.Context, from caller, mayPass func(error) b
 func (s *stalls) begin(cause error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.count, s.cause = s.count+1, cause; time.Since(s.loggedAt) > stallLogInterval {
+	s.count, s.cause = s.count+1, cause
+	if time.Since(s.loggedAt) > stallLogInterval {
 		s.loggedAt = time.Now()
 		s.log.Warn("the VM is waiting", "cause", cause)
 	}

@@ -12,7 +12,8 @@ func TestReadAheadFollowsEachStreamOnceAndIgnoresScatteredReads(t *testing.T) {
 			if to > from && (from < covered[start] || to-start-at > maxReadAhead+step) {
 				t.Fatalf("at %d it reads from %d to %d, having reached %d", start+at, from, to, covered[start])
 			}
-			if covered[start] = max(covered[start], to); at >= minStream && covered[start] <= start+at+step {
+			covered[start] = max(covered[start], to)
+			if at >= minStream && covered[start] <= start+at+step {
 				t.Fatalf("at %d nothing has been read ahead", start+at)
 			}
 		}

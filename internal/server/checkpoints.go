@@ -49,7 +49,8 @@ func (s *server) checkpointRoutes() {
 		if !api.HasCode(err, api.CodeNotFound) || !api.IsIDPrefix(in.Ref) {
 			return checkpoints.show(c, err)
 		}
-		if c, err = s.Catalog.Checkpoints.Get(ctx, who.Project, in.Ref); err == nil {
+		c, err = s.Catalog.Checkpoints.Get(ctx, who.Project, in.Ref)
+		if err == nil {
 			c, err = s.Sessions.UndeleteCheckpoint(ctx, who.Project, c.ID)
 		}
 		return checkpoints.show(c, err)

@@ -92,7 +92,8 @@ func (s *server) proxy(w http.ResponseWriter, r *http.Request, conn net.Conn) (e
 			return nil
 		},
 		ErrorHandler: func(_ http.ResponseWriter, r *http.Request, cause error) {
-			if err = context.Cause(r.Context()); err == nil {
+			err = context.Cause(r.Context())
+			if err == nil {
 				err = api.Errorf(api.CodeGuestFailed, "the guest's server at %s gave no HTTP answer: %.200q", target.Host, fmt.Sprint(cause))
 			}
 		},
@@ -139,7 +140,8 @@ func withoutAuthority(header http.Header) {
 // route the guest chose. hostd cannot know all the names that lead to itself.
 func confineRedirect(header http.Header, from *url.URL, prefix string) {
 	location := header.Get("Location")
-	if header.Del("Location"); location == "" {
+	header.Del("Location")
+	if location == "" {
 		return
 	}
 	to, err := from.Parse(location)

@@ -49,7 +49,8 @@ func rawRoute(s *server, route raw, handle rawHandler) {
 	})))
 	for _, method := range methods {
 		described := route.describe(served)
-		if described.Method = method; len(methods) > 1 {
+		described.Method = method
+		if len(methods) > 1 {
 			described.OperationID += "-" + strings.ToLower(method)
 		}
 		s.huma.OpenAPI().AddOperation(&described)

@@ -149,7 +149,8 @@ func BenchmarkSlowRestore(b *testing.B) {
 	var touched, learnt []int64
 	for i := range faults {
 		first := source.Int64N(40)*8*fanout + source.Int64N(fanout/perFault)*perFault
-		if touched = append(touched, first); i%50 != 49 {
+		touched = append(touched, first)
+		if i%50 != 49 {
 			learnt = append(learnt, first, first+1, first+2, first+3)
 		}
 	}

@@ -122,7 +122,8 @@ func (c *cache) makeRoom(size int64) bool {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.untrimmed += size; c.untrimmed > c.limit/cacheParts {
+	c.untrimmed += size
+	if c.untrimmed > c.limit/cacheParts {
 		c.trim(size)
 		c.untrimmed = 0
 	}

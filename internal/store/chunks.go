@@ -53,14 +53,16 @@ func (s *Store) Scan(ctx context.Context, im Image, first int64, count int, each
 			continue
 		}
 		f, ok := s.chunks.Peek(r.hash)
-		if s.count(ok); !ok {
+		s.count(ok)
+		if !ok {
 			continue
 		}
 		chunk, err := s.await(ctx, f, r)
 		if err != nil {
 			return err
 		}
-		if each(i, chunk); f.passing {
+		each(i, chunk)
+		if f.passing {
 			s.chunks.Remove(r.hash)
 		}
 		refs[i] = ref{}
@@ -108,7 +110,8 @@ func (s *Store) claim(refs []ref, passing bool) (fetches []*fetch, mine []ref) {
 			continue
 		}
 		var cached bool
-		if fetches[i], cached = s.chunks.Get(r.hash); !cached {
+		fetches[i], cached = s.chunks.Get(r.hash)
+		if !cached {
 			fetches[i], mine[i] = &fetch{done: make(chan struct{}), passing: passing}, r
 			s.chunks.Add(r.hash, fetches[i])
 		}

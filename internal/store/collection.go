@@ -157,7 +157,8 @@ func (t *Totals) count(u *usage, deleted bool) {
 	if !deleted {
 		return
 	}
-	if t.Freed += u.size; u.needed.count == 0 {
+	t.Freed += u.size
+	if u.needed.count == 0 {
 		t.DeletedPacks++
 	} else {
 		t.CompactedPacks++

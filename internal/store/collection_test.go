@@ -169,7 +169,8 @@ func TestCollectionReplacesADamagedPackOnlyIfItCan(t *testing.T) {
 		check(t, err)
 		wantDamage(t, c.Mark(t.Context(), im), ErrCorrupt, target.pack)
 		check(t, errors.Join(c.Condemn(t.Context()), c.Compact(t.Context())))
-		if sweep(t, c); len(names(t, s, packsPrefix)) != 1 {
+		sweep(t, c)
+		if len(names(t, s, packsPrefix)) != 1 {
 			t.Fatalf("%s: the damaged pack was not left alone", part)
 		}
 

@@ -88,7 +88,8 @@ func (s *Store) findCopy(ctx context.Context, r ref, level int, cause error, acc
 			return err
 		}
 		heirs = slices.DeleteFunc(heirs, func(id packID) bool { return slices.Contains(family, id) })
-		if family = append(family, heirs...); slices.ContainsFunc(heirs, try) {
+		family = append(family, heirs...)
+		if slices.ContainsFunc(heirs, try) {
 			return found(family[1:])
 		}
 	}

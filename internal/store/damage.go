@@ -69,7 +69,8 @@ func (v *survey) inspect(ctx context.Context, packs []packID) error {
 	unknown := slices.DeleteFunc(slices.Clone(packs), func(id packID) bool { _, known := v.broken[id]; return known })
 	results := make([]error, len(unknown))
 	err := v.store.inParallel(ctx, len(unknown), func(ctx context.Context, i int) error {
-		if _, results[i] = v.store.footer(ctx, unknown[i]); IsOutage(results[i]) {
+		_, results[i] = v.store.footer(ctx, unknown[i])
+		if IsOutage(results[i]) {
 			return results[i]
 		}
 		return nil

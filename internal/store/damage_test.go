@@ -97,7 +97,8 @@ func TestUpdateFailsIfAPackItBorrowedFromGoes(t *testing.T) {
 	data := random(1, 3*ChunkSize)
 	pack := put(t, s, data).root.pack
 	_, err := s.Update(t.Context(), Zero(3*ChunkSize), []int64{0, 2}, func(p []byte, offset int64) error {
-		if copy(p, data[offset:]); offset > 0 {
+		copy(p, data[offset:])
+		if offset > 0 {
 			return s.backend.remove(t.Context(), pack.name())
 		}
 		return nil

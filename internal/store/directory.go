@@ -105,7 +105,8 @@ func (d directory) list(ctx context.Context, prefix string) (objects []object, e
 	}
 	sub, start, _ := strings.Cut(prefix, "/")
 	entries, err := os.ReadDir(d.path(sub))
-	if err = d.explain(err); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	err = d.explain(err)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
 	for _, entry := range entries {
@@ -139,8 +140,10 @@ func (d directory) put(ctx context.Context, name string, data []byte) error {
 	}
 	path := d.path(name)
 	parent, err := os.Open(filepath.Dir(path))
-	if err = d.explain(err); errors.Is(err, fs.ErrNotExist) {
-		if err = cmp.Or(os.MkdirAll(filepath.Dir(path), 0o700), syncDirectory(string(d))); err == nil {
+	err = d.explain(err)
+	if errors.Is(err, fs.ErrNotExist) {
+		err = cmp.Or(os.MkdirAll(filepath.Dir(path), 0o700), syncDirectory(string(d)))
+		if err == nil {
 			parent, err = os.Open(filepath.Dir(path))
 		}
 	}

@@ -37,7 +37,8 @@ func FuzzImage(f *testing.F) {
 			return
 		}
 		text, err := json.Marshal(im)
-		if check(t, errors.Join(err, json.Unmarshal(text, &again))); again != im || s.height(im) > 7 {
+		check(t, errors.Join(err, json.Unmarshal(text, &again)))
+		if again != im || s.height(im) > 7 {
 			t.Fatalf("%+v came back as %+v", im, again)
 		}
 	})

@@ -170,7 +170,8 @@ func (s *Store) readRun(ctx context.Context, via *cache, r run, level int, each 
 		return rest
 	}
 	if via.read(r[0].place, data) {
-		if r = deliver(); len(r) == 0 {
+		r = deliver()
+		if len(r) == 0 {
 			return nil, nil
 		}
 		data = data[:r.size()]

@@ -53,9 +53,11 @@ func (m *marking) mark(ctx context.Context, r ref, level int) error {
 	losses := m.losses
 	copies, err := m.copiesOf(ctx, r, level)
 	if err == nil {
-		if err = m.keep(ctx, r, copies, level); IsDamage(err) {
+		err = m.keep(ctx, r, copies, level)
+		if IsDamage(err) {
 			// A node has turned out to be damaged, so look for its copies again.
-			if copies, err = m.copiesOf(ctx, r, level); err == nil {
+			copies, err = m.copiesOf(ctx, r, level)
+			if err == nil {
 				err = m.keep(ctx, r, copies, level)
 			}
 		}
@@ -63,7 +65,8 @@ func (m *marking) mark(ctx context.Context, r ref, level int) error {
 	if IsDamage(err) {
 		// What is left of its pack stays, to be repaired.
 		m.usage(r.pack).needed.add(r)
-		if m.losses++; m.lost == nil {
+		m.losses++
+		if m.lost == nil {
 			m.lost = err
 		}
 		return nil
@@ -88,7 +91,8 @@ func (c *Collection) copiesOf(ctx context.Context, r ref, level int) (copies []r
 			if slices.Contains(family, heir) {
 				continue
 			}
-			if family = append(family, heir); c.packs[heir] == nil {
+			family = append(family, heir)
+			if c.packs[heir] == nil {
 				continue
 			}
 			x, err := c.store.index(ctx, heir)
@@ -137,7 +141,8 @@ func (m *marking) keep(ctx context.Context, r ref, copies []ref, level int) erro
 			kept.mustGo, u.mustGo, u.twinned = true, true, true
 			continue
 		}
-		if u.needed.add(other); other.pack != r.pack {
+		u.needed.add(other)
+		if other.pack != r.pack {
 			if u.origins == nil {
 				u.origins = map[packID]bool{}
 			}

@@ -129,7 +129,8 @@ func (b *bucket) remove(ctx context.Context, name string) error {
 	if minio.ToErrorResponse(err).StatusCode == http.StatusOK {
 		return nil
 	}
-	if err = b.explain(ctx, "delete", name, err); errors.Is(err, fs.ErrNotExist) {
+	err = b.explain(ctx, "delete", name, err)
+	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
 	return err

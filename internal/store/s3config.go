@@ -45,7 +45,8 @@ type S3Config struct {
 
 func openBucket(location string, config S3Config) (*bucket, error) {
 	name, prefix, _ := strings.Cut(strings.TrimPrefix(location, s3Scheme), "/")
-	if prefix = strings.Trim(prefix, "/"); prefix != "" {
+	prefix = strings.Trim(prefix, "/")
+	if prefix != "" {
 		prefix += "/"
 	}
 	if s3utils.CheckValidBucketName(name) != nil {
@@ -82,7 +83,8 @@ func (c S3Config) transport() (*http.Transport, error) {
 		if err != nil {
 			return nil, fmt.Errorf("read its CA certificate: %w", err)
 		}
-		if roots = x509.NewCertPool(); !roots.AppendCertsFromPEM(pem) {
+		roots = x509.NewCertPool()
+		if !roots.AppendCertsFromPEM(pem) {
 			return nil, fmt.Errorf("%s holds no PEM certificate", c.CACert)
 		}
 	}

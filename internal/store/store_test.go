@@ -74,7 +74,8 @@ func TestUpdatesMatchAModel(t *testing.T) {
 			for range rapid.IntRange(0, 4).Draw(t, "writes") {
 				at := rapid.IntRange(0, len(data)-1).Draw(t, "offset")
 				run := data[at:min(len(data), at+rapid.IntRange(1, 9000).Draw(t, "length"))]
-				if clear(run); rapid.Bool().Draw(t, "data") {
+				clear(run)
+				if rapid.Bool().Draw(t, "data") {
 					copy(run, random(rapid.Uint64Max(3).Draw(t, "seed"), len(run)))
 				}
 				for i := range run {

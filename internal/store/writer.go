@@ -89,7 +89,8 @@ func (w *writer) writeLeaf(ctx context.Context, chunks []int64, content func(ind
 			continue
 		}
 		var found bool
-		if *slot, found = w.packer.find(ctx, sum); !found {
+		*slot, found = w.packer.find(ctx, sum)
+		if !found {
 			start := len(*frames)
 			*frames = compress(*frames, chunk)
 			fresh = append(fresh, candidate{sum, sum, (*frames)[start:], slot})

@@ -67,7 +67,8 @@ func (h *Host) Find(id string) (m *Machine, err error) {
 	if err := m.recallClaim(); err != nil {
 		return nil, err
 	}
-	if m.process, err = findProcess(m.jail); m.process != nil {
+	m.process, err = findProcess(m.jail)
+	if m.process != nil {
 		h.occupy(id, m.claim.MemoryMiB, m.process)
 	}
 	return m, err

@@ -111,7 +111,8 @@ func TestReadOnlyBindLeavesItsSourceAlone(t *testing.T) {
 	}
 	text, err := os.ReadFile(stays.path(FileKernel))
 	files, listErr := os.ReadDir(stays.Root())
-	if check(t, err, listErr); string(text) != "new" || len(files) != 1 {
+	check(t, err, listErr)
+	if string(text) != "new" || len(files) != 1 {
 		t.Errorf("the jail holds %v, and its kernel reads %q", files, text)
 	}
 }

@@ -26,7 +26,8 @@ func (j *Jail) open(name string, flags int, kind fs.FileMode) (*os.File, error) 
 	}
 	file := os.NewFile(uintptr(fd), j.path(name))
 	info, statErr := file.Stat()
-	if err = errors.Join(err, statErr); err == nil && info.Mode().Type() != kind {
+	err = errors.Join(err, statErr)
+	if err == nil && info.Mode().Type() != kind {
 		err = fmt.Errorf("the VMM has replaced %s with another kind of file", j.path(name))
 	}
 	if err != nil {

@@ -39,7 +39,8 @@ func (m *Machine) Patient(ctx context.Context, limit time.Duration, cause error)
 		defer cancel()
 		before := fetched
 		stats, err := m.host.Pager.Stats(asking, m.volume(FileMemory))
-		if fetched = stats.ReadBytes; err != nil || fetched != before {
+		fetched = stats.ReadBytes
+		if err != nil || fetched != before {
 			return leastShare, nil
 		}
 		return p.share(), m.Ready(ctx)

@@ -185,7 +185,8 @@ func (l *lab) get(s *api.Session, target string) []byte {
 
 func checkRecord(got []byte, seed uint64) {
 	want := make([]byte, 4096)
-	if pattern.Fill(want, seed); !bytes.Equal(got, want) {
+	pattern.Fill(want, seed)
+	if !bytes.Equal(got, want) {
 		panic(fmt.Errorf("the guest gave a wrong answer: %.40q", got))
 	}
 }

@@ -47,7 +47,8 @@ func readRate(path string, want []byte) float64 {
 	check(unix.Fadvise(int(file.Fd()), 0, 0, unix.FADV_DONTNEED))
 	took := timed(func() {
 		for rest := want; len(rest) > 0; rest = rest[mib:] {
-			if must(io.ReadFull(file, block)); !bytes.Equal(block[mib-4096:], rest[mib-4096:mib]) {
+			must(io.ReadFull(file, block))
+			if !bytes.Equal(block[mib-4096:], rest[mib-4096:mib]) {
 				panic(errors.New(path + " has the wrong content"))
 			}
 		}

@@ -69,7 +69,8 @@ func (l *lab) download(b *bucket, packs []string) {
 		resp, err := b.Client().Do(must(http.NewRequestWithContext(l.ctx, http.MethodGet, b.URL+"/"+bucketName+"/"+packs[i], nil)))
 		check(err)
 		defer resp.Body.Close()
-		if must(io.Copy(io.Discard, resp.Body)); resp.StatusCode != http.StatusOK {
+		must(io.Copy(io.Discard, resp.Body))
+		if resp.StatusCode != http.StatusOK {
 			panic(fmt.Errorf("%s: %s", packs[i], resp.Status))
 		}
 	})

@@ -101,7 +101,8 @@ func TestEachClaimFailsOnContraryEvidence(t *testing.T) {
 	} {
 		o, r := sound(), &report{out: io.Discard}
 		c.spoil(o)
-		if o.judge(r); strings.Join(r.failed, ";") != c.fails || (r.err() == nil) != (c.fails == "") {
+		o.judge(r)
+		if strings.Join(r.failed, ";") != c.fails || (r.err() == nil) != (c.fails == "") {
 			t.Errorf("failed %q, want %q", r.failed, c.fails)
 		}
 	}

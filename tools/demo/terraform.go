@@ -81,7 +81,8 @@ func (t *terraform) run(ctx context.Context, progress func(line string), verb st
 	lines := bufio.NewReader(io.TeeReader(pipe, &stdout))
 	for err == nil {
 		var line string
-		if line, err = lines.ReadString('\n'); progress != nil {
+		line, err = lines.ReadString('\n')
+		if progress != nil {
 			progress(strings.TrimSpace(line))
 		}
 	}

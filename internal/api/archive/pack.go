@@ -129,7 +129,8 @@ func (p *packer) addFile(name string, header *tar.Header) error {
 			return err
 		}
 		left -= int64(n)
-		if p.sent += int64(n); p.progress != nil {
+		p.sent += int64(n)
+		if p.progress != nil {
 			p.progress(p.sent)
 		}
 	}

@@ -96,7 +96,8 @@ func (u *unpacker) entry(header *tar.Header, content io.Reader) error {
 	}
 	if u.root == nil {
 		var err error
-		if u.onlyFile = isTop && header.Typeflag == tar.TypeReg; u.onlyFile {
+		u.onlyFile = isTop && header.Typeflag == tar.TypeReg
+		if u.onlyFile {
 			name, err = u.openForFile()
 		} else if isTop {
 			err = u.openForDirectory(permissions(header))
@@ -176,7 +177,8 @@ func (u *unpacker) openForDirectory(mode fs.FileMode) error {
 	if err != nil {
 		return err
 	}
-	if u.root, err = os.OpenRoot(u.copied.Path); err != nil || existing != nil {
+	u.root, err = os.OpenRoot(u.copied.Path)
+	if err != nil || existing != nil {
 		return err
 	}
 	return u.adoptDirectory(".", mode)

@@ -142,7 +142,8 @@ func (w *writer) fill(file *os.File, size int64, content io.Reader) error {
 				return err
 			}
 		}
-		if w.copied.Bytes += int64(len(block)); w.progress != nil {
+		w.copied.Bytes += int64(len(block))
+		if w.progress != nil {
 			w.progress(w.copied.Bytes)
 		}
 	}

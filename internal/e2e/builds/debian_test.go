@@ -130,7 +130,8 @@ func TestLongForksOfARealDevelopmentMachineEachServeTheirOwnEdit(t *testing.T) {
 import sqlite3
 db = sqlite3.connect('notes.db', timeout=120)
 print('', *db.execute('pragma integrity_check').fetchone(), *db.execute('select count(*) > 0 from ticks').fetchone())"`)
-		if want += " ok 1"; got != want {
+		want += " ok 1"
+		if got != want {
 			t.Errorf("%s serves and checks as %q, want %q", s.Name, got, want)
 		}
 	}

@@ -77,7 +77,8 @@ func (r *running) launch() *running {
 		r.t.Fatal(err)
 	}
 	r.t.Cleanup(func() {
-		if _ = r.Wait(); r.t.Failed() {
+		_ = r.Wait()
+		if r.t.Failed() {
 			r.t.Logf("%q printed:\n%s", r.Args[1:], r.output())
 		}
 	})
@@ -112,7 +113,8 @@ func (r *running) await(pattern string) (match string) {
 func (r *running) expectExit(code int) {
 	r.t.Helper()
 	defer time.AfterFunc(testhost.Patience, func() { _ = r.Process.Kill() }).Stop()
-	if _ = r.Wait(); r.ProcessState.ExitCode() != code {
+	_ = r.Wait()
+	if r.ProcessState.ExitCode() != code {
 		r.t.Fatalf("ended with %s, want exit code %d", r.ProcessState, code)
 	}
 }

@@ -51,7 +51,8 @@ func TestLongCopyOfTwoGiBKeepsMemoryFlat(t *testing.T) {
 	defer file.Close()
 	for _, offset := range marks {
 		got := make([]byte, 16)
-		if testhost.Must(file.ReadAt(got, offset))(t); string(got) != fmt.Sprintf("%016d", offset) {
+		testhost.Must(file.ReadAt(got, offset))(t)
+		if string(got) != fmt.Sprintf("%016d", offset) {
 			t.Errorf("at %d: got %q", offset, got)
 		}
 	}

@@ -157,7 +157,8 @@ func TestPorts(t *testing.T) {
 		socket, echo := c.webSocket("ws://hostd"+prefix+"/echo", c.overSocket())
 		c.expect(0, "session update web --idle-timeout 500ms")
 		time.Sleep(3 * time.Second) // several time-outs, in which nothing may happen
-		if echo("still here"); current().Epoch != s.Epoch {
+		echo("still here")
+		if current().Epoch != s.Epoch {
 			t.Fatal("it was paused under an open WebSocket")
 		}
 		check(t, socket.CloseNow())

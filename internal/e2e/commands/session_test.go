@@ -92,7 +92,8 @@ func TestSecretSetCreatesThenRotatesAndNeverPrints(t *testing.T) {
 	if stdout, stderr, _ := c.run("other", "secret", "set", lookalike); !strings.Contains(stdout, "Secret "+lookalike+" (") {
 		t.Errorf("a name that begins another's ID did not make a new secret: %s%s", stdout, stderr)
 	}
-	if printed += c.expect(0, "secret list", "key") + c.expect(0, "secret show key --json"); strings.Contains(printed, "hunter2") {
+	printed += c.expect(0, "secret list", "key") + c.expect(0, "secret show key --json")
+	if strings.Contains(printed, "hunter2") {
 		t.Errorf("the value was printed:\n%s", printed)
 	}
 }

@@ -76,7 +76,8 @@ func TestTwoHostsActAsOne(t *testing.T) {
 		says(t, ask("Cairn-Peer-User", "user:root"), string(api.CodeUnauthenticated))
 		token := testhost.Must(a.Client.CreateToken(t.Context(), api.TokenCreate{Role: api.RoleSession, SessionID: s.ID}))(t).Secret
 		seen := ask("Authorization", "Bearer "+token)
-		if says(t, seen, "/mirror/a%2Fb"); strings.Contains(seen, "Cairn-Peer") || strings.Contains(seen, token) {
+		says(t, seen, "/mirror/a%2Fb")
+		if strings.Contains(seen, "Cairn-Peer") || strings.Contains(seen, token) {
 			t.Errorf("the guest saw %s", seen)
 		}
 	})

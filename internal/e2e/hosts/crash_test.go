@@ -121,7 +121,8 @@ func (c *crasher) interrupt(kind, point string) {
 	case <-time.After(testhost.Patience):
 		t.Fatalf("%s never reached %s", kind, point)
 	}
-	if c.kills++; point == "" && c.random.IntN(4) == 0 {
+	c.kills++
+	if point == "" && c.random.IntN(4) == 0 {
 		recovering := h.ServeCommand()
 		check(t, recovering.Start())
 		time.Sleep(time.Duration(c.random.IntN(600)) * time.Millisecond)
@@ -171,7 +172,8 @@ func (c *crasher) fork() (func(context.Context) error, func()) {
 	from := c.anyCheckpoint()
 	var fork *api.Session
 	return func(ctx context.Context) (err error) {
-			if fork, err = c.h.Client.Sessions.Create(ctx, api.SessionCreate{CheckpointID: from.ID}); err == nil {
+			fork, err = c.h.Client.Sessions.Create(ctx, api.SessionCreate{CheckpointID: from.ID})
+			if err == nil {
 				_, err = c.h.Client.WaitSession(ctx, fork.ID)
 			}
 			return err

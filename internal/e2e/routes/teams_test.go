@@ -114,7 +114,8 @@ func TestQuotaHoldsUnderConcurrentCreates(t *testing.T) {
 
 	testhost.Must(c.SetQuota(t.Context(), api.ProjectUpdate{MaxSessions: new(0), MaxMemoryMiB: new(int64(6*256 - 1))}))(t)
 	err := create()
-	if wantCode(t, "over the memory quota", err, api.CodeQuota); err == nil || !strings.Contains(err.Error(), "1280 of its quota of 1535") {
+	wantCode(t, "over the memory quota", err, api.CodeQuota)
+	if err == nil || !strings.Contains(err.Error(), "1280 of its quota of 1535") {
 		t.Errorf("the refusal does not give the figures: %v", err)
 	}
 	_, err = c.Templates.Create(t.Context(), api.TemplateCreate{TemplateSpec: api.TemplateSpec{Image: api.ImageBuiltin, MemoryMiB: 2048}})

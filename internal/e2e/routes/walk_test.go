@@ -76,7 +76,8 @@ func (v victim) aim(route string) (real, absent, realID, absentID string) {
 	if !ok {
 		realID = api.NewID("obj")
 	}
-	if absentID = api.NewID(realID[:3]); collection == "uploads" {
+	absentID = api.NewID(realID[:3])
+	if collection == "uploads" {
 		absentID = strings.Repeat("0", 64)
 	}
 	fill := func(id string) string {
@@ -151,7 +152,8 @@ func TestEveryRouteRefusesTheWrongCallerAndRevealsNothing(t *testing.T) {
 			got := r.send(t, real, token, v.body(route), api.HeaderProject, project)
 			if real != absent {
 				other := r.send(t, absent, token, v.body(route), api.HeaderProject, project)
-				if other.body = strings.ReplaceAll(other.body, absentID, realID); got != other {
+				other.body = strings.ReplaceAll(other.body, absentID, realID)
+				if got != other {
 					t.Errorf("%s, %s: the object gives %v, and one that does not exist gives %v", route, who, got, other)
 				}
 			}

@@ -17,7 +17,8 @@ import (
 // resting makes a session that has no VM, where a VM is not the point.
 func resting(t *testing.T, h *testhost.Host, create api.SessionCreate) *api.Session {
 	t.Helper()
-	if create.DesiredState = api.DesiredSuspended; create.CheckpointID == "" {
+	create.DesiredState = api.DesiredSuspended
+	if create.CheckpointID == "" {
 		create.TemplateID = h.Builtin(t).ID
 	}
 	return h.Session(t, create)
@@ -81,7 +82,8 @@ func TestKeepPurgesOnlyOlderUnnamedCheckpoints(t *testing.T) {
 	for _, c := range testhost.Must(h.Client.FindCheckpoints(t.Context(), client.CheckpointFilter{Session: s.ID}))(t) {
 		got = append(got, c.ID)
 	}
-	if slices.Sort(want); !slices.Equal(got, want) {
+	slices.Sort(want)
+	if !slices.Equal(got, want) {
 		t.Errorf("kept %v, want %v", got, want)
 	}
 }

@@ -133,7 +133,8 @@ func recordsAreWhole(t *testing.T, backup string) {
 		typed := kinds[kind]()
 		must(t, errors.Join(catalog.Decode([]byte(entry.Key), entry.Value, typed), catalog.Decode([]byte(entry.Key), entry.Value, &then)))
 		must(t, json.Unmarshal(testhost.Must(json.Marshal(typed))(t), &now))
-		if seen[kind] = true; len(lost(entry.Key, then, now)) > 0 {
+		seen[kind] = true
+		if len(lost(entry.Key, then, now)) > 0 {
 			t.Errorf("lost: %q", lost(entry.Key, then, now))
 		}
 	}

@@ -29,7 +29,8 @@ func TestLongGuestThatRewritesAllItsMemoryIsNotKilled(t *testing.T) {
 	h.Checkpoint(t, fork)
 	equal(t, "the guest", h.Sh(t, fork, "stat -c %s /all/full"), strconv.Itoa(150<<20))
 	peak := testhost.Must(strconv.Atoi(vmm.cgroup(t, h, "memory.peak", "memory.max_usage_in_bytes")))(t) >> 20
-	if t.Logf("the VMM took %d of %d MiB", peak, tight); peak < 150 {
+	t.Logf("the VMM took %d of %d MiB", peak, tight)
+	if peak < 150 {
 		t.Error("the cgroup does not count the guest's memory")
 	}
 }

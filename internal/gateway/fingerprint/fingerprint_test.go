@@ -82,7 +82,8 @@ func (v *value) spell(rng *rand.Rand) string {
 	}
 	parts := make([]string, len(v.children))
 	for i, child := range v.children {
-		if parts[i] = child.spell(rng); v.object {
+		parts[i] = child.spell(rng)
+		if v.object {
 			parts[i] = fmt.Sprintf(`%s"k%d"%s:%s`, space(), i, space(), parts[i])
 		}
 	}

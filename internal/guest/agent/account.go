@@ -43,7 +43,8 @@ func resolveAccount(spec, passwd, groups string) (account, error) {
 		a.Gid, _ = parseID(entry[3])
 	}
 	if group != "" {
-		if a.Gid, _, ok = findEntry(groups, group, 3); !ok {
+		a.Gid, _, ok = findEntry(groups, group, 3)
+		if !ok {
 			return account{}, api.Errorf(api.CodeCannotRun, "the guest's /etc/group has no group %q: add it, or give a number", group)
 		}
 	}

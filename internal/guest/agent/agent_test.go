@@ -53,13 +53,15 @@ func TestOnlyResultsThatNobodyAwaitsAreForgotten(t *testing.T) {
 		add("filler", false, 1, true)
 	}
 	slow.output.finish(0, false)
-	if cs.dropOldest(false); !kept("job") || !kept("unread") || !kept("slow") || kept("read") {
+	cs.dropOldest(false)
+	if !kept("job") || !kept("unread") || !kept("slow") || kept("read") {
 		t.Errorf("kept job %t, unread %t, slow %t, read %t", kept("job"), kept("unread"), kept("slow"), kept("read"))
 	}
 	for range keepEndedBytes / outputLimit {
 		add("large", true, outputLimit, true)
 	}
-	if cs.dropOldest(true); !kept(api.WorkloadID) || kept("job") {
+	cs.dropOldest(true)
+	if !kept(api.WorkloadID) || kept("job") {
 		t.Errorf("kept the workload %t, job %t", kept(api.WorkloadID), kept("job"))
 	}
 }

@@ -67,7 +67,8 @@ func (cs *commands) dropOldest(detached bool) {
 	dropped := map[*command]bool{}
 	var held int64
 	for i, c := range candidates {
-		if held += c.bytes; (i >= keepEnded || held > keepEndedBytes) && !c.awaited {
+		held += c.bytes
+		if (i >= keepEnded || held > keepEndedBytes) && !c.awaited {
 			dropped[c.command] = true
 		}
 	}

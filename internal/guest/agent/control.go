@@ -28,7 +28,8 @@ func (s *server) control(conn net.Conn) {
 	call, err := guest.ReadMessage(conn)
 	if s.answer(conn, call, err) && string(call.Field(0)) == guest.CallFreeze {
 		// In a copy of this guest no thaw comes: the handshake resets the connection.
-		if call, err = guest.ReadMessage(conn); err == nil {
+		call, err = guest.ReadMessage(conn)
+		if err == nil {
 			s.answer(conn, call, nil)
 		}
 	}

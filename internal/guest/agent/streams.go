@@ -146,7 +146,8 @@ func pump(file *os.File, record func([]byte)) {
 	_ = control(file, func(fd int) error {
 		pending, _ := unix.IoctlGetInt(fd, unix.TIOCINQ)
 		for left := pending + terminalBacklog; left > 0; left -= n {
-			if n, _ = unix.Read(fd, buffer); n <= 0 {
+			n, _ = unix.Read(fd, buffer)
+			if n <= 0 {
 				break
 			}
 			record(buffer[:n])

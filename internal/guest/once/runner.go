@@ -50,7 +50,8 @@ func (r runner) main(lock string) int {
 			return exitCairn
 		}
 		code, again := r.obey(answer)
-		if answer.close(); !again {
+		answer.close()
+		if !again {
 			return code
 		}
 		time.Sleep(retryPause)
@@ -98,7 +99,8 @@ func (r runner) execute(actionID string) int {
 	result := api.OnceResult{ExitCode: exitCode(status), Stdout: stdout.kept, Stderr: stderr.kept, Truncated: stdout.over || stderr.over}
 	if err != nil {
 		r.say("%v", err)
-		if result.NotStarted, result.ExitCode = true, exitCannotRun; errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist) {
+		result.NotStarted, result.ExitCode = true, exitCannotRun
+		if errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist) {
 			result.ExitCode = exitNotFound
 		}
 	}
@@ -113,10 +115,12 @@ func report(actionID string, result api.OnceResult) error {
 	for deadline := time.Now().Add(reportPatience); ; time.Sleep(retryPause) {
 		answer, err := call("/v1/once/"+actionID, result)
 		if err == nil {
-			if answer.close(); answer.refusal == nil {
+			answer.close()
+			if answer.refusal == nil {
 				return nil
 			}
-			if err = answer.refusal; answer.status != http.StatusServiceUnavailable {
+			err = answer.refusal
+			if answer.status != http.StatusServiceUnavailable {
 				return err
 			}
 		}
@@ -184,7 +188,8 @@ func (r *reply) exchange(req *http.Request) error {
 	}
 	defer func() { _ = resp.Body.Close() }()
 	r.status, r.header = resp.StatusCode, resp.Header
-	if r.body, err = io.ReadAll(resp.Body); err != nil || r.status < http.StatusBadRequest {
+	r.body, err = io.ReadAll(resp.Body)
+	if err != nil || r.status < http.StatusBadRequest {
 		return err
 	}
 	var refused api.RefusalBody

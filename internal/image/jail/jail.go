@@ -87,7 +87,8 @@ func (t Task) Run(ctx context.Context, view View, input *os.File, output io.Writ
 		}
 		done <- err
 	}()
-	switch err = <-done; {
+	err = <-done
+	switch {
 	case err == nil:
 		return nil
 	case ctx.Err() != nil:

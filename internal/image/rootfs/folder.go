@@ -110,7 +110,8 @@ func (f folder) layoutImage() (*layered, error) {
 			queue = append(queue, nested.Manifests...)
 		default:
 			var manifest v1.Manifest
-			if err = f.decodeBlob(next, &manifest); !manifest.Config.MediaType.IsConfig() {
+			err = f.decodeBlob(next, &manifest)
+			if !manifest.Config.MediaType.IsConfig() {
 				break // a signature, or some other artifact
 			}
 			found := savedImage{Config: blobPath(manifest.Config), digest: manifest.Config.Digest.String()}

@@ -128,7 +128,8 @@ func (d disk) paths(dir string) (paths []string) {
 		if len(fields) < 7 || fields[1] == "0" || strings.Trim(fields[5], ".") == "" || fields[5] == "lost+found" {
 			continue
 		}
-		if paths = append(paths, dir+"/"+fields[5]); strings.HasPrefix(fields[2], "04") {
+		paths = append(paths, dir+"/"+fields[5])
+		if strings.HasPrefix(fields[2], "04") {
 			paths = append(paths, d.paths(dir+"/"+fields[5])...)
 		}
 	}

@@ -114,7 +114,8 @@ func readReports(reports io.Reader, progress func(done, total int64)) (outcome, 
 		if err := json.Unmarshal(lines.Bytes(), &r); err != nil {
 			return outcome{}, fmt.Errorf("read a report from its jail: %w", err)
 		}
-		if last = r.Outcome; last == nil && progress != nil {
+		last = r.Outcome
+		if last == nil && progress != nil {
 			progress(r.Done, r.Total)
 		}
 	}

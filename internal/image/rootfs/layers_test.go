@@ -74,7 +74,8 @@ func TestWhiteoutsHideOnlyLowerLayers(t *testing.T) {
 	}
 	d.want("/was-file", "directory")
 	d.want("/opaque", `mtime: .* 2020`)
-	if d.want("/etc", `User: +1 `); strings.Contains(d.ask("stat", "/etc"), "user.old") {
+	d.want("/etc", `User: +1 `)
+	if strings.Contains(d.ask("stat", "/etc"), "user.old") {
 		t.Error("/etc kept a lower layer's attribute")
 	}
 }
@@ -179,7 +180,8 @@ func TestRegistryRefusalsSayWhatToDo(t *testing.T) {
 	_, err := pull(t, reference, nil)
 	wantError(t, err, "wants credentials", "docker login "+registry.Host)
 	_, err = pull(t, reference, &rootfs.Credentials{Username: "someone", Password: "hunter2"})
-	if wantError(t, err, "refused the credentials"); err != nil && strings.Contains(err.Error(), "hunter2") {
+	wantError(t, err, "refused the credentials")
+	if err != nil && strings.Contains(err.Error(), "hunter2") {
 		t.Errorf("the error holds the password: %v", err)
 	}
 	_, err = pull(t, registry.Host+"/app:2", login)

@@ -78,7 +78,8 @@ func stage(ctx context.Context, o Options, j job, feed func(io.Writer) error) (*
 		view.Programs = []string{xz}
 	}
 	var result unpacked
-	if err = errors.Join(os.Mkdir(t.files(), 0o700), os.Mkdir(t.jailRoot(), 0o700)); err == nil {
+	err = errors.Join(os.Mkdir(t.files(), 0o700), os.Mkdir(t.jailRoot(), 0o700))
+	if err == nil {
 		result, err = t.run(ctx, j, view, feed)
 	}
 	if err != nil {

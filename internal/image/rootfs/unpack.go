@@ -43,7 +43,8 @@ func newUnpacker(root string, disk int64) (*unpacker, error) {
 // charge stops an image from filling the host. Later layers may delete much of
 // what earlier ones hold, so the limit is well above the disk's size.
 func (u *unpacker) charge(bytes int) error {
-	if u.written += int64(bytes); u.written > 2*u.disk+256*mib {
+	u.written += int64(bytes)
+	if u.written > 2*u.disk+256*mib {
 		return fmt.Errorf("a disk of %d MiB is too small for the image, which unpacks to more than %d MiB: raise disk_mib", u.disk/mib, u.written/mib)
 	}
 	return space.Measure(u.root).Check(int64(bytes))

@@ -55,7 +55,8 @@ func (w Wait) within(ctx context.Context, object tftypes.Value, step string, do 
 	}
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	if err = do(ctx); errors.Is(err, context.DeadlineExceeded) {
+	err = do(ctx)
+	if errors.Is(err, context.DeadlineExceeded) {
 		return fmt.Errorf("%w\n\nTo wait longer, raise %s in the timeouts block", err, step)
 	}
 	return err

@@ -76,7 +76,8 @@ func create(ctx context.Context, op *base.Op[model]) error {
 		return err
 	}
 	save(op, session)
-	if session, err = op.Client.WaitSession(ctx, session.ID); session != nil {
+	session, err = op.Client.WaitSession(ctx, session.ID)
+	if session != nil {
 		save(op, session)
 		if session.State == api.SessionFailed {
 			op.Forget()

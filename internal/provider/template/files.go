@@ -22,7 +22,8 @@ type tracked struct {
 func planFile(ctx context.Context, p *base.Planning[model], name string) {
 	at := path.Root("files").AtMapKey(name)
 	var file types.Object
-	if p.Get(ctx, at, &file); file.IsUnknown() || file.IsNull() {
+	p.Get(ctx, at, &file)
+	if file.IsUnknown() || file.IsNull() {
 		return
 	}
 	prior := p.Prior.Files[name]

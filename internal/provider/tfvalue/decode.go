@@ -33,7 +33,8 @@ type decoder struct {
 
 func decode[T any](d *decoder, value tftypes.Value) (result T, err error) {
 	text, err := json.Marshal(d.plain("", value))
-	if err = errors.Join(d.err, err); err == nil {
+	err = errors.Join(d.err, err)
+	if err == nil {
 		err = json.Unmarshal(text, &result)
 	}
 	return result, err

@@ -37,7 +37,8 @@ func (s settings) validate() error {
 	if s.SessionID == "" {
 		v.Addf("session_id", "is required")
 	}
-	if v.Nest("ttl", s.TTL.Validate()); s.TTL.Value() > maxTTL.Value() {
+	v.Nest("ttl", s.TTL.Validate())
+	if s.TTL.Value() > maxTTL.Value() {
 		v.Addf("ttl", "is longer than %s: for a lasting token, use `cairn token create`", maxTTL)
 	}
 	return v.Err()

@@ -99,7 +99,8 @@ func Run(dir string) (*Server, error) {
 		defer claim.Close()
 		runtime.LockOSThread() // the signal is sent when this thread ends
 		err := s.cmd.Start()
-		if started <- err; err == nil {
+		started <- err
+		if err == nil {
 			_ = s.cmd.Wait() // Close kills it
 		}
 	}()
@@ -161,8 +162,10 @@ func (s *Server) prepare() (err error) {
 	// Just after its first write, a new server can hold the next for many seconds.
 	for stored := 0; ; {
 		_ = s.Client.MakeBucket(ctx, Bucket, minio.MakeBucketOptions{}) // the next line tells
-		if _, err = s.Client.PutObject(ctx, Bucket, fmt.Sprintf("ready/%d/x", stored), strings.NewReader("x"), 1, minio.PutObjectOptions{}); err == nil {
-			if stored++; stored == 8 {
+		_, err = s.Client.PutObject(ctx, Bucket, fmt.Sprintf("ready/%d/x", stored), strings.NewReader("x"), 1, minio.PutObjectOptions{})
+		if err == nil {
+			stored++
+			if stored == 8 {
 				return nil
 			}
 		}

@@ -40,7 +40,8 @@ func TestKeepingTheLastFiveCheckpointsGivesTheSpaceBack(t *testing.T) {
 		t.Errorf("a dry run reports %+v, and the store went from %d to %d bytes", estimate, before, packBytes(t, store))
 	}
 	report, after := cairnGC(t, h), packBytes(t, store)
-	if t.Logf("%+v", report); before-after < (steps-kept)*perStep || report.CompactedPacks == 0 {
+	t.Logf("%+v", report)
+	if before-after < (steps-kept)*perStep || report.CompactedPacks == 0 {
 		t.Errorf("the store went from %d to %d bytes", before, after)
 	}
 	// The session's next capture would build on data that has moved.

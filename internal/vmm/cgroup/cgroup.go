@@ -100,7 +100,8 @@ func (d Dir) make() error {
 	// Any hostd removes the parent when it is empty, perhaps at this moment.
 	var err error
 	for range 10 {
-		if err = os.MkdirAll(d.Path, 0o755); err == nil {
+		err = os.MkdirAll(d.Path, 0o755)
+		if err == nil {
 			return write(parent, "cgroup.subtree_control", enable)
 		}
 	}

@@ -23,7 +23,8 @@ func (m *monitor) Save(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err = m.migrate(ctx, "migrate", state, m.pipe); err == nil {
+	err = m.migrate(ctx, "migrate", state, m.pipe)
+	if err == nil {
 		err = m.awaitMigration(ctx)
 	}
 	return errors.Join(err, state.Close())

@@ -42,7 +42,8 @@ func (f *firecracker) start(vm *VM) error {
 		return err
 	}
 	for ; ; time.Sleep(500 * time.Microsecond) {
-		if f.conn, err = net.Dial("unix", vm.path(fileSocket)); err == nil || vm.exited() {
+		f.conn, err = net.Dial("unix", vm.path(fileSocket))
+		if err == nil || vm.exited() {
 			f.replies = bufio.NewReader(f.conn)
 			return err
 		}
@@ -63,7 +64,8 @@ func (f *firecracker) run(requests ...request) error {
 			return err
 		}
 		said, err := io.ReadAll(resp.Body)
-		if resp.Body.Close(); err != nil || resp.StatusCode != http.StatusNoContent {
+		resp.Body.Close()
+		if err != nil || resp.StatusCode != http.StatusNoContent {
 			return errors.Join(err, fmt.Errorf("%s %s: %s", r.method, r.path, bytes.TrimSpace(said)))
 		}
 	}

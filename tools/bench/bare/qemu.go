@@ -45,7 +45,8 @@ func (q *qemu) start(vm *VM, share string, more []string, files ...*os.File) err
 		"-device", "virtio-net-device,netdev=net,guest_announce=off,mac=" + network.GuestMAC.String(),
 		"-chardev", "socket,id=control,fd=3", "-mon", "chardev=control,mode=control",
 	}, more...), append([]*os.File{theirs}, files...)...)
-	if theirs.Close(); err != nil {
+	theirs.Close()
+	if err != nil {
 		return err
 	}
 	_, err = q.call("qmp_capabilities", object{})

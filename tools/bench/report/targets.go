@@ -57,7 +57,8 @@ func (r Result) target() target { return targets[targetIndex(r.Row)] }
 
 func (r *Result) judge() {
 	t, measured, baseline := r.target(), r.Measured.Median(), r.Baseline.Median()
-	switch r.Limit = t.limit; t.comparison {
+	r.Limit = t.limit
+	switch t.comparison {
 	case atMost:
 		r.Figure = measured
 	case timesFaster:
