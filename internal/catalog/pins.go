@@ -130,3 +130,14 @@ func (b *Barrier) Wait(ctx context.Context, limit time.Duration, seen func(*mvcc
 		"try again later or with a longer --wait, or, if that host is down, start it or run `cairn host declare-dead`",
 		host, b.pins[oldest].CreatedAt.Format(time.RFC3339), limit)
 }
+
+// WithPin calls do, which may record references to stored data, with a pin held.
+// Collection waits for every pin, so do must never wait for a guest.
+func (c *Catalog) WithPin(ctx context.Context, hostID string, do func() error) error {
+	unpin, err := c.Pin(ctx, hostID)
+	if err != nil {
+		return err
+	}
+	defer unpin()
+	return do()
+}

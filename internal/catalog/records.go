@@ -41,31 +41,7 @@ func (*Stored) uses() []use       { return nil }
 // ledger reads it. Nil is a guest that knows of none.
 type Marks = json.RawMessage
 
-// Snapshot is immutable memory, disk and device state, and what a host needs
-// to run it. It refers to no template, so it outlives its own.
-type Snapshot struct {
-	vmm.Images
-	VCPUs int `json:"vcpus"`
 
-	Platform vmm.Platform `json:"platform"`
-	// CA is the SHA-256 of the gateway certificate that the guest trusts.
-	CA       string   `json:"ca"`
-	Workload Workload `json:"workload"`
-	// WorkingSet holds a vmm.WorkingSet, from Encode. It is the parent's until a
-	// restore of this snapshot has shown its own.
-	WorkingSet      store.Image `json:"working_set,omitzero"`
-	WorkingSetIsOwn bool        `json:"working_set_is_own,omitempty"`
-}
-
-// Workload is the part of a template that is needed after its build.
-type Workload struct {
-	// User and Dir are the image's. Env is the image's with the template's over it.
-	User      string            `json:"user,omitempty"`
-	Dir       string            `json:"dir,omitempty"`
-	Env       map[string]string `json:"env,omitempty"`
-	Start     []string          `json:"start,omitempty"`
-	OnRestore []string          `json:"on_restore,omitempty"`
-}
 
 // Template is the record of a template.
 type Template struct {
@@ -73,7 +49,7 @@ type Template struct {
 	Stored
 	// HostID is the host that builds or built it.
 	HostID   string    `json:"host_id"`
-	Snapshot *Snapshot `json:"snapshot,omitempty"`
+	Snapshot *snapshot.Snapshot `json:"snapshot,omitempty"`
 	// BuildKey is the same for builds that had the same inputs.
 	BuildKey string `json:"build_key,omitempty"`
 }
@@ -92,7 +68,7 @@ type Session struct {
 	Stored
 	// Snapshot is what the running execution pages from, or else what the next
 	// one starts from.
-	Snapshot Snapshot `json:"snapshot"`
+	Snapshot snapshot.Snapshot `json:"snapshot"`
 	// Marks belong to Snapshot. The ledger keeps those of the running execution.
 	Marks Marks `json:"marks,omitempty"`
 	// Rewind is true from the moment Snapshot is chosen until the ledger has
@@ -111,8 +87,8 @@ type Session struct {
 }
 
 // RewindTo chooses what the session's next execution starts from.
-func (s *Session) RewindTo(snapshot Snapshot, marks Marks) {
-	s.Snapshot, s.Marks, s.Rewind, s.Unsalvaged = snapshot, marks, true, false
+func (s *Session) RewindTo(to snapshot.Snapshot, marks Marks) {
+	s.Snapshot, s.Marks, s.Rewind, s.Unsalvaged = to, marks, true, false
 }
 
 // Hosted reports whether the session's host has, or is about to have, state
@@ -138,7 +114,7 @@ func (s *Session) uses() []use {
 type Checkpoint struct {
 	api.Checkpoint
 	Stored
-	Snapshot Snapshot `json:"snapshot"`
+	Snapshot snapshot.Snapshot `json:"snapshot"`
 	Marks    Marks    `json:"marks,omitempty"`
 	// Epoch is its source's at the time.
 	Epoch int64 `json:"epoch"`

@@ -60,3 +60,13 @@ func (t *Table[T, P]) Replay(ctx context.Context, project string, request Reques
 	}
 	return t.Get(ctx, project, earlier.ID)
 }
+
+// Landed reports whether a create that failed with err was committed all the same.
+// A retry would find that record, and nobody would be acting on it.
+func (t *Table[T, P]) Landed(ctx context.Context, record P, err error) bool {
+	if !api.HasCode(err, api.CodeUnavailable) {
+		return false
+	}
+	_, err = t.Get(context.WithoutCancel(ctx), record.Metadata().Project, record.Metadata().ID)
+	return err == nil
+}

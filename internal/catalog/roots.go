@@ -29,14 +29,14 @@ type Holder struct {
 // Holders returns every kind of record in this package that refers to the store.
 func (c *Catalog) Holders() []Holder {
 	return []Holder{
-		snapshotHolder(c.Templates, func(t *Template) *Snapshot { return t.Snapshot }),
-		snapshotHolder(c.Sessions, func(s *Session) *Snapshot { return &s.Snapshot }),
-		snapshotHolder(c.Checkpoints, func(c *Checkpoint) *Snapshot { return &c.Snapshot }),
+		snapshotHolder(c.Templates, func(t *Template) *snapshot.Snapshot { return t.Snapshot }),
+		snapshotHolder(c.Sessions, func(s *Session) *snapshot.Snapshot { return &s.Snapshot }),
+		snapshotHolder(c.Checkpoints, func(c *Checkpoint) *snapshot.Snapshot { return &c.Snapshot }),
 		{uploadPrefix, uploadRoots},
 	}
 }
 
-func snapshotHolder[T any, P Record[T]](table *Table[T, P], of func(P) *Snapshot) Holder {
+func snapshotHolder[T any, P Record[T]](table *Table[T, P], of func(P) *snapshot.Snapshot) Holder {
 	return Holder{table.Prefix(), func(kv *mvccpb.KeyValue) ([]Root, error) {
 		record, err := table.Parse(kv)
 		if err != nil || of(record) == nil {

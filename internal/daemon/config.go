@@ -52,6 +52,8 @@ type Config struct {
 	StoreConfig
 	ClusterKey   string         `json:"cluster_key,omitempty"`
 	AllowPrivate []netip.Prefix `json:"allow_private_egress,omitempty"`
+	// ExpiredRetention is how long an expired session's record is kept. 0 means until it is deleted.
+	ExpiredRetention time.Duration `json:"-"`
 	// LedgerMiB and LedgerStoreMiB bound what one session's actions add to etcd and to the store. 0 sets no limit.
 	LedgerMiB      int64 `json:"-"`
 	LedgerStoreMiB int64 `json:"-"`

@@ -73,16 +73,7 @@ func open(ctx context.Context, record hostRecord, log *slog.Logger) (_ *daemon, 
 	if err := d.join(ctx); err != nil {
 		return nil, err
 	}
-	d.Sessions = lifecycle.New(lifecycle.Config{
-		HostID: record.ID, Cluster: d.Cluster, Catalog: d.Catalog, Ledger: d.Ledger, Gateway: d.Gateway, Log: log, ScrubInterval: config.ScrubInterval,
-		Machines: machines, SpareVMs: config.SpareVMs,
-		Kernel: config.Tools.GuestKernel(), Agent: hostsetup.GuestAgent,
-		Staging: config.path("staging"), Consoles: config.path("consoles"), EgressLogs: config.path("egress"), AllowPrivate: config.AllowPrivate,
-	})
-	// Adopt and Close may both wait for a pager that hangs, so it is supervised throughout.
-	d.supervisePager(ctx, config)
-	d.undo = append(d.undo, d.Sessions.Close)
-	if err := d.Sessions.Adopt(ctx); err != nil {
+	if err := d.openSessions(ctx, config, machines); err != nil {
 		return nil, err
 	}
 	d.Drills = drill.Open(ctx, d.Sessions, d.Key)

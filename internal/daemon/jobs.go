@@ -11,7 +11,14 @@ import (
 // startJobs runs once the sessions have been adopted.
 func (d *daemon) startJobs(ctx context.Context, config Config) {
 	d.Collector.Ledger = d.Ledger
-	all := slices.Concat(d.Sessions.Jobs(), d.Ledger.Jobs())
+	sweeper := sweep.Sweeper{Catalog: d.Catalog, Ledger: d.Ledger, Tasks: d.Sessions.Tasks}
+	all := append(d.Ledger.Jobs(), d.Failover.Job(), sweeper.Job())
+	if config.ExpiredRetention > 0 {
+		all = append(all, sweeper.ExpiredJob(config.ExpiredRetention))
+	}
+	if config.ScrubInterval > 0 {
+		all = append(all, d.Sessions.Checkpoints.ScrubJob(config.ScrubInterval))
+	}
 	if config.GCInterval > 0 {
 		all = append(all, d.Collector.Job(config.GCInterval))
 	}

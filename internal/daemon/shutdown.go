@@ -43,7 +43,7 @@ func Shutdown(ctx context.Context, dataDir string, log *slog.Logger) (int, error
 	if d.peers != nil {
 		d.peers.Close() // so that no other host places a session here
 	}
-	suspended, err := d.Sessions.SuspendAll(ctx)
+	suspended, err := d.Failover.SuspendAll(ctx)
 	d.close()
 	if err != nil {
 		return suspended, fmt.Errorf("%w\nthe pager was left running: mend the cause, or start `hostd serve` and purge the session, then shut down again", err)

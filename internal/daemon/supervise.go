@@ -31,7 +31,7 @@ func (d *daemon) supervisePager(ctx context.Context, config Config) {
 				if hung {
 					d.Log.Error("the pager is not answering: it will be replaced unless it recovers")
 				}
-				d.Sessions.PagerHung(hung)
+				d.Executions.PagerHung(hung)
 			})
 			if !errors.Is(err, pager.ErrNotRunning) {
 				if err != nil && ctx.Err() == nil {
@@ -44,7 +44,7 @@ func (d *daemon) supervisePager(ctx context.Context, config Config) {
 				d.Log.Error("start the pager", "error", err)
 				continue
 			}
-			d.Sessions.PagerReplaced()
+			d.Executions.PagerReplaced()
 		}
 	})
 }

@@ -25,7 +25,7 @@ var (
 
 // Manager runs one host's drills. It is safe for concurrent use.
 type Manager struct {
-	sessions *lifecycle.Manager
+	sessions *session.Manager
 	catalog  *catalog.Catalog
 	key      *keyring.Key
 	log      *slog.Logger
@@ -42,8 +42,8 @@ type task struct {
 
 // Open returns a manager, having ended and tidied the drills that the previous
 // hostd left. sessions must have adopted its VMs, and must outlast Close.
-func Open(ctx context.Context, sessions *lifecycle.Manager, key *keyring.Key) *Manager {
-	m := &Manager{sessions: sessions, catalog: sessions.Catalog, key: key, log: sessions.Log, running: map[string]*task{}}
+func Open(ctx context.Context, sessions *session.Manager, key *keyring.Key) *Manager {
+	m := &Manager{sessions: sessions, catalog: sessions.Catalog, key: key, log: sessions.Tasks.Log, running: map[string]*task{}}
 	m.sweep(ctx)
 	return m
 }

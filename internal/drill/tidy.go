@@ -13,8 +13,8 @@ import (
 func (m *Manager) tidy(ctx context.Context, project, drillID string) error {
 	c := m.catalog
 	return errors.Join(
-		removeAll(ctx, c.Sessions, project, drillID, func(id string) error { return m.sessions.EraseSession(ctx, project, id) }),
-		removeAll(ctx, c.Checkpoints, project, drillID, func(id string) error { return m.sessions.DeleteCheckpoint(ctx, project, id, true) }),
+		removeAll(ctx, c.Sessions, project, drillID, func(id string) error { return m.sessions.Erase(ctx, project, id) }),
+		removeAll(ctx, c.Checkpoints, project, drillID, func(id string) error { return m.sessions.Checkpoints.Delete(ctx, project, id, true) }),
 		removeAll(ctx, c.Policies, project, drillID, func(id string) error { return c.Policies.Delete(ctx, project, id, nil) }),
 		removeAll(ctx, c.Secrets, project, drillID, func(id string) error { return c.Secrets.Delete(ctx, project, id, nil) }),
 		removeAll(ctx, c.Ledgers, project, drillID, func(id string) error { return m.eraseLedger(ctx, project, id) }),

@@ -78,7 +78,7 @@ func (t *trial) copySecret(ctx context.Context, id string) error {
 func (t *trial) startSession(ctx context.Context, create api.SessionCreate) error {
 	create.Naming, create.PolicyID, create.OnDestroy = t.naming(), &t.policyID, api.OnDestroyPurge
 	create.HostID = t.m.sessions.HostID // the stand-in is in this process
-	s, err := t.m.sessions.CreateSession(ctx, t.report.Project, create, catalog.Request{})
+	s, err := t.m.sessions.Create(ctx, t.report.Project, create, catalog.Request{})
 	for err == nil && s.State.Passing() {
 		s, err = t.m.catalog.Sessions.Wait(ctx, s.Project, s.ID, time.Minute, func(s *catalog.Session) bool { return !s.State.Passing() })
 	}
@@ -101,7 +101,7 @@ func (t *trial) interrupt(ctx context.Context, c *api.DrillCase) (flaw string, e
 		return fmt.Sprintf("the agent did not get to write %d, as it did in the baseline", t.standIn.write), t.observeAgent(ctx, &c.DrillRun)
 	}
 	open := t.standIn.openRequests()
-	checkpoint, err := t.m.sessions.CreateCheckpoint(ctx, t.report.Project, api.CheckpointCreate{Naming: t.naming(), SessionID: t.sessionID}, catalog.Request{})
+	checkpoint, err := t.m.sessions.Checkpoint(ctx, t.report.Project, api.CheckpointCreate{Naming: t.naming(), SessionID: t.sessionID}, catalog.Request{})
 	if err != nil {
 		return "", err
 	}
@@ -187,7 +187,7 @@ func (t *trial) continueFrom(ctx context.Context, checkpointID string, how api.C
 		return err
 	}
 	// The source has done its part, and this way a drill needs room for only one session.
-	if err := t.m.sessions.EraseSession(ctx, t.report.Project, t.sessionID); err != nil {
+	if err := t.m.sessions.Erase(ctx, t.report.Project, t.sessionID); err != nil {
 		return err
 	}
 	return t.startSession(ctx, api.SessionCreate{CheckpointID: checkpointID, LedgerMode: api.LedgerShared})

@@ -51,7 +51,7 @@ func TestEveryKindOfRootIsKept(t *testing.T) {
 	c, ctx := newCluster(t), t.Context()
 	var seed uint64
 	image := func() store.Image { seed++; return c.put(random(seed, 100)) }
-	snapshot := func() (s catalog.Snapshot) {
+	snapshot := func() (s snapshot.Snapshot) {
 		s.Memory, s.Disk, s.State, s.WorkingSet = image(), image(), image(), image()
 		return s
 	}

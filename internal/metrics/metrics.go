@@ -59,4 +59,9 @@ func (s *Stages) Done(stage string) {
 }
 
 // List returns the stages that have ended, in order.
-func (s *Stages) List() []api.Stage { return slices.Clone(s.done) }
+func (s *Stages) List() []api.Stage {
+	if s == nil {
+		return nil
+	}
+	return slices.Clone(s.done)
+}

@@ -10,10 +10,10 @@ import (
 
 func (s *server) checkpointRoutes() {
 	checkpoints := newCollection(s, "/v1/checkpoints", "checkpoint", s.Catalog.Checkpoints, func(c *catalog.Checkpoint) api.Checkpoint { return c.Checkpoint })
-	creates(checkpoints, s.Sessions.CreateCheckpoint)
+	creates(checkpoints, s.Sessions.Checkpoint)
 	checkpoints.get(s.Catalog.Checkpoints.Get)
-	updates(checkpoints, s.Sessions.UpdateCheckpoint)
-	checkpoints.removeOrPurge(s.Sessions.DeleteCheckpoint)
+	updates(checkpoints, s.Sessions.Checkpoints.Update)
+	checkpoints.removeOrPurge(s.Sessions.Checkpoints.Delete)
 
 	type listRequest struct {
 		Paged
@@ -39,19 +39,19 @@ func (s *server) checkpointRoutes() {
 		Mode api.VerifyMode `query:"mode" enum:"quick,full" default:"quick"`
 	}
 	route(s, "GET /v1/checkpoints/{ref}/verification", access.Read, "verify-a-checkpoint", "Verify a checkpoint", func(ctx context.Context, who caller, in *verifyRequest) (api.Verification, error) {
-		return s.Sessions.Verify(ctx, who.Project, in.Ref, in.Mode)
+		return s.Sessions.Checkpoints.Verify(ctx, who.Project, in.Ref, in.Mode)
 	})
 	route(s, "GET /v1/checkpoints/{ref}/drift", access.Read, "get-what-has-changed-since-a-checkpoint", "Get what has changed since a checkpoint", func(ctx context.Context, who caller, in *Object) (api.Drift, error) {
 		return s.Sessions.Drift(ctx, who.Project, in.Ref)
 	})
 	route(s, "POST /v1/checkpoints/{ref}/undelete", access.Write, "undelete-a-checkpoint", "Undelete a checkpoint", func(ctx context.Context, who caller, in *Object) (api.Checkpoint, error) {
-		c, err := s.Sessions.UndeleteCheckpoint(ctx, who.Project, in.Ref)
+		c, err := s.Sessions.Checkpoints.Undelete(ctx, who.Project, in.Ref)
 		if !api.HasCode(err, api.CodeNotFound) || !api.IsIDPrefix(in.Ref) {
 			return checkpoints.show(c, err)
 		}
 		c, err = s.Catalog.Checkpoints.Get(ctx, who.Project, in.Ref)
 		if err == nil {
-			c, err = s.Sessions.UndeleteCheckpoint(ctx, who.Project, c.ID)
+			c, err = s.Sessions.Checkpoints.Undelete(ctx, who.Project, c.ID)
 		}
 		return checkpoints.show(c, err)
 	})

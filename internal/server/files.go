@@ -21,7 +21,7 @@ func (s *server) fileRoutes() {
 		details: "The guest makes the archive, so its entries cannot be trusted.",
 		query:   map[string]string{"path": "A file or a directory" + relative},
 	}, func(w http.ResponseWriter, r *http.Request, who caller) error {
-		return s.Sessions.CopyOut(r.Context(), who.Project, r.PathValue("ref"), r.URL.Query().Get("path"), func(archive io.Reader, size int64) {
+		receive := func(archive io.Reader, size int64) {
 			w.Header().Set("Content-Type", tarType)
 			w.Header().Set("X-Content-Type-Options", "nosniff")
 			w.Header().Set(api.HeaderCopyBytes, strconv.FormatInt(size, 10))
@@ -29,6 +29,9 @@ func (s *server) fileRoutes() {
 				_ = http.NewResponseController(w).Flush() // the archive may end with the cause
 				panic(http.ErrAbortHandler)
 			}
+		}
+		return s.Sessions.Use(r.Context(), who.Project, r.PathValue("ref"), func(g execution.Guest) error {
+			return g.CopyOut(r.Context(), r.URL.Query().Get("path"), receive)
 		})
 	})
 	rawRoute(s, raw{
@@ -43,11 +46,13 @@ func (s *server) fileRoutes() {
 	}, func(w http.ResponseWriter, r *http.Request, who caller) error {
 		query := r.URL.Query()
 		to := api.CopyTarget{Path: query.Get("path"), Name: query.Get("name"), User: query.Get("user")}
-		copied, err := s.Sessions.CopyIn(r.Context(), who.Project, r.PathValue("ref"), to, r.Body)
+		return s.Sessions.Use(r.Context(), who.Project, r.PathValue("ref"), func(g execution.Guest) error {
+copied, err := g.CopyIn(r.Context(), to, r.Body)
 		if err == nil {
 			w.Header().Set("Content-Type", "application/json")
 			_ = json.NewEncoder(w).Encode(copied) // the caller has gone
 		}
 		return err
+	})
 	})
 }

@@ -77,8 +77,8 @@ func (s *server) forward(w http.ResponseWriter, r *http.Request, hostID string) 
 // fromPeers serves other hosts: their inquiries, and the requests that they forward.
 func (s *server) fromPeers(routes http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.URL.Path == lifecycle.OfferPath {
-			_ = json.NewEncoder(w).Encode(s.Sessions.Offer(r.Context(), peek[lifecycle.Inquiry](w, r))) // the caller has gone
+		if r.URL.Path == placement.OfferPath {
+			_ = json.NewEncoder(w).Encode(s.Sessions.Placer.Offer(r.Context(), peek[placement.Inquiry](w, r))) // the caller has gone
 			return
 		}
 		hops, _ := strconv.Atoi(r.Header.Get(headerHops))

@@ -37,7 +37,7 @@ func (s *server) home(w http.ResponseWriter, r *http.Request, pattern string, ne
 	case "POST /v1/templates":
 		if create := peek[api.TemplateCreate](w, r); create.Validate() == nil {
 			// With no room anywhere, the route refuses, unless this repeats a request that it took.
-			hostID, _ = s.Sessions.PlaceBuild(ctx, create.TemplateSpec)
+			hostID, _ = s.Builder.Place(ctx, create.TemplateSpec)
 		}
 		return hostID, nil
 	case "DELETE /v1/templates/{ref}":

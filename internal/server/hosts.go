@@ -20,15 +20,15 @@ func (s *server) hostRoutes() {
 		if err != nil {
 			return api.Evacuation{}, err
 		}
-		return s.Sessions.Drain(ctx)
+		return s.Failover.Drain(ctx)
 	})
 	route(s, "POST /v1/hosts/{ref}/enable", access.AdminCluster, "let-a-drained-host-start-vms-again", "Let a drained host start VMs again", func(ctx context.Context, _ caller, in *Object) (api.Host, error) {
 		return s.Cluster.SetState(ctx, in.Ref, api.HostActive)
 	})
 	route(s, "POST /v1/hosts/{ref}/declare-dead", access.AdminCluster, "declare-a-host-dead", "Declare a host dead", func(ctx context.Context, _ caller, in *Object) (api.Evacuation, error) {
-		return s.Sessions.DeclareDead(context.WithoutCancel(ctx), in.Ref)
+		return s.Failover.DeclareDead(context.WithoutCancel(ctx), in.Ref)
 	})
 	route(s, "DELETE /v1/hosts/{ref}", access.AdminCluster, "forget-a-dead-host", "Forget a dead host", func(ctx context.Context, _ caller, in *Object) (none, error) {
-		return none{}, s.Sessions.ForgetHost(ctx, in.Ref)
+		return none{}, s.Failover.ForgetHost(ctx, in.Ref)
 	})
 }

@@ -55,7 +55,7 @@ func (s *server) withHealth(next http.Handler) http.Handler {
 func (s *server) ready(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
-	machines := s.Sessions.Machines
+	machines := s.Executions.Machines
 	return errors.Join(s.Catalog.Ping(ctx), machines.Pager.Ping(ctx), machines.Store.Ping(ctx))
 }
 
@@ -119,7 +119,7 @@ func (p present) collectSessions(ctx context.Context, out chan<- prometheus.Metr
 }
 
 func (p present) collectCache(ctx context.Context, out chan<- prometheus.Metric) error {
-	counts, err := p.Sessions.Machines.Pager.Cache(ctx)
+	counts, err := p.Executions.Machines.Pager.Cache(ctx)
 	if err == nil {
 		out <- prometheus.MustNewConstMetric(cacheMetric, prometheus.CounterValue, float64(counts.Hits), "hit")
 		out <- prometheus.MustNewConstMetric(cacheMetric, prometheus.CounterValue, float64(counts.Misses), "miss")

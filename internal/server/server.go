@@ -35,7 +35,10 @@ type Config struct {
 	Cluster  *cluster.Cluster
 	Catalog  *catalog.Catalog
 	Key      *keyring.Key
-	Sessions *lifecycle.Manager
+	Sessions *session.Manager
+	Executions *execution.Host
+	Builder *build.Builder
+	Failover failover.Mover
 	Ledger   *ledger.Ledger
 	Gateway  *gateway.Gateway
 	Drills   *drill.Manager

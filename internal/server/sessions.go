@@ -20,11 +20,11 @@ type sessionCreation[B any] struct {
 func (s *server) sessionRoutes() {
 	sessions := newCollection(s, "/v1/sessions", "session", s.Catalog.Sessions, func(s *catalog.Session) api.Session { return s.Session })
 	sessions.complete = s.Gateway.AddHolds
-	creates(sessions, s.Sessions.CreateSession)
+	creates(sessions, s.Sessions.Create)
 	sessions.list(access.Read)
 	sessions.getOrWait(access.ReadSession, s.Catalog.Sessions.Get, func(s *catalog.Session) bool { return !s.State.Passing() })
-	updates(sessions, s.Sessions.UpdateSession)
-	sessions.removeOrPurge(s.Sessions.DeleteSession)
+	updates(sessions, s.Sessions.Update)
+	sessions.removeOrPurge(s.Sessions.Delete)
 
 	route(s, "GET /v1/sessions/{ref}/stats", access.ReadSession, "get-a-sessions-statistics", "Get a session's statistics", func(ctx context.Context, who caller, in *Object) (api.SessionStats, error) {
 		return s.Sessions.Stats(ctx, who.Project, in.Ref)

@@ -10,10 +10,10 @@ import (
 
 func (s *server) templateRoutes() {
 	templates := newCollection(s, "/v1/templates", "template", s.Catalog.Templates, func(t *catalog.Template) api.Template { return t.Template })
-	creates(templates, s.Sessions.CreateTemplate)
+	creates(templates, s.Builder.Create)
 	templates.getOrWait(access.Read, s.Catalog.FindTemplate, func(t *catalog.Template) bool { return t.State != api.TemplateBuilding })
-	updates(templates, s.Sessions.UpdateTemplate)
-	templates.remove(s.Sessions.DeleteTemplate)
+	updates(templates, s.Builder.Update)
+	templates.remove(s.Builder.Delete)
 
 	type listRequest struct {
 		Paged

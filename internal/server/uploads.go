@@ -57,9 +57,9 @@ func limitReading(conn *http.ResponseController) (lift func()) {
 
 func (s *server) uploadRoutes() {
 	route(s, "PUT /v1/uploads/{sha256}", access.Write, "upload-a-file", "Upload a file", func(ctx context.Context, who caller, in *uploadStream) (api.Upload, error) {
-		return s.Sessions.PutUpload(ctx, who.Project, in.SHA256, in.body)
+		return s.Builder.PutUpload(ctx, who.Project, in.SHA256, in.body)
 	})
 	route(s, "GET /v1/uploads/{sha256}", access.Read, "get-an-upload", "Get an upload", func(ctx context.Context, who caller, in *uploadRef) (api.Upload, error) {
-		return s.Sessions.Upload(ctx, who.Project, in.SHA256)
+		return s.Builder.Upload(ctx, who.Project, in.SHA256)
 	})
 }

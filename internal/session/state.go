@@ -1,7 +1,3 @@
-// Package session says how a session's state may change. It does no I/O.
-//
-// Nothing else sets a session's state: every change goes through Apply, which
-// allows only what the table below lists.
 package session
 
 import (
@@ -51,6 +47,7 @@ type change struct {
 	when string
 }
 
+// table is every change of state that may happen. Apply refuses all others.
 var table = []change{
 	{Create, states{unborn}, starting, "It is created or forked"},
 	{CreateSuspended, states{unborn}, suspended, "The same, with no VM wanted yet"},

@@ -22,9 +22,9 @@ type Sealed struct {
 
 // Captured is a stored instant of a machine.
 type Captured struct {
-	Images
+	snapshot.Images
 	// Platform is the running VMM's, whose binary may since have been upgraded.
-	Platform                  Platform
+	Platform                  snapshot.Platform
 	ChangedBytes, StoredBytes int64
 }
 
@@ -98,7 +98,7 @@ func (m *Machine) save(ctx context.Context, control Control) error {
 
 // Commit stores what the latest Seal took. The machine may be running again.
 func (m *Machine) Commit(ctx context.Context, sealed Sealed) (Captured, error) {
-	var platform Platform
+	var platform snapshot.Platform
 	if err := m.jail.recall(notePlatform, &platform); err != nil {
 		return Captured{}, err
 	}
@@ -130,7 +130,7 @@ func (m *Machine) Commit(ctx context.Context, sealed Sealed) (Captured, error) {
 		return Captured{}, fmt.Errorf("store the snapshot: %w", err)
 	}
 	return Captured{
-		Images:       Images{Memory: memory.Image, Disk: disk.Image, State: state},
+		Images:       snapshot.Images{Memory: memory.Image, Disk: disk.Image, State: state},
 		Platform:     platform,
 		ChangedBytes: memory.ChangedBytes + disk.ChangedBytes,
 		StoredBytes:  memory.StoredBytes + disk.StoredBytes,
@@ -150,13 +150,13 @@ func (m *Machine) Unseal(ctx context.Context) {
 
 // Uncommitted returns the machine's latest stored images, and the size of what
 // it had written to since by its latest Seal.
-func (m *Machine) Uncommitted(ctx context.Context) (Images, int64, error) {
+func (m *Machine) Uncommitted(ctx context.Context) (snapshot.Images, int64, error) {
 	if err := m.jail.unstage(); err != nil {
-		return Images{}, 0, err
+		return snapshot.Images{}, 0, err
 	}
 	memory, memoryBytes, memoryErr := m.host.Pager.Pending(ctx, m.volume(m.changesFile()))
 	disk, diskBytes, diskErr := m.host.Pager.Pending(ctx, m.volume(FileDisk))
-	return Images{Memory: memory, Disk: disk}, memoryBytes + diskBytes, errors.Join(memoryErr, diskErr)
+	return snapshot.Images{Memory: memory, Disk: disk}, memoryBytes + diskBytes, errors.Join(memoryErr, diskErr)
 }
 
 // ErrDiskUnreadable is for a disk that fails on this host, before the store is involved.

@@ -6,7 +6,7 @@ import "context"
 
 // Driver is one kind of VMM. Its methods are safe for concurrent use.
 type Driver interface {
-	Platform() Platform
+	Platform() snapshot.Platform
 	// Reads reports whether this VMM loads what that version of it saved.
 	Reads(version string) bool
 	// Emulated reports whether guests run without hardware virtualization.

@@ -29,15 +29,7 @@ type Host struct {
 	tenants tenants
 }
 
-// Images is a whole machine at rest. With no State, only the disk has content.
-type Images struct {
-	Memory store.Image `json:"memory"`
-	Disk   store.Image `json:"disk"`
-	State  store.Image `json:"state,omitzero"`
-}
 
-// Live reports whether the images hold a running kernel. If not, they must be booted.
-func (i Images) Live() bool { return i.State.Size > 0 }
 
 // WorkingSet is what a restore reads first, in order.
 type WorkingSet struct {
@@ -47,7 +39,7 @@ type WorkingSet struct {
 
 // Spec describes the guest to start.
 type Spec struct {
-	Images   Images
+	Images   snapshot.Images
 	Prefetch WorkingSet
 	// ReadAhead takes Prefetch's memory all the way into the kernel's cache. The
 	// machine's Stats then count all of it as touched, so it teaches nothing.

@@ -10,27 +10,20 @@ import (
 	"testing"
 )
 
-// installed is a driver on a host that exists only as its platform.
-type installed struct {
-	Driver
-	platform Platform
-}
 
-func (i installed) Platform() Platform        { return i.platform }
-func (i installed) Reads(version string) bool { return version == i.platform.Version }
 
-func xeon(t *testing.T, kernel, flags string) Platform {
+func xeon(t *testing.T, kernel, flags string) snapshot.Platform {
 	cpu, err := parseProcessor("vendor_id\t: GenuineIntel\ncpu family\t: 6\nmodel\t\t: 85\nflags\t\t: fpu avx2 avx512f " + flags + "\n\n")
 	check(t, err)
-	return Platform{VMM: "firecracker", Version: "1.16.1", CPU: cpu.model, Features: cpu.features, Kernel: seriesPattern.FindString(kernel)}
+	return snapshot.Platform{VMM: "firecracker", Version: "1.16.1", CPU: cpu.model, Features: cpu.features, Kernel: seriesPattern.FindString(kernel)}
 }
 
 func TestSnapshotNeedsItsCPUFeaturesAndNoOlderKernel(t *testing.T) {
 	skylake, cascadeLake := xeon(t, "6.1.0-18-amd64", "pti rtm hle"), xeon(t, "6.1.0-18-amd64", "avx512_vnni ibrs_enhanced")
-	var released Platform
+	var released snapshot.Platform
 	check(t, json.Unmarshal([]byte(`{"vmm":"firecracker","version":"1.16.1","cpu":"GenuineIntel family 6 model 85"}`), &released))
 	for name, test := range map[string]struct {
-		taken, host Platform
+		taken, host snapshot.Platform
 		refusal     string
 	}{
 		"a feature is missing":    {cascadeLake, skylake, "with avx512_vnni, which this host's lacks"},
@@ -42,7 +35,7 @@ func TestSnapshotNeedsItsCPUFeaturesAndNoOlderKernel(t *testing.T) {
 		"an earlier series":       {xeon(t, "6.12.3", ""), xeon(t, "6.8.0", ""), "Linux 6.12, and this host has 6.8"},
 		"neither of them on file": {released, xeon(t, "5.10.0", ""), ""},
 	} {
-		err := CanRun(installed{platform: test.host}, test.taken)
+		err := snapshot.Host{Platform: test.host, Reads: func(version string) bool { return version == test.host.Version }}.Mismatch(test.taken)
 		if (err == nil) != (test.refusal == "") || !strings.Contains(fmt.Sprint(err), test.refusal) {
 			t.Errorf("%s: got %v, want %q", name, err, test.refusal)
 		}
@@ -57,7 +50,7 @@ func TestOnlyKVMTiesASnapshotToFeaturesAndAKernel(t *testing.T) {
 	check(t, err)
 	release, err := os.ReadFile("/proc/sys/kernel/osrelease")
 	check(t, err)
-	if want := (Platform{VMM: "echo", Version: "1.0", CPU: native.CPU}); emulated != want {
+	if want := (snapshot.Platform{VMM: "echo", Version: "1.0", CPU: native.CPU}); emulated != want {
 		t.Errorf("under emulation: got %+v, want %+v", emulated, want)
 	}
 	if !strings.Contains(native.Features, "cx16") || strings.Count(native.Kernel, ".") != 1 || !strings.HasPrefix(string(release), native.Kernel) {

@@ -47,6 +47,8 @@ func dispatch(ctx context.Context, args []string) error {
 			return run(ctx, *vmm, *only, *half, *samples)
 		case "report":
 			return writeReport(*dir)
+		case commandEtcd:
+			return serveEtcd(ctx, *dir)
 		case commandBareFUSE:
 			return serveBareFUSE(*dir)
 		}

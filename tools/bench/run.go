@@ -49,6 +49,7 @@ var experiments = []experiment{
 	{"pager", noVMM, 1, 15, 1, measurePager},
 	{"write", noVMM, 1, 2000, 100, measureWrite},
 	{"stream", noVMM, 1, 21, 1, measureStream},
+	{"cluster", noVMM, 1, 200, 20, measureCluster},
 	{"heap", noVMM, 1, 1, 1, measureHeap},
 }
 

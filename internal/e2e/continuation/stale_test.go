@@ -28,11 +28,11 @@ import (
 
 // twoHosts assembles the inside of hostd twice, on one etcd and one store. A
 // single host stops a session's old VM itself, so it takes two to leave one running.
-func twoHosts(t *testing.T) (first, second *lifecycle.Manager) {
+func twoHosts(t *testing.T) (first, second *session.Manager, builder *build.Builder) {
 	objects, key := catalogtest.New(t)
 	storeDir, tools := t.TempDir(), hostsetup.ToolsFromEnv()
 	driver := testhost.Must(qemu.New(t.Context(), testhost.Must(tools.FindQEMU())(t)))(t)
-	start := func() *lifecycle.Manager {
+	start := func() *session.Manager {
 		id, dir := api.NewID("hst"), t.TempDir()
 		pages := pagertest.StartIn(t, filepath.Join(dir, "pager"), storeDir)
 		actions := ledger.New(ledger.Config{Catalog: objects, Key: key, Store: pages.Store, HostID: id})
@@ -44,14 +44,21 @@ func twoHosts(t *testing.T) (first, second *lifecycle.Manager) {
 		machines := &vmm.Host{Driver: driver, Pager: pages.Client, Store: pages.Store, Dir: filepath.Join(dir, "jails")}
 		members := testhost.Must(cluster.New(objects, key, api.Host{ID: id}))(t)
 		testhost.Must(members.Join(t.Context(), slog.Default()))(t)() // it is down, as one that is cut off would be
-		m := lifecycle.New(lifecycle.Config{
-			HostID: id, Cluster: members, Catalog: objects, Ledger: actions, Gateway: egress, Machines: machines,
+		work := tasks.New(slog.New(slog.DiscardHandler))
+		vms := testhost.Must(execution.NewHost(execution.Config{
+			Machines: machines, CACert: egress.CACert(), Tasks: work,
 			Kernel: tools.GuestKernel(), Agent: func() (string, error) { return testhost.Bin("cairn-guest"), nil },
-			Staging: filepath.Join(dir, "staging"), Consoles: filepath.Join(dir, "consoles"),
-			Log: slog.New(slog.DiscardHandler),
+		}))(t)
+		placer := &placement.Placer{HostID: id, Cluster: members, Here: vms}
+		builder = &build.Builder{
+			HostID: id, Catalog: objects, Store: pages.Store, Gateway: egress, Executions: vms, Placer: placer, Tasks: work, Staging: filepath.Join(dir, "staging"),
+		}
+		m := session.New(session.Config{
+			HostID: id, Cluster: members, Catalog: objects, Ledger: actions, Gateway: egress, Executions: vms, Placer: placer, Tasks: work,
+			Checkpoints: &checkpoint.Keeper{Catalog: objects, Store: pages.Store, Placer: placer, Tasks: work}, Consoles: filepath.Join(dir, "consoles"),
 		})
 		t.Cleanup(func() {
-			m.Close()
+			work.Close()
 			egress.Close()
 			for _, id := range testhost.Must(machines.List(context.Background()))(t) {
 				if err := testhost.Must(machines.Find(id))(t).Remove(context.Background()); err != nil {
@@ -61,7 +68,8 @@ func twoHosts(t *testing.T) (first, second *lifecycle.Manager) {
 		})
 		return m
 	}
-	return start(), start()
+	first, second = start(), start()
+	return first, second, builder
 }
 
 func TestOldVMThatStillRunsAfterARestoreIsRefused(t *testing.T) {
@@ -70,7 +78,7 @@ func TestOldVMThatStillRunsAfterARestoreIsRefused(t *testing.T) {
 	ctx, u := t.Context(), &upstream{t: t}
 	service := httptest.NewServer(http.HandlerFunc(u.charge))
 	defer service.Close()
-	old, other := twoHosts(t)
+	old, other, builder := twoHosts(t)
 	objects := old.Catalog
 
 	policy := testhost.Must(objects.Policies.Create(ctx, &catalog.Policy{Policy: api.Policy{
@@ -78,17 +86,17 @@ func TestOldVMThatStillRunsAfterARestoreIsRefused(t *testing.T) {
 		Egress: map[string]api.EgressRule{"pay": {Host: payHost, ConnectTo: service.Listener.Addr().String()}},
 	}}, catalog.Request{}))(t)
 	spec := api.TemplateSpec{Image: api.ImageBuiltin, MemoryMiB: 128, DiskMiB: 64}
-	template := testhost.Must(old.CreateTemplate(ctx, project, api.TemplateCreate{TemplateSpec: spec}, catalog.Request{}))(t)
+	template := testhost.Must(builder.Create(ctx, project, api.TemplateCreate{TemplateSpec: spec}, catalog.Request{}))(t)
 	testhost.Eventually(t, "the template is built", func() bool {
 		return testhost.Must(objects.Templates.Get(ctx, project, template.ID))(t).State != api.TemplateBuilding
 	})
-	s := testhost.Must(old.CreateSession(ctx, project, api.SessionCreate{TemplateID: template.ID, PolicyID: &policy.ID}, catalog.Request{}))(t)
-	before := testhost.Must(old.CreateCheckpoint(ctx, project, api.CheckpointCreate{SessionID: s.ID}, catalog.Request{}))(t)
+	s := testhost.Must(old.Create(ctx, project, api.SessionCreate{TemplateID: template.ID, PolicyID: &policy.ID}, catalog.Request{}))(t)
+	before := testhost.Must(old.Checkpoint(ctx, project, api.CheckpointCreate{SessionID: s.ID}, catalog.Request{}))(t)
 
 	charge := func(body string) api.CommandCreate {
 		return api.CommandCreate{Command: []string{"wget", "-qO-", "--post-data", body, "http://" + payHost + "/v1/charges"}}
 	}
-	post := func(on *lifecycle.Manager, body, want string) {
+	post := func(on *session.Manager, body, want string) {
 		t.Helper()
 		var result guest.Result
 		err := on.WithAgent(ctx, project, s.ID, func(ctx context.Context, agent *guest.Client) (err error) {
@@ -112,7 +120,7 @@ func TestOldVMThatStillRunsAfterARestoreIsRefused(t *testing.T) {
 		})
 	}()
 	<-holding
-	testhost.Must(other.DeclareDead(ctx, old.HostID))(t)
+	testhost.Must(failover.Mover{Manager: other}.DeclareDead(ctx, old.HostID))(t)
 	testhost.Must(other.Rollback(ctx, project, s.ID, "test", api.RestoreCreate{CheckpointID: before.ID, Discard: true}))(t)
 	if s := testhost.Must(objects.Sessions.Get(ctx, project, s.ID))(t); s.HostID != other.HostID {
 		t.Fatalf("the session is on %s", s.HostID)

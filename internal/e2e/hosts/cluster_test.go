@@ -86,7 +86,7 @@ func TestTwoHostsActAsOne(t *testing.T) {
 		peer := testhost.Must(a.Client.Hosts(t.Context()))(t)[0]
 		for keyPath, want := range map[string]bool{filepath.Join(dir, "key"): true, filepath.Join(dir, "other"): false} {
 			caller := testhost.Must(cluster.New(nil, testhost.Must(keyring.Load(keyPath, true))(t), api.Host{ID: api.NewID("hst")}))(t)
-			err := caller.Call(t.Context(), peer, lifecycle.OfferPath, lifecycle.Inquiry{}, new(lifecycle.Offer))
+			err := caller.Call(t.Context(), peer, placement.OfferPath, placement.Inquiry{}, new(placement.Offer))
 			equal(t, fmt.Sprintf("let in with %s (%v)", keyPath, err), err == nil, want)
 		}
 		// A caller that trusts anybody, and has no certificate, is refused by the host itself.

@@ -57,11 +57,14 @@ var operations = map[string]operation{
 
 // failpoints reads the source, so that a new one cannot escape the test.
 func failpoints(t *testing.T) (names []string) {
-	source := testhost.Must(os.ReadFile("../../lifecycle/failpoints.go"))(t)
+	var source []byte
+	for _, dir := range []string{"build", "session", "execution"} {
+		source = append(source, testhost.Must(os.ReadFile("../../"+dir+"/failpoints.go"))(t)...)
+	}
 	for _, match := range regexp.MustCompile(`= "([a-z.]+)"`).FindAllSubmatch(source, -1) {
 		names = append(names, string(match[1]))
 	}
-	if !slices.Contains(names, lifecycle.PointCaptureSealed) {
+	if !slices.Contains(names, execution.PointCaptureSealed) {
 		t.Fatalf("found the failpoints %q", names)
 	}
 	return append(names, vmm.PointClaimed, vmm.PointSpawned)

@@ -21,8 +21,8 @@ func TestRecordAndVMAgreeAfterAWriteTimesOut(t *testing.T) {
 		h.Restart(t)
 		return s
 	}
-	refused := func(event session.Event) string { return lifecycle.PointRefused + string(event) }
-	unanswered := func(event session.Event) string { return lifecycle.PointUnanswered + string(event) }
+	refused := func(event session.Event) string { return session.PointRefused + string(event) }
+	unanswered := func(event session.Event) string { return session.PointUnanswered + string(event) }
 	update := func(t *testing.T, s *api.Session, update api.SessionUpdate) {
 		testhost.Must(h.Client.Sessions.Update(t.Context(), s.ID, update))(t)
 	}

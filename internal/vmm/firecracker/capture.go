@@ -21,7 +21,7 @@ func (c *control) Prepare(ctx context.Context) error {
 	if err != nil {
 		return explain("describe itself", err)
 	}
-	c.stages = vmm.CanStage() && info.Payload != nil && vmm.AtLeast(sdk.StringValue(info.Payload.VmmVersion), firstToKeepDirtyPages)
+	c.stages = vmm.CanStage() && info.Payload != nil && snapshot.AtLeast(sdk.StringValue(info.Payload.VmmVersion), firstToKeepDirtyPages)
 	return nil
 }
 

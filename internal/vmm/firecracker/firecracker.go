@@ -25,7 +25,7 @@ var versionPattern = regexp.MustCompile(`Firecracker v(\S+)`)
 // Driver implements vmm.Driver.
 type Driver struct {
 	binary, jailer string
-	platform       vmm.Platform
+	platform       snapshot.Platform
 }
 
 // New returns the driver for a static firecracker binary and its jailer.
@@ -43,7 +43,7 @@ func New(ctx context.Context, binary, jailer string) (*Driver, error) {
 }
 
 // Platform implements vmm.Driver.
-func (d *Driver) Platform() vmm.Platform { return d.platform }
+func (d *Driver) Platform() snapshot.Platform { return d.platform }
 
 // Reads accepts only the same release: even a patch can change the format.
 func (d *Driver) Reads(version string) bool { return version == d.platform.Version }

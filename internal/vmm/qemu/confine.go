@@ -16,10 +16,10 @@ const sandbox = "on,obsolete=deny,spawn=deny,resourcecontrol=deny"
 // needs neither, and before it reads a snapshot or runs the guest.
 func confinement(version string, uid int) []string {
 	root, user := []string{"-chroot", "."}, []string{"-runas", fmt.Sprintf("%d:%[1]d", uid)}
-	if vmm.AtLeast(version, "8.1") {
+	if snapshot.AtLeast(version, "8.1") {
 		root = []string{"-run-with", "chroot=."}
 	}
-	if vmm.AtLeast(version, "9.1") {
+	if snapshot.AtLeast(version, "9.1") {
 		user = []string{"-run-with", "user=" + user[1]}
 	}
 	return slices.Concat([]string{"-sandbox", sandbox}, root, user)

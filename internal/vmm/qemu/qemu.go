@@ -33,7 +33,7 @@ var versionPattern = regexp.MustCompile(`version (\d+\.\d+\.\d+)`)
 // Driver implements vmm.Driver.
 type Driver struct {
 	binary   string
-	platform vmm.Platform
+	platform snapshot.Platform
 }
 
 // New returns the driver for a qemu-system-x86_64 binary.
@@ -43,7 +43,7 @@ func New(ctx context.Context, binary string) (*Driver, error) {
 }
 
 // Platform implements vmm.Driver.
-func (d *Driver) Platform() vmm.Platform { return d.platform }
+func (d *Driver) Platform() snapshot.Platform { return d.platform }
 
 // Reads accepts the same release series. Unlike QEMU's other machines,
 // microvm keeps no compatibility between series.

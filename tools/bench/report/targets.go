@@ -47,6 +47,10 @@ var targets = []target{
 	{"stream", "A streamed read, against Go's reverse proxy", ratioAtLeast, 0.9, 0},
 	{"stream-secret", "The same, searched for an injected secret", ratioAtLeast, 0.9, 0},
 	{"heap", "Heap with 1,000 sessions and 10,000 checkpoints", atMost, 300, 0},
+	{"cluster-idle", "Idle etcd traffic of each of 100 hosts, against 10", ratioAtMost, 1.5, 0},
+	{"cluster-create", "Creating a session among 100 hosts, against 10", ratioAtMost, 1.5, 0},
+	{"cluster-list", "Listing a page among 100 hosts, against 10", ratioAtMost, 1.5, 0},
+	{"cluster-heap", "Heap of all the simulated hosts together", atMost, 300, 0},
 }
 
 func targetIndex(row string) int {

@@ -1,0 +1,96 @@
+package build
+
+// Create records a template and starts its build.
+func (b *Builder) Create(ctx context.Context, project string, create api.TemplateCreate, request catalog.Request) (*catalog.Template, error) {
+	t := &catalog.Template{HostID: b.HostID, Template: api.Template{
+		Meta:         b.Catalog.Templates.NewMeta(project, create.Naming),
+		TemplateSpec: create.WithDefaults(),
+		Shared:       create.Shared,
+		State:        api.TemplateBuilding,
+		Progress:     &api.BuildProgress{Stage: api.StageResolving},
+	}}
+	if err := b.canBuild(ctx, t); err != nil {
+		return nil, err
+	}
+	unlock, err := b.locks.Lock(ctx, t.ID)
+	if err != nil {
+		return nil, err
+	}
+	created, err := b.Catalog.CreateTemplate(ctx, t, request)
+	if b.Catalog.Templates.Landed(ctx, t, err) {
+		created, err = t, nil
+	}
+	if err != nil || created != t {
+		unlock()
+		return created, err
+	}
+	building, cancel := context.WithCancelCause(b.Tasks.Context())
+	b.cancels.Store(t.ID, cancel)
+	b.Tasks.Go(func() {
+		defer unlock()
+		defer b.cancel(t.ID)
+		b.Tasks.Report("record a build", t.ID, b.runBuild(building, *t, create.RegistryAuth))
+	})
+	return t, nil
+}
+
+// blank is the snapshot that a template's build boots.
+func blank(spec api.TemplateSpec) snapshot.Snapshot {
+	return snapshot.Snapshot{
+		Images:   snapshot.Images{Memory: store.Zero(int64(spec.MemoryMiB) << 20), Disk: store.Zero(int64(spec.DiskMiB) << 20)},
+		VCPUs:    spec.VCPUs,
+		Workload: snapshot.Workload{Env: spec.Env, Start: spec.Start, OnRestore: spec.OnRestore},
+	}
+}
+
+// canBuild refuses what is bound to fail, before anything is made.
+func (b *Builder) canBuild(ctx context.Context, t *catalog.Template) (err error) {
+	if offer := b.Placer.Offer(ctx, placement.Inquiry{What: fmt.Sprintf("template %q", t.Name), Snapshot: blank(t.TemplateSpec)}); offer.Refusal != nil {
+		return offer.Refusal
+	}
+	if _, err := b.Executions.BootFiles(); err != nil {
+		return err
+	}
+	if t.Image == api.ImageBuiltin {
+		if t.ImageDigest, err = image.BuiltinDigest(); err != nil {
+			return api.Errorf(api.CodeHostNotReady, "%v", err)
+		}
+	}
+	if t.BuildPolicyID, err = b.buildPolicy(ctx, t.Project, t.BuildPolicyID); err != nil {
+		return err
+	}
+	uploads := map[string]string{"image_archive_sha256": t.ImageArchiveSHA256}
+	for path, file := range t.Files {
+		uploads[api.Key("files", path)] = file.SHA256
+	}
+	var v api.Validator
+	for at, sum := range api.Sorted(uploads) {
+		if sum == "" {
+			continue
+		}
+		if _, err := b.Catalog.UseUpload(ctx, t.Project, sum); api.HasCode(err, api.CodeNotFound) {
+			v.Nest(at, err)
+		} else if err != nil {
+			return err
+		}
+	}
+	return v.Err()
+}
+
+// buildPolicy returns the ID of the policy that ref names, if it names one.
+func (b *Builder) buildPolicy(ctx context.Context, project, ref string) (string, error) {
+	if ref == "" {
+		return "", nil
+	}
+	policy, err := b.Catalog.Policies.Get(ctx, project, ref)
+	if api.HasCode(err, api.CodeNotFound) {
+		var v api.Validator
+		v.Nest("build_policy_id", err)
+		err = v.Err()
+	}
+	if err != nil {
+		return "", err
+	}
+	return policy.ID, nil
+}
+

@@ -1,0 +1,47 @@
+package checkpoint
+
+// Create records what was captured of a session. The caller holds a pin.
+func (k *Keeper) Create(ctx context.Context, meta api.Meta, s *catalog.Session, state snapshot.Captured, create api.CheckpointCreate, request catalog.Request) (*catalog.Checkpoint, error) {
+	record := newRecord(meta, s, state)
+	record.Unnamed = create.Name == "" && create.NamePrefix == ""
+	record.Triggers, record.DeletionProtection, record.Care = create.Triggers, create.DeletionProtection, create.Care
+	return k.Catalog.CreateCheckpoint(ctx, record, s, request)
+}
+
+// CreateInTrash is Create for a checkpoint that goes straight to the trash.
+func (k *Keeper) CreateInTrash(ctx context.Context, name string, s *catalog.Session, state snapshot.Captured) (*catalog.Checkpoint, error) {
+	record := newRecord(k.Catalog.Checkpoints.NewMeta(s.Project, api.Naming{Name: name}), s, state)
+	record.DeletedAt = record.CreatedAt
+	return k.Catalog.CreateCheckpoint(ctx, record, s, catalog.Request{})
+}
+
+func newRecord(meta api.Meta, s *catalog.Session, c snapshot.Captured) *catalog.Checkpoint {
+	meta.CreatedAt = time.Now().UTC()
+	return &catalog.Checkpoint{Snapshot: c.Snapshot, Marks: c.Marks, Epoch: s.Epoch, Checkpoint: api.Checkpoint{
+		Meta:         meta,
+		CapturedFrom: s.ID, ParentID: s.ParentID, TemplateID: s.TemplateID, LedgerID: s.LedgerID, FamilyID: s.FamilyID,
+		Digest: c.Snapshot.Digest(), VMM: c.Snapshot.Platform.VMM, DiskOnly: !c.Snapshot.Live(),
+		MemoryMiB: int(c.Snapshot.MemoryMiB()), DiskMiB: int(guest.RootBytes(c.Snapshot.Disk.Size) >> 20),
+		ChangedBytes: c.ChangedBytes, StoredBytes: c.StoredBytes, PauseMillis: c.Pause.Milliseconds(),
+	}}
+}
+
+// KeepLatest purges all but the newest of a session's unnamed checkpoints, except protected ones.
+func (k *Keeper) KeepLatest(ctx context.Context, s *catalog.Session, keep int) error {
+	for c, err := range k.Catalog.Checkpoints.Select(ctx, catalog.Query{Project: s.Project, SessionID: s.ID, NewestFirst: true}, k.Tasks.PassOver) {
+		if err != nil {
+			return err
+		}
+		if !c.Unnamed || !c.DeletedAt.IsZero() {
+			continue
+		}
+		keep--
+		if keep >= 0 {
+			continue
+		}
+		if err := k.Delete(ctx, s.Project, c.ID, true); err != nil && !api.HasCode(err, api.CodeProtected) {
+			return err
+		}
+	}
+	return nil
+}

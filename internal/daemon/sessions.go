@@ -1,0 +1,38 @@
+package daemon
+
+// openSessions assembles what runs VMs, and takes over from the previous hostd.
+func (d *daemon) openSessions(ctx context.Context, config Config, machines *vmm.Host) (err error) {
+	hostID, work := d.Info.HostID, tasks.New(d.Log)
+	d.Executions, err = execution.NewHost(execution.Config{
+		Machines: machines, Kernel: config.Tools.GuestKernel(), Agent: hostsetup.GuestAgent, CACert: d.Gateway.CACert(), Tasks: work,
+	})
+	if err != nil {
+		return err
+	}
+	placer := &placement.Placer{HostID: hostID, Cluster: d.Cluster, Here: d.Executions}
+	d.Builder = &build.Builder{
+		HostID: hostID, Catalog: d.Catalog, Store: machines.Store, Gateway: d.Gateway, Executions: d.Executions, Placer: placer, Tasks: work,
+		Staging: config.path("staging"), AllowPrivate: config.AllowPrivate,
+	}
+	d.Sessions = session.New(session.Config{
+		HostID: hostID, Cluster: d.Cluster, Catalog: d.Catalog, Store: machines.Store, Ledger: d.Ledger, Gateway: d.Gateway,
+		Executions: d.Executions, Placer: placer, Tasks: work,
+		Checkpoints: &checkpoint.Keeper{Catalog: d.Catalog, Store: machines.Store, Placer: placer, Tasks: work},
+		Consoles:    config.path("consoles"), EgressLogs: config.path("egress"),
+	})
+	d.Failover = failover.Mover{Manager: d.Sessions}
+	// Adopting and closing may both wait for a pager that hangs, so it is supervised throughout.
+	d.supervisePager(ctx, config)
+	d.undo = append(d.undo, work.Close)
+	if err := d.Builder.FailUnfinished(ctx); err != nil {
+		return err
+	}
+	if err := d.Sessions.Adopt(ctx); err != nil {
+		return err
+	}
+	if _, err := d.Failover.Rescue(ctx); err != nil {
+		return err
+	}
+	d.Executions.KeepSpares(config.SpareVMs)
+	return nil
+}

@@ -1,0 +1,23 @@
+package execution
+
+import (
+	"testing"
+
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+)
+
+func TestTroubleThatLastsIsNotWrittenAgain(t *testing.T) {
+	first := trouble(api.TroubleDiskFull, nil)
+	state := troubles{shown: []api.Trouble{first}}
+	state.set([]api.Trouble{trouble(api.TroubleDiskFull, errGuestHung)})
+	if state.changed(false) {
+		t.Error("the same trouble, found again, is a change")
+	}
+	if next, changed := state.next(true); !changed || len(next) != 2 || next[1] != first {
+		t.Errorf("with a hung pager it shows %v", next)
+	}
+	state.set(nil)
+	if !state.changed(false) {
+		t.Error("a trouble that has mended is no change")
+	}
+}

@@ -1,0 +1,109 @@
+package session
+
+// recordCrash is for a session whose VM has gone. why is the cause, unless its execution knows better.
+func (m *Manager) recordCrash(ctx context.Context, s *catalog.Session, why error) (err error) {
+	var remains execution.Remains
+	if v := m.withdraw(s.ID); v != nil {
+		remains, why = v, context.Cause(v.Context())
+		v.Halt(vmm.ErrExited)
+	} else if remains, err = m.Executions.Find(s.ExecutionID); err != nil {
+		return err
+	}
+	m.keepCrashed(s)
+	cause := api.Errorf(api.CodeGuestFailed, "%v", remains.Explain(ctx, fmt.Errorf("session %q crashed: %w", s.Name, why)))
+	m.saveConsole(s.ID, remains)
+	m.Tasks.Log.Warn("session crashed", "session", s.ID, "cause", cause.Detail)
+	if err := m.advance(ctx, s, Crash, func(s *catalog.Session) {
+		s.Error, s.Unsalvaged = cause, true
+	}); err != nil {
+		return err
+	}
+	// Whoever next needs the disk tries again, and hears why it fails.
+	m.Tasks.Report("store a crashed session's disk", s.ID, m.salvage(ctx, s))
+	return nil
+}
+
+// salvage makes a crashed execution's disk the session's snapshot. A guest
+// that boots from it remembers no answers, so it starts with no marks.
+func (m *Manager) salvage(ctx context.Context, s *catalog.Session) error {
+	if !s.Unsalvaged {
+		return nil
+	}
+	remains, err := m.Executions.Find(s.ExecutionID)
+	if err != nil {
+		return err
+	}
+	m.keepCrashed(s)
+	return m.pinned(ctx, func() error {
+		disk, err := remains.Salvage(ctx, s.Snapshot.Disk)
+		if err != nil {
+			return fmt.Errorf("store the disk that it crashed with: %w", err)
+		}
+		failpoint.Hit(ctx, PointSalvageStored)
+		if err := m.update(ctx, s, func(s *catalog.Session) {
+			s.Snapshot.Images = snapshot.Images{Memory: store.Zero(s.Snapshot.Memory.Size), Disk: disk}
+			s.RewindTo(s.Snapshot, nil)
+			s.Epoch++
+		}); err != nil {
+			return err
+		}
+		failpoint.Hit(ctx, PointSalvageRecorded)
+		m.dropCrashed(s.ID)
+		return nil
+	})
+}
+
+// keepCrashed notes that this host has the remains of a session's execution.
+func (m *Manager) keepCrashed(s *catalog.Session) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.crashed[s.ID] = s.ExecutionID
+}
+
+// dropCrashed removes them, if it has.
+func (m *Manager) dropCrashed(sessionID string) {
+	m.mu.Lock()
+	executionID := m.crashed[sessionID]
+	delete(m.crashed, sessionID)
+	m.mu.Unlock()
+	if executionID != "" {
+		m.removeRemains(executionID)
+	}
+}
+
+// removeRemains removes whatever is left of an execution that this process does not run.
+func (m *Manager) removeRemains(executionID string) {
+	remains, err := m.Executions.Find(executionID)
+	m.Tasks.Report("remove a VM's files", executionID, err)
+	if err == nil {
+		remains.Remove()
+	}
+}
+
+// Recover rewrites the record of a session whose host is lost, and gives it to
+// hostID. One that had a VM goes back to the last state that reached the store,
+// and waits there as crashed, since work has been lost and its owner may prefer
+// another checkpoint.
+func Recover(ctx context.Context, s *catalog.Session, hostID string, checkpoints *checkpoint.Keeper) error {
+	s.HostID = hostID
+	if !s.Hosted() {
+		return nil
+	}
+	if s.State == starting && !s.Unsalvaged {
+		s.Epoch++ // its gateway had not opened, so it can simply start again
+		return nil
+	}
+	c, err := checkpoints.Latest(ctx, s)
+	if err != nil {
+		return err
+	}
+	from := "the state in which it last started"
+	s.RewindTo(s.Snapshot, s.Marks)
+	if c != nil {
+		s.RewindTo(c.Snapshot, c.Marks)
+		s.ParentID, from = c.ID, fmt.Sprintf("checkpoint %q", c.Name)
+	}
+	s.Epoch++
+	s.Error = api.Errorf(api.CodeHostNotReady, "session %q was lost with its host: `cairn session resume %[1]s` carries on from %s", s.Name, from)
+	return Apply(&s.Session, Crash)
+}

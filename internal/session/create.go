@@ -1,0 +1,117 @@
+package session
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/failpoint"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/session"
+)
+
+// Create records a session or a fork, which its host starts in the background.
+func (m *Manager) Create(ctx context.Context, project string, create api.SessionCreate, request catalog.Request) (*catalog.Session, error) {
+	ctx, unpin, err := m.Catalog.Pinned(ctx, m.HostID)
+	if err != nil {
+		return nil, err
+	}
+	defer unpin()
+	s := &catalog.Session{Session: api.Session{
+		HostID:        m.HostID,
+		Meta:          m.Catalog.Sessions.NewMeta(project, create.Naming),
+		GuestMetadata: create.GuestMetadata,
+		Limits:        create.Limits,
+		DesiredState:  cmp.Or(create.DesiredState, api.DesiredActive),
+	}}
+	from := m.fromTemplate
+	if create.CheckpointID != "" {
+		from = m.fromCheckpoint
+	}
+	if err := from(ctx, s, create); err != nil {
+		return nil, err
+	}
+	if err := m.choosePolicy(ctx, s, create.PolicyID, create.PolicyID == nil && s.SourceID != ""); err != nil {
+		return nil, err
+	}
+	event := Create
+	if s.DesiredState == api.DesiredSuspended {
+		event, s.Started = CreateSuspended, true
+	}
+	if err := Apply(&s.Session, event); err != nil {
+		return nil, err
+	}
+	if create.HostID != "" || !s.Started {
+		if s.HostID, err = m.Placer.PlaceOn(ctx, inquiry(s), create.HostID); err != nil {
+			return nil, err
+		}
+	}
+
+	unlock, err := m.locks.Lock(ctx, s.ID)
+	if err != nil {
+		return nil, err
+	}
+	created, err := m.Catalog.CreateSession(ctx, s, request)
+	if m.Catalog.Sessions.Landed(ctx, s, err) {
+		created, err = s, nil
+	}
+	m.repairIfUnsure(s, err)
+	if err == nil {
+		failpoint.Hit(ctx, PointCreateRecorded)
+		m.setTimers(created)
+	}
+	if err != nil || created != s || s.Started || s.HostID != m.HostID {
+		unlock()
+		return created, err
+	}
+	own := *s
+	m.Tasks.Go(func() {
+		defer unlock()
+		m.Tasks.Report("start a session", own.ID, m.start(m.ctx, &own))
+	})
+	return s, nil
+}
+
+
+func (m *Manager) fromTemplate(ctx context.Context, s *catalog.Session, create api.SessionCreate) error {
+	t, err := m.Catalog.FindTemplate(ctx, s.Project, create.TemplateID)
+	if err != nil {
+		return err
+	}
+	if t.State != api.TemplateReady {
+		return api.Errorf(api.CodeWrongState, "template %q is %s, and a session needs one that is ready", t.Name, t.State)
+	}
+	ledger, err := m.Catalog.FindLedger(ctx, s.Project, cmp.Or(create.LedgerID, api.DefaultLedger))
+	if err != nil {
+		return err
+	}
+	s.TemplateID, s.LedgerID, s.FamilyID = t.ID, ledger.ID, api.NewID("fam")
+	s.RewindTo(*t.Snapshot, nil)
+	return m.Placer.CanRun(ctx, fmt.Sprintf("template %q", t.Name), s.Snapshot)
+}
+
+func (m *Manager) fromCheckpoint(ctx context.Context, s *catalog.Session, create api.SessionCreate) error {
+	c, err := m.Checkpoints.Restorable(ctx, s.Project, create.CheckpointID)
+	if err != nil {
+		return err
+	}
+	s.TemplateID, s.LedgerID, s.FamilyID = c.TemplateID, c.LedgerID, c.FamilyID
+	s.CheckpointID, s.ParentID, s.SourceID = c.ID, c.ID, c.CapturedFrom
+	s.RewindTo(c.Snapshot, c.Marks)
+	s.LedgerMode = cmp.Or(create.LedgerMode, api.LedgerShared)
+	if s.LedgerMode == api.LedgerIndependent {
+		s.FamilyID = api.NewID("fam")
+	}
+	// A deleted ledger's actions stay for as long as a checkpoint needs them.
+	_, err = m.Catalog.Ledgers.Get(ctx, s.Project, s.LedgerID)
+	s.LedgerDeleted = api.HasCode(err, api.CodeNotFound)
+	if s.LedgerDeleted {
+		return nil
+	}
+	return err
+}
+
+
+
+

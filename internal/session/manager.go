@@ -1,0 +1,99 @@
+// Package session is what happens to sessions.
+//
+// Three files hold the rules:
+//
+//	state.go    the table of legal changes. Nothing else sets a session's state
+//	record.go   the one way to write such a change, which compares host and epoch
+//	repair.go   the loop that brings each session to what its record asks
+//
+// Each request has a file of its own, such as suspend.go. It takes the session's
+// lock, and records what it has decided before it acts, so that a repair can
+// finish it after a crash. Create, resume, rollback and fork all end in start.go.
+//
+// In a cluster, only the host that a session's record names may change it.
+// Another host takes a session over only while it has no VM, or once its host
+// has been declared dead.
+package session
+
+// Config is what a Manager works with.
+type Config struct {
+	HostID      string
+	Cluster     *cluster.Cluster
+	Catalog     *catalog.Catalog
+	Store       *store.Store
+	Ledger      *ledger.Ledger
+	Gateway     *gateway.Gateway
+	Executions  execution.Runner
+	Placer      *placement.Placer
+	Checkpoints *checkpoint.Keeper
+	Tasks       *tasks.Group
+	// Consoles is where each session's serial log is kept.
+	Consoles string
+	// EgressLogs is the gateway's directory, with an entry for each session.
+	EgressLogs string
+}
+
+// Manager runs one host's sessions. It is safe for concurrent use. Wherever a
+// method takes a ref, that is an ID or a name.
+type Manager struct {
+	Config
+	// ctx ends when hostd stops.
+	ctx   context.Context
+	locks tasks.Locks
+	// operations is what holds each session's lock, and starts is the part of that which starts a VM.
+	operations, starts interruptible
+	// repairs has the sessions that need looking at, now or later.
+	repairs *queue
+	// consoleMu is held to read or add to a session's serial log.
+	consoleMu sync.RWMutex
+
+	mu  sync.Mutex
+	vms map[string]*vm // by session ID
+	// crashed has the ID of the execution whose remains are kept for its disk, by session ID.
+	crashed map[string]string
+}
+
+// vm is an execution that serves a session.
+type vm struct {
+	execution.Execution
+	project string
+	epoch   int64
+}
+
+// New returns a manager. Call Adopt before anything else.
+func New(config Config) *Manager {
+	m := &Manager{Config: config, ctx: config.Tasks.Context(), vms: map[string]*vm{}, crashed: map[string]string{}}
+	m.repairs = newQueue(m.repair)
+	return m
+}
+
+// vmOf returns a session's execution, or nil.
+func (m *Manager) vmOf(sessionID string) *vm {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.vms[sessionID]
+}
+
+// withdraw stops offering a session's execution to commands, and returns it.
+func (m *Manager) withdraw(sessionID string) *vm {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	v := m.vms[sessionID]
+	delete(m.vms, sessionID)
+	return v
+}
+
+// stopVM stops a session's execution, if it has one. why completes the
+// sentence "session X …" for the callers that it interrupts.
+func (m *Manager) stopVM(s *catalog.Session, why string) {
+	if v := m.withdraw(s.ID); v != nil {
+		m.saveConsole(s.ID, v)
+		execution.Stop(v, api.Errorf(api.CodeWrongState, "session %q %s", s.Name, why))
+		m.Tasks.Log.Info("session "+why, "project", s.Project, "session", s.ID, "execution", v.ID())
+	}
+}
+
+// pinned calls do, which may record references to stored data, and must never wait for a guest.
+func (m *Manager) pinned(ctx context.Context, do func() error) error {
+	return m.Catalog.WithPin(ctx, m.HostID, do)
+}

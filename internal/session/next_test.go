@@ -1,0 +1,33 @@
+package session
+
+func TestRepairPicksItsStepFromTheRecordTheVMAndTheTime(t *testing.T) {
+	none, well := facts{}, facts{hasVM: true, epoch: 2}
+	exited, older, unused := facts{hasVM: true, epoch: 2, exited: true}, facts{hasVM: true, epoch: 1}, facts{hasVM: true, epoch: 2, idle: true}
+	for name, c := range map[string]struct {
+		record catalog.Session
+		facts  facts
+		want   step
+	}{
+		"all is well":                {catalog.Session{State: running}, well, stepNone},
+		"at rest":                    {catalog.Session{State: suspended}, none, stepNone},
+		"a start was left":           {catalog.Session{State: starting}, none, stepStart},
+		"a suspend was left":         {catalog.Session{State: suspending}, well, stepRunOn},
+		"a suspend landed unseen":    {catalog.Session{State: suspended}, older, stepStopVM},
+		"a rollback landed unseen":   {catalog.Session{State: starting}, older, stepStopVM},
+		"the VM has exited":          {catalog.Session{State: running}, exited, stepRecordCrash},
+		"the VM is not there":        {catalog.Session{State: suspending}, none, stepRecordCrash},
+		"it is idle":                 {catalog.Session{State: running}, unused, stepPause},
+		"its time is up":             {catalog.Session{State: starting, Limits: catalog.Limits{TTL: "1h"}}, none, stepExpire},
+		"its time is not up":         {catalog.Session{State: running, Limits: catalog.Limits{TTL: "2h"}}, well, stepNone},
+		"another host starts it":     {catalog.Session{State: starting, HostID: "there", Limits: catalog.Limits{TTL: "1h"}}, none, stepNone},
+		"another host has taken it":  {catalog.Session{State: running, HostID: "there"}, well, stepStopVM},
+		"a crash's disk is needed":   {catalog.Session{State: crashed, ExecutionID: "exe", Unsalvaged: true}, facts{remains: "exe"}, stepNone},
+		"a crash's disk is salvaged": {catalog.Session{State: crashed, ExecutionID: "exe"}, facts{remains: "exe"}, stepRemoveRemains},
+	} {
+		c.record.HostID, c.record.Epoch = cmp.Or(c.record.HostID, "here"), 2
+		c.facts.hostID, c.facts.now = "here", c.record.CreatedAt.Add(time.Hour)
+		if got := next(&c.record, c.facts); got != c.want {
+			t.Errorf("%s: got %q, want %q", name, got, c.want)
+		}
+	}
+}

@@ -1,0 +1,110 @@
+package sessiontest
+
+// Faults makes some of a hostd's calls to etcd fail. It is safe for concurrent use.
+type Faults struct {
+	mu     sync.Mutex
+	random *rand.Rand
+	share  float64
+	counts map[Fault]int
+	late   sync.WaitGroup
+}
+
+// A Fault is one way for a call to time out.
+type Fault string
+
+// Only a transaction meets the last two.
+const (
+	Refused    Fault = "refused"
+	Unanswered Fault = "committed but unanswered"
+	Late       Fault = "committed after the time-out"
+)
+
+// NewFaults returns faults for a share of all calls.
+func NewFaults(random *rand.Rand, share float64) *Faults {
+	return &Faults{random: random, share: share, counts: map[Fault]int{}}
+}
+
+// Stop ends the faults, waits for the late commits, and returns how many of each kind there were.
+func (f *Faults) Stop() map[Fault]int {
+	f.mu.Lock()
+	f.share = 0
+	f.mu.Unlock()
+	f.late.Wait()
+	return f.counts
+}
+
+// draw returns one of kinds, or "" for a call that goes well. With Late, the caller must call late.Done.
+func (f *Faults) draw(kinds ...Fault) (_ Fault, delay time.Duration) {
+	if f == nil {
+		return "", 0
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.random.Float64() >= f.share {
+		return "", 0
+	}
+	kind := kinds[f.random.IntN(len(kinds))]
+	f.counts[kind]++
+	if kind == Late {
+		f.late.Add(1)
+	}
+	return kind, time.Duration(f.random.IntN(30)) * time.Millisecond
+}
+
+type faultyKV struct {
+	clientv3.KV
+	faults *Faults
+	killed *atomic.Bool
+}
+
+func (kv faultyKV) Get(ctx context.Context, key string, opts ...clientv3.OpOption) (*clientv3.GetResponse, error) {
+	if fault, _ := kv.faults.draw(Refused); fault != "" || kv.killed.Load() {
+		return nil, context.DeadlineExceeded
+	}
+	return kv.KV.Get(ctx, key, opts...)
+}
+
+func (kv faultyKV) Txn(ctx context.Context) clientv3.Txn { return &faultyTxn{kv: kv, ctx: ctx} }
+
+type faultyTxn struct {
+	kv              faultyKV
+	ctx             context.Context
+	when            []clientv3.Cmp
+	then, otherwise []clientv3.Op
+}
+
+func (t *faultyTxn) If(when ...clientv3.Cmp) clientv3.Txn {
+	t.when = when
+	return t
+}
+
+func (t *faultyTxn) Then(ops ...clientv3.Op) clientv3.Txn {
+	t.then = ops
+	return t
+}
+
+func (t *faultyTxn) Else(ops ...clientv3.Op) clientv3.Txn {
+	t.otherwise = ops
+	return t
+}
+
+func (t *faultyTxn) Commit() (*clientv3.TxnResponse, error) {
+	commit := func(ctx context.Context) (*clientv3.TxnResponse, error) {
+		return t.kv.KV.Txn(ctx).If(t.when...).Then(t.then...).Else(t.otherwise...).Commit()
+	}
+	if t.kv.killed.Load() {
+		return nil, context.DeadlineExceeded
+	}
+	switch fault, delay := t.kv.faults.draw(Refused, Unanswered, Late); fault {
+	case "":
+		return commit(t.ctx)
+	case Unanswered:
+		_, _ = commit(t.ctx) // the answer is lost
+	case Late:
+		time.AfterFunc(delay, func() {
+			defer t.kv.faults.late.Done()
+			_, _ = commit(context.WithoutCancel(t.ctx)) // nobody waits for the answer
+		})
+	}
+	return nil, context.DeadlineExceeded
+}

@@ -1,0 +1,63 @@
+package main
+
+const commandEtcd = "etcd"
+
+// serveEtcd runs one member on loopback, and prints its address.
+func serveEtcd(ctx context.Context, dir string) error {
+	config, anyPort := embed.NewConfig(), []url.URL{{Scheme: "http", Host: "127.0.0.1:0"}}
+	config.Dir, config.LogLevel = dir, "panic"
+	config.ListenClientUrls, config.AdvertiseClientUrls, config.ListenPeerUrls = anyPort, anyPort, nil
+	config.EnableGRPCGateway = false
+	member, err := embed.StartEtcd(config)
+	if err != nil {
+		return err
+	}
+	defer member.Close()
+	<-member.Server.ReadyNotify()
+	fmt.Println(member.Clients[0].Addr())
+	<-ctx.Done()
+	return nil
+}
+
+// startEtcd runs serveEtcd in a process of its own, and returns the address.
+func startEtcd(s *scope) (address string) {
+	cmd := exec.Command(must(os.Executable()), commandEtcd, "-dir", s.TempDir())
+	cmd.Stderr = os.Stderr
+	output := must(cmd.StdoutPipe())
+	check(cmd.Start())
+	s.Cleanup(func() {
+		check(cmd.Process.Kill())
+		_ = cmd.Wait() // it was killed
+	})
+	must(fmt.Fscanln(output, &address))
+	return address
+}
+
+// connect returns a client that adds its bytes, sent and received, to traffic.
+func connect(s *scope, address string, traffic *atomic.Int64) *clientv3.Client {
+	dial := func(ctx context.Context, _ string) (net.Conn, error) {
+		conn, err := new(net.Dialer).DialContext(ctx, "tcp", address)
+		return countedConn{conn, traffic}, err
+	}
+	client := must(clientv3.New(clientv3.Config{
+		Endpoints: []string{address}, Logger: zap.NewNop(), DialOptions: []grpc.DialOption{grpc.WithContextDialer(dial)},
+	}))
+	s.Cleanup(func() { client.Close() })
+	return client
+}
+
+type countedConn struct {
+	net.Conn
+	bytes *atomic.Int64
+}
+
+func (c countedConn) Read(p []byte) (int, error) {
+	n, err := c.Conn.Read(p)
+	c.bytes.Add(int64(n))
+	return n, err
+}
+
+func (c countedConn) Write(p []byte) (int, error) {
+	c.bytes.Add(int64(len(p)))
+	return c.Conn.Write(p)
+}
