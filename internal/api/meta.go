@@ -38,12 +38,6 @@ type MetaUpdate struct {
 	Labels *map[string]string `json:"labels,omitempty"`
 }
 
-// Apply makes the change to m.
-func (u MetaUpdate) Apply(m *Meta) {
-	Set(&m.Name, u.Name)
-	Set(&m.Labels, u.Labels)
-}
-
 // Set assigns an update's field to its target, unless the field is nil.
 func Set[T any](target, field *T) {
 	if field != nil {

@@ -13,6 +13,10 @@
 //
 // A record, its name, its uses and its Idempotency-Key change in one
 // transaction. Other packages keep their own keys under /cairn/.
+//
+// A record holds no struct of package api, so the HTTP contract can change while
+// the stored bytes do not. Its View method gives what the API shows, and a field
+// that both have is explained there. The two share only strings, such as states.
 package catalog
 
 import (

@@ -16,7 +16,7 @@ import (
 )
 
 func newPolicy(c *catalog.Catalog, name string) *catalog.Policy {
-	return &catalog.Policy{Policy: api.Policy{Meta: c.Policies.NewMeta("p", api.Naming{Name: name})}}
+	return &catalog.Policy{Meta: c.Policies.NewMeta("p", api.Naming{Name: name})}
 }
 
 func wantProblem(t *testing.T, err error, code api.Code, words string) {
@@ -56,7 +56,7 @@ func TestNoSessionIsLeftUsingADeletedPolicy(t *testing.T) {
 	c, _ := catalogtest.New(t)
 	for range 30 {
 		policy := testhost.Must(c.Policies.Create(t.Context(), newPolicy(c, ""), catalog.Request{}))(t)
-		session := &catalog.Session{Session: api.Session{Meta: c.Sessions.NewMeta("p", api.Naming{}), PolicyID: policy.ID}}
+		session := &catalog.Session{Meta: c.Sessions.NewMeta("p", api.Naming{}), PolicyID: policy.ID}
 		var createErr, deleteErr error
 		var both sync.WaitGroup
 		both.Go(func() { _, createErr = c.Sessions.Create(t.Context(), session, catalog.Request{}) })
@@ -72,7 +72,7 @@ func TestNoSessionIsLeftUsingADeletedPolicy(t *testing.T) {
 
 func TestConcurrentUpdatesAreAllKept(t *testing.T) {
 	c, _ := catalogtest.New(t)
-	secret := &catalog.Secret{Secret: api.Secret{Meta: c.Secrets.NewMeta("p", api.Naming{Name: "s"})}}
+	secret := &catalog.Secret{Meta: c.Secrets.NewMeta("p", api.Naming{Name: "s"})}
 	testhost.Must(c.Secrets.Create(t.Context(), secret, catalog.Request{}))(t)
 	for range 10 {
 		go func() {

@@ -16,9 +16,32 @@ var kindExec = kind{name: "exec"}
 
 // execRecord is kept at execKey, and listed under execsOfPrefix for its session's deletion.
 type execRecord struct {
-	api.Exec
-	// Sealed is an api.ExecDetail in JSON, with the record's key as context.
+	exec
+	// Sealed is an execDetail in JSON, with the record's key as context.
 	Sealed []byte `json:"sealed"`
+}
+
+type exec struct {
+	ID               string `json:"id"`
+	SessionID        string `json:"session_id"`
+	CaptureOutput    bool   `json:"capture_output"`
+	AllowedExitCodes []int  `json:"allowed_exit_codes"`
+	ExitCode         int    `json:"exit_code"`
+}
+
+type execDetail struct {
+	Command  []string          `json:"command"`
+	Env      map[string]string `json:"env,omitempty"`
+	Triggers map[string]string `json:"triggers,omitempty"`
+	Output   []byte            `json:"output,omitempty"`
+}
+
+func execDetailOf(d api.ExecDetail) execDetail {
+	return execDetail{Command: d.Command, Env: d.Env, Triggers: d.Triggers, Output: d.Output}
+}
+
+func (d execDetail) view() api.ExecDetail {
+	return api.ExecDetail{ExecInputs: api.ExecInputs{Command: d.Command, Env: d.Env, Triggers: d.Triggers}, Output: d.Output}
 }
 
 func execKey(project, id string) string { return valuePrefix + "execs/" + project + "/" + id }
@@ -27,7 +50,7 @@ func execsOfPrefix(sessionID string) string { return valuePrefix + "session-exec
 
 // CreateExec records a command, unless it is recorded already, and returns the record.
 func (c *Catalog) CreateExec(ctx context.Context, key *keyring.Key, project string, create api.ExecCreate) (api.Exec, error) {
-	detail, err := json.Marshal(create.Detail)
+	detail, err := json.Marshal(execDetailOf(create.Detail))
 	if err != nil {
 		return api.Exec{}, err
 	}
@@ -35,7 +58,7 @@ func (c *Catalog) CreateExec(ctx context.Context, key *keyring.Key, project stri
 	var t txn
 	t.require(clientv3.Compare(clientv3.CreateRevision(c.Sessions.Key(project, create.SessionID)), ">", 0), kindSession.notFound(project, create.SessionID))
 	t.require(absent(at), errRaced)
-	t.put(at, execRecord{Exec: create.Exec, Sealed: key.Seal(at, detail)})
+	t.put(at, execRecord{exec: exec(create.Exec), Sealed: key.Seal(at, detail)})
 	t.put(execsOfPrefix(create.SessionID)+create.ID, nil)
 	if err := t.commit(ctx, c.Etcd); !errors.Is(err, errRaced) {
 		return create.Exec, err
@@ -57,20 +80,21 @@ func (c *Catalog) loadExec(ctx context.Context, project, id string) (record exec
 // Exec returns what any reader of the project may know of a command.
 func (c *Catalog) Exec(ctx context.Context, project, id string) (api.Exec, error) {
 	record, _, err := c.loadExec(ctx, project, id)
-	return record.Exec, err
+	return api.Exec(record.exec), err
 }
 
 // ExecDetail returns the rest.
-func (c *Catalog) ExecDetail(ctx context.Context, key *keyring.Key, project, id string) (detail api.ExecDetail, err error) {
+func (c *Catalog) ExecDetail(ctx context.Context, key *keyring.Key, project, id string) (api.ExecDetail, error) {
 	record, _, err := c.loadExec(ctx, project, id)
 	if err != nil {
-		return detail, err
+		return api.ExecDetail{}, err
 	}
+	var detail execDetail
 	text, err := key.Open(execKey(project, record.ID), record.Sealed)
 	if err == nil {
 		err = json.Unmarshal(text, &detail)
 	}
-	return detail, err
+	return detail.view(), err
 }
 
 // UpdateExec changes a command's record.
@@ -85,7 +109,7 @@ func (c *Catalog) UpdateExec(ctx context.Context, project, id string, update api
 		t.require(clientv3.Compare(clientv3.ModRevision(execKey(project, record.ID)), "=", revision), errRaced)
 		t.put(execKey(project, record.ID), record)
 		if err := t.commit(ctx, c.Etcd); !errors.Is(err, errRaced) {
-			return record.Exec, err
+			return api.Exec(record.exec), err
 		}
 	}
 }

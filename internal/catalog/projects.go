@@ -14,6 +14,12 @@ import (
 
 const quotaPrefix = "quotas/"
 
+// quota is the value at /cairn/values/quotas/PROJECT. In it, 0 means no limit.
+type quota struct {
+	Sessions  int   `json:"sessions"`
+	MemoryMiB int64 `json:"memory_mib"`
+}
+
 // Project returns a project's quota and usage.
 func (c *Catalog) Project(ctx context.Context, name string) (api.Project, error) {
 	quota, err := c.quota(ctx, name)
@@ -59,16 +65,16 @@ func (c *Catalog) Projects(ctx context.Context) ([]api.Project, error) {
 // UpdateProject sets a project's quotas.
 func (c *Catalog) UpdateProject(ctx context.Context, name string, update api.ProjectUpdate) (api.Project, error) {
 	for key := valuePrefix + quotaPrefix + name; ; {
-		var quota api.Resources
-		revision, err := load(ctx, c.Etcd, key, &quota)
+		var stored quota
+		revision, err := load(ctx, c.Etcd, key, &stored)
 		if err != nil {
 			return api.Project{}, err
 		}
-		api.Set(&quota.Sessions, update.MaxSessions)
-		api.Set(&quota.MemoryMiB, update.MaxMemoryMiB)
+		api.Set(&stored.Sessions, update.MaxSessions)
+		api.Set(&stored.MemoryMiB, update.MaxMemoryMiB)
 		var change txn
 		change.require(clientv3.Compare(clientv3.ModRevision(key), "=", revision), errRaced)
-		change.put(key, quota)
+		change.put(key, stored)
 		switch err := change.commit(ctx, c.Etcd); {
 		case err == nil:
 			return c.Project(ctx, name)
@@ -122,9 +128,10 @@ func admit[T any, P Record[T]](ctx context.Context, c *Catalog, table *Table[T, 
 	}
 }
 
-func (c *Catalog) quota(ctx context.Context, project string) (quota api.Resources, err error) {
-	_, err = c.Load(ctx, quotaPrefix+project, &quota)
-	return quota, err
+func (c *Catalog) quota(ctx context.Context, project string) (api.Resources, error) {
+	var stored quota
+	_, err := c.Load(ctx, quotaPrefix+project, &stored)
+	return api.Resources(stored), err
 }
 
 func (c *Catalog) checkBuildQuota(ctx context.Context, t *Template) error {

@@ -31,7 +31,7 @@ func (r Request) key(project string) string {
 	return fmt.Sprintf("%s%s/%x", RequestPrefix, project, sha256.Sum256([]byte(r.Key)))
 }
 
-func (r Request) claim(ctx context.Context, etcd *clientv3.Client, change *txn, meta *api.Meta) error {
+func (r Request) claim(ctx context.Context, etcd *clientv3.Client, change *txn, meta *Meta) error {
 	if r.Key == "" {
 		return nil
 	}

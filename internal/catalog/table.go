@@ -20,7 +20,7 @@ const PageSize = 200
 // Record is a pointer to one of this package's record types.
 type Record[T any] interface {
 	*T
-	Metadata() *api.Meta
+	Metadata() *Meta
 	stored() *Stored
 	uses() []use
 }
@@ -63,14 +63,17 @@ func (t *Table[T, P]) prefixOf(project string) string {
 }
 
 // NewMeta gives a new object its ID and settles its name.
-func (t *Table[T, P]) NewMeta(project string, naming api.Naming) api.Meta {
+func (t *Table[T, P]) NewMeta(project string, naming api.Naming) Meta {
 	switch {
 	case naming.NamePrefix != "":
 		naming.Name = api.NewName(naming.NamePrefix)
 	case naming.Name == "":
 		naming.Name = api.NewName(t.kind.name + "-")
 	}
-	return api.Meta{ID: api.NewID(t.kind.idPrefix), Naming: naming, Project: project, CreatedAt: time.Now().UTC()}
+	return Meta{
+		ID: api.NewID(t.kind.idPrefix), Name: naming.Name, NamePrefix: naming.NamePrefix, Labels: naming.Labels,
+		Project: project, CreatedAt: time.Now().UTC(),
+	}
 }
 
 // Get finds an object by its ID, its name, or else the beginning of its ID.

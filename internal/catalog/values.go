@@ -132,10 +132,10 @@ func (c *Catalog) FindLedger(ctx context.Context, project, ref string) (*Ledger,
 	if ref != api.DefaultLedger || !api.HasCode(err, api.CodeNotFound) {
 		return ledger, err
 	}
-	ledger = &Ledger{Ledger: api.Ledger{
+	ledger = &Ledger{
 		Meta:      c.Ledgers.NewMeta(project, api.Naming{Name: api.DefaultLedger}),
 		Retention: api.DefaultRetention,
-	}}
+	}
 	if _, err := c.Ledgers.Create(ctx, ledger, Request{}); !api.HasCode(err, api.CodeNameTaken) {
 		return ledger, err
 	}

@@ -134,7 +134,7 @@ func (t *Table[T, P]) write(ctx context.Context, change *txn, before *footprint,
 }
 
 // move adds to change what turns one footprint into another.
-func (t *Table[T, P]) move(change *txn, meta *api.Meta, before, after *footprint) {
+func (t *Table[T, P]) move(change *txn, meta *Meta, before, after *footprint) {
 	change.require(clientv3.Compare(clientv3.ModRevision(t.Key(meta.Project, meta.ID)), "=", before.revision), errRaced)
 	if before.name != after.name {
 		if before.name != "" {
@@ -165,7 +165,7 @@ func (t *Table[T, P]) move(change *txn, meta *api.Meta, before, after *footprint
 func usersPrefix(id string) string { return "/cairn/uses/" + id + "/" }
 
 // explain names the other objects behind a conflict.
-func (t *Table[T, P]) explain(ctx context.Context, err error, meta *api.Meta) error {
+func (t *Table[T, P]) explain(ctx context.Context, err error, meta *Meta) error {
 	switch {
 	case errors.Is(err, errNameTaken):
 		if err := t.CheckName(ctx, meta.Project, meta.Name); err != nil {
@@ -189,7 +189,7 @@ func (t *Table[T, P]) CheckName(ctx context.Context, project, name string) error
 	return taken
 }
 
-func (t *Table[T, P]) users(ctx context.Context, meta *api.Meta) string {
+func (t *Table[T, P]) users(ctx context.Context, meta *Meta) string {
 	prefix := usersPrefix(meta.ID)
 	resp, err := get(ctx, t.etcd, prefix, clientv3.WithPrefix(), clientv3.WithLimit(1))
 	var userKind string
@@ -197,7 +197,7 @@ func (t *Table[T, P]) users(ctx context.Context, meta *api.Meta) string {
 		return "another object"
 	}
 	id := strings.TrimPrefix(string(resp.Kvs[0].Key), prefix)
-	user := api.Meta{Naming: api.Naming{Name: id}}
+	user := Meta{Name: id}
 	_, _ = load(ctx, t.etcd, kind{name: userKind}.key(meta.Project, id), &user) // the ID will do
 	if resp.Count > 1 {
 		return fmt.Sprintf("%s %q and %d more", userKind, user.Name, resp.Count-1)
