@@ -39,7 +39,7 @@ func (m *Manager) recordStart(ctx context.Context, s *catalog.Session, err error
 	}
 	err = fmt.Errorf("session %q could not start: %w", s.Name, err)
 	return errors.Join(err, m.write(ctx, s, func(s *catalog.Session, _ catalog.SaveFunc) session.Event {
-		s.Error = api.ToProblem(err)
+		s.Error = catalog.ProblemOf(err)
 		if s.Started || interrupted {
 			return resting(s)
 		}
@@ -150,7 +150,7 @@ func (m *Manager) serve(e *execution, s *catalog.Session) {
 	project, id, templateID := s.Project, s.ID, s.TemplateID
 	e.project, e.epoch = project, s.Epoch
 	e.troubles.shown = s.Troubles
-	e.troubles.found = slices.DeleteFunc(slices.Clone(s.Troubles), func(t api.Trouble) bool { return t.Code == api.TroublePagerHung })
+	e.troubles.found = slices.DeleteFunc(slices.Clone(s.Troubles), func(t catalog.Trouble) bool { return t.Code == api.TroublePagerHung })
 	e.template = sync.OnceValue(func() string {
 		if t, err := m.Catalog.FindTemplate(e.ctx, project, templateID); err == nil {
 			return t.Name

@@ -25,7 +25,7 @@ type build struct {
 
 // runBuild builds a template or reuses an identical build, and records the result.
 func (m *Manager) runBuild(ctx context.Context, t catalog.Template, auth *api.RegistryAuth) error {
-	t.TemplateSpec = t.WithUnixText()
+	t.TemplateSpec = catalog.SpecOf(t.Spec().WithUnixText())
 	limit := cmp.Or(t.BuildTimeout, api.DefaultBuildTimeout)
 	late := api.Errorf(api.CodeGuestFailed, "build_timeout (%s) has passed: raise it, or mend the step", limit)
 	ctx, cancel := context.WithTimeoutCause(ctx, limit.Value(), late)
@@ -123,9 +123,9 @@ func (b *build) holdReady(building context.Context, e *execution) (*hold, error)
 
 func (b *build) prepare(ctx context.Context, e *execution) error {
 	step := 0
-	for path, file := range api.Sorted(b.t.Files) {
+	for path, file := range api.Sorted(b.t.Spec().Files) {
 		step++
-		b.progress.set(api.BuildProgress{Stage: api.StageFiles, Step: step, Steps: len(b.t.Files)})
+		b.progress.set(catalog.BuildProgress{Stage: api.StageFiles, Step: step, Steps: len(b.t.Files)})
 		if err := b.placeFile(ctx, e, path, file); err != nil {
 			return fmt.Errorf("%s: %w", api.Key("files", path), err)
 		}
@@ -135,7 +135,7 @@ func (b *build) prepare(ctx context.Context, e *execution) error {
 		return err
 	}
 	for i, script := range b.t.Setup {
-		b.progress.set(api.BuildProgress{Stage: api.StageSetup, Step: i + 1, Steps: len(b.t.Setup)})
+		b.progress.set(catalog.BuildProgress{Stage: api.StageSetup, Step: i + 1, Steps: len(b.t.Setup)})
 		create := e.command([]string{"/bin/sh", "-c", script}, placeholders)
 		create.User = "" // root, which the image need not name
 		err := e.run(ctx, fmt.Sprintf("%s (%.80q)", api.Index("setup", i), script), create)
@@ -155,7 +155,7 @@ func (b *build) prepare(ctx context.Context, e *execution) error {
 	if err := e.startWorkload(ctx, placeholders); err != nil {
 		return err
 	}
-	return e.awaitReady(ctx, b.t.Ready)
+	return e.awaitReady(ctx, b.t.Spec().Ready)
 }
 
 func (b *build) placeFile(ctx context.Context, e *execution, path string, file api.File) error {

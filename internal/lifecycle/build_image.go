@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/upstream"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/guest"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/image"
@@ -29,7 +30,7 @@ func (b *build) resolve(ctx context.Context, auth *api.RegistryAuth) (imageSourc
 	switch {
 	case b.t.Image == api.ImageBuiltin:
 		return nil, nil // canBuild has its digest
-	case b.t.FromRegistry():
+	case b.t.Spec().FromRegistry():
 		remote, err := rootfs.Resolve(ctx, b.t.Image, (*rootfs.Credentials)(auth), b.dialRegistry)
 		if err != nil {
 			return nil, b.imageFailed(err)
@@ -73,7 +74,7 @@ func (b *build) imageFailed(err error) error {
 
 // boot starts a VM on the image. Its unpacked files are gone when boot returns.
 func (b *build) boot(ctx context.Context, source imageSource) (*execution, error) {
-	l := launch{berth: newBerth(), snapshot: blank(b.t.TemplateSpec)}
+	l := launch{berth: newBerth(), snapshot: blank(b.t.Spec())}
 	rootBytes := l.snapshot.Disk.Size
 	l.snapshot.Disk = store.Zero(rootBytes + guest.ModulesBytes)
 	l.identity = api.Identity{ExecutionID: l.id, Name: b.t.Name}
@@ -81,7 +82,7 @@ func (b *build) boot(ctx context.Context, source imageSource) (*execution, error
 	if source != nil {
 		b.progress.enter(api.StageUnpacking)
 		tree, err := source(ctx, rootfs.Options{Staging: b.Staging, DiskBytes: rootBytes, Progress: func(done, total int64) {
-			b.progress.set(api.BuildProgress{Stage: api.StageUnpacking, Bytes: done, TotalBytes: total})
+			b.progress.set(catalog.BuildProgress{Stage: api.StageUnpacking, Bytes: done, TotalBytes: total})
 		}})
 		if err != nil {
 			return nil, b.imageFailed(err)

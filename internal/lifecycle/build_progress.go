@@ -17,7 +17,7 @@ const progressInterval = 500 * time.Millisecond
 // buildProgress copies a build's latest state to its template's record, where
 // every host can read it. It never holds the build up.
 type buildProgress struct {
-	latest atomic.Pointer[api.BuildProgress]
+	latest atomic.Pointer[catalog.BuildProgress]
 	// stop returns once nothing more will be written.
 	stop func()
 
@@ -26,7 +26,7 @@ type buildProgress struct {
 	stages *metrics.Stages
 }
 
-func (p *buildProgress) set(now api.BuildProgress) {
+func (p *buildProgress) set(now catalog.BuildProgress) {
 	p.latest.Store(&now)
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -43,15 +43,15 @@ func (p *buildProgress) current() api.BuildStage {
 }
 
 // finish stops publishing, and returns the time in each stage.
-func (p *buildProgress) finish() []api.Stage {
+func (p *buildProgress) finish() []catalog.Stage {
 	p.stop()
 	p.enter("")
-	return p.stages.List()
+	return catalog.StagesOf(p.stages.List())
 }
 
-func (p *buildProgress) enter(stage api.BuildStage) { p.set(api.BuildProgress{Stage: stage}) }
+func (p *buildProgress) enter(stage api.BuildStage) { p.set(catalog.BuildProgress{Stage: stage}) }
 
-func (m *Manager) publishProgress(ctx context.Context, template api.Meta) *buildProgress {
+func (m *Manager) publishProgress(ctx context.Context, template catalog.Meta) *buildProgress {
 	ctx, cancel := context.WithCancel(ctx)
 	stopped := make(chan struct{})
 	p := &buildProgress{stop: func() { cancel(); <-stopped }, stage: api.StageResolving, stages: metrics.Begin("build")}

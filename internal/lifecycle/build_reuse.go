@@ -17,14 +17,14 @@ import (
 // key digests all that goes into the build, and leaves out where it was found.
 func (b *build) key(ctx context.Context) (string, error) {
 	spec := b.t.TemplateSpec
-	spec.Image, spec.ImageArchive, spec.Files = "", "", map[string]api.File{}
+	spec.Image, spec.ImageArchive, spec.Files = "", "", map[string]catalog.File{}
 	spec.BuildTimeout = ""
 	for path, file := range b.t.Files {
-		mode, _ := file.Permissions() // already validated
+		mode, _ := api.File(file).Permissions() // already validated
 		file.Source, file.Mode = "", fmt.Sprint(mode)
 		spec.Files[path] = file
 	}
-	var rules map[string]api.EgressRule
+	var rules map[string]catalog.EgressRule
 	if spec.BuildPolicyID != "" {
 		policy, err := b.Catalog.Policies.Get(ctx, b.t.Project, spec.BuildPolicyID)
 		if err != nil {

@@ -32,7 +32,7 @@ func (m *Manager) CreateCheckpoint(ctx context.Context, project string, create a
 		if err := m.capture(ctx, s, func(state captured) (err error) {
 			record := newCheckpoint(meta, s, state)
 			record.Unnamed = create.Name == "" && create.NamePrefix == ""
-			record.Triggers, record.DeletionProtection, record.Care = create.Triggers, create.DeletionProtection, create.Care
+			record.Triggers, record.DeletionProtection, record.Care = create.Triggers, create.DeletionProtection, catalog.Care(create.Care)
 			c, err = m.Catalog.CreateCheckpoint(ctx, record, s, request)
 			return err
 		}); err != nil {
@@ -48,15 +48,16 @@ func (m *Manager) CreateCheckpoint(ctx context.Context, project string, create a
 	return c, err
 }
 
-func newCheckpoint(meta api.Meta, s *catalog.Session, c captured) *catalog.Checkpoint {
+func newCheckpoint(meta catalog.Meta, s *catalog.Session, c captured) *catalog.Checkpoint {
 	meta.CreatedAt = time.Now().UTC()
-	return &catalog.Checkpoint{Snapshot: c.snapshot, Marks: c.marks, Epoch: s.Epoch, Checkpoint: api.Checkpoint{
+	return &catalog.Checkpoint{
+		Snapshot: c.snapshot, Marks: c.marks, Epoch: s.Epoch,
 		Meta:         meta,
 		CapturedFrom: s.ID, ParentID: s.ParentID, TemplateID: s.TemplateID, LedgerID: s.LedgerID, FamilyID: s.FamilyID,
 		Digest: digest(c.snapshot), VMM: c.snapshot.Platform.VMM, DiskOnly: !c.snapshot.Live(),
 		MemoryMiB: int(c.snapshot.Memory.Size >> 20), DiskMiB: int(guest.RootBytes(c.snapshot.Disk.Size) >> 20),
 		ChangedBytes: c.changedBytes, StoredBytes: c.storedBytes, PauseMillis: c.pause.Milliseconds(),
-	}}
+	}
 }
 
 // trashCapture records a checkpoint that goes straight to the trash.
@@ -99,7 +100,7 @@ func (m *Manager) newestFirst(ctx context.Context, project string, match func(*c
 // UpdateCheckpoint changes a checkpoint's name, labels, protection or care.
 func (m *Manager) UpdateCheckpoint(ctx context.Context, project, ref string, update api.CheckpointUpdate) (*catalog.Checkpoint, error) {
 	return m.Catalog.Checkpoints.Update(ctx, project, ref, func(c *catalog.Checkpoint) error {
-		update.Apply(&c.Meta)
+		c.UpdateMeta(update.MetaUpdate)
 		api.Set(&c.DeletionProtection, update.DeletionProtection)
 		api.Set(&c.Verify, update.Verify)
 		api.Set(&c.OnDamage, update.OnDamage)

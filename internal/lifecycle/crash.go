@@ -44,7 +44,7 @@ func (m *Manager) recordCrash(ctx context.Context, s *catalog.Session, machine *
 	m.saveConsole(s.ID, machine)
 	m.Log.Warn("session crashed", "session", s.ID, "cause", cause.Detail)
 	if err := m.advance(ctx, s, session.Crash, func(s *catalog.Session) {
-		s.Error, s.Unsalvaged = cause, true
+		s.Error, s.Unsalvaged = catalog.ProblemOf(cause), true
 	}); err != nil {
 		return err
 	}

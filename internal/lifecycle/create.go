@@ -18,13 +18,13 @@ func (m *Manager) CreateSession(ctx context.Context, project string, create api.
 		return nil, err
 	}
 	defer unpin()
-	s := &catalog.Session{Session: api.Session{
+	s := &catalog.Session{
 		HostID:        m.HostID,
 		Meta:          m.Catalog.Sessions.NewMeta(project, create.Naming),
 		GuestMetadata: create.GuestMetadata,
-		Limits:        create.Limits,
+		Limits:        catalog.Limits(create.Limits),
 		DesiredState:  cmp.Or(create.DesiredState, api.DesiredActive),
-	}}
+	}
 	from := m.fromTemplate
 	if create.CheckpointID != "" {
 		from = m.fromCheckpoint
@@ -39,7 +39,7 @@ func (m *Manager) CreateSession(ctx context.Context, project string, create api.
 	if s.DesiredState == api.DesiredSuspended {
 		event, s.Started = session.CreateSuspended, true
 	}
-	if err := session.Apply(&s.Session, event); err != nil {
+	if err := session.Apply(s, event); err != nil {
 		return nil, err
 	}
 	if create.HostID != "" || !s.Started {

@@ -148,7 +148,7 @@ func (m *Manager) disown(id string) {
 	for e := m.running(id); e != nil && m.ctx.Err() == nil; time.Sleep(time.Second) {
 		s, err := m.Catalog.Sessions.Get(m.ctx, e.project, id)
 		if api.HasCode(err, api.CodeNotFound) {
-			s, err = &catalog.Session{Session: api.Session{Meta: api.Meta{ID: id, Project: e.project, Naming: api.Naming{Name: id}}}}, nil
+			s, err = &catalog.Session{Meta: catalog.Meta{ID: id, Project: e.project, Name: id}}, nil
 		}
 		m.report("check a session's host", id, err)
 		if err != nil {

@@ -160,7 +160,7 @@ func (m *Manager) startOn(ctx context.Context, s *catalog.Session, hostID string
 	}
 	switch {
 	case s.Error != nil:
-		return s.Error
+		return s.Error.View()
 	case s.State == api.SessionStarting:
 		return api.Errorf(api.CodeNoCapacity, "other sessions took the room on host %s", hostID)
 	}

@@ -57,7 +57,7 @@ func (m *Manager) write(ctx context.Context, s *catalog.Session, change func(*ca
 		case failpoint.Fails(PointRefused + string(event)):
 			return errInjected
 		}
-		return session.Apply(&latest.Session, event)
+		return session.Apply(latest, event)
 	})
 	if err == nil && failpoint.Fails(PointUnanswered+string(event)) {
 		err = errInjected

@@ -24,10 +24,10 @@ func recordsOnly(t *testing.T) (*Manager, *catalog.Catalog) {
 
 func TestRescuePassesOverTheTrashAndWhatCannotBeRead(t *testing.T) {
 	m, c := recordsOnly(t)
-	s := &catalog.Session{Session: api.Session{Meta: c.Sessions.NewMeta("p", api.Naming{}), HostID: "lost", State: api.SessionRunning}}
+	s := &catalog.Session{Meta: c.Sessions.NewMeta("p", api.Naming{}), HostID: "lost", State: api.SessionRunning}
 	testhost.Must(c.Sessions.Create(t.Context(), s, catalog.Request{}))(t)
 	for _, name := range []string{"kept", "trashed"} {
-		record := &catalog.Checkpoint{Checkpoint: api.Checkpoint{Meta: c.Checkpoints.NewMeta("p", api.Naming{Name: name}), CapturedFrom: s.ID}}
+		record := &catalog.Checkpoint{Meta: c.Checkpoints.NewMeta("p", api.Naming{Name: name}), CapturedFrom: s.ID}
 		if name == "trashed" {
 			record.DeletedAt = time.Now()
 		}
@@ -45,9 +45,9 @@ func TestRescuePassesOverTheTrashAndWhatCannotBeRead(t *testing.T) {
 
 func TestSharedTemplateLearnsFromAnotherProjectsRestore(t *testing.T) {
 	m, c := recordsOnly(t)
-	template := &catalog.Template{Template: api.Template{Meta: c.Templates.NewMeta("owner", api.Naming{}), Shared: true}, Snapshot: &catalog.Snapshot{}}
+	template := &catalog.Template{Meta: c.Templates.NewMeta("owner", api.Naming{}), Shared: true, Snapshot: &catalog.Snapshot{}}
 	testhost.Must(c.Templates.Create(t.Context(), template, catalog.Request{}))(t)
-	s, set := &catalog.Session{Session: api.Session{Meta: api.Meta{Project: "borrower"}, TemplateID: template.ID}}, store.Zero(1)
+	s, set := &catalog.Session{Meta: catalog.Meta{Project: "borrower"}, TemplateID: template.ID}, store.Zero(1)
 	if err := m.teach(t.Context(), s, set); err != nil {
 		t.Fatal(err)
 	}
@@ -58,7 +58,7 @@ func TestSharedTemplateLearnsFromAnotherProjectsRestore(t *testing.T) {
 
 func TestWriteForAnEarlierEpochIsRefused(t *testing.T) {
 	m, c := recordsOnly(t)
-	s := &catalog.Session{Session: api.Session{Meta: c.Sessions.NewMeta("p", api.Naming{}), HostID: m.HostID, Epoch: 2}}
+	s := &catalog.Session{Meta: c.Sessions.NewMeta("p", api.Naming{}), HostID: m.HostID, Epoch: 2}
 	testhost.Must(c.Sessions.Create(t.Context(), s, catalog.Request{}))(t)
 	s.Epoch = 1
 	if err := m.update(t.Context(), s, func(s *catalog.Session) { s.ParentID = "ckp" }); !api.HasCode(err, api.CodeUnavailable) {

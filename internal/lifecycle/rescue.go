@@ -153,8 +153,8 @@ func (r *rescuer) recover(ctx context.Context, s *catalog.Session) error {
 		s.ParentID, from = c.ID, fmt.Sprintf("checkpoint %q", c.Name)
 	}
 	s.Epoch++
-	s.Error = api.Errorf(api.CodeHostNotReady, "session %q was lost with its host: `cairn session resume %[1]s` carries on from %s", s.Name, from)
-	return session.Apply(&s.Session, session.Crash)
+	s.Error = catalog.ProblemOf(api.Errorf(api.CodeHostNotReady, "session %q was lost with its host: `cairn session resume %[1]s` carries on from %s", s.Name, from))
+	return session.Apply(s, session.Crash)
 }
 
 // lastCheckpoint returns the newest one of the session's latest execution that

@@ -19,7 +19,7 @@ const listedActions = 200
 // rollbackRecord is committed with the session's new snapshot, so a request
 // can never roll back twice.
 type rollbackRecord struct {
-	api.Restore
+	catalog.Restore
 	Waive bool `json:"waive,omitempty"`
 	// Reported is set once the actions have been listed and waived.
 	Reported bool `json:"reported"`
@@ -36,7 +36,7 @@ func (m *Manager) FindRollback(ctx context.Context, project, ref string) (api.Re
 	for _, id := range []string{rollbackID(project, ref), ref} {
 		var record rollbackRecord
 		if found, err := m.Catalog.Load(ctx, rollbackKey(project, id), &record); found || err != nil {
-			return record.Restore, err
+			return record.View(), err
 		}
 	}
 	return api.Restore{}, api.Errorf(api.CodeNotFound, "project %q has no restore %q", project, ref)
@@ -46,8 +46,8 @@ func (m *Manager) FindRollback(ctx context.Context, project, ref string) (api.Re
 // suspended. by is recorded with any waivers.
 func (m *Manager) Rollback(ctx context.Context, project, ref, by string, create api.RestoreCreate) (api.Restore, error) {
 	requestID := cmp.Or(create.RequestID, rand.Text())
-	record := rollbackRecord{Waive: create.Waive, Restore: api.Restore{
-		ID: rollbackID(project, requestID), RequestID: requestID, CreatedAt: time.Now().UTC(), ActionsNotUndone: []api.Action{},
+	record := rollbackRecord{Waive: create.Waive, Restore: catalog.Restore{
+		ID: rollbackID(project, requestID), RequestID: requestID, CreatedAt: time.Now().UTC(), ActionsNotUndone: []catalog.Action{},
 	}}
 	err := m.lockedFirst(ctx, project, ref, func(ctx context.Context, s *catalog.Session) error {
 		repeated, err := m.Catalog.Load(ctx, rollbackKey(project, record.ID), &record)
@@ -68,7 +68,7 @@ func (m *Manager) Rollback(ctx context.Context, project, ref, by string, create 
 		}
 		return m.startRolledBack(ctx, s, &record)
 	})
-	return record.Restore, err
+	return record.View(), err
 }
 
 // startRolledBack is a rollback's last step, which a repeated request takes again if it failed.
@@ -171,16 +171,15 @@ func (m *Manager) checkLineage(ctx context.Context, s *catalog.Session, c *catal
 
 // reportRollback lists, and perhaps waives, what the rollback did not undo.
 // It runs before the gateway opens, so the agent meets no hold in between.
-func (m *Manager) reportRollback(ctx context.Context, s *catalog.Session, by string, record *rollbackRecord) (err error) {
+func (m *Manager) reportRollback(ctx context.Context, s *catalog.Session, by string, record *rollbackRecord) error {
 	if err := m.settle(ctx, s); err != nil {
 		return err
 	}
-	if record.ActionsNotUndone, record.ActionsNotUndoneCount, err = m.Ledger.Missed(ctx, s, listedActions); err != nil {
+	missed, count, err := m.Ledger.Missed(ctx, s, listedActions)
+	if err != nil {
 		return err
 	}
-	if record.ActionsNotUndone == nil {
-		record.ActionsNotUndone = []api.Action{}
-	}
+	record.ActionsNotUndone, record.ActionsNotUndoneCount = catalog.ActionsOf(missed), count
 	if record.Waive {
 		if _, err := m.Ledger.Waive(ctx, s, by, api.WaiverCreate{All: true, Reason: "restore " + record.ID}); err != nil {
 			return err

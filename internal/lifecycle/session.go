@@ -23,7 +23,7 @@ func usable(s *catalog.Session) error {
 func (m *Manager) UpdateSession(ctx context.Context, project, ref string, update api.SessionUpdate) (*catalog.Session, error) {
 	// This takes no lock: a tighter policy must not wait for a long capture.
 	updated, err := m.Catalog.Sessions.Update(ctx, project, ref, func(s *catalog.Session) error {
-		update.Apply(&s.Meta)
+		s.UpdateMeta(update.MetaUpdate)
 		api.Set(&s.IdleTimeout, update.IdleTimeout)
 		api.Set(&s.TTL, update.TTL)
 		api.Set(&s.OnDestroy, update.OnDestroy)

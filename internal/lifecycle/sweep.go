@@ -47,7 +47,7 @@ func (m *Manager) rescueLater(ctx context.Context) (wait time.Duration, err erro
 // now, and the keys that deleted objects have left. An expired session stays:
 // Terraform would take its absence as a reason to make it again.
 func (m *Manager) Sweep(ctx context.Context, now time.Time) error {
-	deletedFor := func(meta api.Meta, retention time.Duration) bool {
+	deletedFor := func(meta catalog.Meta, retention time.Duration) bool {
 		return !meta.DeletedAt.IsZero() && now.Sub(meta.DeletedAt) >= retention
 	}
 	return errors.Join(

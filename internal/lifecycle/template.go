@@ -15,13 +15,14 @@ import (
 
 // CreateTemplate records a template and starts its build.
 func (m *Manager) CreateTemplate(ctx context.Context, project string, create api.TemplateCreate, request catalog.Request) (*catalog.Template, error) {
-	t := &catalog.Template{HostID: m.HostID, Template: api.Template{
+	t := &catalog.Template{
+		HostID:       m.HostID,
 		Meta:         m.Catalog.Templates.NewMeta(project, create.Naming),
-		TemplateSpec: create.WithDefaults(),
+		TemplateSpec: catalog.SpecOf(create.WithDefaults()),
 		Shared:       create.Shared,
 		State:        api.TemplateBuilding,
-		Progress:     &api.BuildProgress{Stage: api.StageResolving},
-	}}
+		Progress:     &catalog.BuildProgress{Stage: api.StageResolving},
+	}
 	if err := m.canBuild(ctx, t); err != nil {
 		return nil, err
 	}
@@ -60,7 +61,7 @@ func blank(spec api.TemplateSpec) catalog.Snapshot {
 
 // canBuild refuses what is bound to fail, before anything is made.
 func (m *Manager) canBuild(ctx context.Context, t *catalog.Template) (err error) {
-	if offer := m.Offer(ctx, Inquiry{fmt.Sprintf("template %q", t.Name), blank(t.TemplateSpec)}); offer.Refusal != nil {
+	if offer := m.Offer(ctx, Inquiry{fmt.Sprintf("template %q", t.Name), blank(t.Spec())}); offer.Refusal != nil {
 		return offer.Refusal
 	}
 	if _, err := m.bootFiles(); err != nil {
@@ -134,7 +135,7 @@ func (m *Manager) finishBuild(built *catalog.Template, snapshot catalog.Snapshot
 
 func failBuild(t *catalog.Template, cause error) {
 	t.State, t.Progress, t.DeletedAt = api.TemplateFailed, nil, time.Now().UTC()
-	t.Error = api.ToProblem(fmt.Errorf("template %q could not be built: %w", t.Name, cause))
+	t.Error = catalog.ProblemOf(fmt.Errorf("template %q could not be built: %w", t.Name, cause))
 }
 
 func (m *Manager) cancelBuild(id string) {
@@ -157,7 +158,7 @@ func (m *Manager) UpdateTemplate(ctx context.Context, project, ref string, updat
 				return err
 			}
 		}
-		update.Apply(&t.Meta)
+		t.UpdateMeta(update.MetaUpdate)
 		api.Set(&t.Shared, update.Shared)
 		api.Set(&t.BuildTimeout, update.BuildTimeout)
 		return nil

@@ -28,8 +28,8 @@ var troubleDetails = map[api.TroubleCode]string{
 }
 
 // trouble describes a code. more may be nil.
-func trouble(code api.TroubleCode, more error) api.Trouble {
-	t := api.Trouble{Code: code, Detail: troubleDetails[code], Since: time.Now().UTC()}
+func trouble(code api.TroubleCode, more error) catalog.Trouble {
+	t := catalog.Trouble{Code: code, Detail: troubleDetails[code], Since: time.Now().UTC()}
 	if more != nil {
 		t.Detail += fmt.Sprintf(" (%.500s)", more.Error())
 	}
@@ -39,10 +39,10 @@ func trouble(code api.TroubleCode, more error) api.Trouble {
 // troubles is what is wrong with an execution, and what its session's record says.
 type troubles struct {
 	mu           sync.Mutex
-	found, shown []api.Trouble
+	found, shown []catalog.Trouble
 }
 
-func (t *troubles) set(found []api.Trouble) {
+func (t *troubles) set(found []catalog.Trouble) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.found = found
@@ -56,14 +56,14 @@ func (t *troubles) changed(pagerHung bool) bool {
 }
 
 // next returns what the record should say. The caller holds mu.
-func (t *troubles) next(pagerHung bool) (next []api.Trouble, changed bool) {
+func (t *troubles) next(pagerHung bool) (next []catalog.Trouble, changed bool) {
 	if pagerHung {
 		next = append(next, trouble(api.TroublePagerHung, nil))
 	}
 	next = append(next, t.found...)
 	changed = len(next) != len(t.shown)
 	for i := range next {
-		if at := slices.IndexFunc(t.shown, func(shown api.Trouble) bool { return shown.Code == next[i].Code }); at >= 0 {
+		if at := slices.IndexFunc(t.shown, func(shown catalog.Trouble) bool { return shown.Code == next[i].Code }); at >= 0 {
 			next[i] = t.shown[at]
 		} else {
 			changed = true

@@ -4,12 +4,13 @@ import (
 	"testing"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
 )
 
 func TestTroubleThatLastsIsNotWrittenAgain(t *testing.T) {
 	first := trouble(api.TroubleDiskFull, nil)
-	state := troubles{shown: []api.Trouble{first}}
-	state.set([]api.Trouble{trouble(api.TroubleDiskFull, errGuestHung)})
+	state := troubles{shown: []catalog.Trouble{first}}
+	state.set([]catalog.Trouble{trouble(api.TroubleDiskFull, errGuestHung)})
 	if state.changed(false) {
 		t.Error("the same trouble, found again, is a change")
 	}

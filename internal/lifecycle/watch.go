@@ -8,6 +8,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/guest"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/vmm"
 )
@@ -49,7 +50,7 @@ func (w *watcher) look() {
 	if e.held.Load() || w.pagerHung.Load() {
 		return
 	}
-	var found []api.Trouble
+	var found []catalog.Trouble
 	if err := w.awaitAnswer(); errors.Is(err, errGuestHung) {
 		found = append(found, w.diagnose())
 	} else if err != nil {
@@ -116,7 +117,7 @@ func (w *watcher) ask(ctx context.Context) error {
 }
 
 // diagnose finds the outermost part that does not answer.
-func (w *watcher) diagnose() api.Trouble {
+func (w *watcher) diagnose() catalog.Trouble {
 	e := w.e
 	if e.machine.Panicked() {
 		return trouble(api.TroubleKernelPanicked, nil)

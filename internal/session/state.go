@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
 )
 
 // An Event is something that happens to a session.
@@ -68,7 +69,7 @@ var table = []change{
 
 // Apply gives s the state that event leads to, with the health that goes with it.
 // If the event cannot happen in the state that s has, Apply fails and changes nothing.
-func Apply(s *api.Session, event Event) error {
+func Apply(s *catalog.Session, event Event) error {
 	at := slices.IndexFunc(table, func(c change) bool { return c.event == event && slices.Contains(c.from, s.State) })
 	if at < 0 {
 		return api.Errorf(api.CodeWrongState, "session %q is %s, which does not allow the change %q", s.Name, s.State, event)

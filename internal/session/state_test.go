@@ -9,13 +9,14 @@ import (
 	"testing"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
 )
 
 // after returns the state that the events lead to from a session's creation.
-func after(events ...Event) (api.Session, error) {
-	var s api.Session
+func after(events ...Event) (catalog.Session, error) {
+	var s catalog.Session
 	for _, event := range events {
-		s.Troubles = []api.Trouble{{Code: api.TroubleDiskFull}}
+		s.Troubles = []catalog.Trouble{{Code: api.TroubleDiskFull}}
 		if err := Apply(&s, event); err != nil {
 			return s, err
 		}
