@@ -86,7 +86,7 @@ func TestHoldersArePagedAndIncludeThoseOfAncestors(t *testing.T) {
 	source := r.start("source", nil)
 	r.fill(source, pageSize+1)
 	from := must(marks{{Family: "source", Head: pageSize + 1, Seen: seqSet{{2, 3}}}}.encode())
-	unstarted := &catalog.Session{Session: api.Session{FamilyID: "new"}, Marks: from, Rewind: true}
+	unstarted := &catalog.Session{FamilyID: "new", Marks: from, Rewind: true}
 	fork := r.start("fork", from)
 	r.fill(r.start("fork", from), 2)
 	for s, want := range map[*catalog.Session]int{&fork.session: pageSize + 2, unstarted: pageSize} {

@@ -39,15 +39,15 @@ func newRig(t testing.TB) *rig {
 	c, key := catalogtest.New(t)
 	r := &rig{Ledger: New(Config{Catalog: c, Key: key, HostID: "host"}), t: t, ctx: t.Context(), c: c}
 	t.Cleanup(r.stop)
-	owner := &catalog.Ledger{Ledger: api.Ledger{Meta: c.Ledgers.NewMeta(project, api.Naming{}), Retention: "1ns"}}
+	owner := &catalog.Ledger{Meta: c.Ledgers.NewMeta(project, api.Naming{}), Retention: "1ns"}
 	r.ledgerID = must(c.Ledgers.Create(r.ctx, owner, catalog.Request{})).ID
 	return r
 }
 
 func (r *rig) start(family string, from catalog.Marks) *Execution {
-	s := must(r.c.Sessions.Create(r.ctx, &catalog.Session{Session: api.Session{
+	s := must(r.c.Sessions.Create(r.ctx, &catalog.Session{
 		Meta: r.c.Sessions.NewMeta(project, api.Naming{}), LedgerID: r.ledgerID, FamilyID: family, Epoch: 1,
-	}}, catalog.Request{}))
+	}, catalog.Request{}))
 	check(r.Begin(r.ctx, s, from))
 	return r.Attach(s)
 }
@@ -143,7 +143,7 @@ func TestRecordsLastWhileSomethingNeedsThem(t *testing.T) {
 	first := r.write(source, requestFor("a", "key"), api.ActionDone)
 	doubt := r.write(doubter, requestFor("b", ""), api.ActionInDoubt)
 	checkpoint := must(r.c.Checkpoints.Create(r.ctx, &catalog.Checkpoint{
-		Checkpoint: api.Checkpoint{Meta: r.c.Checkpoints.NewMeta(project, api.Naming{}), FamilyID: "source"}, Marks: must(source.Marks(r.ctx)),
+		Meta: r.c.Checkpoints.NewMeta(project, api.Naming{}), FamilyID: "source", Marks: must(source.Marks(r.ctx)),
 	}, catalog.Request{}))
 	r.remove(source)
 	r.remove(doubter)

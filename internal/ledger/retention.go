@@ -36,7 +36,7 @@ func (l *Ledger) expire(ctx context.Context) error {
 		return err
 	}
 	retentions := map[string]api.Duration{}
-	for owner, err := range scan[api.Ledger](ctx, l, l.cfg.Catalog.Ledgers.Prefix(), moment) {
+	for owner, err := range scan[catalog.Ledger](ctx, l, l.cfg.Catalog.Ledgers.Prefix(), moment) {
 		if err != nil {
 			return err
 		}

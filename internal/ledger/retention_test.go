@@ -18,14 +18,16 @@ func (r *rig) expireTwice() {
 func TestAForkThatHasNeverRunKeepsItsAncestorsActions(t *testing.T) {
 	for name, keep := range map[string]func(*rig, catalog.Marks){
 		"by its session": func(r *rig, from catalog.Marks) {
-			must(r.c.Sessions.Create(r.ctx, &catalog.Session{Marks: from, Session: api.Session{
-				Meta: r.c.Sessions.NewMeta(project, api.Naming{}), FamilyID: "fork", State: api.SessionSuspended,
-			}}, catalog.Request{}))
+			must(r.c.Sessions.Create(r.ctx, &catalog.Session{
+				Marks: from,
+				Meta:  r.c.Sessions.NewMeta(project, api.Naming{}), FamilyID: "fork", State: api.SessionSuspended,
+			}, catalog.Request{}))
 		},
 		"by its checkpoint": func(r *rig, from catalog.Marks) {
-			must(r.c.Checkpoints.Create(r.ctx, &catalog.Checkpoint{Marks: from, Checkpoint: api.Checkpoint{
-				Meta: r.c.Checkpoints.NewMeta(project, api.Naming{}), FamilyID: "fork",
-			}}, catalog.Request{}))
+			must(r.c.Checkpoints.Create(r.ctx, &catalog.Checkpoint{
+				Marks: from,
+				Meta:  r.c.Checkpoints.NewMeta(project, api.Naming{}), FamilyID: "fork",
+			}, catalog.Request{}))
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
