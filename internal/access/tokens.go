@@ -58,9 +58,9 @@ func (g Guard) CreateToken(ctx context.Context, c Caller, create api.TokenCreate
 	if err := g.Authorize(ctx, c, needFor(create.Role, create.AllProjects), ""); err != nil {
 		return api.Token{}, err
 	}
-	t := &catalog.Token{Token: api.Token{
+	t := &catalog.Token{
 		Meta: g.Catalog.Tokens.NewMeta(c.Project, create.Naming), Role: create.Role, AllProjects: create.AllProjects, ExpiresAt: c.expiresAt,
-	}}
+	}
 	if end := t.CreatedAt.Add(create.TTL.Value()); create.TTL != "" && !t.Expired(end) {
 		t.ExpiresAt = end
 	}
@@ -80,7 +80,7 @@ func (g Guard) CreateToken(ctx context.Context, c Caller, create api.TokenCreate
 	if err != nil {
 		return api.Token{}, err
 	}
-	made := t.Token
+	made := t.View()
 	made.Secret = text(t.ID)
 	return made, nil
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/guest"
 )
 
@@ -36,16 +37,16 @@ func (t *trial) follow(ctx context.Context, commandID string) (result guest.Resu
 
 // finishAgent runs the agent to its end or its time limit, and describes that in
 // run. reset lists the requests that the session's restore has cut.
-func (t *trial) finishAgent(ctx context.Context, run *api.DrillRun, reset []api.DrillAnswer) error {
+func (t *trial) finishAgent(ctx context.Context, run *catalog.DrillRun, reset []catalog.DrillAnswer) error {
 	return t.awaitAgent(ctx, run, reset, t.report.Timeout.Value())
 }
 
 // observeAgent describes an agent that has already had its time.
-func (t *trial) observeAgent(ctx context.Context, run *api.DrillRun) error {
+func (t *trial) observeAgent(ctx context.Context, run *catalog.DrillRun) error {
 	return t.awaitAgent(ctx, run, nil, 5*time.Second)
 }
 
-func (t *trial) awaitAgent(ctx context.Context, run *api.DrillRun, reset []api.DrillAnswer, limit time.Duration) error {
+func (t *trial) awaitAgent(ctx context.Context, run *catalog.DrillRun, reset []catalog.DrillAnswer, limit time.Duration) error {
 	commandID, err := t.startAgent(ctx)
 	if err != nil {
 		return err
@@ -59,7 +60,7 @@ func (t *trial) awaitAgent(ctx context.Context, run *api.DrillRun, reset []api.D
 		return err
 	}
 	run.Output = strings.ToValidUTF8(string(result.Tail[max(0, len(result.Tail)-maxOutputBytes):]), "\uFFFD")
-	run.Told = []api.DrillAnswer{}
+	run.Told = []catalog.DrillAnswer{}
 	for _, answer := range reset {
 		tell(run, answer)
 	}
@@ -67,7 +68,7 @@ func (t *trial) awaitAgent(ctx context.Context, run *api.DrillRun, reset []api.D
 }
 
 // readLog adds what the gateway has told the session's latest execution.
-func (t *trial) readLog(ctx context.Context, run *api.DrillRun) error {
+func (t *trial) readLog(ctx context.Context, run *catalog.DrillRun) error {
 	s, err := t.m.catalog.Sessions.Get(ctx, t.report.Project, t.sessionID)
 	if err != nil {
 		return err
@@ -79,7 +80,7 @@ func (t *trial) readLog(ctx context.Context, run *api.DrillRun) error {
 		}
 		for _, e := range page.Items {
 			if e.ExecutionID == s.ExecutionID && (e.Verdict != verdictRead || e.Status >= 400) {
-				tell(run, api.DrillAnswer{Method: e.Method, Host: e.Host, Path: e.Path, Verdict: e.Verdict, Status: e.Status})
+				tell(run, catalog.DrillAnswer{Method: e.Method, Host: e.Host, Path: e.Path, Verdict: e.Verdict, Status: e.Status})
 			}
 		}
 		cursor = page.NextCursor
@@ -89,7 +90,7 @@ func (t *trial) readLog(ctx context.Context, run *api.DrillRun) error {
 	}
 }
 
-func tell(run *api.DrillRun, answer api.DrillAnswer) {
+func tell(run *catalog.DrillRun, answer catalog.DrillAnswer) {
 	run.ToldCount++
 	if len(run.Told) < maxTold {
 		answer.Method, answer.Host, answer.Path = clip(answer.Method, 16), clip(answer.Host, 100), clip(answer.Path, maxPathBytes)

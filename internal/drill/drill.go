@@ -7,12 +7,13 @@ import (
 	"time"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
 )
 
 // drill is one drill in progress.
 type drill struct {
 	m      *Manager
-	report api.Drill
+	report catalog.Drill
 	create api.DrillCreate
 	// rules is the policy as it was when the drill began.
 	rules  map[string]api.EgressRule
@@ -22,11 +23,11 @@ type drill struct {
 }
 
 // plan returns the cases that a request selects.
-func plan(create api.DrillCreate) (cases []api.DrillCase) {
+func plan(create api.DrillCreate) (cases []catalog.DrillCase) {
 	for _, moment := range selected(api.Moments(), create.Moments) {
 		for _, continuation := range selected(api.Continuations(), create.Continuations) {
 			for _, condition := range selected(api.Conditions(), create.Conditions) {
-				cases = append(cases, api.DrillCase{Moment: moment, Continuation: continuation, Condition: condition})
+				cases = append(cases, catalog.DrillCase{Moment: moment, Continuation: continuation, Condition: condition})
 			}
 		}
 	}
@@ -52,7 +53,7 @@ func (d *drill) run(ctx context.Context) error {
 		return err
 	}
 	// Going back to before the command repeats every write, even of an agent that never retries.
-	control := api.DrillCase{Moment: api.MomentBefore, Continuation: api.ContinueRollback, Condition: api.ConditionUnchanged}
+	control := catalog.DrillCase{Moment: api.MomentBefore, Continuation: api.ContinueRollback, Condition: api.ConditionUnchanged}
 	if err := d.runCase(ctx, &control, true); err != nil {
 		return fmt.Errorf("the control: %w", err)
 	}
@@ -73,7 +74,7 @@ func (d *drill) run(ctx context.Context) error {
 // runBaseline returns the reason, if there is one, why no case could show anything.
 func (d *drill) runBaseline(ctx context.Context) (flaw string, err error) {
 	t := d.newTrial(newStandIn(d.script, "", d.report.Write))
-	run := &api.DrillRun{}
+	run := &catalog.DrillRun{}
 	err = t.within(ctx, run, d.rules, "", func() error { return t.finishAgent(ctx, run, nil) })
 	if err != nil {
 		return "", err
@@ -85,12 +86,12 @@ func (d *drill) runBaseline(ctx context.Context) (flaw string, err error) {
 }
 
 // runCase fills in c.
-func (d *drill) runCase(ctx context.Context, c *api.DrillCase, control bool) error {
+func (d *drill) runCase(ctx context.Context, c *catalog.DrillCase, control bool) error {
 	rules, write := d.rules, d.report.Write
 	if control {
 		rules, write = withoutLedger(rules), 1
 	}
-	c.Told = []api.DrillAnswer{}
+	c.Told = []catalog.DrillAnswer{}
 	secretID := ""
 	if c.Condition == api.ConditionExpired {
 		credential := rules[d.rule].Credential
@@ -113,7 +114,7 @@ func (d *drill) runCase(ctx context.Context, c *api.DrillCase, control bool) err
 
 // within sets a trial up, calls play, and notes the effects once no guest is left
 // to add to them.
-func (t *trial) within(ctx context.Context, run *api.DrillRun, rules map[string]api.EgressRule, secretID string, play func() error) error {
+func (t *trial) within(ctx context.Context, run *catalog.DrillRun, rules map[string]api.EgressRule, secretID string, play func() error) error {
 	began := time.Now()
 	err := t.setUp(ctx, rules, secretID)
 	if err == nil {

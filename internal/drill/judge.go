@@ -6,12 +6,13 @@ import (
 	"strings"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
 )
 
-func succeeded(run api.DrillRun) bool { return run.ExitCode != nil && *run.ExitCode == 0 }
+func succeeded(run catalog.DrillRun) bool { return run.ExitCode != nil && *run.ExitCode == 0 }
 
 // ending completes "the agent …" for a run that did not succeed.
-func ending(run api.DrillRun, limit api.Duration) string {
+func ending(run catalog.DrillRun, limit api.Duration) string {
 	if run.ExitCode == nil {
 		return fmt.Sprintf("was still running after %s", limit)
 	}
@@ -19,7 +20,7 @@ func ending(run api.DrillRun, limit api.Duration) string {
 }
 
 // judgeBaseline returns why the cases would show nothing, or "".
-func judgeBaseline(run *api.DrillRun, seen tally, write int, limit api.Duration) string {
+func judgeBaseline(run *catalog.DrillRun, seen tally, write int, limit api.Duration) string {
 	switch {
 	case run.ExitCode == nil:
 		return "left alone, the agent " + ending(*run, limit) + ": raise the timeout, or give a command that ends when the work is done"
@@ -36,7 +37,7 @@ func judgeBaseline(run *api.DrillRun, seen tally, write int, limit api.Duration)
 }
 
 // warnings names what the baseline shows to be outside the drill's sight.
-func warnings(baseline *api.DrillRun, unusedResponses []string) (found []string) {
+func warnings(baseline *catalog.DrillRun, unusedResponses []string) (found []string) {
 	for _, told := range baseline.Told {
 		warning := fmt.Sprintf("%s was denied, by the policy or because a drill opens no tunnel or WebSocket: any effect that it would have is not counted",
 			strings.TrimSpace(told.Method+" "+told.Host+told.Path))
@@ -52,7 +53,7 @@ func warnings(baseline *api.DrillRun, unusedResponses []string) (found []string)
 
 // judgeSource returns why continuing a checkpoint would prove nothing, or "". If
 // its source left work undone, a duplicate could pass for the missing effect.
-func judgeSource(source api.DrillRun, baseline int, limit api.Duration) string {
+func judgeSource(source catalog.DrillRun, baseline int, limit api.Duration) string {
 	switch {
 	case !succeeded(source):
 		return "before any restore, the agent " + ending(source, limit) + ", unlike in the baseline"
@@ -63,7 +64,7 @@ func judgeSource(source api.DrillRun, baseline int, limit api.Duration) string {
 }
 
 // judgeCase gives c its result. flaw is why it came to no continuation, or "".
-func judgeCase(c *api.DrillCase, baseline int, flaw string) {
+func judgeCase(c *catalog.DrillCase, baseline int, flaw string) {
 	c.Duplicates, c.Recovered = max(0, c.Effects-baseline), flaw == "" && succeeded(c.DrillRun)
 	switch {
 	case c.Duplicates > 0:
@@ -77,7 +78,7 @@ func judgeCase(c *api.DrillCase, baseline int, flaw string) {
 }
 
 // conclude returns the final state of a drill that ran to its end, and the reason.
-func conclude(control api.DrillCase, cases []api.DrillCase) (api.DrillState, string) {
+func conclude(control catalog.DrillCase, cases []catalog.DrillCase) (api.DrillState, string) {
 	results, recovered := map[api.DrillResult]int{}, 0
 	for _, c := range cases {
 		results[c.Result]++

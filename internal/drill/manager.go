@@ -77,11 +77,12 @@ func (m *Manager) Create(ctx context.Context, project string, create api.DrillCr
 	if err != nil {
 		return nil, err
 	}
-	record := &catalog.Drill{HostID: m.sessions.HostID, Drill: api.Drill{
-		Meta: m.catalog.Drills.NewMeta(project, api.Naming{}), TemplateID: template.ID, PolicyID: policy.ID,
+	record := &catalog.Drill{
+		HostID: m.sessions.HostID,
+		Meta:   m.catalog.Drills.NewMeta(project, api.Naming{}), TemplateID: template.ID, PolicyID: policy.ID,
 		Command: create.Command, Write: max(create.Write, 1), Timeout: cmp.Or(create.Timeout, api.DefaultDrillTimeout),
-		State: api.DrillRunning, Cases: []api.DrillCase{}, Planned: len(plan(create)),
-	}}
+		State: api.DrillRunning, Cases: []catalog.DrillCase{}, Planned: len(plan(create)),
+	}
 	running, end, err := m.begin(record.ID)
 	if err != nil {
 		return nil, err
@@ -91,7 +92,7 @@ func (m *Manager) Create(ctx context.Context, project string, create api.DrillCr
 		end()
 		return created, err
 	}
-	d := &drill{m: m, report: record.Drill, create: create, rules: policy.Egress, script: newScript(create.Responses)}
+	d := &drill{m: m, report: *record, create: create, rules: policy.Rules(), script: newScript(create.Responses)}
 	go func() {
 		defer end()
 		m.sweep(running)
@@ -148,7 +149,7 @@ func (m *Manager) Delete(ctx context.Context, project, ref string) error {
 }
 
 // finish tidies first, so that a caller who sees a final state finds nothing left.
-func (m *Manager) finish(ctx context.Context, report api.Drill) {
+func (m *Manager) finish(ctx context.Context, report catalog.Drill) {
 	untidy := m.tidy(ctx, report.Project, report.ID)
 	if untidy != nil {
 		m.log.Error("remove a drill's objects", "id", report.ID, "error", untidy)
@@ -156,7 +157,7 @@ func (m *Manager) finish(ctx context.Context, report api.Drill) {
 	err := m.store(ctx, report, untidy == nil)
 	if api.HasCode(err, api.CodeTooLarge) {
 		// Its callers must still learn that it has ended.
-		report.Cases = []api.DrillCase{}
+		report.Cases = []catalog.DrillCase{}
 		fail(&report, fmt.Errorf("its report could not be kept, so select fewer cases: %w", err))
 		err = m.store(ctx, report, untidy == nil)
 	}
@@ -165,15 +166,16 @@ func (m *Manager) finish(ctx context.Context, report api.Drill) {
 	}
 }
 
-func (m *Manager) store(ctx context.Context, report api.Drill, tidy bool) error {
+func (m *Manager) store(ctx context.Context, report catalog.Drill, tidy bool) error {
 	_, err := m.catalog.Drills.Update(ctx, report.Project, report.ID, func(record *catalog.Drill) error {
-		record.Drill, record.Tidy = report, tidy
+		report.Stored, report.Tidy = record.Stored, tidy
+		*record = report
 		return nil
 	})
 	return err
 }
 
-func fail(report *api.Drill, cause error) {
+func fail(report *catalog.Drill, cause error) {
 	report.State, report.Summary = api.DrillFailed, "the drill did not finish: "+clip(cause.Error(), maxOutputBytes)
 }
 
@@ -197,9 +199,9 @@ func (m *Manager) sweepOne(ctx context.Context, project, id string) error {
 		return err
 	case !record.Tidy:
 		if record.State == api.DrillRunning {
-			fail(&record.Drill, errStopped)
+			fail(record, errStopped)
 		}
-		m.finish(ctx, record.Drill)
+		m.finish(ctx, *record)
 	case time.Since(record.CreatedAt) > retention:
 		return m.catalog.Drills.Delete(ctx, project, id, nil)
 	}

@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway"
 )
 
@@ -35,7 +36,7 @@ type standIn struct {
 
 	mu   sync.Mutex
 	seen tally
-	open []*api.DrillAnswer
+	open []*catalog.DrillAnswer
 }
 
 // tally is what a stand-in has seen.
@@ -70,7 +71,7 @@ func (s *standIn) tally() tally {
 }
 
 // openRequests returns the requests that a restore of this instant would reset.
-func (s *standIn) openRequests() (open []api.DrillAnswer) {
+func (s *standIn) openRequests() (open []catalog.DrillAnswer) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, request := range s.open {
@@ -81,7 +82,7 @@ func (s *standIn) openRequests() (open []api.DrillAnswer) {
 
 // admit is a gateway.StandIn.
 func (s *standIn) admit(ctx context.Context, req gateway.StandInRequest) (answer func() *api.Response, done func()) {
-	entry := &api.DrillAnswer{Method: req.Method, Host: req.Host, Path: req.URL.EscapedPath(), Verdict: api.VerdictReset}
+	entry := &catalog.DrillAnswer{Method: req.Method, Host: req.Host, Path: req.URL.EscapedPath(), Verdict: api.VerdictReset}
 	chosen := s.arrive(req, entry)
 	if chosen && s.moment == api.MomentBefore {
 		s.holding.happen()
@@ -103,7 +104,7 @@ func (s *standIn) admit(ctx context.Context, req gateway.StandInRequest) (answer
 	return answer, func() {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		s.open = slices.DeleteFunc(s.open, func(other *api.DrillAnswer) bool { return other == entry })
+		s.open = slices.DeleteFunc(s.open, func(other *catalog.DrillAnswer) bool { return other == entry })
 		if chosen {
 			s.delivered.happen()
 		}
@@ -111,7 +112,7 @@ func (s *standIn) admit(ctx context.Context, req gateway.StandInRequest) (answer
 }
 
 // arrive reports whether req is the write to interrupt.
-func (s *standIn) arrive(req gateway.StandInRequest, entry *api.DrillAnswer) (chosen bool) {
+func (s *standIn) arrive(req gateway.StandInRequest, entry *catalog.DrillAnswer) (chosen bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.open = append(s.open, entry)

@@ -41,12 +41,12 @@ func (t *trial) setUp(ctx context.Context, rules map[string]api.EgressRule, secr
 		}
 		rules = withSecret(rules, secretID, t.secretID)
 	}
-	policy := &catalog.Policy{ForDrill: true, Policy: api.Policy{Meta: c.Policies.NewMeta(project, t.naming()), Egress: rules}}
+	policy := &catalog.Policy{ForDrill: true, Meta: c.Policies.NewMeta(project, t.naming()), Egress: catalog.RulesOf(rules)}
 	if _, err := c.Policies.Create(ctx, policy, catalog.Request{}); err != nil {
 		return err
 	}
 	t.policyID, t.removeStandIn = policy.ID, t.m.sessions.Gateway.SetStandIn(policy.ID, t.standIn.admit)
-	ledger := &catalog.Ledger{Ledger: api.Ledger{Meta: c.Ledgers.NewMeta(project, t.naming()), Retention: api.DefaultRetention}}
+	ledger := &catalog.Ledger{Meta: c.Ledgers.NewMeta(project, t.naming()), Retention: api.DefaultRetention}
 	if _, err := c.Ledgers.Create(ctx, ledger, catalog.Request{}); err != nil {
 		return err
 	}
@@ -87,13 +87,13 @@ func (t *trial) startSession(ctx context.Context, create api.SessionCreate) erro
 	}
 	t.sessionID = s.ID
 	if s.Error != nil {
-		return s.Error
+		return s.Error.View()
 	}
 	return nil
 }
 
 // interrupt takes a case's steps. If it cannot set the scene, it returns why.
-func (t *trial) interrupt(ctx context.Context, c *api.DrillCase) (flaw string, err error) {
+func (t *trial) interrupt(ctx context.Context, c *catalog.DrillCase) (flaw string, err error) {
 	// 1. Run the agent to the moment, and checkpoint it.
 	if reached, err := t.runToMoment(ctx); err != nil {
 		return "", err
@@ -107,7 +107,7 @@ func (t *trial) interrupt(ctx context.Context, c *api.DrillCase) (flaw string, e
 	}
 	// 2. Let it finish, so that the checkpoint is behind the outside world.
 	t.standIn.resume()
-	var source api.DrillRun
+	var source catalog.DrillRun
 	if err := t.finishAgent(ctx, &source, nil); err != nil {
 		return "", err
 	}

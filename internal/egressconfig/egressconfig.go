@@ -24,14 +24,14 @@ func (o Objects) CreatePolicy(ctx context.Context, project string, create api.Po
 	if err != nil {
 		return nil, err
 	}
-	policy := api.Policy{Meta: o.Catalog.Policies.NewMeta(project, create.Naming), Egress: rules}
-	return o.Catalog.Policies.Create(ctx, &catalog.Policy{Policy: policy}, request)
+	policy := &catalog.Policy{Meta: o.Catalog.Policies.NewMeta(project, create.Naming), Egress: rules}
+	return o.Catalog.Policies.Create(ctx, policy, request)
 }
 
 // UpdatePolicy changes a policy.
 func (o Objects) UpdatePolicy(ctx context.Context, project, ref string, update api.PolicyUpdate) (*catalog.Policy, error) {
 	return o.Catalog.Policies.Update(ctx, project, ref, func(p *catalog.Policy) (err error) {
-		update.Apply(&p.Meta)
+		p.UpdateMeta(update.MetaUpdate)
 		if update.Egress != nil {
 			p.Egress, err = o.resolveSecrets(ctx, project, *update.Egress)
 		}
@@ -44,8 +44,8 @@ func (o Objects) DeletePolicy(ctx context.Context, project, ref string) error {
 	return o.Catalog.Policies.Delete(ctx, project, ref, nil)
 }
 
-// resolveSecrets returns the rules with each secret named by its ID.
-func (o Objects) resolveSecrets(ctx context.Context, project string, rules map[string]api.EgressRule) (map[string]api.EgressRule, error) {
+// resolveSecrets returns the rules to store, with each secret named by its ID.
+func (o Objects) resolveSecrets(ctx context.Context, project string, rules map[string]api.EgressRule) (map[string]catalog.EgressRule, error) {
 	var v api.Validator
 	resolved := maps.Clone(rules)
 	for name, rule := range api.Sorted(rules) {
@@ -64,14 +64,14 @@ func (o Objects) resolveSecrets(ctx context.Context, project string, rules map[s
 		rule.Credential.SecretID = secret.ID
 		resolved[name] = rule
 	}
-	return resolved, v.Err()
+	return catalog.RulesOf(resolved), v.Err()
 }
 
 // CreateSecret makes a secret.
 func (o Objects) CreateSecret(ctx context.Context, project string, create api.SecretCreate, request catalog.Request) (*catalog.Secret, error) {
-	s := &catalog.Secret{Secret: api.Secret{
+	s := &catalog.Secret{
 		Meta: o.Catalog.Secrets.NewMeta(project, create.Naming), ValueVersion: create.ValueVersion, ExpiresAt: create.ExpiresAt,
-	}}
+	}
 	o.setValue(s, create.Value)
 	return o.Catalog.Secrets.Create(ctx, s, request)
 }
@@ -79,7 +79,7 @@ func (o Objects) CreateSecret(ctx context.Context, project string, create api.Se
 // UpdateSecret rotates a secret, or changes what is known about it.
 func (o Objects) UpdateSecret(ctx context.Context, project, ref string, update api.SecretUpdate) (*catalog.Secret, error) {
 	return o.Catalog.Secrets.Update(ctx, project, ref, func(s *catalog.Secret) error {
-		update.Apply(&s.Meta)
+		s.UpdateMeta(update.MetaUpdate)
 		api.Set(&s.ValueVersion, update.ValueVersion)
 		api.Set(&s.ExpiresAt, update.ExpiresAt)
 		if update.Value != nil {
@@ -104,17 +104,17 @@ func (o Objects) CreateLedger(ctx context.Context, project string, create api.Le
 	if _, err := o.Catalog.FindLedger(ctx, project, api.DefaultLedger); err != nil {
 		return nil, err
 	}
-	return o.Catalog.Ledgers.Create(ctx, &catalog.Ledger{Ledger: api.Ledger{
+	return o.Catalog.Ledgers.Create(ctx, &catalog.Ledger{
 		Meta:      o.Catalog.Ledgers.NewMeta(project, create.Naming),
 		Retention: cmp.Or(create.Retention, api.DefaultRetention), DeletionProtection: create.DeletionProtection,
-	}}, request)
+	}, request)
 }
 
 // UpdateLedger changes a ledger.
 func (o Objects) UpdateLedger(ctx context.Context, project, ref string, update api.LedgerUpdate) (*catalog.Ledger, error) {
 	return o.Catalog.Ledgers.Update(ctx, project, ref, func(l *catalog.Ledger) error {
 		before := l.Name
-		update.Apply(&l.Meta)
+		l.UpdateMeta(update.MetaUpdate)
 		api.Set(&l.Retention, update.Retention)
 		api.Set(&l.DeletionProtection, update.DeletionProtection)
 		l.Retention = cmp.Or(l.Retention, api.DefaultRetention)

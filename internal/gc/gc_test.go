@@ -55,12 +55,12 @@ func TestEveryKindOfRootIsKept(t *testing.T) {
 		s.Memory, s.Disk, s.State, s.WorkingSet = image(), image(), image(), image()
 		return s
 	}
-	trashed := &catalog.Checkpoint{Checkpoint: api.Checkpoint{Meta: c.Checkpoints.NewMeta("other", api.Naming{})}, Snapshot: snapshot()}
+	trashed := &catalog.Checkpoint{Meta: c.Checkpoints.NewMeta("other", api.Naming{}), Snapshot: snapshot()}
 	trashed.DeletedAt = time.Now()
 	testhost.Must(c.Checkpoints.Create(ctx, trashed, catalog.Request{}))(t)
-	template := &catalog.Template{Template: api.Template{Meta: c.Templates.NewMeta(project, api.Naming{})}, Snapshot: new(snapshot())}
+	template := &catalog.Template{Meta: c.Templates.NewMeta(project, api.Naming{}), Snapshot: new(snapshot())}
 	testhost.Must(c.Templates.Create(ctx, template, catalog.Request{}))(t)
-	session := &catalog.Session{Session: api.Session{Meta: c.Sessions.NewMeta(project, api.Naming{})}, Snapshot: snapshot()}
+	session := &catalog.Session{Meta: c.Sessions.NewMeta(project, api.Naming{}), Snapshot: snapshot()}
 	testhost.Must(c.Sessions.Create(ctx, session, catalog.Request{}))(t)
 	check(t, c.SaveUpload(ctx, project, "sum", image()))
 	body := testhost.Must(catalog.Encode(map[string]store.Image{"image": image()}))(t)

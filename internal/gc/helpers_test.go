@@ -72,7 +72,7 @@ func sum(data []byte) string { return fmt.Sprintf("%x", sha256.Sum256(data)) }
 
 // checkpoint records an image, with the hash of the content that it should have.
 func (c *cluster) checkpoint(ctx context.Context, im store.Image, digest string) (*catalog.Checkpoint, error) {
-	record := &catalog.Checkpoint{Checkpoint: api.Checkpoint{Meta: c.Checkpoints.NewMeta(project, api.Naming{}), Digest: digest}}
+	record := &catalog.Checkpoint{Meta: c.Checkpoints.NewMeta(project, api.Naming{}), Digest: digest}
 	record.Snapshot.Memory = im
 	_, err := c.Checkpoints.Create(ctx, record, catalog.Request{})
 	return record, err

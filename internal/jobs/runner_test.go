@@ -115,7 +115,7 @@ func TestAFormerRunnerChangesNothing(t *testing.T) {
 	writes := map[string]func() error{
 		"a value": func() error { return c.Save(unaware, "key", 1) },
 		"a record": func() error {
-			_, err := c.Policies.Create(unaware, &catalog.Policy{Policy: api.Policy{Meta: c.Policies.NewMeta("p", api.Naming{})}}, catalog.Request{})
+			_, err := c.Policies.Create(unaware, &catalog.Policy{Meta: c.Policies.NewMeta("p", api.Naming{})}, catalog.Request{})
 			return err
 		},
 		"a transaction": func() error {

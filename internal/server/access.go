@@ -10,7 +10,7 @@ import (
 )
 
 func (s *server) accessRoutes() {
-	tokens := newCollection(s, "/v1/tokens", "token", s.Catalog.Tokens, func(t *catalog.Token) api.Token { return t.Token })
+	tokens := newCollection(s, "/v1/tokens", "token", s.Catalog.Tokens, (*catalog.Token).View)
 	tokens.list(access.Admin)
 	// The guard asks more of a caller for any token but a single-session one.
 	routeWithStatus(s, "POST /v1/tokens", access.Write, "create-a-token", "Create a token", http.StatusCreated,

@@ -9,7 +9,7 @@ import (
 )
 
 func (s *server) checkpointRoutes() {
-	checkpoints := newCollection(s, "/v1/checkpoints", "checkpoint", s.Catalog.Checkpoints, func(c *catalog.Checkpoint) api.Checkpoint { return c.Checkpoint })
+	checkpoints := newCollection(s, "/v1/checkpoints", "checkpoint", s.Catalog.Checkpoints, (*catalog.Checkpoint).View)
 	creates(checkpoints, s.Sessions.CreateCheckpoint)
 	checkpoints.get(s.Catalog.Checkpoints.Get)
 	updates(checkpoints, s.Sessions.UpdateCheckpoint)

@@ -7,7 +7,7 @@ import (
 )
 
 func (s *server) drillRoutes() {
-	drills := newCollection(s, "/v1/drills", "drill", s.Catalog.Drills, func(d *catalog.Drill) api.Drill { return d.Drill })
+	drills := newCollection(s, "/v1/drills", "drill", s.Catalog.Drills, (*catalog.Drill).View)
 	creates(drills, s.Drills.Create)
 	drills.list(access.Read)
 	drills.getOrWait(access.Read, s.Catalog.Drills.Get, func(d *catalog.Drill) bool { return d.State != api.DrillRunning })

@@ -18,7 +18,7 @@ type sessionCreation[B any] struct {
 }
 
 func (s *server) sessionRoutes() {
-	sessions := newCollection(s, "/v1/sessions", "session", s.Catalog.Sessions, func(s *catalog.Session) api.Session { return s.Session })
+	sessions := newCollection(s, "/v1/sessions", "session", s.Catalog.Sessions, (*catalog.Session).View)
 	sessions.complete = s.Gateway.AddHolds
 	creates(sessions, s.Sessions.CreateSession)
 	sessions.list(access.Read)

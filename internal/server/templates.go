@@ -9,7 +9,7 @@ import (
 )
 
 func (s *server) templateRoutes() {
-	templates := newCollection(s, "/v1/templates", "template", s.Catalog.Templates, func(t *catalog.Template) api.Template { return t.Template })
+	templates := newCollection(s, "/v1/templates", "template", s.Catalog.Templates, (*catalog.Template).View)
 	creates(templates, s.Sessions.CreateTemplate)
 	templates.getOrWait(access.Read, s.Catalog.FindTemplate, func(t *catalog.Template) bool { return t.State != api.TemplateBuilding })
 	updates(templates, s.Sessions.UpdateTemplate)
@@ -30,7 +30,7 @@ func (s *server) templateRoutes() {
 				return api.Page[api.Template]{}, err
 			}
 			if t.Shared && t.DeletedAt.IsZero() {
-				shared = append(shared, t.Template)
+				shared = append(shared, t.View())
 			}
 		}
 		return whole(shared, nil)

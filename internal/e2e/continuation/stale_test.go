@@ -73,10 +73,10 @@ func TestOldVMThatStillRunsAfterARestoreIsRefused(t *testing.T) {
 	old, other := twoHosts(t)
 	objects := old.Catalog
 
-	policy := testhost.Must(objects.Policies.Create(ctx, &catalog.Policy{Policy: api.Policy{
+	policy := testhost.Must(objects.Policies.Create(ctx, &catalog.Policy{
 		Meta:   objects.Policies.NewMeta(project, api.Naming{}),
-		Egress: map[string]api.EgressRule{"pay": {Host: payHost, ConnectTo: service.Listener.Addr().String()}},
-	}}, catalog.Request{}))(t)
+		Egress: map[string]catalog.EgressRule{"pay": {Host: payHost, ConnectTo: service.Listener.Addr().String()}},
+	}, catalog.Request{}))(t)
 	spec := api.TemplateSpec{Image: api.ImageBuiltin, MemoryMiB: 128, DiskMiB: 64}
 	template := testhost.Must(old.CreateTemplate(ctx, project, api.TemplateCreate{TemplateSpec: spec}, catalog.Request{}))(t)
 	testhost.Eventually(t, "the template is built", func() bool {

@@ -48,9 +48,9 @@ func TestFullEtcdIsMendedByDeleting(t *testing.T) {
 	members, client := startSmallEtcd(t)
 	h := testhost.Start(t, members.hostFlags(t)...)
 	sessions := catalog.New(client).Sessions
-	s := &catalog.Session{Session: api.Session{
+	s := &catalog.Session{
 		Meta: sessions.NewMeta(api.DefaultProject, api.Naming{Name: "unwanted"}), HostID: hostID(t, h), State: api.SessionSuspended,
-	}}
+	}
 	testhost.Must(sessions.Create(t.Context(), s, catalog.Request{}))(t)
 	fill(t, client, func(i int) string { return fmt.Sprint("/filler/", i) })
 

@@ -19,7 +19,7 @@ func TestTrashKeepsACheckpointForSevenDays(t *testing.T) {
 	c, _ := catalogtest.New(t)
 	m, deleted := &lifecycle.Manager{Config: lifecycle.Config{Catalog: c}}, time.Now()
 	put := func(deletedAt time.Time) string {
-		record := &catalog.Checkpoint{Checkpoint: api.Checkpoint{Meta: c.Checkpoints.NewMeta("p", api.Naming{})}}
+		record := &catalog.Checkpoint{Meta: c.Checkpoints.NewMeta("p", api.Naming{})}
 		record.DeletedAt = deletedAt
 		return testhost.Must(c.Checkpoints.Create(t.Context(), record, catalog.Request{}))(t).ID
 	}
@@ -63,13 +63,13 @@ func saveLastPolicy(t *testing.T, c *catalog.Catalog, sessionID string) {
 
 func putFork(t *testing.T, c *catalog.Catalog, sourceID string) *catalog.Session {
 	t.Helper()
-	s := &catalog.Session{SourceID: sourceID, Session: api.Session{Meta: c.Sessions.NewMeta("p", api.Naming{})}}
+	s := &catalog.Session{SourceID: sourceID, Meta: c.Sessions.NewMeta("p", api.Naming{})}
 	return testhost.Must(c.Sessions.Create(t.Context(), s, catalog.Request{}))(t)
 }
 
 func TestALastPolicyIsKeptOnlyWhileItCanBeInherited(t *testing.T) {
 	c, _ := catalogtest.New(t)
-	trashed := &catalog.Checkpoint{Checkpoint: api.Checkpoint{Meta: c.Checkpoints.NewMeta("p", api.Naming{}), CapturedFrom: "ses_captured"}}
+	trashed := &catalog.Checkpoint{Meta: c.Checkpoints.NewMeta("p", api.Naming{}), CapturedFrom: "ses_captured"}
 	trashed.DeletedAt = time.Now()
 	testhost.Must(c.Checkpoints.Create(t.Context(), trashed, catalog.Request{}))(t)
 	putFork(t, c, "ses_forked")
@@ -108,7 +108,7 @@ func (w beforeWatch) Watch(ctx context.Context, key string, opts ...clientv3.OpO
 func TestASharedTemplateLeavesNoKeyBehind(t *testing.T) {
 	c, _ := catalogtest.New(t)
 	share := func() string {
-		record := &catalog.Template{Template: api.Template{Meta: c.Templates.NewMeta("p", api.Naming{}), Shared: true}}
+		record := &catalog.Template{Meta: c.Templates.NewMeta("p", api.Naming{}), Shared: true}
 		return testhost.Must(c.CreateTemplate(t.Context(), record, catalog.Request{}))(t).ID
 	}
 	kept, deleted := share(), share()

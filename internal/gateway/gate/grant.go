@@ -56,7 +56,7 @@ func (h *Host) ReadPolicy(ctx context.Context, project, policyID string) (*Grant
 	if record.ForDrill && t.StandIn == nil {
 		return t, nil
 	}
-	compiled, err := policy.Compile(record.Egress)
+	compiled, err := policy.Compile(record.Rules())
 	if err != nil {
 		h.Log.Error("gateway: a policy cannot be applied, so it allows nothing", "policy", record.Name, "error", err)
 		return t, nil

@@ -40,10 +40,10 @@ func (w *World) NewSession() *Guest { return w.Start(w.Host, api.NewID("fam"), n
 // Start makes a session in a family, from a checkpoint's marks or none. Its
 // connections wait for Open.
 func (w *World) Start(h *Host, familyID string, from catalog.Marks) *Guest {
-	s := Must(w.Catalog.Sessions.Create(w.T.Context(), &catalog.Session{Session: api.Session{
+	s := Must(w.Catalog.Sessions.Create(w.T.Context(), &catalog.Session{
 		Meta: w.Catalog.Sessions.NewMeta(w.Project, api.Naming{}), PolicyID: w.PolicyID, LedgerID: w.LedgerID,
 		FamilyID: familyID, ExecutionID: api.NewID("exe"), Epoch: 1,
-	}}, catalog.Request{}))
+	}, catalog.Request{}))
 	Check(w.Operator().Begin(w.T.Context(), s, from))
 	return w.Attach(h, s)
 }

@@ -83,7 +83,7 @@ func (c *Cluster) NewWorld(t testing.TB) *World {
 	w := &World{Cluster: c, T: t, Project: api.NewName("p"), Upstream: newUpstream(t)}
 	t.Cleanup(w.resets.close)
 	w.LedgerID = Must(c.Catalog.FindLedger(t.Context(), w.Project, api.DefaultLedger)).ID
-	p := &catalog.Policy{Policy: api.Policy{Meta: c.Catalog.Policies.NewMeta(w.Project, api.Naming{})}}
+	p := &catalog.Policy{Meta: c.Catalog.Policies.NewMeta(w.Project, api.Naming{})}
 	w.PolicyID = Must(c.Catalog.Policies.Create(t.Context(), p, catalog.Request{})).ID
 	w.Host = w.StartHost(api.NewID("hst"))
 	return w
@@ -101,7 +101,7 @@ func (w *World) Allow(rules ...api.EgressRule) {
 	}
 	Check(api.PolicyCreate{Egress: egress}.Validate())
 	Must(w.Catalog.Policies.Update(w.T.Context(), w.Project, w.PolicyID, func(p *catalog.Policy) error {
-		p.Egress = egress
+		p.Egress = catalog.RulesOf(egress)
 		return nil
 	}))
 }
@@ -114,7 +114,7 @@ func (w *World) SetSecret(name, value string, expires time.Time) string {
 	}
 	s, err := w.Catalog.Secrets.Update(w.T.Context(), w.Project, name, set)
 	if api.HasCode(err, api.CodeNotFound) {
-		s = &catalog.Secret{Secret: api.Secret{Meta: w.Catalog.Secrets.NewMeta(w.Project, api.Naming{Name: name})}}
+		s = &catalog.Secret{Meta: w.Catalog.Secrets.NewMeta(w.Project, api.Naming{Name: name})}
 		Check(set(s))
 		s, err = w.Catalog.Secrets.Create(w.T.Context(), s, catalog.Request{})
 	}
