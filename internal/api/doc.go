@@ -14,8 +14,9 @@
 // state "failed", with Error set: its name is free, lists leave it out, and
 // the record goes away by itself.
 //
-// These types are also embedded in stored records and spoken by the agent in
-// every snapshot, so a field is never renamed, removed or given a new meaning.
+// Clients of every release speak these types, so a field is never renamed,
+// removed or given a new meaning. Stored records and the guest agent's protocol
+// have their own structs, but share the values of strings such as states and codes.
 package api
 
 // Headers that the API reads.
