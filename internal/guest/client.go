@@ -81,7 +81,7 @@ func (c *Client) WriteFile(ctx context.Context, path string, mode uint32, conten
 
 // Probe checks a port from inside the guest, where loopback listeners count too.
 func (c *Client) Probe(ctx context.Context, ready api.Ready) error {
-	return c.call(ctx, "POST", "/v1/probe", ready, nil)
+	return c.call(ctx, "POST", "/v1/probe", Ready(ready), nil)
 }
 
 func (c *Client) call(ctx context.Context, method, path string, request, reply any) error {
@@ -169,11 +169,11 @@ func refusal(resp *http.Response) error {
 	if json.NewDecoder(io.LimitReader(resp.Body, maxReplyBytes)).Decode(&p) != nil {
 		return api.Errorf(api.CodeGuestFailed, "the guest's agent answered with status %d", resp.StatusCode)
 	}
-	return distrusted(api.Problem{Code: p.Code, Detail: p.Detail})
+	return distrusted(Problem{Code: p.Code, Detail: p.Detail})
 }
 
 // distrusted lets a guest choose its words, made printable, but few of the codes.
-func distrusted(p api.Problem) error {
+func distrusted(p Problem) error {
 	if p.Code != api.CodeCannotRun && p.Code != api.CodeInvalid && p.Code != api.CodeWrongState {
 		p.Code = api.CodeGuestFailed
 	}

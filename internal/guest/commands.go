@@ -13,30 +13,38 @@ import (
 func commandPath(id string) string { return "/v1/commands/" + url.PathEscape(id) }
 
 // Start starts a command, or returns the one that already has this ID.
-func (c *Client) Start(ctx context.Context, id string, create api.CommandCreate) (command api.Command, err error) {
-	err = c.call(ctx, "PUT", commandPath(id), create, &command)
-	return command, err
+func (c *Client) Start(ctx context.Context, id string, create api.CommandCreate) (api.Command, error) {
+	var command Command
+	err := c.call(ctx, "PUT", commandPath(id), commandCreateOf(create), &command)
+	return api.Command(command), err
 }
 
 // Commands lists those that run, and those that ended lately.
 func (c *Client) Commands(ctx context.Context) (commands []api.Command, err error) {
-	err = c.send(ctx, "GET", "/v1/commands", nil, &commands)
+	var listed []Command
+	err = c.send(ctx, "GET", "/v1/commands", nil, &listed)
+	for _, command := range listed {
+		commands = append(commands, api.Command(command))
+	}
 	return commands, err
 }
 
 // Output waits a while for what a command wrote from offset on.
-func (c *Client) Output(ctx context.Context, id string, offset int64) (output api.Output, err error) {
-	err = c.receive(ctx, "GET", fmt.Sprintf("%s/output?offset=%d", commandPath(id), offset), nil, func(frame []byte) (err error) {
+func (c *Client) Output(ctx context.Context, id string, offset int64) (api.Output, error) {
+	var output Output
+	err := c.receive(ctx, "GET", fmt.Sprintf("%s/output?offset=%d", commandPath(id), offset), nil, func(frame []byte) (err error) {
 		output, err = parseOutput(frame)
 		return err
 	})
-	return output, err
+	return output.view(), err
 }
 
 // Input feeds a command.
 func (c *Client) Input(ctx context.Context, id string, input api.Input) error {
+	head := Input(input)
+	head.Data = nil
 	var frame bytes.Buffer
-	if err := writeFrame(&frame, api.Input{Writer: input.Writer, Offset: input.Offset, EOF: input.EOF}, input.Data); err != nil {
+	if err := writeFrame(&frame, head, input.Data); err != nil {
 		return err
 	}
 	return c.send(ctx, "POST", commandPath(id)+"/input", &frame, nil)
@@ -44,12 +52,12 @@ func (c *Client) Input(ctx context.Context, id string, input api.Input) error {
 
 // Signal signals a command's process group.
 func (c *Client) Signal(ctx context.Context, id string, signal api.Signal) error {
-	return c.call(ctx, "POST", commandPath(id)+"/signal", signal, nil)
+	return c.call(ctx, "POST", commandPath(id)+"/signal", Signal(signal), nil)
 }
 
 // Resize changes the size of a command's terminal.
 func (c *Client) Resize(ctx context.Context, id string, size api.TerminalSize) error {
-	return c.call(ctx, "POST", commandPath(id)+"/resize", size, nil)
+	return c.call(ctx, "POST", commandPath(id)+"/resize", TerminalSize(size), nil)
 }
 
 // Result is how a command ended.

@@ -78,5 +78,5 @@ func (l *Line) exchange(ctx context.Context, call Message) (Message, error) {
 	if err != nil {
 		return nil, noAnswer(ctx, err)
 	}
-	return nil, distrusted(api.Problem{Code: api.Code(answer.Field(0)), Detail: string(answer.Field(1))})
+	return nil, distrusted(Problem{Code: api.Code(answer.Field(0)), Detail: string(answer.Field(1))})
 }

@@ -6,8 +6,6 @@ import (
 	"errors"
 	"io"
 	"slices"
-
-	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 )
 
 // A command's input and output travel as one line of JSON and then the raw
@@ -15,28 +13,28 @@ import (
 
 // outputHead has chunks with no data, and the size of each.
 type outputHead struct {
-	api.Output
+	Output
 	Sizes []int `json:"sizes"`
 }
 
 // WriteOutput is the agent's side of Client.Output.
-func WriteOutput(w io.Writer, output api.Output) error {
+func WriteOutput(w io.Writer, output Output) error {
 	var data [][]byte
 	head := outputHead{Output: output}
 	head.Chunks = nil
 	for _, chunk := range output.Chunks {
-		head.Chunks, head.Sizes = append(head.Chunks, api.Chunk{Stream: chunk.Stream}), append(head.Sizes, len(chunk.Data))
+		head.Chunks, head.Sizes = append(head.Chunks, Chunk{Stream: chunk.Stream}), append(head.Sizes, len(chunk.Data))
 		data = append(data, chunk.Data)
 	}
 	return writeFrame(w, head, data...)
 }
 
-func parseOutput(frame []byte) (api.Output, error) {
+func parseOutput(frame []byte) (Output, error) {
 	var head outputHead
 	data, err := parseFrame(frame, &head)
 	for i, size := range head.Sizes {
 		if i >= len(head.Chunks) || size < 0 || size > len(data) {
-			return api.Output{}, errors.New("the sizes of its chunks are wrong")
+			return Output{}, errors.New("the sizes of its chunks are wrong")
 		}
 		head.Chunks[i].Data, data = data[:size], data[size:]
 	}
@@ -44,7 +42,7 @@ func parseOutput(frame []byte) (api.Output, error) {
 }
 
 // ParseInput is the agent's side of Client.Input.
-func ParseInput(frame []byte) (input api.Input, err error) {
+func ParseInput(frame []byte) (input Input, err error) {
 	data, err := parseFrame(frame, &input)
 	input.Data = data
 	return input, err

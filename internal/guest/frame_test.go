@@ -9,7 +9,7 @@ import (
 )
 
 func TestOutputIsFramedWholeAndFalseSizesAreRefused(t *testing.T) {
-	sent := api.Output{NextOffset: 5, ExitCode: new(3), Chunks: []api.Chunk{{Stream: api.Stdout, Data: []byte("\n\x00\n")}, {Stream: api.Stderr, Data: []byte("{\xff")}}}
+	sent := Output{NextOffset: 5, ExitCode: new(3), Chunks: []Chunk{{Stream: api.Stdout, Data: []byte("\n\x00\n")}, {Stream: api.Stderr, Data: []byte("{\xff")}}}
 	var frame bytes.Buffer
 	if err := WriteOutput(&frame, sent); err != nil {
 		t.Fatal(err)

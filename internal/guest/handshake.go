@@ -18,7 +18,7 @@ import (
 type Handshake struct {
 	Time    time.Time
 	Entropy []byte
-	// Identity is an api.Identity, in JSON.
+	// Identity is an identity, in JSON.
 	Hostname, MachineID, BootID, Identity []byte
 	// CACert is set after a boot, for the guest's trust store.
 	CACert []byte
@@ -39,18 +39,18 @@ func ParseHandshake(m Message) (Handshake, error) {
 
 // Handshake gives the guest the time, fresh entropy and its identity, resets
 // its connections to the outside, and thaws it.
-func (c *Client) Handshake(ctx context.Context, identity api.Identity, caCert []byte) error {
-	if identity.GuestMetadata == nil {
-		identity.GuestMetadata = map[string]string{}
+func (c *Client) Handshake(ctx context.Context, who api.Identity, caCert []byte) error {
+	if who.GuestMetadata == nil {
+		who.GuestMetadata = map[string]string{}
 	}
-	document, err := json.Marshal(identity)
+	document, err := json.Marshal(identity(who))
 	if err != nil {
 		return err
 	}
-	machineID := sha256.Sum256([]byte(identity.SessionID))
+	machineID := sha256.Sum256([]byte(who.SessionID))
 	h := Handshake{
 		Entropy: make([]byte, 64), CACert: caCert,
-		Hostname: hostname(identity.Name), MachineID: fmt.Appendf(nil, "%x", machineID[:16]), BootID: newUUID(), Identity: document,
+		Hostname: hostname(who.Name), MachineID: fmt.Appendf(nil, "%x", machineID[:16]), BootID: newUUID(), Identity: document,
 	}
 	rand.Read(h.Entropy)
 	line, err := c.Dial(ctx)

@@ -27,19 +27,19 @@
 //
 //	PUT    /v1/files?path=&mode=          the file's bytes
 //	POST   /v1/sync
-//	POST   /v1/probe                      api.Ready, with a port
+//	POST   /v1/probe                      Ready, with a port
 //	GET    /v1/activity                   Activity
 //	GET    /v1/commands
-//	PUT    /v1/commands/{id}              api.CommandCreate; starts it once
+//	PUT    /v1/commands/{id}              CommandCreate; starts it once
 //	DELETE /v1/commands/{id}              kills it, and forgets it
-//	GET    /v1/commands/{id}/output?offset=   answers api.Output, framed
-//	POST   /v1/commands/{id}/input        api.Input, framed
-//	POST   /v1/commands/{id}/signal       api.Signal
-//	POST   /v1/commands/{id}/resize       api.TerminalSize
+//	GET    /v1/commands/{id}/output?offset=   answers Output, framed
+//	POST   /v1/commands/{id}/input        Input, framed
+//	POST   /v1/commands/{id}/signal       Signal
+//	POST   /v1/commands/{id}/resize       TerminalSize
 //	GET    /v1/archive?path=              an archive of a file or a directory
-//	PUT    /v1/archive?path=&name=&user=  an archive, to unpack; answers api.Copy
+//	PUT    /v1/archive?path=&name=&user=  an archive, to unpack; answers Copy
 //
-// Errors are api.Problems.
+// Errors are Problems. No struct of package api is on the wire: Client converts.
 package guest
 
 import (
@@ -56,6 +56,9 @@ const (
 	Port        = 15000
 	ControlPort = 15002
 )
+
+// HeaderCopyBytes comes with an archive, and says how much its files hold.
+const HeaderCopyBytes = "Cairn-Copy-Bytes"
 
 // The control calls.
 const (

@@ -16,13 +16,14 @@ func (c *Client) Pack(ctx context.Context, path string) (archive io.ReadCloser, 
 	if err != nil {
 		return nil, 0, err
 	}
-	size, _ = strconv.ParseInt(resp.Header.Get(api.HeaderCopyBytes), 10, 64) // it only scales a progress bar
+	size, _ = strconv.ParseInt(resp.Header.Get(HeaderCopyBytes), 10, 64) // it only scales a progress bar
 	return resp.Body, size, nil
 }
 
 // Unpack copies an archive into the guest.
-func (c *Client) Unpack(ctx context.Context, to api.CopyTarget, archive io.Reader) (copied api.Copy, err error) {
+func (c *Client) Unpack(ctx context.Context, to api.CopyTarget, archive io.Reader) (api.Copy, error) {
 	query := url.Values{"path": {to.Path}, "name": {to.Name}, "user": {to.User}}
-	err = c.send(ctx, "PUT", "/v1/archive?"+query.Encode(), archive, &copied)
-	return copied, err
+	var copied Copy
+	err := c.send(ctx, "PUT", "/v1/archive?"+query.Encode(), archive, &copied)
+	return api.Copy(copied), err
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/guest"
 )
 
 func TestUsersAreResolvedByNameOrNumber(t *testing.T) {
@@ -36,7 +37,7 @@ func TestUsersAreResolvedByNameOrNumber(t *testing.T) {
 func TestOnlyResultsThatNobodyAwaitsAreForgotten(t *testing.T) {
 	var cs commands
 	add := func(id string, detached bool, size int, read bool) *command {
-		c := &command{Command: api.Command{ID: id, Detached: detached}, output: newOutput(detached)}
+		c := &command{Command: guest.Command{ID: id, Detached: detached}, output: newOutput(detached)}
 		c.output.write(api.Stdout, make([]byte, size))
 		c.output.finish(0, false)
 		c.output.delivered, c.output.lastRead = read, time.Now().Add(-2*retryPatience)
@@ -44,7 +45,7 @@ func TestOnlyResultsThatNobodyAwaitsAreForgotten(t *testing.T) {
 		return c
 	}
 	kept := func(id string) bool { return slices.ContainsFunc(cs.all, func(c *command) bool { return c.ID == id }) }
-	add(api.WorkloadID, true, 1, true)
+	add(guest.WorkloadID, true, 1, true)
 	add("job", true, 1, false)
 	add("unread", false, 1, false)
 	add("read", false, 1, true)
@@ -61,7 +62,7 @@ func TestOnlyResultsThatNobodyAwaitsAreForgotten(t *testing.T) {
 		add("large", true, outputLimit, true)
 	}
 	cs.dropOldest(true)
-	if !kept(api.WorkloadID) || kept("job") {
-		t.Errorf("kept the workload %t, job %t", kept(api.WorkloadID), kept("job"))
+	if !kept(guest.WorkloadID) || kept("job") {
+		t.Errorf("kept the workload %t, job %t", kept(guest.WorkloadID), kept("job"))
 	}
 }

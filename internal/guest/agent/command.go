@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/guest"
 )
 
 const (
@@ -22,7 +23,7 @@ const (
 
 // command is one process that hostd asked for.
 type command struct {
-	api.Command
+	guest.Command
 	tree    tree
 	streams *streams
 	output  *output
@@ -31,7 +32,7 @@ type command struct {
 	received map[string]int64 // by writer
 }
 
-func startCommand(w *workload, id string, create api.CommandCreate) (*command, error) {
+func startCommand(w *workload, id string, create guest.CommandCreate) (*command, error) {
 	user, err := findAccount(create.User)
 	if err != nil {
 		return nil, err
@@ -58,7 +59,7 @@ func startCommand(w *workload, id string, create api.CommandCreate) (*command, e
 	for name, value := range api.Sorted(env) {
 		attr.Env = append(attr.Env, name+"="+value)
 	}
-	c := &command{streams: streams, output: newOutput(create.Detach), received: map[string]int64{}, Command: api.Command{
+	c := &command{streams: streams, output: newOutput(create.Detach), received: map[string]int64{}, Command: guest.Command{
 		ID: id, Command: create.Command, Detached: create.Detach, StartedAt: time.Now().UTC(),
 		User: cmp.Or(user.name, strconv.Itoa(int(user.Uid))), Stdin: create.Stdin || terminal, Terminal: terminal,
 	}}
@@ -91,9 +92,9 @@ func (c *command) supervise(exited <-chan int, timeout time.Duration) {
 	c.output.finish(code, expired.Load() && code == killedCode)
 }
 
-func (c *command) describe() api.Command { return c.output.describe(c.Command) }
+func (c *command) describe() guest.Command { return c.output.describe(c.Command) }
 
-func (c *command) input(in api.Input) error {
+func (c *command) input(in guest.Input) error {
 	c.inputMu.Lock()
 	defer c.inputMu.Unlock()
 	seen := c.received[in.Writer] - in.Offset
@@ -113,7 +114,7 @@ func (c *command) input(in api.Input) error {
 	return nil
 }
 
-func (c *command) resize(size api.TerminalSize) error {
+func (c *command) resize(size guest.TerminalSize) error {
 	if !c.Terminal {
 		return api.Errorf(api.CodeInvalid, "command %s has no terminal", c.ID)
 	}

@@ -5,6 +5,7 @@ import (
 	"sync"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/guest"
 )
 
 // Of the commands that have ended, the latest are remembered up to these
@@ -30,7 +31,7 @@ func (cs *commands) index(id string) int {
 }
 
 // start runs a command unless one with this ID has been started.
-func (cs *commands) start(id string, create api.CommandCreate) (*command, error) {
+func (cs *commands) start(id string, create guest.CommandCreate) (*command, error) {
 	if err := create.Validate(); err != nil {
 		return nil, err
 	}
@@ -59,7 +60,7 @@ func (cs *commands) dropOldest(detached bool) {
 	}
 	var candidates []ended
 	for _, c := range cs.all {
-		if r := c.output.remains(); !r.endedAt.IsZero() && c.Detached == detached && c.ID != api.WorkloadID {
+		if r := c.output.remains(); !r.endedAt.IsZero() && c.Detached == detached && c.ID != guest.WorkloadID {
 			candidates = append(candidates, ended{c, r})
 		}
 	}
@@ -92,10 +93,10 @@ func (cs *commands) remove(c *command) error {
 	return c.signal("SIGKILL")
 }
 
-func (cs *commands) list() []api.Command {
+func (cs *commands) list() []guest.Command {
 	cs.mu.Lock()
 	defer cs.mu.Unlock()
-	described := make([]api.Command, len(cs.all))
+	described := make([]guest.Command, len(cs.all))
 	for i, c := range cs.all {
 		described[i] = c.describe()
 	}

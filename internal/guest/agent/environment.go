@@ -7,11 +7,12 @@ import (
 	"strings"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/guest"
 )
 
 const defaultPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
-func environment(user account, create api.CommandCreate) map[string]string {
+func environment(user account, create guest.CommandCreate) map[string]string {
 	env := map[string]string{"PATH": defaultPath, "HOME": user.home}
 	if user.name != "" {
 		env["USER"] = user.name

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/guest"
 )
 
 const (
@@ -25,7 +26,7 @@ type output struct {
 
 	mu         sync.Mutex
 	changed    chan struct{} // closed and replaced at each change
-	chunks     []api.Chunk
+	chunks     []guest.Chunk
 	start, end int64 // the offsets that chunks spans
 	acked      int64
 	lastRead   time.Time
@@ -71,7 +72,7 @@ func (o *output) write(stream api.Stream, data []byte) {
 	if last := len(o.chunks) - 1; last >= 0 && o.chunks[last].Stream == stream && len(o.chunks[last].Data) < 4096 {
 		o.chunks[last].Data = append(o.chunks[last].Data, data...)
 	} else {
-		o.chunks = append(o.chunks, api.Chunk{Stream: stream, Data: append([]byte(nil), data...)})
+		o.chunks = append(o.chunks, guest.Chunk{Stream: stream, Data: append([]byte(nil), data...)})
 	}
 	o.end += int64(len(data))
 	o.notify()
@@ -79,7 +80,7 @@ func (o *output) write(stream api.Stream, data []byte) {
 
 func (o *output) dropChunk() {
 	o.start += int64(len(o.chunks[0].Data))
-	o.chunks[0] = api.Chunk{}
+	o.chunks[0] = guest.Chunk{}
 	o.chunks = o.chunks[1:]
 }
 
@@ -90,7 +91,7 @@ func (o *output) finish(code int, timedOut bool) {
 	o.notify()
 }
 
-func (o *output) describe(c api.Command) api.Command {
+func (o *output) describe(c guest.Command) guest.Command {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	c.OutputBytes, c.ExitCode, c.TimedOut = o.end, o.exitCode, o.timedOut
@@ -131,11 +132,11 @@ func (o *output) forgetReader() {
 }
 
 // read returns the output from offset on. It waits for some until ctx ends.
-func (o *output) read(ctx context.Context, offset int64) (api.Output, error) {
+func (o *output) read(ctx context.Context, offset int64) (guest.Output, error) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if offset < 0 || offset > o.end {
-		return api.Output{}, api.Errorf(api.CodeInvalid, "offset %d is not within the %d bytes that the command has written: was the session rolled back?", offset, o.end)
+		return guest.Output{}, api.Errorf(api.CodeInvalid, "offset %d is not within the %d bytes that the command has written: was the session rolled back?", offset, o.end)
 	}
 	o.acked, o.lastRead = max(o.acked, offset), time.Now()
 	o.notify()
@@ -143,13 +144,13 @@ func (o *output) read(ctx context.Context, offset int64) (api.Output, error) {
 		o.wait(ctx)
 	}
 	from := max(offset, o.start)
-	result := api.Output{Dropped: from - offset, NextOffset: from}
+	result := guest.Output{Dropped: from - offset, NextOffset: from}
 	at := o.start
 	for _, chunk := range o.chunks {
 		skip := max(0, from-at)
 		at += int64(len(chunk.Data))
 		if at > from && result.NextOffset-from < api.MaxInputBytes {
-			result.Chunks = append(result.Chunks, api.Chunk{Stream: chunk.Stream, Data: chunk.Data[skip:]})
+			result.Chunks = append(result.Chunks, guest.Chunk{Stream: chunk.Stream, Data: chunk.Data[skip:]})
 			result.NextOffset = at
 		}
 	}

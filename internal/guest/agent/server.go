@@ -16,7 +16,6 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/guest"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/network"
 )
@@ -39,11 +38,11 @@ type handler func(r *http.Request) (any, error)
 func (s *server) routes() map[string]handler {
 	return map[string]handler{
 		"POST /v1/sync":    func(*http.Request) (any, error) { unix.Sync(); return nil, nil },
-		"POST /v1/probe":   withBody(func(r *http.Request, ready api.Ready) (any, error) { return nil, probe(r.Context(), ready) }),
+		"POST /v1/probe":   withBody(func(r *http.Request, ready guest.Ready) (any, error) { return nil, probe(r.Context(), ready) }),
 		"PUT /v1/files":    func(r *http.Request) (any, error) { return nil, writeFile(r) },
 		"GET /v1/activity": func(*http.Request) (any, error) { return s.activity() },
 		"GET /v1/commands": func(*http.Request) (any, error) { return s.commands.list(), nil },
-		"PUT /v1/commands/{id}": withBody(func(r *http.Request, create api.CommandCreate) (any, error) {
+		"PUT /v1/commands/{id}": withBody(func(r *http.Request, create guest.CommandCreate) (any, error) {
 			c, err := s.commands.start(r.PathValue("id"), create)
 			if err != nil {
 				return nil, err
@@ -60,10 +59,10 @@ func (s *server) routes() map[string]handler {
 			return func(r *http.Request) (any, error) { return nil, writeInput(r, c) }
 		}),
 		"POST /v1/commands/{id}/signal": s.withCommand(func(c *command) handler {
-			return withBody(func(_ *http.Request, signal api.Signal) (any, error) { return nil, c.signal(signal.Name) })
+			return withBody(func(_ *http.Request, signal guest.Signal) (any, error) { return nil, c.signal(signal.Name) })
 		}),
 		"POST /v1/commands/{id}/resize": s.withCommand(func(c *command) handler {
-			return withBody(func(_ *http.Request, size api.TerminalSize) (any, error) { return nil, c.resize(size) })
+			return withBody(func(_ *http.Request, size guest.TerminalSize) (any, error) { return nil, c.resize(size) })
 		}),
 		"PUT /v1/archive": unpackArchive,
 	}
@@ -116,7 +115,7 @@ func (h handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	// If these fail, hostd has gone, and asks again if it cares.
-	if output, ok := reply.(api.Output); ok {
+	if output, ok := reply.(guest.Output); ok {
 		_ = guest.WriteOutput(w, output)
 	} else {
 		_ = json.NewEncoder(w).Encode(reply)
@@ -124,7 +123,7 @@ func (h handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 func refuse(w http.ResponseWriter, err error) {
-	problem := api.ToProblem(err)
+	problem := guest.ProblemOf(err)
 	w.WriteHeader(problem.Status)
 	_ = json.NewEncoder(w).Encode(problem) // as for a reply
 }
@@ -160,10 +159,10 @@ func (s *server) activity() (activity guest.Activity, err error) {
 	return activity, err
 }
 
-func readOutput(r *http.Request, c *command) (api.Output, error) {
+func readOutput(r *http.Request, c *command) (guest.Output, error) {
 	offset, err := strconv.ParseInt(r.URL.Query().Get("offset"), 10, 64)
 	if err != nil {
-		return api.Output{}, err
+		return guest.Output{}, err
 	}
 	ctx, cancel := context.WithTimeout(r.Context(), outputWait)
 	defer cancel()
@@ -202,7 +201,7 @@ func writeFile(r *http.Request) error {
 	return errors.Join(err, file.Close(), unix.Chmod(path, uint32(mode)))
 }
 
-func probe(ctx context.Context, ready api.Ready) error {
+func probe(ctx context.Context, ready guest.Ready) error {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
 	address := net.JoinHostPort("localhost", strconv.Itoa(ready.Port))

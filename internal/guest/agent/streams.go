@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/guest"
 )
 
 const (
@@ -27,7 +28,7 @@ type streams struct {
 }
 
 // openStreams makes a terminal if it is given a size, and otherwise pipes.
-func openStreams(size *api.TerminalSize, owner account) (_ *streams, err error) {
+func openStreams(size *guest.TerminalSize, owner account) (_ *streams, err error) {
 	s := &streams{outputs: map[api.Stream]*os.File{}, theirs: make([]*os.File, 3)}
 	if size != nil {
 		err = s.openTerminal(*size)
@@ -57,7 +58,7 @@ func (s *streams) openPipes() error {
 
 // openTerminal keeps the master non-blocking, which deadlines need and the
 // usual libraries undo.
-func (s *streams) openTerminal(size api.TerminalSize) error {
+func (s *streams) openTerminal(size guest.TerminalSize) error {
 	master, err := os.OpenFile("/dev/ptmx", os.O_RDWR|unix.O_NOCTTY, 0)
 	if err != nil {
 		return err
@@ -93,7 +94,7 @@ func expectUTF8(terminal int) error {
 	return unix.IoctlSetTermios(terminal, unix.TCSETS, settings)
 }
 
-func setSize(terminal *os.File, size api.TerminalSize) error {
+func setSize(terminal *os.File, size guest.TerminalSize) error {
 	return control(terminal, func(fd int) error {
 		return unix.IoctlSetWinsize(fd, unix.TIOCSWINSZ, &unix.Winsize{Row: size.Rows, Col: size.Columns})
 	})

@@ -7,6 +7,7 @@ import (
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api/archive"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/guest"
 )
 
 func packArchive(w http.ResponseWriter, r *http.Request) {
@@ -16,7 +17,7 @@ func packArchive(w http.ResponseWriter, r *http.Request) {
 		refuse(w, api.Errorf(api.CodeInvalid, "in the guest: %v", err))
 		return
 	}
-	w.Header().Set(api.HeaderCopyBytes, strconv.FormatInt(size, 10))
+	w.Header().Set(guest.HeaderCopyBytes, strconv.FormatInt(size, 10))
 	// Each write is a chunk and a packet, and small files would make many.
 	buffered := bufio.NewWriterSize(w, readSize)
 	err = archive.Pack(buffered, path, nil)
@@ -37,5 +38,5 @@ func unpackArchive(r *http.Request) (any, error) {
 	if err != nil {
 		return nil, api.Errorf(api.CodeInvalid, "in the guest: %v", err)
 	}
-	return copied, nil
+	return guest.Copy(copied), nil
 }
