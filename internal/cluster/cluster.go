@@ -1,11 +1,8 @@
 // Package cluster says which hosts share an etcd, and lets them call each other.
 //
-//	/cairn/hosts/records/ID   a host, in the catalog's envelope
-//	/cairn/hosts/up/ID        present while that host renews a lease
-//	/cairn/hosts/starts/ID    its latest start, which tells a data directory from its copies
-//
-// The lease only steers requests and placement. What a host may change is
-// decided by comparing records, and only an operator declares one dead.
+// A host is up while it renews a lease. That only steers requests and placement.
+// What a host may change is decided by comparing records, and only an operator
+// declares one dead.
 package cluster
 
 import (
@@ -16,28 +13,21 @@ import (
 	"sync"
 	"time"
 
-	clientv3 "go.etcd.io/etcd/client/v3"
-
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/keyring"
 )
 
-// Prefix is what all of this package's keys start with.
-const Prefix = "/cairn/hosts/"
+// Prefix is what the keys about hosts start with.
+const Prefix = catalog.HostPrefix
 
-const (
-	recordPrefix = Prefix + "records/"
-	upPrefix     = Prefix + "up/"
-	startPrefix  = Prefix + "starts/"
-	// Lease is how long a host that has fallen silent still counts as up.
-	Lease = 10 * time.Second
-)
+// Lease is how long a host that has fallen silent still counts as up.
+const Lease = 10 * time.Second
 
 // Cluster is one host's view of all. It is safe for concurrent use.
 type Cluster struct {
 	catalog *catalog.Catalog
-	self    api.Host
+	self    catalog.Host
 	// token is that of this start, once Admit has recorded it.
 	token    string
 	replaced chan error
@@ -47,7 +37,7 @@ type Cluster struct {
 // New returns the cluster as self sees it. With no PeerAddress, self is alone.
 func New(c *catalog.Catalog, key *keyring.Key, self api.Host) (*Cluster, error) {
 	peers, err := newPeers(key, self.ID)
-	return &Cluster{catalog: c, self: self, replaced: make(chan error, 1), peers: peers}, err
+	return &Cluster{catalog: c, self: catalog.Host(self), replaced: make(chan error, 1), peers: peers}, err
 }
 
 // Alone reports whether etcd is embedded, so that there can be no other host.
@@ -63,15 +53,11 @@ func (c *Cluster) Join(ctx context.Context, log *slog.Logger) (leave func(), err
 	if err != nil {
 		return nil, err
 	}
-	etcd := c.catalog.Etcd
 	ctx, stop := context.WithCancel(context.WithoutCancel(ctx))
 	var renewing sync.WaitGroup
 	renewing.Go(func() {
 		for {
-			if renewals, err := etcd.KeepAlive(ctx, lease); err == nil {
-				for range renewals {
-				}
-			}
+			lease.Renew(ctx)
 			select {
 			case <-ctx.Done():
 				return
@@ -92,25 +78,23 @@ func (c *Cluster) Join(ctx context.Context, log *slog.Logger) (leave func(), err
 	return func() {
 		stop()
 		renewing.Wait()
-		revoking, cancel := context.WithTimeout(context.Background(), 2*time.Second)
-		defer cancel()
-		_, _ = etcd.Revoke(revoking, lease) // or else it expires
+		lease.Revoke()
 		c.transport.CloseIdleConnections()
 	}, nil
 }
 
 // announce writes this host's record. One that was declared dead comes back
 // drained, since nobody has said that it is fit for work.
-func (c *Cluster) announce(ctx context.Context) (clientv3.LeaseID, error) {
+func (c *Cluster) announce(ctx context.Context) (*catalog.Lease, error) {
 	ctx, cancel := context.WithTimeout(ctx, Lease)
 	defer cancel()
-	lease, err := c.catalog.Etcd.Grant(ctx, int64(Lease.Seconds()))
+	lease, err := c.catalog.Grant(ctx, Lease)
 	if err != nil {
-		return 0, api.Errorf(api.CodeUnavailable, "etcd: %v", err)
+		return nil, err
 	}
-	_, err = c.change(ctx, c.self.ID, func(h *api.Host) ([]clientv3.Op, error) {
+	_, err = c.change(ctx, c.self.ID, func(h *catalog.Host) (catalog.HostChange, error) {
 		if err := c.checkStart(ctx); err != nil {
-			return nil, err
+			return catalog.HostChange{}, err
 		}
 		state := cmp.Or(h.State, api.HostActive)
 		if state == api.HostDead {
@@ -118,8 +102,7 @@ func (c *Cluster) announce(ctx context.Context) (clientv3.LeaseID, error) {
 		}
 		*h = c.self
 		h.State = state
-		save, err := put(*h)
-		return []clientv3.Op{save, clientv3.OpPut(upPrefix+h.ID, "", clientv3.WithLease(lease.ID))}, err
+		return catalog.HostChange{Record: h, UpWith: lease}, nil
 	})
-	return lease.ID, err
+	return lease, err
 }

@@ -7,22 +7,13 @@ import (
 	"fmt"
 	"time"
 
-	clientv3 "go.etcd.io/etcd/client/v3"
-
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
 )
 
 // ErrCopy means that another data directory serves under this host's ID.
 var ErrCopy = errors.New("this data directory is a copy, or has been copied")
 
-// start is etcd's record of the latest time that a host started. Each start has
-// a new token, which only the data directory that made it knows.
-type start struct {
-	Token string `json:"token"`
-	Place string `json:"place"`
-}
-
-// tokens is the data directory's side of that. A crash can leave either in etcd.
+// tokens is the data directory's side of a catalog.HostStart. A crash can leave either in etcd.
 type tokens struct {
 	Current string `json:"current"`
 	Next    string `json:"next,omitempty"`
@@ -40,7 +31,7 @@ func (c *Cluster) Admit(ctx context.Context, path, place string) error {
 	}
 	// A machine that has just crashed or rebooted still has its lease.
 	for deadline := time.Now().Add(Lease + Lease/2); ; time.Sleep(250 * time.Millisecond) {
-		last, up, revision, err := c.lastStart(ctx)
+		last, up, revision, err := c.catalog.LastStart(ctx, c.self.ID)
 		switch {
 		case err != nil:
 			return err
@@ -57,7 +48,8 @@ func (c *Cluster) Admit(ctx context.Context, path, place string) error {
 		if err != nil {
 			return err
 		}
-		recorded, err := c.recordStart(ctx, start{Token: own.Next, Place: place}, revision)
+		start := &catalog.HostStart{Token: own.Next, Place: place}
+		recorded, err := c.catalog.ChangeHost(ctx, c.self.ID, revision, catalog.HostChange{Start: start})
 		if err != nil {
 			return err
 		}
@@ -68,35 +60,13 @@ func (c *Cluster) Admit(ctx context.Context, path, place string) error {
 	}
 }
 
-// recordStart does nothing if the host has started or come up since revision.
-func (c *Cluster) recordStart(ctx context.Context, s start, revision int64) (bool, error) {
-	text, err := catalog.Encode(s)
-	if err != nil {
-		return false, err
-	}
-	resp, err := c.catalog.Txn(ctx, unchangedSince(revision, c.self.ID), clientv3.OpPut(startPrefix+c.self.ID, text))
-	return err == nil && resp.Succeeded, err
-}
-
 // checkStart returns ErrCopy if another process has been admitted since this one.
 func (c *Cluster) checkStart(ctx context.Context) error {
-	last, _, _, err := c.lastStart(ctx)
+	last, _, _, err := c.catalog.LastStart(ctx, c.self.ID)
 	if err == nil && c.token != "" && last.Token != "" && last.Token != c.token {
 		return c.copyError("has since been started from another")
 	}
 	return err
-}
-
-// lastStart returns a zero start for a host that etcd has none of.
-func (c *Cluster) lastStart(ctx context.Context) (last start, up bool, revision int64, _ error) {
-	resp, err := c.catalog.Txn(ctx, nil, clientv3.OpGet(startPrefix+c.self.ID), clientv3.OpGet(upPrefix+c.self.ID))
-	if err != nil {
-		return last, false, 0, err
-	}
-	for _, kv := range resp.Responses[0].GetResponseRange().GetKvs() {
-		err = catalog.Decode(kv.Key, kv.Value, &last)
-	}
-	return last, resp.Responses[1].GetResponseRange().GetCount() > 0, resp.Header.Revision, err
 }
 
 func (c *Cluster) copyError(what string) error {
