@@ -9,6 +9,9 @@
 //	/cairn/uses/ID/USER-ID                USER-ID needs ID, so ID cannot be deleted
 //	/cairn/requests/PROJECT/HASH          what an Idempotency-Key created
 //	/cairn/pins/HOST/ID                   an operation that collection must wait for
+//	/cairn/hosts/…                        hosts, and which of them are up
+//	/cairn/jobs/…                         the elections for jobs
+//	/cairn/collect/lock/…                 who is collecting the store, or waiting to
 //	/cairn/values/…                       small unnamed records, through Load and Save
 //
 // A record, its name, its uses and its Idempotency-Key change in one

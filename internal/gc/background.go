@@ -2,10 +2,7 @@ package gc
 
 import (
 	"context"
-	"errors"
 	"time"
-
-	"go.etcd.io/etcd/client/v3/concurrency"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
@@ -13,9 +10,6 @@ import (
 )
 
 const (
-	lockPrefix = "/cairn/collect/lock"
-	lockTTL    = 10 // seconds
-
 	scheduleKey    = "collection"
 	backgroundWait = "30m"
 )
@@ -38,7 +32,7 @@ func (c *Collector) collectIfDue(ctx context.Context, interval time.Duration) (w
 	if wait := time.Until(last.StartedAt.Add(interval)); wait > 0 {
 		return min(wait, interval), nil
 	}
-	unlock, err := c.lock(ctx, api.Duration(backgroundWait).Value())
+	unlock, err := c.Catalog.LockCollection(ctx, api.Duration(backgroundWait).Value())
 	if err != nil {
 		return interval, err
 	}
@@ -55,28 +49,4 @@ func (c *Collector) collectIfDue(ctx context.Context, interval time.Duration) (w
 		c.Log.Info("collected the store", "freed_bytes", report.FreedBytes, "store_bytes", report.StoreBytes)
 	}
 	return interval, err
-}
-
-// lock keeps two collections from copying the same data.
-func (c *Collector) lock(ctx context.Context, limit time.Duration) (unlock func(), err error) {
-	waiting, cancel := context.WithTimeout(ctx, limit)
-	defer cancel()
-	lease, err := c.Catalog.Etcd.Grant(waiting, lockTTL)
-	if err != nil {
-		return nil, api.Errorf(api.CodeUnavailable, "etcd: %v", err)
-	}
-	session, err := concurrency.NewSession(c.Catalog.Etcd, concurrency.WithLease(lease.ID), concurrency.WithTTL(lockTTL))
-	if err != nil {
-		return nil, api.Errorf(api.CodeUnavailable, "etcd: %v", err)
-	}
-	unlock = func() { _ = session.Close() } // or else its lease runs out
-	err = concurrency.NewMutex(session, lockPrefix).Lock(waiting)
-	if err == nil {
-		return unlock, nil
-	}
-	unlock()
-	if errors.Is(waiting.Err(), context.DeadlineExceeded) {
-		return nil, api.Errorf(api.CodeInUse, "another collection has not ended within %s: try again later, or with a longer --wait", limit)
-	}
-	return nil, api.Errorf(api.CodeUnavailable, "etcd: %v", err)
 }

@@ -69,7 +69,7 @@ func (c *Collector) Collect(ctx context.Context, req api.GCRequest) (api.GCRepor
 	}
 	req.Wait = cmp.Or(req.Wait, api.DefaultGCWait)
 	if !req.DryRun {
-		unlock, err := c.lock(ctx, req.Wait.Value())
+		unlock, err := c.Catalog.LockCollection(ctx, req.Wait.Value())
 		if err != nil {
 			return api.GCReport{}, err
 		}

@@ -2,9 +2,7 @@
 //
 // Each job has an election, and its winner is the job's runner. A host stands
 // only for the jobs that its flags turn on, so one with a job turned off cannot
-// keep it from being done. Its keys all have one lease:
-//
-//	/cairn/jobs/JOB/LEASE   the ID of a host that stands; the oldest key has won
+// keep it from being done.
 //
 // A job's context ends when its host loses the election. A host that was paused
 // may learn of that late, so the context also carries a fence: the catalog and

@@ -31,10 +31,10 @@ type host struct {
 }
 
 // start gives the host a lease that no test could wait out.
-func start(t *testing.T, etcd *clientv3.Client, id, job string) *host {
+func start(t *testing.T, c *catalog.Catalog, id, job string) *host {
 	h := &host{t: t, began: make(chan context.Context, 10)}
 	ctx, cancel := context.WithCancel(t.Context())
-	runner := jobs.Runner{Etcd: etcd, HostID: id, Lease: time.Hour, Log: slog.New(slog.DiscardHandler)}
+	runner := jobs.Runner{Catalog: c, HostID: id, Lease: time.Hour, Log: slog.New(slog.DiscardHandler)}
 	stopped := make(chan struct{})
 	go func() {
 		defer close(stopped)
@@ -83,11 +83,11 @@ func standing(t *testing.T, c *catalog.Catalog, count int) (leases []clientv3.Le
 
 func TestAJobHasOneRunnerAndPassesOnWhenThatStops(t *testing.T) {
 	c, _ := catalogtest.New(t)
-	a := start(t, c.Etcd, "a", "sweep")
+	a := start(t, c, "a", "sweep")
 	a.elected()
-	b := start(t, c.Etcd, "b", "sweep")
+	b := start(t, c, "b", "sweep")
 	standing(t, c, 2)
-	start(t, c.Etcd, "c", "scrub").elected()
+	start(t, c, "c", "scrub").elected()
 	if len(b.began) > 0 {
 		t.Fatal("two hosts run one job")
 	}
@@ -97,9 +97,9 @@ func TestAJobHasOneRunnerAndPassesOnWhenThatStops(t *testing.T) {
 
 func TestAHostThatLosesTheElectionStopsAndStandsAgain(t *testing.T) {
 	c, _ := catalogtest.New(t)
-	a := start(t, c.Etcd, "a", "sweep")
+	a := start(t, c, "a", "sweep")
 	running := a.elected()
-	b := start(t, c.Etcd, "b", "sweep")
+	b := start(t, c, "b", "sweep")
 	testhost.Must(c.Etcd.Revoke(t.Context(), standing(t, c, 2)[0]))(t)
 	b.elected()
 	testhost.Eventually(t, "the loser's job has stopped", func() bool { return running.Err() != nil })
@@ -111,7 +111,7 @@ func TestAFormerRunnerChangesNothing(t *testing.T) {
 	c, key := catalogtest.New(t)
 	actions := ledger.New(ledger.Config{Catalog: c, Key: key})
 	// It stands for a host that was paused, and has not yet heard that it lost.
-	unaware := context.WithoutCancel(start(t, c.Etcd, "a", "sweep").elected())
+	unaware := context.WithoutCancel(start(t, c, "a", "sweep").elected())
 	writes := map[string]func() error{
 		"a value": func() error { return c.Save(unaware, "key", 1) },
 		"a record": func() error {
@@ -148,7 +148,7 @@ func TestAHostThatWasKilledDoesNotWaitForItsOldLease(t *testing.T) {
 	for _, key := range []string{"/cairn/jobs/sweep/old", "/cairn/jobs/scrub/old"} {
 		testhost.Must(c.Etcd.Put(t.Context(), key, "a", clientv3.WithLease(lease)))(t)
 	}
-	start(t, c.Etcd, "a", "sweep").elected()
+	start(t, c, "a", "sweep").elected()
 }
 
 // failingKV answers no transaction once down is closed, as when etcd is down.
@@ -168,8 +168,8 @@ func TestAWaitingHostStopsWhileEtcdIsDown(t *testing.T) {
 	c, _ := catalogtest.New(t)
 	kv := failingKV{c.Etcd.KV, make(chan struct{})}
 	c.Etcd.KV = kv
-	start(t, c.Etcd, "a", "sweep").elected()
-	b := start(t, c.Etcd, "b", "sweep")
+	start(t, c, "a", "sweep").elected()
+	b := start(t, c, "b", "sweep")
 	standing(t, c, 2)
 	close(kv.down)
 	b.stop()
@@ -177,7 +177,7 @@ func TestAWaitingHostStopsWhileEtcdIsDown(t *testing.T) {
 
 func TestABackupHasNoElectionKeys(t *testing.T) {
 	c, _ := catalogtest.New(t)
-	start(t, c.Etcd, "a", "sweep").elected()
+	start(t, c, "a", "sweep").elected()
 	var file bytes.Buffer
 	if err := backup.Write(t.Context(), c, &file); err != nil {
 		t.Fatal(err)
