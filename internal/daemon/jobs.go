@@ -15,6 +15,6 @@ func (d *daemon) startJobs(ctx context.Context, config Config) {
 	if config.GCInterval > 0 {
 		all = append(all, d.Collector.Job(config.GCInterval))
 	}
-	runner := jobs.Runner{Etcd: d.Catalog.Etcd, HostID: d.Info.HostID, Lease: cluster.Lease, Log: d.Log}
+	runner := jobs.Runner{Catalog: d.Catalog, HostID: d.Info.HostID, Lease: cluster.Lease, Log: d.Log}
 	d.untilClose(ctx, func(ctx context.Context) { runner.Run(ctx, all...) })
 }
