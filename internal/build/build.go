@@ -25,7 +25,7 @@ type build struct {
 
 // runBuild builds a template or reuses an identical build, and records the result.
 func (builder *Builder) runBuild(ctx context.Context, t catalog.Template, auth *api.RegistryAuth) error {
-	t.TemplateSpec = t.WithUnixText()
+	t.TemplateSpec = catalog.SpecOf(t.Spec().WithUnixText())
 	limit := cmp.Or(t.BuildTimeout, api.DefaultBuildTimeout)
 	late := api.Errorf(api.CodeGuestFailed, "build_timeout (%s) has passed: raise it, or mend the step", limit)
 	ctx, cancel := context.WithTimeoutCause(ctx, limit.Value(), late)
@@ -122,9 +122,9 @@ func (b *build) pauseReady(building context.Context, e *execution.VM) (execution
 
 func (b *build) prepare(ctx context.Context, e *execution.VM) error {
 	step := 0
-	for path, file := range api.Sorted(b.t.Files) {
+	for path, file := range api.Sorted(b.t.Spec().Files) {
 		step++
-		b.progress.set(api.BuildProgress{Stage: api.StageFiles, Step: step, Steps: len(b.t.Files)})
+		b.progress.set(catalog.BuildProgress{Stage: api.StageFiles, Step: step, Steps: len(b.t.Files)})
 		if err := b.placeFile(ctx, e, path, file); err != nil {
 			return fmt.Errorf("%s: %w", api.Key("files", path), err)
 		}
@@ -134,7 +134,7 @@ func (b *build) prepare(ctx context.Context, e *execution.VM) error {
 		return err
 	}
 	for i, script := range b.t.Setup {
-		b.progress.set(api.BuildProgress{Stage: api.StageSetup, Step: i + 1, Steps: len(b.t.Setup)})
+		b.progress.set(catalog.BuildProgress{Stage: api.StageSetup, Step: i + 1, Steps: len(b.t.Setup)})
 		create := e.Command([]string{"/bin/sh", "-c", script}, placeholders)
 		create.User = "" // root, which the image need not name
 		err := e.Run(ctx, fmt.Sprintf("%s (%.80q)", api.Index("setup", i), script), create)
@@ -154,7 +154,7 @@ func (b *build) prepare(ctx context.Context, e *execution.VM) error {
 	if err := e.StartWorkload(ctx, placeholders); err != nil {
 		return err
 	}
-	return e.AwaitReady(ctx, b.t.Ready)
+	return e.AwaitReady(ctx, b.t.Spec().Ready)
 }
 
 func (b *build) placeFile(ctx context.Context, e *execution.VM, path string, file api.File) error {

@@ -84,7 +84,7 @@ func (b *Builder) finishBuild(built *catalog.Template, result snapshot.Snapshot,
 // Fail marks a template whose build will not finish.
 func Fail(t *catalog.Template, cause error) {
 	t.State, t.Progress, t.DeletedAt = api.TemplateFailed, nil, time.Now().UTC()
-	t.Error = api.ToProblem(fmt.Errorf("template %q could not be built: %w", t.Name, cause))
+	t.Error = catalog.ProblemOf(fmt.Errorf("template %q could not be built: %w", t.Name, cause))
 }
 
 
@@ -102,7 +102,7 @@ func (b *Builder) Update(ctx context.Context, project, ref string, update api.Te
 				return err
 			}
 		}
-		update.Apply(&t.Meta)
+		t.UpdateMeta(update.MetaUpdate)
 		api.Set(&t.Shared, update.Shared)
 		api.Set(&t.BuildTimeout, update.BuildTimeout)
 		return nil

@@ -2,13 +2,13 @@ package build
 
 // Create records a template and starts its build.
 func (b *Builder) Create(ctx context.Context, project string, create api.TemplateCreate, request catalog.Request) (*catalog.Template, error) {
-	t := &catalog.Template{HostID: b.HostID, Template: api.Template{
+	t := &catalog.Template{HostID: b.HostID, 
 		Meta:         b.Catalog.Templates.NewMeta(project, create.Naming),
-		TemplateSpec: create.WithDefaults(),
+		TemplateSpec: catalog.SpecOf(create.WithDefaults()),
 		Shared:       create.Shared,
 		State:        api.TemplateBuilding,
-		Progress:     &api.BuildProgress{Stage: api.StageResolving},
-	}}
+		Progress:     &catalog.BuildProgress{Stage: api.StageResolving},
+	}
 	if err := b.canBuild(ctx, t); err != nil {
 		return nil, err
 	}
@@ -45,7 +45,7 @@ func blank(spec api.TemplateSpec) snapshot.Snapshot {
 
 // canBuild refuses what is bound to fail, before anything is made.
 func (b *Builder) canBuild(ctx context.Context, t *catalog.Template) (err error) {
-	if offer := b.Placer.Offer(ctx, placement.Inquiry{What: fmt.Sprintf("template %q", t.Name), Snapshot: blank(t.TemplateSpec)}); offer.Refusal != nil {
+	if offer := b.Placer.Offer(ctx, placement.Inquiry{What: fmt.Sprintf("template %q", t.Name), Snapshot: blank(t.Spec())}); offer.Refusal != nil {
 		return offer.Refusal
 	}
 	if _, err := b.Executions.BootFiles(); err != nil {

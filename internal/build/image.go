@@ -29,7 +29,7 @@ func (b *build) resolve(ctx context.Context, auth *api.RegistryAuth) (imageSourc
 	switch {
 	case b.t.Image == api.ImageBuiltin:
 		return nil, nil // canBuild has its digest
-	case b.t.FromRegistry():
+	case b.t.Spec().FromRegistry():
 		remote, err := rootfs.Resolve(ctx, b.t.Image, (*rootfs.Credentials)(auth), b.dialRegistry)
 		if err != nil {
 			return nil, b.imageFailed(err)
@@ -73,14 +73,14 @@ func (b *build) imageFailed(err error) error {
 
 // boot starts a VM on the image. Its unpacked files are gone when boot returns.
 func (b *build) boot(ctx context.Context, source imageSource) (*execution.VM, error) {
-	l := execution.Launch{Snapshot: blank(b.t.TemplateSpec), Identity: api.Identity{Name: b.t.Name}}
+	l := execution.Launch{Snapshot: blank(b.t.Spec()), Identity: api.Identity{Name: b.t.Name}}
 	rootBytes := l.Snapshot.Disk.Size
 	l.Snapshot.Disk = store.Zero(rootBytes + guest.ModulesBytes)
 	format := image.FormatBuiltin
 	if source != nil {
 		b.progress.enter(api.StageUnpacking)
 		tree, err := source(ctx, rootfs.Options{Staging: b.Staging, DiskBytes: rootBytes, Progress: func(done, total int64) {
-			b.progress.set(api.BuildProgress{Stage: api.StageUnpacking, Bytes: done, TotalBytes: total})
+			b.progress.set(catalog.BuildProgress{Stage: api.StageUnpacking, Bytes: done, TotalBytes: total})
 		}})
 		if err != nil {
 			return nil, b.imageFailed(err)

@@ -60,7 +60,7 @@ func (k *Keeper) newest(ctx context.Context, among catalog.Query, match func(*ca
 // Update changes a checkpoint's name, labels, protection or care.
 func (k *Keeper) Update(ctx context.Context, project, ref string, update api.CheckpointUpdate) (*catalog.Checkpoint, error) {
 	return k.Catalog.Checkpoints.Update(ctx, project, ref, func(c *catalog.Checkpoint) error {
-		update.Apply(&c.Meta)
+		c.UpdateMeta(update.MetaUpdate)
 		api.Set(&c.DeletionProtection, update.DeletionProtection)
 		api.Set(&c.Verify, update.Verify)
 		api.Set(&c.OnDamage, update.OnDamage)

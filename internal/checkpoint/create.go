@@ -1,10 +1,10 @@
 package checkpoint
 
 // Create records what was captured of a session. The caller holds a pin.
-func (k *Keeper) Create(ctx context.Context, meta api.Meta, s *catalog.Session, state snapshot.Captured, create api.CheckpointCreate, request catalog.Request) (*catalog.Checkpoint, error) {
+func (k *Keeper) Create(ctx context.Context, meta catalog.Meta, s *catalog.Session, state snapshot.Captured, create api.CheckpointCreate, request catalog.Request) (*catalog.Checkpoint, error) {
 	record := newRecord(meta, s, state)
 	record.Unnamed = create.Name == "" && create.NamePrefix == ""
-	record.Triggers, record.DeletionProtection, record.Care = create.Triggers, create.DeletionProtection, create.Care
+	record.Triggers, record.DeletionProtection, record.Care = create.Triggers, create.DeletionProtection, catalog.Care(create.Care)
 	return k.Catalog.CreateCheckpoint(ctx, record, s, request)
 }
 
@@ -15,15 +15,15 @@ func (k *Keeper) CreateInTrash(ctx context.Context, name string, s *catalog.Sess
 	return k.Catalog.CreateCheckpoint(ctx, record, s, catalog.Request{})
 }
 
-func newRecord(meta api.Meta, s *catalog.Session, c snapshot.Captured) *catalog.Checkpoint {
+func newRecord(meta catalog.Meta, s *catalog.Session, c snapshot.Captured) *catalog.Checkpoint {
 	meta.CreatedAt = time.Now().UTC()
-	return &catalog.Checkpoint{Snapshot: c.Snapshot, Marks: c.Marks, Epoch: s.Epoch, Checkpoint: api.Checkpoint{
+	return &catalog.Checkpoint{Snapshot: c.Snapshot, Marks: c.Marks, Epoch: s.Epoch, 
 		Meta:         meta,
 		CapturedFrom: s.ID, ParentID: s.ParentID, TemplateID: s.TemplateID, LedgerID: s.LedgerID, FamilyID: s.FamilyID,
 		Digest: c.Snapshot.Digest(), VMM: c.Snapshot.Platform.VMM, DiskOnly: !c.Snapshot.Live(),
 		MemoryMiB: int(c.Snapshot.MemoryMiB()), DiskMiB: int(guest.RootBytes(c.Snapshot.Disk.Size) >> 20),
 		ChangedBytes: c.ChangedBytes, StoredBytes: c.StoredBytes, PauseMillis: c.Pause.Milliseconds(),
-	}}
+	}
 }
 
 // KeepLatest purges all but the newest of a session's unnamed checkpoints, except protected ones.

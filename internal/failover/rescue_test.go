@@ -4,10 +4,10 @@ func TestRescuePassesOverTheTrashAndWhatCannotBeRead(t *testing.T) {
 	c, _ := catalogtest.New(t)
 	work := tasks.New(slog.New(slog.DiscardHandler))
 	m := Mover{session.New(session.Config{HostID: "here", Catalog: c, Tasks: work, Checkpoints: &checkpoint.Keeper{Catalog: c, Tasks: work}})}
-	s := &catalog.Session{Session: api.Session{Meta: c.Sessions.NewMeta("p", api.Naming{}), HostID: "lost", State: running}}
+	s := &catalog.Session{Meta: c.Sessions.NewMeta("p", api.Naming{}), HostID: "lost", State: running}
 	testhost.Must(c.Sessions.Create(t.Context(), s, catalog.Request{}))(t)
 	for _, name := range []string{"kept", "trashed"} {
-		record := &catalog.Checkpoint{Checkpoint: api.Checkpoint{Meta: c.Checkpoints.NewMeta("p", api.Naming{Name: name}), CapturedFrom: s.ID}}
+		record := &catalog.Checkpoint{Meta: c.Checkpoints.NewMeta("p", api.Naming{Name: name}), CapturedFrom: s.ID}
 		if name == "trashed" {
 			record.DeletedAt = time.Now()
 		}

@@ -14,7 +14,7 @@ func (m *Manager) recordCrash(ctx context.Context, s *catalog.Session, why error
 	m.saveConsole(s.ID, remains)
 	m.Tasks.Log.Warn("session crashed", "session", s.ID, "cause", cause.Detail)
 	if err := m.advance(ctx, s, Crash, func(s *catalog.Session) {
-		s.Error, s.Unsalvaged = cause, true
+		s.Error, s.Unsalvaged = catalog.ProblemOf(cause), true
 	}); err != nil {
 		return err
 	}
@@ -56,8 +56,12 @@ func (m *Manager) salvage(ctx context.Context, s *catalog.Session) error {
 // keepCrashed notes that this host has the remains of a session's execution.
 func (m *Manager) keepCrashed(s *catalog.Session) {
 	m.mu.Lock()
-	defer m.mu.Unlock()
+	older := m.crashed[s.ID]
 	m.crashed[s.ID] = s.ExecutionID
+	m.mu.Unlock()
+	if older != "" && older != s.ExecutionID {
+		m.removeRemains(older) // no repair has come round to it
+	}
 }
 
 // dropCrashed removes them, if it has.
@@ -104,6 +108,6 @@ func Recover(ctx context.Context, s *catalog.Session, hostID string, checkpoints
 		s.ParentID, from = c.ID, fmt.Sprintf("checkpoint %q", c.Name)
 	}
 	s.Epoch++
-	s.Error = api.Errorf(api.CodeHostNotReady, "session %q was lost with its host: `cairn session resume %[1]s` carries on from %s", s.Name, from)
-	return Apply(&s.Session, Crash)
+	s.Error = catalog.ProblemOf(api.Errorf(api.CodeHostNotReady, "session %q was lost with its host: `cairn session resume %[1]s` carries on from %s", s.Name, from))
+	return Apply(s, Crash)
 }

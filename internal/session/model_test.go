@@ -26,11 +26,12 @@ func storms(t *testing.T, count uint64) {
 }
 
 func runStorm(t *testing.T, seed uint64) {
-	objects, _ := catalogtest.NewEmpty(t)
-	s := &storm{Cluster: sessiontest.NewCluster(t, objects.Etcd), t: t, tally: map[string]int{}}
+	member := testhost.Must(etcd.Start(t.Context(), t.TempDir()))(t)
+	t.Cleanup(member.Close)
+	s := &storm{Cluster: sessiontest.NewCluster(t, member.Client), t: t, tally: map[string]int{}}
 	s.faults = sessiontest.NewFaults(rand.New(rand.NewPCG(seed, 0)), 0.03)
 	for range 3 {
-		s.hosts = append(s.hosts, s.AddHost(objects.Etcd))
+		s.hosts = append(s.hosts, s.AddHost(member.Client))
 		s.start(s.hosts[len(s.hosts)-1])
 	}
 	users := make([]*user, 12)

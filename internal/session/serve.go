@@ -14,7 +14,7 @@ func (m *Manager) serve(e execution.Execution, s *catalog.Session) {
 	v, id, templateID := &vm{e, s.Project, s.Epoch}, s.ID, s.TemplateID
 	e.Serve(execution.Observer{
 		Changed:  func() { m.repairs.add(v.project, id, 0) },
-		Troubles: s.Troubles,
+		Troubles: s.View().Troubles,
 		Show:     func(troubles []api.Trouble) error { return m.showTroubles(id, v, troubles) },
 		Template: sync.OnceValue(func() string {
 			if t, err := m.Catalog.FindTemplate(e.Context(), v.project, templateID); err == nil {
@@ -35,7 +35,7 @@ func (m *Manager) showTroubles(id string, v *vm, troubles []api.Trouble) error {
 		if s.HostID != m.HostID || s.Epoch != v.epoch || !HasVM(s.State) {
 			return errOvertaken
 		}
-		s.Troubles = troubles
+		s.SetTroubles(troubles)
 		return nil
 	})
 	if v.Context().Err() == nil && !errors.Is(err, errOvertaken) && !api.HasCode(err, api.CodeNotFound) {

@@ -22,7 +22,7 @@ func (m *Manager) recordStart(ctx context.Context, s *catalog.Session, err error
 	}
 	err = fmt.Errorf("session %q could not start: %w", s.Name, err)
 	return errors.Join(err, m.write(ctx, s, func(s *catalog.Session, _ catalog.SaveFunc) Event {
-		s.Error = api.ToProblem(err)
+		s.Error = catalog.ProblemOf(err)
 		if s.Started || interrupted {
 			return resting(s)
 		}

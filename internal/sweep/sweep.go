@@ -36,7 +36,7 @@ func (s Sweeper) Job() jobs.Job {
 // Sweep purges what had been in the trash or failed for long enough at
 // now, and the keys that deleted objects have left.
 func (s Sweeper) Sweep(ctx context.Context, now time.Time) error {
-	deletedFor := func(meta api.Meta, retention time.Duration) bool {
+	deletedFor := func(meta catalog.Meta, retention time.Duration) bool {
 		return !meta.DeletedAt.IsZero() && now.Sub(meta.DeletedAt) >= retention
 	}
 	return errors.Join(

@@ -140,7 +140,7 @@ func (d *Hostd) open(h *Host, faults *Faults) error {
 		return err
 	}
 	all := append(actions.Jobs(), d.Failover.Job(), d.Sweeper.Job(), jobs.Every(time.Second, "index", objects.FollowIndex))
-	background.Go(func() { jobs.Runner{Etcd: etcd, HostID: h.ID, Lease: cluster.Lease, Log: log}.Run(ctx, all...) })
+	background.Go(func() { jobs.Runner{Catalog: objects, HostID: h.ID, Lease: cluster.Lease, Log: log}.Run(ctx, all...) })
 	return nil
 }
 
