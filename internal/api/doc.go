@@ -36,6 +36,8 @@ const (
 type Page[T any] struct {
 	Items      []T    `json:"items"`
 	NextCursor string `json:"next_cursor,omitempty"`
+	// Unreadable has the objects that may belong in the list, but whose records cannot be read.
+	Unreadable []Unreadable `json:"unreadable,omitempty"`
 }
 
 // Info describes the hostd that answered.

@@ -6,6 +6,9 @@ type Project struct {
 	// Quota is the most that Usage may reach. In it, 0 means no limit.
 	Quota Resources `json:"quota"`
 	Usage Resources `json:"usage"`
+	// UnreadableSessions counts the sessions whose records cannot be read. Each is
+	// in Usage as one session with no memory.
+	UnreadableSessions int `json:"unreadable_sessions,omitempty"`
 }
 
 // Resources counts a project's sessions and their memory. Suspended and idle

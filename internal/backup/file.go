@@ -87,7 +87,7 @@ func (e entry) lasts() bool {
 	if e.Expires {
 		return strings.HasPrefix(e.Key, catalog.RequestPrefix)
 	}
-	return !strings.HasPrefix(e.Key, cluster.Prefix) && !strings.HasPrefix(e.Key, catalog.PinPrefix)
+	return !strings.HasPrefix(e.Key, cluster.Prefix) && !strings.HasPrefix(e.Key, catalog.PinPrefix) && !catalog.IsIndexKey(e.Key)
 }
 
 // read calls each for every entry of the backup at path. It returns nil only if

@@ -1,18 +1,20 @@
 // Package catalog keeps Cairn's objects in etcd.
 //
-// Every value is JSON of the form {"format": 1, "data": …}. The keys are:
+// Every value but an index entry's is JSON of the form {"format": 1, "data": …}. The keys are:
 //
 //	/cairn/cluster                        the cluster's ID, and its key's
 //	/cairn/restoring                      present while a backup is being restored
 //	/cairn/objects/KIND/PROJECT/ID        an object's record
 //	/cairn/names/KIND/PROJECT/NAME        the ID that holds a name
 //	/cairn/uses/ID/USER-ID                USER-ID needs ID, so ID cannot be deleted
+//	/cairn/index/…                        the lists that a record is in: see index.go
+//	/cairn/objects-indexed/1              the revision up to which the index is whole
 //	/cairn/requests/PROJECT/HASH          what an Idempotency-Key created
 //	/cairn/pins/HOST/ID                   an operation that collection must wait for
 //	/cairn/values/…                       small unnamed records, through Load and Save
 //
-// A record, its name, its uses and its Idempotency-Key change in one
-// transaction. Other packages keep their own keys under /cairn/.
+// A record, its name, its uses, its index entries and its Idempotency-Key change
+// in one transaction. Other packages keep their own keys under /cairn/.
 package catalog
 
 import (
@@ -48,21 +50,24 @@ type Catalog struct {
 	Tokens      *Table[Token, *Token]
 	Drills      *Table[Drill, *Drill]
 
+	hub       *hub
 	admitting sync.Mutex
 }
 
 // New returns the catalog kept in etcd.
 func New(etcd *clientv3.Client) *Catalog {
+	h := &hub{etcd: etcd, watches: map[string]*keyWatch{}}
 	return &Catalog{
+		hub:         h,
 		Etcd:        etcd,
-		Templates:   &Table[Template, *Template]{etcd: etcd, kind: kindTemplate},
-		Sessions:    &Table[Session, *Session]{etcd: etcd, kind: kindSession},
-		Checkpoints: &Table[Checkpoint, *Checkpoint]{etcd: etcd, kind: kindCheckpoint},
-		Policies:    &Table[Policy, *Policy]{etcd: etcd, kind: kindPolicy},
-		Secrets:     &Table[Secret, *Secret]{etcd: etcd, kind: kindSecret},
-		Ledgers:     &Table[Ledger, *Ledger]{etcd: etcd, kind: kindLedger},
-		Tokens:      &Table[Token, *Token]{etcd: etcd, kind: kindToken},
-		Drills:      &Table[Drill, *Drill]{etcd: etcd, kind: kindDrill},
+		Templates:   newTable[Template](h, kindTemplate),
+		Sessions:    newTable[Session](h, kindSession),
+		Checkpoints: newTable[Checkpoint](h, kindCheckpoint),
+		Policies:    newTable[Policy](h, kindPolicy),
+		Secrets:     newTable[Secret](h, kindSecret),
+		Ledgers:     newTable[Ledger](h, kindLedger),
+		Tokens:      newTable[Token](h, kindToken),
+		Drills:      newTable[Drill](h, kindDrill),
 	}
 }
 
@@ -85,6 +90,9 @@ func Decode(key, raw []byte, into any) error {
 	var e envelope
 	if err := json.Unmarshal(raw, &e); err != nil {
 		return api.Errorf(api.CodeDamaged, "the record %s is damaged: %v", key, err)
+	}
+	if e.Format < 1 {
+		return api.Errorf(api.CodeDamaged, "the record %s is damaged: it has no format", key)
 	}
 	if e.Format != format {
 		return api.Errorf(api.CodeIncompatible, "the record %s has format %d, and this Cairn reads %d: upgrade hostd", key, e.Format, format)

@@ -21,7 +21,11 @@ func (c *Catalog) Project(ctx context.Context, name string) (api.Project, error)
 	if err != nil {
 		return project, err
 	}
-	for s, err := range c.Sessions.All(ctx, name) {
+	unreadable := func(string, error) {
+		project.Usage.Sessions++
+		project.UnreadableSessions++
+	}
+	for s, err := range c.Sessions.Readable(ctx, name, unreadable) {
 		if err != nil {
 			return project, err
 		}
@@ -133,13 +137,11 @@ func (c *Catalog) checkBuildQuota(ctx context.Context, t *Template) error {
 		return err
 	}
 	building := 0
-	for other, err := range c.Templates.All(ctx, t.Project) {
+	for other, err := range c.Templates.Select(ctx, Query{Project: t.Project, State: string(api.TemplateBuilding)}, nil) {
 		if err != nil {
 			return err
 		}
-		if other.State == api.TemplateBuilding {
-			building += other.MemoryMiB
-		}
+		building += other.MemoryMiB
 	}
 	if int64(building+t.MemoryMiB) > quota.MemoryMiB {
 		return api.Errorf(api.CodeQuota, "template %q needs %d MiB of memory, other builds in project %q have %d, and its quota is %d: lower memory_mib, or wait for them",

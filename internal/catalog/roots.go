@@ -6,7 +6,6 @@ import (
 	"iter"
 
 	"go.etcd.io/etcd/api/v3/mvccpb"
-	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/store"
 )
@@ -65,26 +64,6 @@ func (c *Catalog) Roots(ctx context.Context, holder Holder, revision int64) iter
 					return
 				}
 			}
-		}
-	}
-}
-
-func scan(ctx context.Context, etcd *clientv3.Client, prefix string, revision int64) iter.Seq2[*mvccpb.KeyValue, error] {
-	return func(yield func(*mvccpb.KeyValue, error) bool) {
-		for from, more := prefix, true; more; {
-			resp, err := get(ctx, etcd, from,
-				clientv3.WithRange(clientv3.GetPrefixRangeEnd(prefix)), clientv3.WithRev(revision), clientv3.WithLimit(PageSize))
-			if err != nil {
-				yield(nil, err)
-				return
-			}
-			for _, kv := range resp.Kvs {
-				if !yield(kv, nil) {
-					return
-				}
-				from = string(kv.Key) + "\x00"
-			}
-			more = resp.More
 		}
 	}
 }

@@ -16,15 +16,8 @@ const sharedPrefix = "shared-templates/"
 // template's own record says whether it is now.
 func sharedKey(id string) string { return sharedPrefix + id }
 
-// share lets other projects find record by its ID, if it is a shared template.
-// The key is written with the record, so a key without one is never needed.
-func (t *txn) share(record any) {
-	if template, ok := record.(*Template); ok && template.Shared {
-		t.put(valuePrefix+sharedKey(template.ID), template.Project)
-	}
-}
-
-// RemoveStrayShares removes the keys of shared templates that no longer exist.
+// RemoveStrayShares removes the keys of shared templates that no longer exist,
+// which 0.1.0 leaves behind.
 func (c *Catalog) RemoveStrayShares(ctx context.Context) error {
 	for kv, err := range scan(ctx, c.Etcd, valuePrefix+sharedPrefix, 0) {
 		if err != nil {

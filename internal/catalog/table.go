@@ -2,10 +2,6 @@ package catalog
 
 import (
 	"context"
-	"encoding/base64"
-	"iter"
-	"path"
-	"strings"
 	"time"
 
 	"go.etcd.io/etcd/api/v3/mvccpb"
@@ -14,15 +10,13 @@ import (
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 )
 
-// PageSize is the most records that one page of a list holds.
-const PageSize = 200
-
 // Record is a pointer to one of this package's record types.
 type Record[T any] interface {
 	*T
 	Metadata() *api.Meta
 	stored() *Stored
 	uses() []use
+	traits() traits
 }
 
 // Table holds the objects of one kind.
@@ -30,8 +24,14 @@ type Record[T any] interface {
 // An object whose DeletedAt is set holds no name and keeps nothing in use. Get
 // and the lists still return it, until it is deleted for good.
 type Table[T any, P Record[T]] struct {
-	etcd *clientv3.Client
-	kind kind
+	etcd   *clientv3.Client
+	kind   kind
+	hub    *hub
+	walker walker
+}
+
+func newTable[T any, P Record[T]](h *hub, k kind) *Table[T, P] {
+	return &Table[T, P]{etcd: h.etcd, kind: k, hub: h, walker: walker{etcd: h.etcd}}
 }
 
 func (k kind) prefix() string { return "/cairn/objects/" + k.name + "/" }
@@ -109,92 +109,35 @@ func (t *Table[T, P]) Parse(kv *mvccpb.KeyValue) (P, error) {
 	if err := Decode(kv.Key, kv.Value, record); err != nil {
 		return nil, err
 	}
+	if meta := record.Metadata(); t.Key(meta.Project, meta.ID) != string(kv.Key) {
+		return nil, api.Errorf(api.CodeDamaged, "the record %s is damaged: it has the ID %q and the project %q", kv.Key, meta.ID, meta.Project)
+	}
 	record.stored().ModRevision = kv.ModRevision
 	return record, nil
-}
-
-// List returns one page of a project's objects, or of every project's if
-// project is empty, and the cursor of the next page.
-func (t *Table[T, P]) List(ctx context.Context, project, cursor string) ([]P, string, error) {
-	prefix := t.prefixOf(project)
-	after, err := base64.RawURLEncoding.DecodeString(cursor)
-	if err != nil {
-		return nil, "", api.Errorf(api.CodeInvalid, "cursor %q did not come from this list", cursor)
-	}
-	resp, err := get(ctx, t.etcd, prefix+string(after)+"\x00",
-		clientv3.WithRange(clientv3.GetPrefixRangeEnd(prefix)), clientv3.WithLimit(PageSize))
-	if err != nil {
-		return nil, "", err
-	}
-	records := make([]P, len(resp.Kvs))
-	for i, kv := range resp.Kvs {
-		if records[i], err = t.Parse(kv); err != nil {
-			return nil, "", err
-		}
-	}
-	if !resp.More {
-		return records, "", nil
-	}
-	last := strings.TrimPrefix(string(resp.Kvs[len(resp.Kvs)-1].Key), prefix)
-	return records, base64.RawURLEncoding.EncodeToString([]byte(last)), nil
-}
-
-// All ranges over every page of List. It stops after an error.
-func (t *Table[T, P]) All(ctx context.Context, project string) iter.Seq2[P, error] {
-	return func(yield func(P, error) bool) {
-		for cursor := ""; ; {
-			records, next, err := t.List(ctx, project, cursor)
-			if err != nil {
-				yield(nil, err)
-				return
-			}
-			for _, record := range records {
-				if !yield(record, nil) {
-					return
-				}
-			}
-			cursor = next
-			if cursor == "" {
-				return
-			}
-		}
-	}
-}
-
-// Readable is All, but gives each record that cannot be read to unreadable, and goes on.
-func (t *Table[T, P]) Readable(ctx context.Context, project string, unreadable func(id string, err error)) iter.Seq2[P, error] {
-	return func(yield func(P, error) bool) {
-		for kv, err := range scan(ctx, t.etcd, t.prefixOf(project), 0) {
-			if err != nil {
-				yield(nil, err)
-				return
-			}
-			record, err := t.Parse(kv)
-			if err != nil {
-				unreadable(path.Base(string(kv.Key)), err)
-			} else if !yield(record, nil) {
-				return
-			}
-		}
-	}
 }
 
 // Wait returns the object once done accepts it, or as it is after limit.
 func (t *Table[T, P]) Wait(ctx context.Context, project, ref string, limit time.Duration, done func(P) bool) (P, error) {
 	waiting, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
+	changed := make(chan struct{}, 1)
+	changes := Subscription{hub: t.hub, notify: func() {
+		select {
+		case changed <- struct{}{}:
+		default:
+		}
+	}}
+	defer changes.Close()
 	for {
 		record, err := t.Get(ctx, project, ref)
 		if err != nil || done(record) || waiting.Err() != nil {
 			return record, err
 		}
 		ref = record.Metadata().ID
-		watching, stop := context.WithCancel(waiting)
-		changes := t.etcd.Watch(watching, t.Key(project, ref))
-		// The watch starts at the present, so look for a change made before it.
-		if again, err := t.Get(ctx, project, ref); err == nil && again.stored().ModRevision == record.stored().ModRevision {
-			<-changes
+		changes.Set(t.Key(project, ref))
+		select {
+		case <-changed:
+		case <-waiting.Done():
 		}
-		stop()
 	}
 }

@@ -3,6 +3,7 @@ package catalog
 import (
 	"context"
 	"errors"
+	"slices"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 
@@ -12,6 +13,9 @@ import (
 // maxRecordBytes stays clear of etcd's limit of 1.5 MiB on a request.
 const maxRecordBytes = 1 << 20
 
+// maxOps is etcd's default limit on the operations, or conditions, of a transaction.
+const maxOps = 128
+
 // errRaced means that another writer came first, so the caller reads again.
 var errRaced = errors.New("raced with another writer")
 
@@ -20,7 +24,9 @@ type txn struct {
 	conditions []clientv3.Cmp
 	failures   []error
 	ops        []clientv3.Op
-	err        error
+	// index has the operations on index entries.
+	index []clientv3.Op
+	err   error
 }
 
 func absent(key string) clientv3.Cmp {
@@ -43,6 +49,28 @@ func (t *txn) put(key string, value any, opts ...clientv3.OpOption) {
 
 func (t *txn) delete(key string) { t.ops = append(t.ops, clientv3.OpDelete(key)) }
 
+// allOps fits the index's operations in beside the rest. Replacing every label
+// takes more than maxOps, but etcd lets each nested transaction have as many as
+// the outer one leaves over.
+func (t *txn) allOps() []clientv3.Op {
+	if len(t.ops)+len(t.index) <= maxOps {
+		return slices.Concat(t.ops, t.index)
+	}
+	for nested := 1; ; nested++ {
+		room := maxOps - max(len(t.ops)+nested, len(t.conditions)+1) // a fence adds a condition
+		if room <= 0 {
+			return t.ops // a policy with a hundred secrets, whose entries are left to FollowIndex
+		}
+		if nested*room >= len(t.index) {
+			ops := slices.Clone(t.ops)
+			for some := range slices.Chunk(t.index, room) {
+				ops = append(ops, clientv3.OpTxn(nil, some, nil))
+			}
+			return ops
+		}
+	}
+}
+
 // commit returns the error given for the first condition that does not hold.
 func (t *txn) commit(ctx context.Context, etcd *clientv3.Client) error {
 	_, err := t.commitAt(ctx, etcd)
@@ -60,7 +88,7 @@ func (t *txn) commitAt(ctx context.Context, etcd *clientv3.Client) (revision int
 	// A caller that leaves now must still learn whether the change was made.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), callTimeout)
 	defer cancel()
-	resp, err := Commit(ctx, etcd, t.conditions, t.ops, probes)
+	resp, err := Commit(ctx, etcd, t.conditions, t.allOps(), probes)
 	if err != nil {
 		return 0, unavailable(err)
 	}

@@ -104,10 +104,13 @@ type footprint struct {
 	revision int64
 	name     string
 	uses     []use
+	entries  []string
+	// shared is true if other projects may find it by its ID.
+	shared bool
 }
 
 func (t *Table[T, P]) footprint(record P) *footprint {
-	f := &footprint{revision: record.stored().ModRevision}
+	f := &footprint{revision: record.stored().ModRevision, entries: t.entries(record), shared: record.traits().shared}
 	if meta := record.Metadata(); meta.DeletedAt.IsZero() {
 		f.name = meta.Name
 		for _, u := range record.uses() {
@@ -127,7 +130,6 @@ func (t *Table[T, P]) write(ctx context.Context, change *txn, before *footprint,
 	meta := record.Metadata()
 	t.move(change, meta, before, t.footprint(record))
 	change.put(t.Key(meta.Project, meta.ID), value)
-	change.share(record)
 	revision, err := change.commitAt(ctx, t.etcd)
 	record.stored().ModRevision = revision
 	return t.explain(ctx, err, meta)
@@ -160,9 +162,24 @@ func (t *Table[T, P]) move(change *txn, meta *api.Meta, before, after *footprint
 			change.put(usersPrefix(u.id)+meta.ID, t.kind.name)
 		}
 	}
+	if after.shared {
+		change.put(valuePrefix+sharedKey(meta.ID), meta.Project)
+	} else if before.shared {
+		change.delete(valuePrefix + sharedKey(meta.ID))
+	}
+	for _, entry := range without(before.entries, after.entries) {
+		change.index = append(change.index, clientv3.OpDelete(entry))
+	}
+	for _, entry := range after.entries {
+		if watched(entry) || !slices.Contains(before.entries, entry) {
+			change.index = append(change.index, clientv3.OpPut(entry, entryValue))
+		}
+	}
 }
 
-func usersPrefix(id string) string { return "/cairn/uses/" + id + "/" }
+const usesPrefix = "/cairn/uses/"
+
+func usersPrefix(id string) string { return usesPrefix + id + "/" }
 
 // explain names the other objects behind a conflict.
 func (t *Table[T, P]) explain(ctx context.Context, err error, meta *api.Meta) error {

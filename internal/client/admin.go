@@ -17,6 +17,11 @@ func (c *Client) Tokens(ctx context.Context) ([]api.Token, error) {
 	return list[api.Token](ctx, c, nil, "tokens")
 }
 
+// FindTokens lists the project's tokens that match.
+func (c *Client) FindTokens(ctx context.Context, filter Filter) ([]api.Token, error) {
+	return pages[api.Token](ctx, c, filter.query(), filter.Limit, "tokens")
+}
+
 // RevokeToken ends a token at once.
 func (c *Client) RevokeToken(ctx context.Context, ref string) error {
 	return Collection[api.Token, api.TokenCreate, struct{}]{client: c, kind: "tokens"}.Delete(ctx, ref)

@@ -34,6 +34,11 @@ type Client struct {
 	Secrets     Collection[api.Secret, api.SecretCreate, api.SecretUpdate]
 	Ledgers     Collection[api.Ledger, api.LedgerCreate, api.LedgerUpdate]
 
+	// OnUnreadable is told of each object that a list leaves out because its record
+	// cannot be read. If it is nil, such a list returns the rest along with an error.
+	// Set it before the first call.
+	OnUnreadable func(api.Unreadable)
+
 	config       Config
 	base, socket string
 	http         *retryablehttp.Client

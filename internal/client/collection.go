@@ -56,26 +56,3 @@ func (k Collection[T, C, U]) remove(ctx context.Context, ref string, query url.V
 	}
 	return err
 }
-
-// list follows every page, leaving out empty filters. Its result is never nil
-// on success, so it encodes as a JSON array.
-func list[T any](ctx context.Context, c *Client, filters map[string]string, path ...string) ([]T, error) {
-	query := url.Values{}
-	for name, value := range filters {
-		if value != "" {
-			query.Set(name, value)
-		}
-	}
-	items := []T{}
-	for {
-		page, err := get[api.Page[T]](ctx, c, query, path...)
-		if err != nil {
-			return nil, err
-		}
-		items = append(items, page.Items...)
-		if page.NextCursor == "" {
-			return items, nil
-		}
-		query.Set("cursor", page.NextCursor)
-	}
-}

@@ -8,20 +8,11 @@ import (
 )
 
 // CheckpointFilter narrows a list of checkpoints.
-type CheckpointFilter struct {
-	// Session selects those captured from one session.
-	Session string
-	// Deleted lists the trash instead.
-	Deleted bool
-}
+type CheckpointFilter = Filter
 
-// FindCheckpoints lists the checkpoints that match, in ID order.
+// FindCheckpoints is Checkpoints.Find.
 func (c *Client) FindCheckpoints(ctx context.Context, filter CheckpointFilter) ([]api.Checkpoint, error) {
-	filters := map[string]string{"session": filter.Session}
-	if filter.Deleted {
-		filters["deleted"] = "true"
-	}
-	return list[api.Checkpoint](ctx, c, filters, "checkpoints")
+	return c.Checkpoints.Find(ctx, filter)
 }
 
 // Verify checks a checkpoint. Damage is a result, not an error.

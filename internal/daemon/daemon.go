@@ -59,6 +59,9 @@ func open(ctx context.Context, record hostRecord, log *slog.Logger) (_ *daemon, 
 	if err != nil {
 		return nil, err
 	}
+	if err := d.buildIndex(ctx); err != nil {
+		return nil, err
+	}
 	chunks, err := d.openStore(ctx, config)
 	if err != nil {
 		return nil, err

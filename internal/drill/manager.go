@@ -179,8 +179,8 @@ func fail(report *api.Drill, cause error) {
 
 // sweep finishes this host's drills that were cut short, and deletes old reports.
 func (m *Manager) sweep(ctx context.Context) {
-	for listed, err := range m.catalog.Drills.All(ctx, "") {
-		if err == nil && listed.HostID == m.sessions.HostID && m.task(listed.ID) == nil {
+	for listed, err := range m.catalog.Drills.Select(ctx, catalog.Query{HostID: m.sessions.HostID}, nil) {
+		if err == nil && m.task(listed.ID) == nil {
 			err = m.sweepOne(ctx, listed.Project, listed.ID)
 		}
 		if err != nil && ctx.Err() == nil && !api.HasCode(err, api.CodeNotFound) {

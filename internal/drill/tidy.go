@@ -38,8 +38,8 @@ func (m *Manager) eraseLedger(ctx context.Context, project, id string) error {
 }
 
 func removeAll[T any, P catalog.Record[T]](ctx context.Context, table *catalog.Table[T, P], project, drillID string, remove func(id string) error) (failures error) {
-	for record, err := range table.All(ctx, project) {
-		if err == nil && record.Metadata().Labels[api.LabelDrill] == drillID {
+	for record, err := range table.Select(ctx, catalog.Query{Project: project, Labels: map[string]string{api.LabelDrill: drillID}}, nil) {
+		if err == nil {
 			err = remove(record.Metadata().ID)
 		}
 		if err != nil && !api.HasCode(err, api.CodeNotFound) {

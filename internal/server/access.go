@@ -22,7 +22,9 @@ func (s *server) accessRoutes() {
 			return s.guard.CreateToken(ctx, who, in.Body, request)
 		})
 	route(s, "DELETE /v1/tokens/{ref}", access.Write, "revoke-a-token", "Revoke a token", func(ctx context.Context, who caller, in *Object) (none, error) {
-		return none{}, s.guard.RevokeToken(ctx, who, in.Ref)
+		err := s.guard.RevokeToken(ctx, who, in.Ref)
+		// A damaged token lets no one in, so whoever may write may clear it away.
+		return none{}, tokens.removeIfDamaged(ctx, who.Project, in.Ref, true, err)
 	})
 
 	route(s, "GET /v1/projects", access.ReadCluster, "list-every-project", "List every project", func(ctx context.Context, _ caller, _ *struct{}) (api.Page[api.Project], error) {

@@ -15,23 +15,21 @@ func (s *server) checkpointRoutes() {
 	updates(checkpoints, s.Sessions.UpdateCheckpoint)
 	checkpoints.removeOrPurge(s.Sessions.DeleteCheckpoint)
 
-	type listRequest struct {
-		Paged
+	type checkpointList struct {
+		Listing
+		Descent
 		Session string `query:"session" doc:"Only those captured from this session. An ID works after the session is gone"`
 		Deleted bool   `query:"deleted" doc:"List the trash instead"`
 	}
-	route(s, "GET /v1/checkpoints", access.Read, "list-every-checkpoint", "List every checkpoint", func(ctx context.Context, who caller, in *listRequest) (api.Page[api.Checkpoint], error) {
-		source := in.Session
-		if source != "" && !api.IsID(source) {
-			session, err := s.Catalog.Sessions.Get(ctx, who.Project, source)
-			if err != nil {
-				return api.Page[api.Checkpoint]{}, err
-			}
-			source = session.ID
+	lists(checkpoints, access.Read, func(ctx context.Context, in *checkpointList, q *catalog.Query) (err error) {
+		if in.Deleted {
+			q.Trash = catalog.OnlyTrash
 		}
-		return checkpoints.page(ctx, who.Project, in.Cursor, func(c *catalog.Checkpoint) bool {
-			return c.DeletedAt.IsZero() != in.Deleted && (source == "" || c.CapturedFrom == source)
-		})
+		q.SessionID, err = idOf(ctx, s.Catalog.Sessions.Get, q.Project, in.Session)
+		if err != nil {
+			return err
+		}
+		return in.narrow(ctx, s.Catalog, q)
 	})
 
 	type verifyRequest struct {

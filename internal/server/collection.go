@@ -24,6 +24,8 @@ type collection[T any, P catalog.Record[T], View any] struct {
 	view     func(P) View
 	// complete, if set, adds to records that have been asked for what is kept elsewhere.
 	complete func(context.Context, ...P) error
+	// removeRemains, if set, removes what is kept elsewhere of a damaged record that has been deleted.
+	removeRemains func(ctx context.Context, project, id string) error
 }
 
 func newCollection[T any, P catalog.Record[T], View any](s *server, path, idSuffix string, table *catalog.Table[T, P], view func(P) View) collection[T, P, View] {
@@ -35,26 +37,6 @@ func (c collection[T, P, View]) show(record P, err error) (view View, _ error) {
 		view = c.view(record)
 	}
 	return view, err
-}
-
-func (c collection[T, P, View]) page(ctx context.Context, project, cursor string, keep func(P) bool) (api.Page[View], error) {
-	records, next, err := c.table.List(ctx, project, cursor)
-	if err == nil && c.complete != nil {
-		err = c.complete(ctx, records...)
-	}
-	page := api.Page[View]{Items: []View{}, NextCursor: next}
-	for _, record := range records {
-		if keep(record) {
-			page.Items = append(page.Items, c.view(record))
-		}
-	}
-	return page, err
-}
-
-func (c collection[T, P, View]) list(need access.Need) {
-	route(c.s, "GET "+c.path, need, "list-every-"+c.idSuffix, "List every "+c.table.Kind(), func(ctx context.Context, who caller, in *Paged) (api.Page[View], error) {
-		return c.page(ctx, who.Project, in.Cursor, func(record P) bool { return record.Metadata().DeletedAt.IsZero() })
-	})
 }
 
 func (c collection[T, P, View]) get(find func(ctx context.Context, project, ref string) (P, error)) {
@@ -87,14 +69,16 @@ func (c collection[T, P, View]) getOrWait(need access.Need, find func(ctx contex
 
 func (c collection[T, P, View]) remove(remove func(ctx context.Context, project, ref string) error) {
 	route(c.s, "DELETE "+c.path+"/{ref}", access.Write, "delete-a-"+c.idSuffix, "Delete a "+c.table.Kind(), func(ctx context.Context, who caller, in *Object) (none, error) {
-		return none{}, remove(ctx, who.Project, in.Ref)
+		err := remove(ctx, who.Project, in.Ref)
+		return none{}, c.removeIfDamaged(ctx, who.Project, in.Ref, true, err)
 	})
 }
 
 // removeOrPurge is remove for objects that go to the trash.
 func (c collection[T, P, View]) removeOrPurge(remove func(ctx context.Context, project, ref string, purge bool) error) {
 	route(c.s, "DELETE "+c.path+"/{ref}", access.Write, "delete-a-"+c.idSuffix, "Delete a "+c.table.Kind(), func(ctx context.Context, who caller, in *deletion) (none, error) {
-		return none{}, remove(ctx, who.Project, in.Ref, in.Purge)
+		err := remove(ctx, who.Project, in.Ref, in.Purge)
+		return none{}, c.removeIfDamaged(ctx, who.Project, in.Ref, in.Purge, err)
 	})
 }
 

@@ -26,6 +26,11 @@ func (s *server) home(w http.ResponseWriter, r *http.Request, pattern string, ne
 		if peek[api.SessionUpdate](w, r).DesiredState == nil {
 			return "", nil
 		}
+	case "DELETE /v1/sessions/{ref}":
+		// A damaged record does not say which its host is.
+		if _, err := s.Catalog.Sessions.Get(ctx, project, ref); api.HasCode(err, api.CodeDamaged) {
+			return "", nil
+		}
 	case "POST /v1/checkpoints":
 		return s.Sessions.Locate(ctx, project, peek[api.CheckpointCreate](w, r).SessionID, false)
 	case "GET /v1/checkpoints/{ref}/drift":

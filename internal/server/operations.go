@@ -106,7 +106,7 @@ func (p present) Collect(out chan<- prometheus.Metric) {
 
 func (p present) collectSessions(ctx context.Context, out chan<- prometheus.Metric) error {
 	states := map[api.SessionState]float64{api.SessionRunning: 0, api.SessionIdle: 0, api.SessionSuspended: 0, api.SessionCrashed: 0}
-	for s, err := range p.Catalog.Sessions.All(ctx, "") {
+	for s, err := range p.Catalog.Sessions.Readable(ctx, "", nil) {
 		if err != nil {
 			return err
 		}

@@ -20,11 +20,21 @@ type sessionCreation[B any] struct {
 func (s *server) sessionRoutes() {
 	sessions := newCollection(s, "/v1/sessions", "session", s.Catalog.Sessions, func(s *catalog.Session) api.Session { return s.Session })
 	sessions.complete = s.Gateway.AddHolds
+	sessions.removeRemains = s.Catalog.DeleteExecsOf
 	creates(sessions, s.Sessions.CreateSession)
-	sessions.list(access.Read)
 	sessions.getOrWait(access.ReadSession, s.Catalog.Sessions.Get, func(s *catalog.Session) bool { return !s.State.Passing() })
 	updates(sessions, s.Sessions.UpdateSession)
 	sessions.removeOrPurge(s.Sessions.DeleteSession)
+
+	type sessionList struct {
+		Listing
+		Descent
+		State string `query:"state" enum:"starting,running,suspending,suspended,idle,expired,crashed" doc:"Only those in this state"`
+	}
+	lists(sessions, access.Read, func(ctx context.Context, in *sessionList, q *catalog.Query) error {
+		q.State = in.State
+		return in.narrow(ctx, s.Catalog, q)
+	})
 
 	route(s, "GET /v1/sessions/{ref}/stats", access.ReadSession, "get-a-sessions-statistics", "Get a session's statistics", func(ctx context.Context, who caller, in *Object) (api.SessionStats, error) {
 		return s.Sessions.Stats(ctx, who.Project, in.Ref)

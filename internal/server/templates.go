@@ -15,24 +15,16 @@ func (s *server) templateRoutes() {
 	updates(templates, s.Sessions.UpdateTemplate)
 	templates.remove(s.Sessions.DeleteTemplate)
 
-	type listRequest struct {
-		Paged
-		Shared bool `query:"shared" doc:"List every project's shared templates instead"`
+	type templateList struct {
+		Listing
+		State  string `query:"state" enum:"building,ready" doc:"Only those in this state"`
+		Shared bool   `query:"shared" doc:"List every project's shared templates instead, in one page"`
 	}
-	route(s, "GET /v1/templates", access.Read, "list-every-template", "List every template", func(ctx context.Context, who caller, in *listRequest) (api.Page[api.Template], error) {
-		if !in.Shared {
-			return templates.page(ctx, who.Project, in.Cursor, func(t *catalog.Template) bool { return t.DeletedAt.IsZero() })
+	lists(templates, access.Read, func(_ context.Context, in *templateList, q *catalog.Query) error {
+		q.State = in.State
+		if in.Shared {
+			q.Project, q.Shared = "", true
 		}
-		// A cursor would name a template that may not be shared, so this is one page.
-		var shared []api.Template
-		for t, err := range s.Catalog.Templates.All(ctx, "") {
-			if err != nil {
-				return api.Page[api.Template]{}, err
-			}
-			if t.Shared && t.DeletedAt.IsZero() {
-				shared = append(shared, t.Template)
-			}
-		}
-		return whole(shared, nil)
+		return nil
 	})
 }
