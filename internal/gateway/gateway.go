@@ -109,9 +109,6 @@ func New(ctx context.Context, cfg Config) (*Gateway, error) {
 	}
 	g.tls = guestTLS(authority)
 	g.host.Life, g.end = context.WithCancel(context.WithoutCancel(ctx))
-	for _, prefix := range []string{cfg.Catalog.Sessions.Prefix(), cfg.Catalog.Policies.Prefix(), cfg.Catalog.Secrets.Prefix()} {
-		g.host.Tasks.Go(func() { g.watch(prefix) })
-	}
 	return g, nil
 }
 

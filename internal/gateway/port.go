@@ -83,7 +83,6 @@ func (g *Gateway) Attach(ctx context.Context, a Attachment) (*Port, error) {
 		return nil, api.Errorf(api.CodeUnavailable, "hostd is stopping: try again once it is back")
 	}
 	g.ports[p] = true
-	p.gate.Poke() // for a change made before the watchers knew of this Port
 	g.host.Tasks.Go(p.gate.Follow)
 	g.host.Tasks.Go(func() { p.dns.ServePackets(a.DNS) })
 	g.host.Tasks.Go(p.accept)

@@ -2,9 +2,9 @@ package gate
 
 import (
 	"context"
+	"maps"
+	"slices"
 	"time"
-
-	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
@@ -56,15 +56,11 @@ func (g *Gate) readGrant(ctx context.Context, before *Grant) (*Grant, error) {
 		return nil, err
 	}
 	if before != nil && !before.Stale && before.Permit.PolicyID == s.PolicyID {
-		var same []clientv3.Cmp
-		for key, revision := range before.Permit.Revisions {
-			same = append(same, clientv3.Compare(clientv3.ModRevision(key), "=", revision))
-		}
-		resp, err := c.Etcd.Txn(ctx).If(same...).Commit()
+		same, err := c.Unchanged(ctx, before.Permit.Revisions)
 		if err != nil {
-			return nil, api.Errorf(api.CodeUnavailable, "etcd: %v", err)
+			return nil, err
 		}
-		if resp.Succeeded {
+		if same {
 			return before, nil
 		}
 	}
@@ -90,7 +86,10 @@ func (g *Gate) Poke() {
 
 // Follow keeps the grant up to date until Ctx ends.
 func (g *Gate) Follow() {
+	changes := g.Host.Catalog.Subscribe(g.Poke)
+	defer changes.Close()
 	for {
+		changes.Set(g.sources()...)
 		select {
 		case <-g.Ctx.Done():
 			return
@@ -101,6 +100,15 @@ func (g *Gate) Follow() {
 			g.Poke()
 		}
 	}
+}
+
+// sources returns the keys of the records that the grant was read from.
+func (g *Gate) sources() []string {
+	keys := slices.Collect(maps.Keys(g.Grant().Permit.Revisions))
+	if g.Build {
+		return keys
+	}
+	return append(keys, g.Host.Catalog.Sessions.Key(g.Session.Project, g.Session.ID))
 }
 
 // Recheck returns the latest grant that it can get quickly. A refusal calls it
