@@ -43,6 +43,9 @@ It exits with 0 if all is well, 2 if it found something, and 1 if it could not l
 		if full {
 			report.Mode = api.VerifyFull
 		}
+		a.client.OnUnreadable = func(u api.Unreadable) {
+			report.Findings = append(report.Findings, finding{Kind: u.Kind, ID: u.ID, Problem: "unreadable", Cause: u.Cause})
+		}
 		for _, look := range []func(context.Context, *checkReport) error{a.checkCheckpoints, a.checkSessions, a.checkActions, a.checkQuarantine} {
 			if err := look(ctx, &report); err != nil {
 				return err

@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -49,16 +48,16 @@ func (a *app) checkpointCreate() *cobra.Command {
 }
 
 func (a *app) checkpointList() *cobra.Command {
-	var filter client.CheckpointFilter
 	cmd := &cobra.Command{Use: "list [--session SESSION] [--deleted]", Aliases: []string{"ls"}, Short: "List checkpoints, oldest first"}
+	filter := newListFlags(cmd)
+	filter.addDescent()
 	cmd.Flags().StringVar(&filter.Session, "session", "", "only those captured from this `SESSION`")
 	cmd.Flags().BoolVar(&filter.Deleted, "deleted", false, "list the trash instead")
 	return a.command(cmd, 0, 0, func(ctx context.Context, _ []string) error {
-		checkpoints, err := a.client.FindCheckpoints(ctx, filter)
+		checkpoints, err := findAll(ctx, filter, a.client.Checkpoints.Find, oldestFirst)
 		if err != nil {
 			return err
 		}
-		slices.SortStableFunc(checkpoints, func(x, y api.Checkpoint) int { return x.CreatedAt.Compare(y.CreatedAt) })
 		session := namer(ctx, a.client.Sessions)
 		t := table[api.Checkpoint]{headings: []string{"NAME", "ID", "SESSION", "CHANGED", "STORED", "CREATED"}}
 		if filter.Deleted {

@@ -151,6 +151,7 @@ func (a *app) command(cmd *cobra.Command, least, most int, run func(ctx context.
 			return fmt.Errorf("a flag or CAIRN_* variable is wrong: %w", err)
 		}
 		defer a.client.Close()
+		a.client.OnUnreadable = a.warnOfUnreadable
 		return run(cmd.Context(), args)
 	}
 	return cmd

@@ -22,18 +22,6 @@ type named[T any] interface {
 // command runs.
 type collection[T, C, U any] func() client.Collection[T, C, U]
 
-func listCommand[T, C, U any, P named[T]](a *app, plural string, from collection[T, C, U], t table[T]) *cobra.Command {
-	cmd := &cobra.Command{Use: "list", Aliases: []string{"ls"}, Short: "List " + plural + ", by name"}
-	return a.command(cmd, 0, 0, func(ctx context.Context, _ []string) error {
-		items, err := from().List(ctx)
-		if err != nil {
-			return err
-		}
-		slices.SortFunc(items, func(x, y T) int { return strings.Compare(P(&x).Metadata().Name, P(&y).Metadata().Name) })
-		return t.print(a, items)
-	})
-}
-
 func showCommand[T, C, U any](a *app, kind string, from collection[T, C, U]) *cobra.Command {
 	cmd := &cobra.Command{Use: "show " + strings.ToUpper(kind), Short: "Show a " + kind}
 	return a.command(cmd, 1, 1, func(ctx context.Context, args []string) error {
@@ -55,7 +43,7 @@ func (a *app) template() *cobra.Command {
 			return []string{t.Name, t.ID, string(t.State), t.Image + t.ImageArchive, number(t.VCPUs), number(t.MemoryMiB) + " MiB", when(t.CreatedAt)}
 		},
 	}
-	return group("template", "Build and look at the snapshots that sessions start from", a.templateCreate(), listCommand(a, "templates", templates, t), showCommand(a, "template", templates))
+	return group("template", "Build and look at the snapshots that sessions start from", a.templateCreate(), listCommand(a, "templates", templates, t, "building", "ready"), showCommand(a, "template", templates))
 }
 
 func (a *app) policy() *cobra.Command {

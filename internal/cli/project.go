@@ -15,7 +15,11 @@ func (a *app) project() *cobra.Command {
 	t := table[api.Project]{
 		headings: []string{"NAME", "SESSIONS", "MEMORY (MiB)"},
 		row: func(p api.Project) []string {
-			return []string{p.Name, of(int64(p.Usage.Sessions), int64(p.Quota.Sessions)), of(p.Usage.MemoryMiB, p.Quota.MemoryMiB)}
+			sessions := of(int64(p.Usage.Sessions), int64(p.Quota.Sessions))
+			if p.UnreadableSessions > 0 {
+				sessions += fmt.Sprintf(" (%d unreadable)", p.UnreadableSessions)
+			}
+			return []string{p.Name, sessions, of(p.Usage.MemoryMiB, p.Quota.MemoryMiB)}
 		},
 	}
 	one := func(p *api.Project, err error) error {

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -87,13 +86,20 @@ func (a *app) reportSession(s *api.Session) error {
 }
 
 func (a *app) sessionList() *cobra.Command {
-	cmd := &cobra.Command{Use: "list", Aliases: []string{"ls"}, Short: "List sessions, by name"}
+	cmd := &cobra.Command{
+		Use:     "list [--state WORD] [--label KEY=VALUE]",
+		Aliases: []string{"ls"},
+		Short:   "List sessions, by name",
+		Example: "  cairn session list --state running --label team=billing\n  cairn session list --template base --since 2h --limit 10",
+	}
+	flags := newListFlags(cmd)
+	flags.addState("starting, running, suspending, suspended, idle, expired, crashed")
+	flags.addDescent()
 	return a.command(cmd, 0, 0, func(ctx context.Context, _ []string) error {
-		sessions, err := a.client.Sessions.List(ctx)
+		sessions, err := findAll(ctx, flags, a.client.Sessions.Find, byName)
 		if err != nil {
 			return err
 		}
-		slices.SortFunc(sessions, func(x, y api.Session) int { return strings.Compare(x.Name, y.Name) })
 		defer a.hintAtHolds(sessions)
 		return a.sessionTable(ctx).print(a, sessions)
 	})

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -24,13 +23,14 @@ func (a *app) token() *cobra.Command {
 			return []string{t.Name, t.ID, string(t.Role), scope, when(t.ExpiresAt), when(t.CreatedAt)}
 		},
 	}
-	list := a.command(&cobra.Command{Use: "list", Aliases: []string{"ls"}, Short: "List the project's tokens, by name"}, 0, 0,
+	list := &cobra.Command{Use: "list", Aliases: []string{"ls"}, Short: "List the project's tokens, by name"}
+	filter := newListFlags(list)
+	a.command(list, 0, 0,
 		func(ctx context.Context, _ []string) error {
-			tokens, err := a.client.Tokens(ctx)
+			tokens, err := findAll(ctx, filter, a.client.FindTokens, byName)
 			if err != nil {
 				return err
 			}
-			slices.SortFunc(tokens, func(x, y api.Token) int { return strings.Compare(x.Name, y.Name) })
 			return t.print(a, tokens)
 		})
 	revoke := a.command(&cobra.Command{Use: "revoke TOKEN", Short: "End a token at once, by its name or ID"}, 1, 1,

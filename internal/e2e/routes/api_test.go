@@ -34,6 +34,10 @@ func TestBadRequestsGetAProblemThatNamesTheFault(t *testing.T) {
 		{"POST /v1/sessions", `{"template_id":"nowhere"}`, api.CodeNotFound, r.info.ClusterID},
 		{"PUT /v1/uploads/" + strings.Repeat("0", 64), "other bytes", api.CodeInvalid, "SHA-256"},
 		{"GET /v1/sessions?cursor=!", "", api.CodeInvalid, "cursor"},
+		{"GET /v1/sessions?label=team", "", api.CodeInvalid, "KEY=VALUE"},
+		{"GET /v1/policies?label=a=1&label=a=2", "", api.CodeInvalid, "two values"},
+		{"GET /v1/checkpoints?since=today", "", api.CodeInvalid, "since"},
+		{"GET /v1/templates?limit=201", "", api.CodeInvalid, "limit"},
 		{"GET /v1/nothing", "", api.CodeNoRoute, "/v1/nothing"},
 	} {
 		if got := r.send(t, c.route, token, c.body); got.code != c.code || !strings.Contains(got.body, c.words) || strings.Contains(got.body, "hunter2") {

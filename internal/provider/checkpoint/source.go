@@ -99,14 +99,14 @@ func NewListSource() datasource.DataSource {
 }
 
 func list(ctx context.Context, c *client.Client, l listing) ([]any, error) {
-	all, err := c.FindCheckpoints(ctx, client.CheckpointFilter{Session: l.SessionID})
+	all, err := c.Checkpoints.Find(ctx, client.Filter{Session: l.SessionID, Labels: l.Labels})
 	if err != nil {
 		return nil, err
 	}
 	slices.SortStableFunc(all, func(a, b api.Checkpoint) int { return a.CreatedAt.Compare(b.CreatedAt) })
 	for _, checkpoint := range all {
 		if !lookup.HasLabels(checkpoint.Meta, l.Labels) {
-			continue
+			continue // a hostd of 0.1.0 ignores the filter
 		}
 		found, err := c.Verify(ctx, checkpoint.ID, cmp.Or(l.Verify, api.VerifyQuick))
 		switch {

@@ -55,7 +55,8 @@ func NewListSource() datasource.DataSource {
 		Description: "Lists the project's sessions and forks, without waking any.",
 		Attributes:  lookup.Attributes{"labels": lookup.LabelFilter(), "sessions": lookup.List("The matches, in order of name.", facts())},
 		Read: func(ctx context.Context, c *client.Client, l listing) ([]any, error) {
-			all, err := c.Sessions.List(ctx)
+			all, err := c.Sessions.Find(ctx, client.Filter{Labels: l.Labels})
+			// A hostd of 0.1.0 ignores the filter.
 			l.Sessions = slices.DeleteFunc(all, func(s api.Session) bool { return !lookup.HasLabels(s.Meta, l.Labels) })
 			slices.SortFunc(l.Sessions, func(a, b api.Session) int { return strings.Compare(a.Name, b.Name) })
 			return []any{&l}, err
