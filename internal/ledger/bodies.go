@@ -29,6 +29,11 @@ type body struct {
 	Image  *store.Image `json:"image,omitempty"`
 }
 
+type answerHead struct {
+	Status int                 `json:"status"`
+	Header map[string][]string `json:"header,omitempty"`
+}
+
 // putBody stores a large body at once, and returns the operation that records it.
 // The body is safe from collection until release, which is for after the commit.
 func (l *Ledger) putBody(ctx context.Context, r *record, name string, plain []byte) (op clientv3.Op, release func(), err error) {
@@ -74,7 +79,7 @@ func (l *Ledger) getBody(ctx context.Context, q *query, r *record, name string) 
 }
 
 func (l *Ledger) putAnswer(ctx context.Context, r *record, answer *api.Response) (op clientv3.Op, release func(), err error) {
-	head, err := json.Marshal(api.Response{Status: answer.Status, Header: answer.Header})
+	head, err := json.Marshal(answerHead{Status: answer.Status, Header: answer.Header})
 	if err != nil {
 		return op, nil, err
 	}
@@ -86,9 +91,10 @@ func (l *Ledger) getAnswer(ctx context.Context, q *query, r *record) (*api.Respo
 	if err != nil {
 		return nil, err
 	}
-	head, rest, _ := bytes.Cut(plain, []byte{'\n'})
-	answer := &api.Response{Body: rest}
-	return answer, json.Unmarshal(head, answer)
+	line, rest, _ := bytes.Cut(plain, []byte{'\n'})
+	var head answerHead
+	err = json.Unmarshal(line, &head)
+	return &api.Response{Status: head.Status, Header: head.Header, Body: rest}, err
 }
 
 // Bodies is the records through which the ledger keeps data in the store.

@@ -72,7 +72,7 @@ func (r *record) sameClaim(other *record) bool {
 func (e *Execution) newRecord(q *query) *record {
 	s, now := &e.session, time.Now().UTC()
 	r := &record{
-		Action: api.Action{
+		summary: summary{
 			ID: newActionID(now), State: api.ActionSending, CreatedAt: now,
 			LedgerID: s.LedgerID, FamilyID: s.FamilyID, SessionID: s.ID, ExecutionID: s.ExecutionID,
 			Method: q.Method, Origin: q.Origin, Path: q.Path, Lane: q.Lane, Operation: q.Operation, Key: clip(q.Key, 256),

@@ -20,7 +20,7 @@ type trait func(*past)
 
 func action(traits ...trait) past {
 	p := past{record: record{
-		Action:      api.Action{State: api.ActionDone, FamilyID: "fam", Method: "POST", Origin: "https://pay", Path: "/charges", Lane: "pay"},
+		summary:     summary{State: api.ActionDone, FamilyID: "fam", Method: "POST", Origin: "https://pay", Path: "/charges", Lane: "pay"},
 		Fingerprint: "other", Answered: true,
 	}}
 	for _, apply := range traits {
@@ -38,8 +38,8 @@ func sending(p *past)   { p.State, p.Answered = api.ActionSending, false }
 func doubted(p *past)   { p.State, p.Answered = api.ActionInDoubt, false }
 func void(p *past)      { p.State, p.Answered = api.ActionVoid, false }
 func failed(p *past)    { p.Failed = true }
-func resolved(p *past)  { p.Resolution = &api.Resolution{Happened: true} }
-func released(p *past)  { p.Release = &api.Release{} }
+func resolved(p *past)  { p.Resolution = &resolution{Happened: true} }
+func released(p *past)  { p.Release = &keyRelease{} }
 func otherPath(p *past) { p.Path = "/refunds" }
 func otherLane(p *past) { p.Lane, p.Origin = "mail", "https://mail" }
 func aliased(p *past)   { p.byAlias = true }

@@ -134,10 +134,10 @@ func (l *Ledger) describe(ctx context.Context, records ...*record) ([]api.Action
 				waivers[r.FamilyID] = append(waivers[r.FamilyID], w.value)
 			}
 		}
-		actions[i] = r.Action
+		actions[i] = r.public()
 		for _, w := range waivers[r.FamilyID] {
 			if w.Actions.has(r.Seq) {
-				actions[i].Waivers = append(actions[i].Waivers, w.Waiver)
+				actions[i].Waivers = append(actions[i].Waivers, api.Waiver(w.grant))
 			}
 		}
 	}

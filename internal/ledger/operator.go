@@ -28,7 +28,7 @@ func (l *Ledger) Release(ctx context.Context, project, id, by string) (api.Actio
 		case r.Release != nil:
 			return nil, errNoChange
 		}
-		r.Release = &api.Release{By: by, At: time.Now().UTC()}
+		r.Release = &keyRelease{By: by, At: time.Now().UTC()}
 		return nil, nil
 	})
 	return l.describeOne(ctx, r, err)
@@ -36,7 +36,9 @@ func (l *Ledger) Release(ctx context.Context, project, id, by string) (api.Actio
 
 // quarantine is the record that every claim compares.
 type quarantine struct {
-	api.Quarantine
+	Active bool      `json:"active"`
+	By     string    `json:"by,omitempty"`
+	At     time.Time `json:"at,omitzero"`
 	// Generation changes with each quarantine. Executions then drop what they
 	// have cached, since etcd may have gone back to before it was read.
 	Generation string `json:"generation"`
@@ -53,7 +55,7 @@ func (l *Ledger) readQuarantine(ctx context.Context) (q quarantine, _ error) {
 // Quarantine reports whether writes are refused.
 func (l *Ledger) Quarantine(ctx context.Context) (api.Quarantine, error) {
 	q, err := l.readQuarantine(ctx)
-	return q.Quarantine, err
+	return api.Quarantine{Active: q.Active, By: q.By, At: q.At}, err
 }
 
 // DeclareAllDead is DeclareDead for every host, once etcd has been restored.

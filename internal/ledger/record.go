@@ -17,7 +17,7 @@ import (
 // record is an action as it is stored. One that has been shared is never
 // changed: update makes a copy.
 type record struct {
-	api.Action
+	summary
 	Project string `json:"project"`
 	Seq     uint64 `json:"seq"`
 	Epoch   int64  `json:"epoch"`

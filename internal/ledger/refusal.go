@@ -12,7 +12,7 @@ const maxQuoteBytes = 1024
 func refuse(code api.RefusalCode, about []*record, format string, args ...any) *api.Refusal {
 	refusal := &api.Refusal{Code: code, Message: fmt.Sprintf(format, args...)}
 	for _, r := range about {
-		refusal.Actions = append(refusal.Actions, r.Action)
+		refusal.Actions = append(refusal.Actions, r.public())
 	}
 	return refusal
 }

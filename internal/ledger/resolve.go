@@ -86,7 +86,7 @@ func (r *record) takeWord(by string, req api.ActionResolve) {
 		r.FinishedAt = now
 	}
 	r.State = api.ActionVoid
-	r.Resolution = &api.Resolution{Happened: req.Happened, By: by, At: now, Reason: req.Reason}
+	r.Resolution = &resolution{Happened: req.Happened, By: by, At: now, Reason: req.Reason}
 	if req.Happened {
 		r.State = api.ActionDone
 	}

@@ -91,14 +91,14 @@ type Answer struct {
 }
 
 func (t *ticket) respond(r *record, resp *api.Response, replayed bool) *Answer {
-	return &Answer{Action: r.Action, Response: resp, Replayed: replayed, Receipt: &Receipt{ticket: t, record: r, complete: true}}
+	return &Answer{Action: r.public(), Response: resp, Replayed: replayed, Receipt: &Receipt{ticket: t, record: r, complete: true}}
 }
 
 func (t *ticket) refuse(r *record, refusal *api.Refusal) *Answer {
 	t.e.mu.Lock()
 	defer t.e.mu.Unlock()
 	t.refused = true
-	return &Answer{Action: r.Action, Refusal: refusal, Receipt: &Receipt{ticket: t, record: r}}
+	return &Answer{Action: r.public(), Refusal: refusal, Receipt: &Receipt{ticket: t, record: r}}
 }
 
 // Receipt settles an Answer. It holds no body, so it is cheap to keep.

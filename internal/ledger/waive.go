@@ -14,8 +14,16 @@ import (
 
 // waiver is the lasting record of one waiver, for one family's actions.
 type waiver struct {
-	api.Waiver
+	grant
 	Actions seqSet `json:"actions"`
+}
+
+// grant says who let which session write, when and why.
+type grant struct {
+	SessionID string    `json:"session_id"`
+	By        string    `json:"by"`
+	At        time.Time `json:"at"`
+	Reason    string    `json:"reason,omitempty"`
 }
 
 // Waive lifts the hold that missed actions have on a session, running or not,
@@ -26,7 +34,7 @@ func (l *Ledger) Waive(ctx context.Context, s *catalog.Session, by string, req a
 		return nil, err
 	}
 	for {
-		actions, err := l.waive(ctx, s, "", api.Waiver{By: by}, req, func(api.Action) error { return nil })
+		actions, err := l.waive(ctx, s, "", grant{By: by}, req, func(api.Action) error { return nil })
 		if !errors.Is(err, errStale) {
 			return actions, err
 		}
@@ -42,12 +50,12 @@ func (e *Execution) Waive(ctx context.Context, req api.WaiverCreate, allowed fun
 	e.mu.Lock()
 	begun := e.known.begun
 	e.mu.Unlock()
-	return e.l.waive(ctx, &e.session, begun, api.Waiver{By: "agent"}, req, allowed)
+	return e.l.waive(ctx, &e.session, begun, grant{By: "agent"}, req, allowed)
 }
 
 // waive fails with errStale if the session is rewound meanwhile, or has been
 // since begun, which may be empty.
-func (l *Ledger) waive(ctx context.Context, s *catalog.Session, begun string, who api.Waiver, req api.WaiverCreate, allowed func(api.Action) error) ([]api.Action, error) {
+func (l *Ledger) waive(ctx context.Context, s *catalog.Session, begun string, who grant, req api.WaiverCreate, allowed func(api.Action) error) ([]api.Action, error) {
 	if err := req.Validate(); err != nil {
 		return nil, err
 	}
@@ -72,7 +80,7 @@ func (l *Ledger) toWaive(ctx context.Context, s *catalog.Session, m marks, req a
 			if err != nil {
 				return nil, err
 			}
-			if r.binds() && !r.unknown() && !m.of(r.FamilyID).Waived.has(r.Seq) && allowed(r.Action) == nil {
+			if r.binds() && !r.unknown() && !m.of(r.FamilyID).Waived.has(r.Seq) && allowed(r.public()) == nil {
 				chosen = append(chosen, r)
 			}
 		}
@@ -90,11 +98,11 @@ func (l *Ledger) toWaive(ctx context.Context, s *catalog.Session, m marks, req a
 	case f.Seen.has(r.Seq):
 		return nil, api.Errorf(api.CodeWrongState, "session %q has seen action %s, so there is nothing to waive", s.Name, r.ID)
 	}
-	return []*record{r}, allowed(r.Action)
+	return []*record{r}, allowed(r.public())
 }
 
 // commitWaiver retries by itself, since a running guest's marks change often.
-func (l *Ledger) commitWaiver(ctx context.Context, s *catalog.Session, begun string, chosen []*record, who api.Waiver) error {
+func (l *Ledger) commitWaiver(ctx context.Context, s *catalog.Session, begun string, chosen []*record, who grant) error {
 	for {
 		m, err := l.loadMarks(ctx, s)
 		if err != nil {
@@ -107,7 +115,7 @@ func (l *Ledger) commitWaiver(ctx context.Context, s *catalog.Session, begun str
 		for _, r := range chosen {
 			if f := m.value.Marks.of(r.FamilyID); !f.Waived.has(r.Seq) {
 				if added[r.FamilyID] == nil {
-					added[r.FamilyID] = &waiver{Waiver: who}
+					added[r.FamilyID] = &waiver{grant: who}
 				}
 				added[r.FamilyID].Actions.add(r.Seq)
 				f.Waived.add(r.Seq)
