@@ -2,10 +2,12 @@ package ledger
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"iter"
 
 	"go.etcd.io/etcd/api/v3/mvccpb"
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
@@ -52,11 +54,17 @@ func put(key string, value any) clientv3.Op {
 	return clientv3.OpPut(key, encoded)
 }
 
+// errFull is for a put that etcd had no room for. It never refuses a deletion.
+var errFull error = api.Errorf(api.CodeUnavailable, "etcd is full: if that lasts, purge sessions and checkpoints, and see hostd's log")
+
 // txn runs one transaction. After an error it may or may not have committed.
 func (l *Ledger) txn(ctx context.Context, when []clientv3.Cmp, then []clientv3.Op, otherwise ...clientv3.Op) (*clientv3.TxnResponse, error) {
 	ctx, cancel := context.WithTimeout(ctx, l.cfg.Timing.Call)
 	defer cancel()
 	resp, err := catalog.Commit(ctx, l.cfg.Catalog.Etcd, when, then, otherwise)
+	if errors.Is(err, rpctypes.ErrNoSpace) {
+		return nil, errFull
+	}
 	if err != nil {
 		return nil, api.Errorf(api.CodeUnavailable, "etcd: %v", err)
 	}

@@ -3,6 +3,7 @@ package ledger
 import (
 	"cmp"
 	"context"
+	"errors"
 	"path"
 	"slices"
 	"time"
@@ -42,12 +43,16 @@ func (l *Ledger) expire(ctx context.Context) error {
 		}
 		retentions[owner.value.ID] = owner.value.Retention
 	}
+	var refused error
 	for _, f := range families {
-		if err := l.age(ctx, f, needed[f.value.ID], retentions[f.value.LedgerID]); err != nil {
+		err := l.age(ctx, f, needed[f.value.ID], retentions[f.value.LedgerID])
+		if errors.Is(err, errFull) {
+			refused = err // the deletions still to come are what makes room
+		} else if err != nil {
 			return err
 		}
 	}
-	return l.removeStrayMarks(ctx, moment)
+	return errors.Join(refused, l.removeStrayMarks(ctx, moment))
 }
 
 // removeStrayMarks is for the sessions whose records went without a call of
