@@ -12,6 +12,7 @@ import (
 func (d *daemon) startJobs(ctx context.Context, config Config) {
 	d.Collector.Ledger = d.Ledger
 	all := slices.Concat(d.Sessions.Jobs(), d.Ledger.Jobs())
+	all = append(all, d.Ledger.NewArchiver(d.Info.Version, d.Cluster.Hosts).Job())
 	if config.GCInterval > 0 {
 		all = append(all, d.Collector.Job(config.GCInterval))
 	}

@@ -91,7 +91,7 @@ func (c *Collector) collect(ctx context.Context, req api.GCRequest) (_ api.GCRep
 	if err := c.permitted(ctx); err != nil {
 		return api.GCReport{}, err
 	}
-	r := &round{Collector: c, GCRequest: req, holders: append(c.Catalog.Holders(), ledger.Bodies)}
+	r := &round{Collector: c, GCRequest: req, holders: append(c.Catalog.Holders(), ledger.Bodies, ledger.Segments)}
 	if r.collection, err = c.Store.BeginCollection(ctx); err != nil {
 		return api.GCReport{}, err
 	}

@@ -55,12 +55,8 @@ func (l *Ledger) putBody(ctx context.Context, r *record, name string, plain []by
 }
 
 func (l *Ledger) getBody(ctx context.Context, q *query, r *record, name string) ([]byte, error) {
-	kvs, err := l.read(ctx, r.ref().bodyKey(name))
+	b, err := l.findBody(ctx, q, r, name)
 	if err != nil {
-		return nil, err
-	}
-	var b body
-	if err := decode(kvs[0], &b); err != nil {
 		return nil, err
 	}
 	if b.Image != nil && q.Room != nil {
@@ -76,6 +72,32 @@ func (l *Ledger) getBody(ctx context.Context, q *query, r *record, name string) 
 		}
 	}
 	return l.cfg.Key.Open(r.ID+"/"+name, b.Sealed)
+}
+
+// findBody looks in etcd, and then in the archive.
+func (l *Ledger) findBody(ctx context.Context, q *query, r *record, name string) (b body, _ error) {
+	kvs, err := l.read(ctx, r.ref().bodyKey(name), r.ref().key())
+	if err != nil {
+		return b, err
+	}
+	if kvs[0] != nil {
+		err = decode(kvs[0], &b)
+		return b, err
+	}
+	latest, err := parseRecord(kvs[1])
+	if err != nil {
+		return b, err
+	}
+	// An operator's correction may have taken back the answer that the archive has.
+	if name != bodyAnswer || latest != nil && !latest.Answered {
+		return b, noBody(r, name)
+	}
+	b.Sealed, err = l.archivedAnswer(ctx, q, r)
+	return b, err
+}
+
+func noBody(r *record, name string) error {
+	return api.Errorf(api.CodeNotFound, "the ledger no longer has the %s of action %s", name, r.ID)
 }
 
 func (l *Ledger) putAnswer(ctx context.Context, r *record, answer *api.Response) (op clientv3.Op, release func(), err error) {

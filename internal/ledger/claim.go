@@ -20,11 +20,11 @@ func (e *Execution) claim(ctx context.Context, q *query) (*record, error) {
 	when := append(append(e.fence(), head), q.permitHolds()...)
 	ops := append(r.save(), put(headKey(r.FamilyID), r.Seq), put(idKey(r.Project, r.ID), r.ref()))
 	if q.keySum != "" {
-		when = append(when, unchanged(declaredKey(r.LedgerID, q.keySum), q.keyRevision))
+		when = append(when, q.keyPointer.unchanged()...)
 		ops = append(ops, put(declaredKey(r.LedgerID, q.keySum), r.ref()))
 	}
 	if q.aliasSum != "" {
-		when = append(when, unchanged(aliasKey(r.FamilyID, q.aliasSum), q.aliasRevision))
+		when = append(when, q.aliasPointer.unchanged()...)
 		ops = append(ops, put(aliasKey(r.FamilyID, q.aliasSum), r.ref()))
 	}
 	cost := usageOf(ops...)

@@ -178,5 +178,8 @@ func (e *Execution) unreachable(ctx context.Context, err error) error {
 		return err
 	}
 	e.l.cfg.Log.Warn("ledger: refused a write", "session", e.session.ID, "error", err)
+	if _, unread := errors.AsType[archiveError](err); unread {
+		return archiveUnread()
+	}
 	return LedgerDown()
 }

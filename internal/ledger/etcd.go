@@ -46,14 +46,6 @@ func unchanged(key string, revision int64) clientv3.Cmp {
 	return clientv3.Compare(clientv3.ModRevision(key), "=", revision)
 }
 
-func put(key string, value any) clientv3.Op {
-	encoded, err := catalog.Encode(value)
-	if err != nil {
-		panic(err) // only this package's own types are stored
-	}
-	return clientv3.OpPut(key, encoded)
-}
-
 // errFull is for a put that etcd had no room for. It never refuses a deletion.
 var errFull error = api.Errorf(api.CodeUnavailable, "etcd is full: if that lasts, purge sessions and checkpoints, and see hostd's log")
 
@@ -99,14 +91,6 @@ func firsts(resp *clientv3.TxnResponse) []*mvccpb.KeyValue {
 	return found
 }
 
-// decode reads kv, and leaves into alone if kv is nil.
-func decode(kv *mvccpb.KeyValue, into any) error {
-	if kv == nil {
-		return nil
-	}
-	return catalog.Decode(kv.Key, kv.Value, into)
-}
-
 func (l *Ledger) readRange(ctx context.Context, from, to string, opts ...clientv3.OpOption) ([]*mvccpb.KeyValue, error) {
 	resp, err := l.txn(ctx, nil, []clientv3.Op{clientv3.OpGet(from, append(opts, clientv3.WithRange(to))...)})
 	if err != nil {
@@ -117,15 +101,19 @@ func (l *Ledger) readRange(ctx context.Context, from, to string, opts ...clientv
 
 // scan ranges over the values under prefix. It stops after an error.
 func scan[T any](ctx context.Context, l *Ledger, prefix string, opts ...clientv3.OpOption) iter.Seq2[stored[T], error] {
+	return scanRange[T](ctx, l, prefix, clientv3.GetPrefixRangeEnd(prefix), opts...)
+}
+
+func scanRange[T any](ctx context.Context, l *Ledger, first, end string, opts ...clientv3.OpOption) iter.Seq2[stored[T], error] {
 	return func(yield func(stored[T], error) bool) {
-		for from := prefix; ; {
-			kvs, err := l.readRange(ctx, from, clientv3.GetPrefixRangeEnd(prefix), append(opts, clientv3.WithLimit(batch))...)
+		for from := first; ; {
+			kvs, err := l.readRange(ctx, from, end, append(opts, clientv3.WithLimit(batch))...)
 			if err != nil {
 				yield(stored[T]{}, err)
 				return
 			}
 			for _, kv := range kvs {
-				item := stored[T]{revision: kv.ModRevision}
+				item := stored[T]{key: string(kv.Key), revision: kv.ModRevision, bytes: len(kv.Key) + len(kv.Value)}
 				if err := decode(kv, &item.value); !yield(item, err) || err != nil {
 					return
 				}
@@ -141,4 +129,7 @@ func scan[T any](ctx context.Context, l *Ledger, prefix string, opts ...clientv3
 type stored[T any] struct {
 	value    T
 	revision int64
+	// A scan also gives these.
+	key   string
+	bytes int
 }

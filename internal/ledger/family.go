@@ -25,6 +25,7 @@ type family struct {
 	Retention api.Duration `json:"retention"`
 	// UnusedSince is when nothing was first found to need the family.
 	UnusedSince time.Time `json:"unused_since,omitzero"`
+	archiveNotice
 }
 
 // Begin gives a session the marks that belong to the memory it is about to run
@@ -113,6 +114,8 @@ func (f *family) adopt(source marks) marks {
 
 // Forget drops a deleted session's marks and holds. Its actions stay.
 func (l *Ledger) Forget(ctx context.Context, s *catalog.Session) error {
-	_, err := l.txn(ctx, nil, []clientv3.Op{clientv3.OpDelete(marksKey(s.ID)), clientv3.OpDelete(holdsKey(s.Project, s.ID))})
+	_, err := l.txn(ctx, nil, []clientv3.Op{
+		clientv3.OpDelete(marksKey(s.ID)), clientv3.OpDelete(holdsKey(s.Project, s.ID)), clientv3.OpDelete(creditKey(s.FamilyID, s.ID)),
+	})
 	return err
 }

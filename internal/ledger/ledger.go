@@ -8,10 +8,13 @@ import (
 	"sync/atomic"
 	"time"
 
+	lru "github.com/hashicorp/golang-lru/v2"
+
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/jobs"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/keyring"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/ledger/segment"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/store"
 )
 
@@ -19,7 +22,7 @@ import (
 type Config struct {
 	Catalog *catalog.Catalog
 	Key     *keyring.Key
-	// Store holds the bodies that are too large for etcd.
+	// Store holds the archive, and the bodies that are too large for etcd.
 	Store *store.Store
 	// HostID stays the same across restarts. No two live processes share one.
 	HostID string
@@ -53,7 +56,8 @@ type Ledger struct {
 	// process tells this run of the host from earlier ones.
 	process string
 
-	views viewBudget
+	tables *lru.Cache[store.Image, []segment.Entry]
+	views  viewBudget
 	// largeLoads has a place for each view that is reading a long history.
 	largeLoads chan struct{}
 	// unrecorded is the size of the results that could not be recorded yet.
@@ -81,6 +85,7 @@ func New(cfg Config) *Ledger {
 		cfg: cfg, process: api.NewID("prc"),
 		views: viewBudget{large: map[*Execution]int64{}}, largeLoads: make(chan struct{}, maxLargeLoads),
 	}
+	l.tables, _ = lru.New[store.Image, []segment.Entry](cachedTables) // the size is valid
 	l.life, l.end = context.WithCancel(context.Background())
 	return l
 }

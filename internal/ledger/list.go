@@ -4,8 +4,6 @@ import (
 	"context"
 	"strconv"
 
-	clientv3 "go.etcd.io/etcd/client/v3"
-
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
 )
@@ -40,10 +38,6 @@ func (l *Ledger) lookUp(ctx context.Context, project, ref string) (*record, erro
 	return l.find(ctx, project, id)
 }
 
-func (l *Ledger) completeID(ctx context.Context, project, ref string) (string, error) {
-	return l.cfg.Catalog.CompleteID(ctx, "action", idKey(project, ""), ref)
-}
-
 // List returns one page of a project's actions, oldest first. A page may be
 // empty and still have a cursor.
 func (l *Ledger) List(ctx context.Context, project string, f Filter, cursor string) (api.Page[api.Action], error) {
@@ -57,11 +51,11 @@ func (l *Ledger) List(ctx context.Context, project string, f Filter, cursor stri
 	switch {
 	case err != nil:
 	case f.State == api.ActionSending || f.State == api.ActionInDoubt:
-		found, page.NextCursor, err = l.pageOfIndex(ctx, unsettledKey(project, ""), cursor)
+		found, page.NextCursor, err = l.pageByID(ctx, project, cursor, true)
 	case f.FamilyID != "":
 		found, page.NextCursor, err = l.pageOfFamily(ctx, f.FamilyID, cursor)
 	default:
-		found, page.NextCursor, err = l.pageOfIndex(ctx, idKey(project, ""), cursor)
+		found, page.NextCursor, err = l.pageByID(ctx, project, cursor, false)
 	}
 	if err != nil {
 		return page, err
@@ -100,22 +94,26 @@ func (l *Ledger) pageOfFamily(ctx context.Context, family, cursor string) (found
 	return found, next, err
 }
 
-func (l *Ledger) pageOfIndex(ctx context.Context, prefix, cursor string) (found []*record, next string, err error) {
+// pageByID returns a page of the project's actions, or of its unsettled ones.
+func (l *Ledger) pageByID(ctx context.Context, project, cursor string, unsettled bool) (found []*record, next string, err error) {
 	if cursor != "" && !api.IsID(cursor) {
 		return nil, "", badCursor(cursor)
 	}
-	kvs, err := l.readRange(ctx, prefix+cursor+"\x00", clientv3.GetPrefixRangeEnd(prefix), clientv3.WithLimit(pageSize+1))
+	var entries []located
+	if unsettled {
+		entries, err = l.indexed(ctx, unsettledKey(project, ""), cursor+"\x00", afterAllIDs, pageSize+1)
+	} else {
+		entries, err = l.locate(ctx, project, cursor+"\x00", afterAllIDs, pageSize+1)
+	}
 	if err != nil {
 		return nil, "", err
 	}
-	if len(kvs) > pageSize {
-		kvs, next = kvs[:pageSize], string(kvs[pageSize-1].Key[len(prefix):])
+	if len(entries) > pageSize {
+		entries, next = entries[:pageSize], entries[pageSize-1].id
 	}
-	refs := make([]ref, len(kvs))
-	for i, kv := range kvs {
-		if err := decode(kv, &refs[i]); err != nil {
-			return nil, "", err
-		}
+	refs := make([]ref, len(entries))
+	for i, entry := range entries {
+		refs[i] = entry.at
 	}
 	found, err = l.records(ctx, refs...)
 	return found, next, err

@@ -42,19 +42,21 @@ type quarantine struct {
 	// Generation changes with each quarantine. Executions then drop what they
 	// have cached, since etcd may have gone back to before it was read.
 	Generation string `json:"generation"`
+	archiveNotice
 }
 
-func (l *Ledger) readQuarantine(ctx context.Context) (q quarantine, _ error) {
+func (l *Ledger) readQuarantine(ctx context.Context) (q quarantine, revision int64, _ error) {
 	kvs, err := l.read(ctx, quarantineKey)
-	if err == nil {
-		err = decode(kvs[0], &q)
+	if err != nil {
+		return q, 0, err
 	}
-	return q, err
+	err = decode(kvs[0], &q)
+	return q, kvs[0].GetModRevision(), err
 }
 
 // Quarantine reports whether writes are refused.
 func (l *Ledger) Quarantine(ctx context.Context) (api.Quarantine, error) {
-	q, err := l.readQuarantine(ctx)
+	q, _, err := l.readQuarantine(ctx)
 	return api.Quarantine{Active: q.Active, By: q.By, At: q.At}, err
 }
 
@@ -75,14 +77,19 @@ func (l *Ledger) DeclareAllDead(ctx context.Context) error {
 // it on after restoring etcd from a backup, before any host serves: the backup
 // lacks the latest actions, so the ledger would let them be repeated.
 func (l *Ledger) SetQuarantine(ctx context.Context, active bool, by string) error {
-	q, err := l.readQuarantine(ctx)
-	if err != nil {
-		return err
+	for {
+		q, revision, err := l.readQuarantine(ctx)
+		if err != nil {
+			return err
+		}
+		q.Active, q.By, q.At = active, by, time.Now().UTC()
+		if active {
+			q.Generation = rand.Text()
+		}
+		// Without the comparison, this could undo the archiver's notice.
+		resp, err := l.txn(ctx, []clientv3.Cmp{unchanged(quarantineKey, revision)}, []clientv3.Op{put(quarantineKey, q)})
+		if err != nil || resp.Succeeded {
+			return err
+		}
 	}
-	q.Active, q.By, q.At = active, by, time.Now().UTC()
-	if active {
-		q.Generation = rand.Text()
-	}
-	_, err = l.txn(ctx, nil, []clientv3.Op{put(quarantineKey, q)})
-	return err
 }

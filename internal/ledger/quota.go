@@ -73,11 +73,12 @@ func (e *Execution) charge(u Usage) {
 	}
 }
 
-// overQuota refuses a session that has used up its quota.
-func (e *Execution) overQuota() *api.Refusal {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	switch used, quota := e.view.used, e.l.cfg.Quota; {
+// checkQuota refuses a session that has used up its quota.
+func (e *Execution) checkQuota(ctx context.Context) error {
+	used, err := e.usage(ctx)
+	switch quota := e.l.cfg.Quota; {
+	case err != nil:
+		return err
 	case quota.Etcd > 0 && used.Etcd >= quota.Etcd:
 		return quotaRefusal("records", quota.Etcd, "--max-ledger-mib")
 	case quota.Store > 0 && used.Store >= quota.Store:
@@ -95,8 +96,8 @@ func (e *Execution) admit(ctx context.Context, q *query) error {
 	if e.unrecorded.Load() >= maxUnrecordedOfGuest || e.l.unrecorded.Load() >= maxUnrecordedOfHost {
 		return LedgerDown()
 	}
-	if refusal := e.overQuota(); refusal != nil {
-		return refusal
+	if err := e.checkQuota(ctx); err != nil {
+		return err
 	}
 	if !q.ByGuest {
 		return nil

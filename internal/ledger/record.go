@@ -5,7 +5,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"slices"
-	"strings"
 	"time"
 
 	"go.etcd.io/etcd/api/v3/mvccpb"
@@ -43,6 +42,8 @@ type record struct {
 	ByGuest bool `json:"by_guest,omitempty"`
 
 	created, modified int64
+	// inArchive is true when it was read from a segment, because etcd lacked it.
+	inArchive bool
 }
 
 type sender struct {
@@ -63,20 +64,12 @@ func (r *record) binds() bool { return r.State != api.ActionVoid && !r.Failed }
 
 func (r *record) unknown() bool { return r.State == api.ActionSending || r.State == api.ActionInDoubt }
 
+func (r *record) unsettled() bool { return r.unknown() || r.Sender != nil }
+
 // underway reports whether a result can be expected soon.
 func (r *record) underway() bool {
 	return r.State == api.ActionSending ||
 		r.State == api.ActionInDoubt && r.Resent && r.Sender != nil && time.Now().Before(r.Sender.Deadline)
-}
-
-// newActionID returns an ID that sorts by time.
-func newActionID(now time.Time) string {
-	const digits = "234567abcdefghijklmnopqrstuvwxyz"
-	var clock [11]byte
-	for i, micros := len(clock)-1, now.UnixMicro(); i >= 0; i, micros = i-1, micros>>5 {
-		clock[i] = digits[micros&31]
-	}
-	return "act_" + string(clock[:]) + strings.ToLower(rand.Text()[:9])
 }
 
 // parseRecord returns nil for a nil kv.
@@ -89,8 +82,8 @@ func parseRecord(kv *mvccpb.KeyValue) (*record, error) {
 }
 
 // records returns the actions at refs, and leaves out those that have expired.
-func (l *Ledger) records(ctx context.Context, refs ...ref) ([]*record, error) {
-	var found []*record
+func (l *Ledger) records(ctx context.Context, refs ...ref) (found []*record, _ error) {
+	archive := archiveReader{l: l}
 	for part := range slices.Chunk(refs, batch) {
 		keys := make([]string, len(part))
 		for i, at := range part {
@@ -100,46 +93,58 @@ func (l *Ledger) records(ctx context.Context, refs ...ref) ([]*record, error) {
 		if err != nil {
 			return nil, err
 		}
-		if found, err = appendRecords(found, kvs); err != nil {
-			return nil, err
+		for i, kv := range kvs {
+			r, err := parseRecord(kv)
+			if kv == nil {
+				r, err = archive.record(ctx, part[i])
+			}
+			if err != nil {
+				return nil, err
+			}
+			if r != nil {
+				found = append(found, r)
+			}
 		}
 	}
 	return found, nil
 }
 
-func appendRecords(to []*record, kvs []*mvccpb.KeyValue) ([]*record, error) {
-	for _, kv := range kvs {
-		r, err := parseRecord(kv)
-		if err != nil {
-			return nil, err
-		}
-		if r != nil {
-			to = append(to, r)
-		}
-	}
-	return to, nil
-}
-
 // span returns a family's actions from first to last, both included.
-func (l *Ledger) span(ctx context.Context, family string, first, last uint64) ([]*record, error) {
+func (l *Ledger) span(ctx context.Context, family string, first, last uint64) (found []*record, _ error) {
 	kvs, err := l.readRange(ctx, ref{family, first}.key(), ref{family, last + 1}.key())
 	if err != nil {
 		return nil, err
 	}
-	return appendRecords(nil, kvs)
+	archive, pastArchive := archiveReader{l: l}, false
+	for at := (ref{family, first}); at.Seq <= last; at.Seq++ {
+		var r *record
+		if len(kvs) > 0 && string(kvs[0].Key) == at.key() {
+			r, err = parseRecord(kvs[0])
+			kvs = kvs[1:]
+		} else if !pastArchive {
+			r, err = archive.record(ctx, at)
+			pastArchive = r == nil
+		}
+		if err != nil {
+			return nil, err
+		}
+		if r != nil {
+			found = append(found, r)
+		}
+	}
+	return found, nil
 }
 
 // find returns the action with an ID.
 func (l *Ledger) find(ctx context.Context, project, id string) (*record, error) {
-	kvs, err := l.read(ctx, idKey(project, id))
+	found, err := l.locate(ctx, project, id, id+"\x00", 1)
 	if err != nil {
 		return nil, err
 	}
-	var at ref
-	if err := decode(kvs[0], &at); err != nil {
-		return nil, err
+	if len(found) == 0 {
+		return nil, noAction(project, id)
 	}
-	return l.reread(ctx, at, project, id)
+	return l.reread(ctx, found[0].at, project, id)
 }
 
 func (l *Ledger) reread(ctx context.Context, at ref, project, id string) (*record, error) {
@@ -160,10 +165,20 @@ func noAction(project, id string) error {
 // save returns the operations that store r and keep its index in step.
 func (r *record) save() []clientv3.Op {
 	index := clientv3.OpDelete(unsettledKey(r.Project, r.ID))
-	if r.unknown() || r.Sender != nil {
+	if r.unsettled() {
 		index = put(unsettledKey(r.Project, r.ID), r.ref())
 	}
 	return []clientv3.Op{put(r.ref().key(), r), index}
+}
+
+// unchanged holds while r is the latest version. An archived action is changed by
+// saving it in etcd again, where it then stays, so its absence there is proof
+// enough, unless the whole family has gone.
+func (r *record) unchanged() []clientv3.Cmp {
+	if !r.inArchive {
+		return []clientv3.Cmp{unchanged(r.ref().key(), r.modified)}
+	}
+	return []clientv3.Cmp{unchanged(r.ref().key(), 0), clientv3.Compare(clientv3.CreateRevision(frontierKey(r.FamilyID)), ">", 0)}
 }
 
 // errNoChange lets a change leave the record as it is.
@@ -172,7 +187,7 @@ var errNoChange = errors.New("no change")
 // update applies change to the latest version of r, and commits with it the
 // operations that change returns. It may call change more than once.
 func (l *Ledger) update(ctx context.Context, r *record, change func(*record) ([]clientv3.Op, error)) (*record, error) {
-	for key := r.ref().key(); ; {
+	for {
 		next := *r
 		also, err := change(&next)
 		if errors.Is(err, errNoChange) {
@@ -181,19 +196,16 @@ func (l *Ledger) update(ctx context.Context, r *record, change func(*record) ([]
 		if err != nil {
 			return nil, err
 		}
-		resp, err := l.txn(ctx, []clientv3.Cmp{unchanged(key, r.modified)}, append(next.save(), also...), clientv3.OpGet(key))
+		resp, err := l.txn(ctx, r.unchanged(), append(next.save(), also...))
 		if err != nil {
 			return nil, err
 		}
 		if resp.Succeeded {
-			next.modified = resp.Header.Revision
+			next.modified, next.inArchive = resp.Header.Revision, false
 			return &next, nil
 		}
-		if r, err = parseRecord(firsts(resp)[0]); err != nil {
+		if r, err = l.reread(ctx, r.ref(), r.Project, r.ID); err != nil {
 			return nil, err
-		}
-		if r == nil || r.ID != next.ID {
-			return nil, noAction(next.Project, next.ID)
 		}
 	}
 }

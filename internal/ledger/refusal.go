@@ -31,6 +31,10 @@ func LedgerDown() *api.Refusal {
 	return refuse(api.RefusedLedgerDown, nil, "Cairn cannot reach its ledger, so this request was not sent: try the same request again shortly.")
 }
 
+func archiveUnread() *api.Refusal {
+	return refuse(api.RefusedLedgerDown, nil, "Cairn cannot read its archive of earlier writes, so this request was not sent: try the same request again shortly, and tell an operator if this lasts.")
+}
+
 func quarantined() *api.Refusal {
 	return refuse(api.RefusedQuarantined, nil, "The ledger may have lost recent actions, so this request was not sent: ask an operator to lift the quarantine.")
 }

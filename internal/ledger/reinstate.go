@@ -2,7 +2,6 @@ package ledger
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
@@ -17,17 +16,21 @@ import (
 // The old one has to stay void: guests and their checkpoints have marked it as
 // seen, and would never look at it again. Every one of them misses the new one.
 func (l *Ledger) reinstate(ctx context.Context, r *record) (when []clientv3.Cmp, ops []clientv3.Op, _ error) {
-	keyAt := declaredKey(r.LedgerID, r.KeySum)
-	kvs, err := l.read(ctx, headKey(r.FamilyID), keyAt)
+	kvs, err := l.read(ctx, headKey(r.FamilyID))
 	if err != nil {
 		return nil, nil, err
 	}
 	var head uint64
-	var keyHolder ref
-	if err := errors.Join(decode(kvs[0], &head), decode(kvs[1], &keyHolder)); err != nil {
+	if err := decode(kvs[0], &head); err != nil {
 		return nil, nil, err
 	}
-	if err := l.checkNotRepeated(ctx, r, head, keyHolder); err != nil {
+	var key pointer
+	if r.KeySum != "" {
+		if key, err = l.readPointer(ctx, declaredKey(r.LedgerID, r.KeySum)); err != nil {
+			return nil, nil, err
+		}
+	}
+	if err := l.checkNotRepeated(ctx, r, head, key); err != nil {
 		return nil, nil, err
 	}
 
@@ -39,7 +42,7 @@ func (l *Ledger) reinstate(ctx context.Context, r *record) (when []clientv3.Cmp,
 	when = []clientv3.Cmp{unchanged(headKey(r.FamilyID), kvs[0].GetModRevision())}
 	ops = append(old.save(), put(headKey(r.FamilyID), r.Seq), put(idKey(r.Project, r.ID), r.ref()))
 	if r.KeySum != "" {
-		when, ops = append(when, unchanged(keyAt, kvs[1].GetModRevision())), append(ops, put(keyAt, r.ref()))
+		when, ops = append(when, key.unchanged()...), append(ops, put(key.key, r.ref()))
 	}
 	return when, ops, nil
 }
@@ -47,13 +50,13 @@ func (l *Ledger) reinstate(ctx context.Context, r *record) (when []clientv3.Cmp,
 // checkNotRepeated fails if a later action has r's request or its key. That one
 // already stands for the write, and a second record would answer a request that
 // is meant to be sent.
-func (l *Ledger) checkNotRepeated(ctx context.Context, r *record, head uint64, keyHolder ref) error {
-	holders, err := l.records(ctx, keyHolder)
+func (l *Ledger) checkNotRepeated(ctx context.Context, r *record, head uint64, key pointer) error {
+	holder, err := l.follow(ctx, key)
 	if err != nil {
 		return err
 	}
-	if len(holders) > 0 && holders[0].binds() {
-		return repeated(r, holders[0])
+	if holder != nil && holder.binds() {
+		return repeated(r, holder)
 	}
 	for later, err := range l.unseen(ctx, marks{{Family: r.FamilyID, Head: head}}.from(r.ref())) {
 		if err != nil {

@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
@@ -66,12 +67,25 @@ func (e *Execution) bindAlias(ctx context.Context, q *query, r *record) error {
 	if q.aliasSum == "" || q.facts.byAlias != nil && q.facts.byAlias.binds() {
 		return nil
 	}
-	if over := e.overQuota(); over != nil {
+	err := e.checkQuota(ctx)
+	if over, ok := errors.AsType[*api.Refusal](err); ok {
 		return refuse(over.Code, []*record{r}, "%s It repeats %s, which was sent.", over.Message, r.label())
 	}
-	key := aliasKey(e.session.FamilyID, q.aliasSum)
-	bind := put(key, r.ref())
+	if err != nil {
+		return err
+	}
+	p := q.aliasPointer
+	bind := put(p.key, r.ref())
 	e.charge(usageOf(bind))
-	_, err := e.l.txn(ctx, []clientv3.Cmp{unchanged(key, q.aliasRevision)}, []clientv3.Op{bind})
-	return err
+	// The comparison also fails if the archiver has only moved the alias, or a neighbour.
+	for p.to == q.aliasPointer.to {
+		resp, err := e.l.txn(ctx, p.unchanged(), []clientv3.Op{bind})
+		if err != nil || resp.Succeeded {
+			return err
+		}
+		if p, err = e.l.readPointer(ctx, p.key); err != nil {
+			return err
+		}
+	}
+	return nil
 }

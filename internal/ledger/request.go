@@ -100,8 +100,8 @@ type query struct {
 	heldBySums []string
 
 	// The rest is set by Execution.sync.
-	facts                      facts
-	keyRevision, aliasRevision int64
+	facts                    facts
+	keyPointer, aliasPointer pointer
 }
 
 func (l *Ledger) newQuery(req Request) *query {

@@ -43,7 +43,7 @@ func (l *Ledger) resolve(ctx context.Context, r *record, by string, req api.Acti
 	if err := r.checkResolve(req); err != nil {
 		return nil, err
 	}
-	next, when := *r, []clientv3.Cmp{unchanged(r.ref().key(), r.modified)}
+	next, when := *r, r.unchanged()
 	var ops []clientv3.Op
 	if r.State == api.ActionVoid {
 		more, also, err := l.reinstate(ctx, &next)

@@ -46,8 +46,8 @@ func (l *Ledger) expire(ctx context.Context) error {
 	var refused error
 	for _, f := range families {
 		err := l.age(ctx, f, needed[f.value.ID], retentions[f.value.LedgerID])
-		if errors.Is(err, errFull) {
-			refused = err // the deletions still to come are what makes room
+		if _, unread := errors.AsType[archiveError](err); unread || errors.Is(err, errFull) {
+			refused = err // other families may still be deleted, which is what makes room
 		} else if err != nil {
 			return err
 		}
@@ -146,35 +146,5 @@ func (l *Ledger) age(ctx context.Context, before stored[family], needed bool, re
 		return nil
 	}
 	_, err := l.txn(ctx, []clientv3.Cmp{unchanged(familyKey(f.ID), before.revision)}, []clientv3.Op{put(familyKey(f.ID), f)})
-	return err
-}
-
-// purge deletes the family's own record last, so that one cut short is finished
-// by the next.
-func (l *Ledger) purge(ctx context.Context, f family) error {
-	var ops []clientv3.Op
-	for item, err := range scan[record](ctx, l, root+"actions/"+f.ID+"/") {
-		if err != nil {
-			return err
-		}
-		r := &item.value
-		ops = append(ops, clientv3.OpDelete(idKey(r.Project, r.ID)), clientv3.OpDelete(unsettledKey(r.Project, r.ID)))
-		if r.KeySum != "" {
-			// The key may have passed to another family's action since.
-			key := declaredKey(r.LedgerID, r.KeySum)
-			ours := clientv3.Compare(clientv3.Value(key), "=", string(put(key, r.ref()).ValueBytes()))
-			ops = append(ops, clientv3.OpTxn([]clientv3.Cmp{ours}, []clientv3.Op{clientv3.OpDelete(key)}, nil))
-		}
-		if len(ops) >= batch {
-			if _, err := l.txn(ctx, nil, ops); err != nil {
-				return err
-			}
-			ops = nil
-		}
-	}
-	for _, kind := range []string{"actions/", "bodies/", "aliases/", "waivers/"} {
-		ops = append(ops, clientv3.OpDelete(root+kind+f.ID+"/", clientv3.WithPrefix()))
-	}
-	_, err := l.txn(ctx, nil, append(ops, clientv3.OpDelete(headKey(f.ID)), clientv3.OpDelete(familyKey(f.ID))))
 	return err
 }

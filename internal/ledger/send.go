@@ -134,7 +134,7 @@ func (e *Execution) claimResend(ctx context.Context, q *query, r *record) bool {
 	if e.prepare(ctx, q, true) != nil || e.known.stale {
 		return false
 	}
-	when := append(append(e.fence(), unchanged(r.ref().key(), r.modified)), q.permitHolds()...)
+	when := append(append(e.fence(), r.unchanged()...), q.permitHolds()...)
 	resp, err := e.l.txn(context.WithoutCancel(ctx), when, r.save())
 	if err != nil {
 		// Rewriting the record also defeats a claim that is still on its way.

@@ -20,8 +20,10 @@ const aliasDepth = 32
 // permit still holds. The caller has the turn.
 func (e *Execution) sync(ctx context.Context, q *query) (permitted bool, err error) {
 	keys := []string{e.sessionKey(), quarantineKey, marksKey(e.session.ID), headKey(e.session.FamilyID)}
-	fixed, v := len(keys), e.view
-	keys = append(keys, e.pointerKeys(q)...)
+	fixed, v, pointers := len(keys), e.view, e.pointersOf(q)
+	for _, key := range pointers {
+		keys = append(keys, pointerKeys(key)...)
+	}
 	resp, err := e.l.txn(ctx, q.permitHolds(), gets(keys), gets(keys)...)
 	if err != nil {
 		return false, err
@@ -40,7 +42,7 @@ func (e *Execution) sync(ctx context.Context, q *query) (permitted bool, err err
 	if e.view != v && len(e.view.marks) > 1 {
 		return e.sync(ctx, q) // the ancestors, which may have the alias, were not known
 	}
-	if err := e.takePointers(ctx, q, kvs[fixed:]); err != nil {
+	if err := e.takePointers(ctx, q, pointers, kvs[fixed:]); err != nil {
 		return false, err
 	}
 	return resp.Succeeded, nil
@@ -109,8 +111,8 @@ func (e *Execution) takeMarks(quarantineKV, kv *mvccpb.KeyValue) error {
 	return nil
 }
 
-// pointerKeys returns where q's declared key is, and then its alias.
-func (e *Execution) pointerKeys(q *query) (keys []string) {
+// pointersOf returns where q's declared key is, and then its alias.
+func (e *Execution) pointersOf(q *query) (keys []string) {
 	if q != nil && q.keySum != "" {
 		keys = append(keys, declaredKey(e.session.LedgerID, q.keySum))
 	}
@@ -123,20 +125,26 @@ func (e *Execution) pointerKeys(q *query) (keys []string) {
 	return keys
 }
 
-func (e *Execution) takePointers(ctx context.Context, q *query, kvs []*mvccpb.KeyValue) (err error) {
+// takePointers is given two values for each of keys.
+func (e *Execution) takePointers(ctx context.Context, q *query, keys []string, kvs []*mvccpb.KeyValue) (err error) {
 	q.facts = facts{now: time.Now()}
-	if q.keySum != "" {
-		q.keyRevision = kvs[0].GetModRevision()
-		if q.facts.byKey, err = e.follow(ctx, kvs[0]); err != nil {
+	pointers := make([]pointer, len(keys))
+	for i, key := range keys {
+		if pointers[i], err = parsePointer(key, kvs[2*i:]); err != nil {
 			return err
 		}
-		kvs = kvs[1:]
 	}
-	for i, kv := range kvs {
-		if i == 0 {
-			q.aliasRevision = kv.GetModRevision()
+	if q.keySum != "" {
+		q.keyPointer, pointers = pointers[0], pointers[1:]
+		if q.facts.byKey, err = e.l.follow(ctx, q.keyPointer); err != nil {
+			return err
 		}
-		r, err := e.follow(ctx, kv)
+	}
+	for i, p := range pointers {
+		if i == 0 {
+			q.aliasPointer = p
+		}
+		r, err := e.l.follow(ctx, p)
 		if err != nil {
 			return err
 		}
@@ -147,19 +155,6 @@ func (e *Execution) takePointers(ctx context.Context, q *query, kvs []*mvccpb.Ke
 		}
 	}
 	return nil
-}
-
-// follow returns the action that kv points at, or nil.
-func (e *Execution) follow(ctx context.Context, kv *mvccpb.KeyValue) (*record, error) {
-	var at ref
-	if err := decode(kv, &at); err != nil || kv == nil {
-		return nil, err
-	}
-	found, err := e.l.records(ctx, at)
-	if len(found) == 0 {
-		return nil, err
-	}
-	return found[0], nil
 }
 
 // catchUp takes into the view every unseen action up to the head that was last
