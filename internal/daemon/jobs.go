@@ -12,7 +12,7 @@ import (
 func (d *daemon) startJobs(ctx context.Context, config Config) {
 	d.Collector.Ledger = d.Ledger
 	sweeper := sweep.Sweeper{Catalog: d.Catalog, Ledger: d.Ledger, Tasks: d.Sessions.Tasks}
-	all := append(d.Ledger.Jobs(), d.indexJob(), d.Failover.Job(), sweeper.Job())
+	all := append(d.Ledger.Jobs(), d.Ledger.NewArchiver(d.Info.Version, d.Cluster.Hosts).Job(), d.indexJob(), d.Failover.Job(), sweeper.Job())
 	if config.ExpiredRetention > 0 {
 		all = append(all, sweeper.ExpiredJob(config.ExpiredRetention))
 	}

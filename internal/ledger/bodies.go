@@ -29,6 +29,11 @@ type body struct {
 	Image  *store.Image `json:"image,omitempty"`
 }
 
+type answerHead struct {
+	Status int                 `json:"status"`
+	Header map[string][]string `json:"header,omitempty"`
+}
+
 // putBody stores a large body at once, and returns the operation that records it.
 // The body is safe from collection until release, which is for after the commit.
 func (l *Ledger) putBody(ctx context.Context, r *record, name string, plain []byte) (op clientv3.Op, release func(), err error) {
@@ -50,12 +55,8 @@ func (l *Ledger) putBody(ctx context.Context, r *record, name string, plain []by
 }
 
 func (l *Ledger) getBody(ctx context.Context, q *query, r *record, name string) ([]byte, error) {
-	kvs, err := l.read(ctx, r.ref().bodyKey(name))
+	b, err := l.findBody(ctx, q, r, name)
 	if err != nil {
-		return nil, err
-	}
-	var b body
-	if err := decode(kvs[0], &b); err != nil {
 		return nil, err
 	}
 	if b.Image != nil && q.Room != nil {
@@ -73,8 +74,34 @@ func (l *Ledger) getBody(ctx context.Context, q *query, r *record, name string) 
 	return l.cfg.Key.Open(r.ID+"/"+name, b.Sealed)
 }
 
+// findBody looks in etcd, and then in the archive.
+func (l *Ledger) findBody(ctx context.Context, q *query, r *record, name string) (b body, _ error) {
+	kvs, err := l.read(ctx, r.ref().bodyKey(name), r.ref().key())
+	if err != nil {
+		return b, err
+	}
+	if kvs[0] != nil {
+		err = decode(kvs[0], &b)
+		return b, err
+	}
+	latest, err := parseRecord(kvs[1])
+	if err != nil {
+		return b, err
+	}
+	// An operator's correction may have taken back the answer that the archive has.
+	if name != bodyAnswer || latest != nil && !latest.Answered {
+		return b, noBody(r, name)
+	}
+	b.Sealed, err = l.archivedAnswer(ctx, q, r)
+	return b, err
+}
+
+func noBody(r *record, name string) error {
+	return api.Errorf(api.CodeNotFound, "the ledger no longer has the %s of action %s", name, r.ID)
+}
+
 func (l *Ledger) putAnswer(ctx context.Context, r *record, answer *api.Response) (op clientv3.Op, release func(), err error) {
-	head, err := json.Marshal(api.Response{Status: answer.Status, Header: answer.Header})
+	head, err := json.Marshal(answerHead{Status: answer.Status, Header: answer.Header})
 	if err != nil {
 		return op, nil, err
 	}
@@ -86,9 +113,10 @@ func (l *Ledger) getAnswer(ctx context.Context, q *query, r *record) (*api.Respo
 	if err != nil {
 		return nil, err
 	}
-	head, rest, _ := bytes.Cut(plain, []byte{'\n'})
-	answer := &api.Response{Body: rest}
-	return answer, json.Unmarshal(head, answer)
+	line, rest, _ := bytes.Cut(plain, []byte{'\n'})
+	var head answerHead
+	err = json.Unmarshal(line, &head)
+	return &api.Response{Status: head.Status, Header: head.Header, Body: rest}, err
 }
 
 // Bodies is the records through which the ledger keeps data in the store.

@@ -20,11 +20,11 @@ func (e *Execution) claim(ctx context.Context, q *query) (*record, error) {
 	when := append(append(e.fence(), head), q.permitHolds()...)
 	ops := append(r.save(), put(headKey(r.FamilyID), r.Seq), put(idKey(r.Project, r.ID), r.ref()))
 	if q.keySum != "" {
-		when = append(when, unchanged(declaredKey(r.LedgerID, q.keySum), q.keyRevision))
+		when = append(when, q.keyPointer.unchanged()...)
 		ops = append(ops, put(declaredKey(r.LedgerID, q.keySum), r.ref()))
 	}
 	if q.aliasSum != "" {
-		when = append(when, unchanged(aliasKey(r.FamilyID, q.aliasSum), q.aliasRevision))
+		when = append(when, q.aliasPointer.unchanged()...)
 		ops = append(ops, put(aliasKey(r.FamilyID, q.aliasSum), r.ref()))
 	}
 	cost := usageOf(ops...)
@@ -72,7 +72,7 @@ func (r *record) sameClaim(other *record) bool {
 func (e *Execution) newRecord(q *query) *record {
 	s, now := &e.session, time.Now().UTC()
 	r := &record{
-		Action: api.Action{
+		summary: summary{
 			ID: newActionID(now), State: api.ActionSending, CreatedAt: now,
 			LedgerID: s.LedgerID, FamilyID: s.FamilyID, SessionID: s.ID, ExecutionID: s.ExecutionID,
 			Method: q.Method, Origin: q.Origin, Path: q.Path, Lane: q.Lane, Operation: q.Operation, Key: clip(q.Key, 256),

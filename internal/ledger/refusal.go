@@ -12,7 +12,7 @@ const maxQuoteBytes = 1024
 func refuse(code api.RefusalCode, about []*record, format string, args ...any) *api.Refusal {
 	refusal := &api.Refusal{Code: code, Message: fmt.Sprintf(format, args...)}
 	for _, r := range about {
-		refusal.Actions = append(refusal.Actions, r.Action)
+		refusal.Actions = append(refusal.Actions, r.public())
 	}
 	return refusal
 }
@@ -29,6 +29,10 @@ func Stale() *api.Refusal {
 // LedgerDown is the refusal for a write that cannot be recorded.
 func LedgerDown() *api.Refusal {
 	return refuse(api.RefusedLedgerDown, nil, "Cairn cannot reach its ledger, so this request was not sent: try the same request again shortly.")
+}
+
+func archiveUnread() *api.Refusal {
+	return refuse(api.RefusedLedgerDown, nil, "Cairn cannot read its archive of earlier writes, so this request was not sent: try the same request again shortly, and tell an operator if this lasts.")
 }
 
 func quarantined() *api.Refusal {
