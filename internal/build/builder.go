@@ -5,13 +5,19 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/netip"
+	"os"
+	"sync"
 	"time"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
-	"github.com/cairn-runtime/terraform-provider-cairn/internal/image"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/execution"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/placement"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/snapshot"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/store"
-	"github.com/cairn-runtime/terraform-provider-cairn/internal/vmm"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/tasks"
 )
 
 // Builder builds templates on one host. It is safe for concurrent use. Wherever
@@ -54,10 +60,6 @@ func (b *Builder) Place(ctx context.Context, spec api.TemplateSpec) (hostID stri
 	return b.Placer.Place(ctx, placement.Inquiry{What: "the template", Snapshot: blank(spec.WithDefaults())}, placement.HereIfAble)
 }
 
-
-
-
-
 // finishBuild records how a build ended, with what it learned, which is in built.
 func (b *Builder) finishBuild(built *catalog.Template, result snapshot.Snapshot, failure error) error {
 	_, err := b.Catalog.Templates.Update(context.WithoutCancel(b.Tasks.Context()), built.Project, built.ID, func(t *catalog.Template) error {
@@ -86,10 +88,6 @@ func Fail(t *catalog.Template, cause error) {
 	t.State, t.Progress, t.DeletedAt = api.TemplateFailed, nil, time.Now().UTC()
 	t.Error = catalog.ProblemOf(fmt.Errorf("template %q could not be built: %w", t.Name, cause))
 }
-
-
-
-
 
 // Update changes what needs no new build.
 func (b *Builder) Update(ctx context.Context, project, ref string, update api.TemplateUpdate) (*catalog.Template, error) {
@@ -130,4 +128,3 @@ func (b *Builder) cancel(id string) {
 		cancel.(context.CancelCauseFunc)(api.Errorf(api.CodeWrongState, "it was deleted"))
 	}
 }
-

@@ -1,8 +1,20 @@
 package build
 
+import (
+	"context"
+	"fmt"
+
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/image"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/placement"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/snapshot"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/store"
+)
+
 // Create records a template and starts its build.
 func (b *Builder) Create(ctx context.Context, project string, create api.TemplateCreate, request catalog.Request) (*catalog.Template, error) {
-	t := &catalog.Template{HostID: b.HostID, 
+	t := &catalog.Template{HostID: b.HostID,
 		Meta:         b.Catalog.Templates.NewMeta(project, create.Naming),
 		TemplateSpec: catalog.SpecOf(create.WithDefaults()),
 		Shared:       create.Shared,
@@ -93,4 +105,3 @@ func (b *Builder) buildPolicy(ctx context.Context, project, ref string) (string,
 	}
 	return policy.ID, nil
 }
-

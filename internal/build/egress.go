@@ -3,10 +3,12 @@ package build
 import (
 	"context"
 	"fmt"
+	"net"
 	"slices"
 	"strings"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/execution"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/network"
 )

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/execution"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/upstream"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/guest"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/image"
@@ -105,4 +107,3 @@ func (b *build) boot(ctx context.Context, source imageSource) (*execution.VM, er
 	}
 	return b.Executions.Boot(ctx, l)
 }
-

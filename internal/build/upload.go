@@ -39,4 +39,3 @@ func (b *Builder) Upload(ctx context.Context, project, sum string) (api.Upload, 
 	}
 	return api.Upload{SHA256: sum, Size: stored.Size}, err
 }
-

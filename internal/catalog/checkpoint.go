@@ -1,6 +1,9 @@
 package catalog
 
-import "github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+import (
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/snapshot"
+)
 
 // Checkpoint is the record of a checkpoint.
 type Checkpoint struct {
@@ -26,7 +29,7 @@ type Checkpoint struct {
 	PauseMillis  int64  `json:"pause_ms"`
 
 	Snapshot snapshot.Snapshot `json:"snapshot"`
-	Marks    Marks    `json:"marks,omitempty"`
+	Marks    Marks             `json:"marks,omitempty"`
 	// Epoch is its source's at the time.
 	Epoch int64 `json:"epoch"`
 }

@@ -2,9 +2,6 @@ package catalog
 
 import (
 	"encoding/json"
-
-	"github.com/cairn-runtime/terraform-provider-cairn/internal/store"
-	"github.com/cairn-runtime/terraform-provider-cairn/internal/vmm"
 )
 
 type kind struct{ name, idPrefix string }
@@ -38,5 +35,3 @@ func (*Stored) uses() []use       { return nil }
 // Marks says which of its family's actions a guest knows about. Only the
 // ledger reads it. Nil is a guest that knows of none.
 type Marks = json.RawMessage
-
-

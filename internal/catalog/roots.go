@@ -7,6 +7,7 @@ import (
 
 	"go.etcd.io/etcd/api/v3/mvccpb"
 
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/snapshot"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/store"
 )
 

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/snapshot"
 )
 
 // Session is the record of a session. A ledger claim compares its ModRevision,

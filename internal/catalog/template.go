@@ -1,6 +1,9 @@
 package catalog
 
-import "github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+import (
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/snapshot"
+)
 
 // Template is the record of a template.
 type Template struct {
@@ -18,7 +21,7 @@ type Template struct {
 	ReusedFrom  string            `json:"reused_from,omitempty"`
 
 	// HostID is the host that builds or built it.
-	HostID   string    `json:"host_id"`
+	HostID   string             `json:"host_id"`
 	Snapshot *snapshot.Snapshot `json:"snapshot,omitempty"`
 	// BuildKey is the same for builds that had the same inputs.
 	BuildKey string `json:"build_key,omitempty"`

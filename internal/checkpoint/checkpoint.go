@@ -5,19 +5,14 @@ package checkpoint
 import (
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
-	"github.com/cairn-runtime/terraform-provider-cairn/internal/failpoint"
-	"github.com/cairn-runtime/terraform-provider-cairn/internal/guest"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/placement"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/store"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/tasks"
 )
-
-
-
-
-
 
 // Keeper keeps a cluster's checkpoints. It is safe for concurrent use. Wherever
 // a method takes a ref, that is an ID or a name.

@@ -1,5 +1,15 @@
 package checkpoint
 
+import (
+	"context"
+	"time"
+
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/guest"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/snapshot"
+)
+
 // Create records what was captured of a session. The caller holds a pin.
 func (k *Keeper) Create(ctx context.Context, meta catalog.Meta, s *catalog.Session, state snapshot.Captured, create api.CheckpointCreate, request catalog.Request) (*catalog.Checkpoint, error) {
 	record := newRecord(meta, s, state)
@@ -17,7 +27,7 @@ func (k *Keeper) CreateInTrash(ctx context.Context, name string, s *catalog.Sess
 
 func newRecord(meta catalog.Meta, s *catalog.Session, c snapshot.Captured) *catalog.Checkpoint {
 	meta.CreatedAt = time.Now().UTC()
-	return &catalog.Checkpoint{Snapshot: c.Snapshot, Marks: c.Marks, Epoch: s.Epoch, 
+	return &catalog.Checkpoint{Snapshot: c.Snapshot, Marks: c.Marks, Epoch: s.Epoch,
 		Meta:         meta,
 		CapturedFrom: s.ID, ParentID: s.ParentID, TemplateID: s.TemplateID, LedgerID: s.LedgerID, FamilyID: s.FamilyID,
 		Digest: c.Snapshot.Digest(), VMM: c.Snapshot.Platform.VMM, DiskOnly: !c.Snapshot.Live(),

@@ -3,6 +3,8 @@ package checkpoint
 import (
 	"context"
 	"time"
+
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/jobs"
 )
 
 const (

@@ -2,10 +2,10 @@ package daemon
 
 import (
 	"context"
-	"slices"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/cluster"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/jobs"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/sweep"
 )
 
 // startJobs runs once the sessions have been adopted.

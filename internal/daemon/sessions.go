@@ -1,5 +1,19 @@
 package daemon
 
+import (
+	"context"
+
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/build"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/checkpoint"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/execution"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/failover"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/hostsetup"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/placement"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/session"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/tasks"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/vmm"
+)
+
 // openSessions assembles what runs VMs, and takes over from the previous hostd.
 func (d *daemon) openSessions(ctx context.Context, config Config, machines *vmm.Host) (err error) {
 	hostID, work := d.Info.HostID, tasks.New(d.Log)

@@ -12,7 +12,7 @@ import (
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/keyring"
-	"github.com/cairn-runtime/terraform-provider-cairn/internal/lifecycle"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/session"
 )
 
 // retention is how long a report waits for someone to delete it.

@@ -1,5 +1,11 @@
 package execution
 
+import (
+	"context"
+	"sync"
+	"time"
+)
+
 // busyShare is how much of one processor counts as work. A server that only
 // polls and ticks stays below it, even under emulation.
 const busyShare = 0.05

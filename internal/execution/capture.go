@@ -3,24 +3,22 @@ package execution
 import (
 	"cmp"
 	"context"
-	"errors"
+	"encoding/json"
 	"fmt"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
-	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/failpoint"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/guest"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/metrics"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/snapshot"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/vmm"
 )
 
 // sealTimeout allows for writing out all of a large guest's memory.
 const sealTimeout = 30 * time.Minute
-
-
 
 // capture implements Capture.
 type capture struct {
@@ -145,7 +143,6 @@ func (c *capture) prepare(ctx context.Context) error {
 	}
 	return vmm.Await(ctx, v.machine.Flush)
 }
-
 
 func (c *capture) hangUp() {
 	if c.control != nil {

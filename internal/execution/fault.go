@@ -1,5 +1,17 @@
 package execution
 
+import (
+	"context"
+	"errors"
+	"strings"
+	"syscall"
+
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/pager"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/store"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/vmm"
+)
+
 var errGuestHung = api.Errorf(api.CodeGuestFailed, "the guest is not answering: `cairn session show` says why, and what to do")
 
 // vmFault is a capture's failure that lies with the guest or its VMM, and not

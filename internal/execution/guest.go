@@ -1,5 +1,18 @@
 package execution
 
+import (
+	"cmp"
+	"context"
+	"io"
+	"path"
+	"strings"
+	"time"
+
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/guest"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/tasks"
+)
+
 // agentTimeout is for a call that the guest agent should answer at once, even under emulation on a busy host.
 const agentTimeout = time.Minute
 

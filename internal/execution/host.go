@@ -1,5 +1,24 @@
 package execution
 
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"runtime"
+	"sync"
+	"sync/atomic"
+
+	"golang.org/x/sync/semaphore"
+
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/image"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/network"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/snapshot"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/tasks"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/vmm"
+)
+
 // Config is what a Host works with.
 type Config struct {
 	Machines *vmm.Host
@@ -57,7 +76,9 @@ func (h *Host) FreeMiB() int64 {
 	return cmp.Or(load.MaxMemoryMiB, h.Offers.MemoryBytes>>20) - load.MemoryMiB
 }
 
-func shapeOf(s snapshot.Snapshot) vmm.Shape { return vmm.Shape{VCPUs: s.VCPUs, MemoryMiB: s.MemoryMiB()} }
+func shapeOf(s snapshot.Snapshot) vmm.Shape {
+	return vmm.Shape{VCPUs: s.VCPUs, MemoryMiB: s.MemoryMiB()}
+}
 
 // List implements Runner.
 func (h *Host) List(ctx context.Context) ([]string, error) { return h.Machines.List(ctx) }

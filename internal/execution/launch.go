@@ -1,5 +1,22 @@
 package execution
 
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"sync"
+	"time"
+
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/failpoint"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/image"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/metrics"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/snapshot"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/tasks"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/vmm"
+)
+
 // startTimeout is generous, as it must hold under emulation on a busy host.
 const startTimeout = 5 * time.Minute
 

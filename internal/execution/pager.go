@@ -2,11 +2,8 @@ package execution
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"time"
 
-	"github.com/cairn-runtime/terraform-provider-cairn/internal/pager"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/vmm"
 )
 
@@ -43,4 +40,3 @@ func (h *Host) AwaitPager(ctx context.Context) {
 	defer cancel()
 	_ = vmm.Poll(ctx, func() (bool, error) { return h.Machines.Pager.Ping(ctx) == nil, nil }) // the caller's next call says what is wrong
 }
-

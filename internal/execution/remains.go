@@ -1,5 +1,15 @@
 package execution
 
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/pager"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/store"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/vmm"
+)
+
 // remains implements Remains.
 type remains struct {
 	host    *Host

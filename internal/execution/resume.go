@@ -7,7 +7,6 @@ import (
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/vmm"
 )
 
-
 // Resume is a capture's step 3.
 func (c *capture) Resume() {
 	c.resume()

@@ -1,5 +1,13 @@
 package execution
 
+import (
+	"context"
+
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/network"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/vmm"
+)
+
 // slot implements Slot. A new one is only an ID.
 type slot struct {
 	host      *Host

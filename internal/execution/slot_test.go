@@ -5,6 +5,8 @@ import (
 	"testing"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/pager"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/snapshot"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/tasks"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/vmm"
 )
 
@@ -12,7 +14,7 @@ import (
 type sleeper struct{ vmm.Driver }
 
 func (sleeper) Platform() snapshot.Platform { return snapshot.Platform{VMM: "sleep"} }
-func (sleeper) StartsBlank() bool      { return true }
+func (sleeper) StartsBlank() bool           { return true }
 func (sleeper) Command(*vmm.Jail, vmm.Shape, bool) ([]string, error) {
 	return []string{"sleep", "600"}, nil
 }

@@ -15,7 +15,6 @@ const (
 	retrySpareAfter = time.Minute
 )
 
-
 // KeepSpares keeps count slots prepared, for restores to take. Call it once what an
 // earlier hostd left has been removed: a spare looks just like such a leftover.
 func (h *Host) KeepSpares(count int) {

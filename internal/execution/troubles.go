@@ -1,14 +1,12 @@
 package execution
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
-	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
 )
 
 const waysOut = ": `cairn session resume --reboot` boots it from its disk, and `cairn restore --discard` rolls it back"
@@ -71,7 +69,6 @@ func (t *troubles) next(pagerHung bool) (next []api.Trouble, changed bool) {
 	}
 	return next, changed
 }
-
 
 func (v *VM) showTroubles() {
 	v.troubles.mu.Lock()

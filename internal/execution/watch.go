@@ -133,4 +133,3 @@ func (w *watcher) diagnose() api.Trouble {
 	}
 	return trouble(api.TroubleKernelHung, w.tooOld)
 }
-

@@ -1,5 +1,15 @@
 package execution
 
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/snapshot"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/store"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/vmm"
+)
+
 // storedSet is a working set as the store has it.
 type storedSet struct {
 	Format int            `json:"format"`

@@ -1,5 +1,19 @@
 package execution
 
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"path"
+	"time"
+
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/guest"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/tasks"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/vmm"
+)
+
 // onRestoreTimeout is generous, as it must hold under emulation on a busy host.
 const onRestoreTimeout = 5 * time.Minute
 
@@ -79,4 +93,3 @@ func (v *VM) StartWorkload(ctx context.Context, env ...map[string]string) error 
 	_, err := v.Agent.Start(ctx, guest.WorkloadID, create)
 	return outcome("start", guest.Result{}, err)
 }
-

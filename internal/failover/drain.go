@@ -1,6 +1,18 @@
 // Package failover takes the sessions off a host: by a drain, at a shutdown, or once it is lost.
 package failover
 
+import (
+	"context"
+	"errors"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/session"
+)
+
 // movedAtOnce bounds the guests that a drain or a shutdown keeps paused.
 const movedAtOnce = 4
 

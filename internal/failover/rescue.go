@@ -3,11 +3,12 @@ package failover
 import (
 	"context"
 	"errors"
-	"fmt"
-	"slices"
+	"time"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/build"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/jobs"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/session"
 )
 
@@ -98,7 +99,6 @@ type rescuer struct {
 	lost map[string]bool
 }
 
-
 func (r *rescuer) isLost(ctx context.Context, hostID string) (bool, error) {
 	if lost, known := r.lost[hostID]; known {
 		return lost, nil
@@ -140,5 +140,3 @@ func orphans[T any, P catalog.Record[T]](ctx context.Context, r *rescuer, table 
 	}
 	return adopted, nil
 }
-
-

@@ -1,13 +1,11 @@
 package placement
 
 import (
-	"cmp"
 	"context"
 	"time"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
-	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
-	"github.com/cairn-runtime/terraform-provider-cairn/internal/vmm"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/snapshot"
 )
 
 // OfferPath is where one host asks another for an Offer.
@@ -19,7 +17,7 @@ const OfferTimeout = 3 * time.Second
 // Inquiry asks a host whether it would run a snapshot.
 type Inquiry struct {
 	// What names the snapshot in a refusal.
-	What     string           `json:"what"`
+	What     string            `json:"what"`
 	Snapshot snapshot.Snapshot `json:"snapshot"`
 }
 
@@ -97,4 +95,3 @@ func (p *Placer) CanRun(ctx context.Context, what string, s snapshot.Snapshot) e
 	}
 	return mismatch
 }
-

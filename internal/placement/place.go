@@ -11,8 +11,8 @@ import (
 	"sync"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
-	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
-	"github.com/cairn-runtime/terraform-provider-cairn/internal/session"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/cluster"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/snapshot"
 )
 
 const (
@@ -92,7 +92,6 @@ func (p *Placer) Place(ctx context.Context, in Inquiry, good func(Offer) bool) (
 	return best.host.ID, nil
 }
 
-
 // OtherActiveHosts returns those that are up and take work, in random order.
 func (p *Placer) OtherActiveHosts(ctx context.Context) ([]api.Host, error) {
 	hosts, err := p.Cluster.Hosts(ctx)
@@ -120,7 +119,3 @@ func (p *Placer) PlaceOn(ctx context.Context, in Inquiry, ref string) (hostID st
 	}
 	return host.ID, nil
 }
-
-
-
-

@@ -8,6 +8,7 @@ import (
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/access"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/execution"
 )
 
 const tarType = "application/x-tar"
@@ -47,12 +48,12 @@ func (s *server) fileRoutes() {
 		query := r.URL.Query()
 		to := api.CopyTarget{Path: query.Get("path"), Name: query.Get("name"), User: query.Get("user")}
 		return s.Sessions.Use(r.Context(), who.Project, r.PathValue("ref"), func(g execution.Guest) error {
-copied, err := g.CopyIn(r.Context(), to, r.Body)
-		if err == nil {
-			w.Header().Set("Content-Type", "application/json")
-			_ = json.NewEncoder(w).Encode(copied) // the caller has gone
-		}
-		return err
-	})
+			copied, err := g.CopyIn(r.Context(), to, r.Body)
+			if err == nil {
+				w.Header().Set("Content-Type", "application/json")
+				_ = json.NewEncoder(w).Encode(copied) // the caller has gone
+			}
+			return err
+		})
 	})
 }

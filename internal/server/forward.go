@@ -11,7 +11,7 @@ import (
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/access"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/cluster"
-	"github.com/cairn-runtime/terraform-provider-cairn/internal/lifecycle"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/placement"
 )
 
 // These pass between hosts, and mean nothing from any other caller.

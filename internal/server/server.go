@@ -12,14 +12,17 @@ import (
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/access"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/build"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/cluster"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/drill"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/egressconfig"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/execution"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/failover"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/keyring"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/ledger"
-	"github.com/cairn-runtime/terraform-provider-cairn/internal/lifecycle"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/session"
 )
 
 const (
@@ -31,18 +34,18 @@ const (
 
 // Config is what the API exposes.
 type Config struct {
-	Info     api.Info
-	Cluster  *cluster.Cluster
-	Catalog  *catalog.Catalog
-	Key      *keyring.Key
-	Sessions *session.Manager
+	Info       api.Info
+	Cluster    *cluster.Cluster
+	Catalog    *catalog.Catalog
+	Key        *keyring.Key
+	Sessions   *session.Manager
 	Executions *execution.Host
-	Builder *build.Builder
-	Failover failover.Mover
-	Ledger   *ledger.Ledger
-	Gateway  *gateway.Gateway
-	Drills   *drill.Manager
-	Log      *slog.Logger
+	Builder    *build.Builder
+	Failover   failover.Mover
+	Ledger     *ledger.Ledger
+	Gateway    *gateway.Gateway
+	Drills     *drill.Manager
+	Log        *slog.Logger
 	Storage
 }
 

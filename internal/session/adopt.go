@@ -1,5 +1,14 @@
 package session
 
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/vmm"
+)
+
 // Adopt takes over from the previous hostd of this data directory. It serves the
 // VMs that still run, and removes those that no record needs. Then it starts the
 // repairs, which finish whatever was under way.

@@ -1,5 +1,14 @@
 package session
 
+import (
+	"context"
+	"errors"
+
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/execution"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/snapshot"
+)
+
 // commit records a session's state, which has reached the store. It is called with a pin held.
 type commit func(snapshot.Captured) error
 

@@ -1,5 +1,16 @@
 package session
 
+import (
+	"context"
+	"fmt"
+
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/failpoint"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/snapshot"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/tasks"
+)
+
 // Checkpoint captures a session. If ctx ends first, there is no checkpoint.
 func (m *Manager) Checkpoint(ctx context.Context, project string, create api.CheckpointCreate, request catalog.Request) (c *catalog.Checkpoint, err error) {
 	meta := m.Catalog.Checkpoints.NewMeta(project, create.Naming)

@@ -1,5 +1,14 @@
 package session
 
+import (
+	"context"
+
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/execution"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/guest"
+)
+
 // Use calls do with a session's guest, which stays awake meanwhile. It waits out a
 // passing state, and wakes a session that should be active and is not.
 func (m *Manager) Use(ctx context.Context, project, ref string, do func(execution.Guest) error) error {

@@ -1,5 +1,19 @@
 package session
 
+import (
+	"context"
+	"fmt"
+
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/checkpoint"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/execution"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/failpoint"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/snapshot"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/store"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/vmm"
+)
+
 // recordCrash is for a session whose VM has gone. why is the cause, unless its execution knows better.
 func (m *Manager) recordCrash(ctx context.Context, s *catalog.Session, why error) (err error) {
 	var remains execution.Remains

@@ -8,7 +8,6 @@ import (
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/failpoint"
-	"github.com/cairn-runtime/terraform-provider-cairn/internal/session"
 )
 
 // Create records a session or a fork, which its host starts in the background.
@@ -73,7 +72,6 @@ func (m *Manager) Create(ctx context.Context, project string, create api.Session
 	return s, nil
 }
 
-
 func (m *Manager) fromTemplate(ctx context.Context, s *catalog.Session, create api.SessionCreate) error {
 	t, err := m.Catalog.FindTemplate(ctx, s.Project, create.TemplateID)
 	if err != nil {
@@ -111,7 +109,3 @@ func (m *Manager) fromCheckpoint(ctx context.Context, s *catalog.Session, create
 	}
 	return err
 }
-
-
-
-

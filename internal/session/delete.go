@@ -2,14 +2,10 @@ package session
 
 import (
 	"context"
-	"errors"
-	"os"
-	"strings"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
 )
-
 
 // Delete ends a session and removes its record.
 func (m *Manager) Delete(ctx context.Context, project, ref string, purge bool) error {
@@ -36,10 +32,6 @@ func (m *Manager) deleteRecord(ctx context.Context, s *catalog.Session) error {
 	})
 }
 
-
-
-
-
 // Erase purges a temporary session along with what would outlast it: the
 // note of its last policy, and of a rollback whose request ID was the session's ID.
 func (m *Manager) Erase(ctx context.Context, project, id string) error {
@@ -51,4 +43,3 @@ func (m *Manager) Erase(ctx context.Context, project, id string) error {
 	}
 	return m.Delete(ctx, project, id, true)
 }
-

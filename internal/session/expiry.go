@@ -5,9 +5,8 @@ import (
 	"time"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
-	"github.com/cairn-runtime/terraform-provider-cairn/internal/session"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/snapshot"
 )
-
 
 // expire ends a session whose time is up, as deleting it would, but keeps its
 // record, so that Terraform does not make it again.
@@ -24,4 +23,3 @@ func (m *Manager) expire(project, id string) error {
 		return nil
 	})
 }
-

@@ -2,7 +2,6 @@ package session
 
 // The places where a crash leaves something for the next hostd to finish or undo.
 const (
-
 	PointCreateRecorded = "create.recorded"
 
 	PointRestoreEpoch    = "restore.epoch"

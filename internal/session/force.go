@@ -1,5 +1,16 @@
 package session
 
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/execution"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/pager"
+)
+
 // insist calls save, which stores a session for the last time. If its VM is what
 // prevents that, the VM is stopped by force, and save is called on a session that
 // has crashed. Any other failure leaves the session as it was.

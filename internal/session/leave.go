@@ -1,5 +1,15 @@
 package session
 
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/placement"
+)
+
 // Rest suspends a session of a host that is shutting down, and leaves its desired
 // state, so the next command wakes it. One that cannot be captured crashes, and keeps its disk.
 func (m *Manager) Rest(ctx context.Context, project, id string) (wasSuspended bool, _ error) {

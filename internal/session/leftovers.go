@@ -1,5 +1,15 @@
 package session
 
+import (
+	"context"
+	"errors"
+	"strings"
+
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/ledger"
+)
+
 // These start the catalog's unnamed records that outlast a session. Each ends in PROJECT/ID.
 const (
 	// deletedPrefix marks a session whose deletion has begun, and may have left records behind.

@@ -5,6 +5,7 @@ import (
 	"sync"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
 )
 
 var errInterrupted = api.Errorf(api.CodeWrongState, "the session is being deleted, or has expired")

@@ -1,5 +1,18 @@
 package session
 
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/execution"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/seriallog"
+)
+
 // strayLogInterval is how often a host asks after a session that has left logs with it, and moved on.
 const strayLogInterval = time.Hour
 

@@ -15,6 +15,22 @@
 // has been declared dead.
 package session
 
+import (
+	"context"
+	"sync"
+
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/checkpoint"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/cluster"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/execution"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/ledger"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/placement"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/store"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/tasks"
+)
+
 // Config is what a Manager works with.
 type Config struct {
 	HostID      string

@@ -1,5 +1,20 @@
 package session_test
 
+import (
+	"fmt"
+	"math/rand/v2"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/e2e/testhost"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/etcd"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/session/sessiontest"
+)
+
 // A storm is random requests, crashes and etcd faults, on three hosts. The seed
 // chooses them, but not how they interleave.
 type storm struct {

@@ -1,5 +1,18 @@
 package session_test
 
+import (
+	"errors"
+	"math/rand/v2"
+	"slices"
+
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/e2e/testhost"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/execution"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/session"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/session/sessiontest"
+)
+
 // A user makes requests of one session at a time, and knows what its guest's count may be.
 type user struct {
 	*storm

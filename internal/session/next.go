@@ -1,17 +1,23 @@
 package session
 
+import (
+	"time"
+
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
+)
+
 // A step is one thing that a repair does.
 type step string
 
 const (
-	stepNone        step = "nothing"
-	stepStopVM      step = "stop the VM"
-	stepRecordCrash step = "record the crash"
+	stepNone          step = "nothing"
+	stepStopVM        step = "stop the VM"
+	stepRecordCrash   step = "record the crash"
 	stepRemoveRemains step = "remove what a crash left"
-	stepRunOn       step = "give up the suspend"
-	stepExpire      step = "expire"
-	stepStart       step = "start"
-	stepPause       step = "pause"
+	stepRunOn         step = "give up the suspend"
+	stepExpire        step = "expire"
+	stepStart         step = "start"
+	stepPause         step = "pause"
 )
 
 // facts is what a host knows of a session besides its record.

@@ -1,5 +1,13 @@
 package session
 
+import (
+	"cmp"
+	"testing"
+	"time"
+
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
+)
+
 func TestRepairPicksItsStepFromTheRecordTheVMAndTheTime(t *testing.T) {
 	none, well := facts{}, facts{hasVM: true, epoch: 2}
 	exited, older, unused := facts{hasVM: true, epoch: 2, exited: true}, facts{hasVM: true, epoch: 1}, facts{hasVM: true, epoch: 2, idle: true}

@@ -3,13 +3,11 @@ package session
 import (
 	"context"
 	"errors"
-	"path"
-	"time"
-
-	clientv3 "go.etcd.io/etcd/client/v3"
+	"iter"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/placement"
 )
 
 // awayError is for a session that has passed to another host, or to another execution.
@@ -75,11 +73,6 @@ func (m *Manager) Locate(ctx context.Context, project, ref string, wake bool) (h
 	}
 	return hostID, err
 }
-
-
-
-
-
 
 // startOn hands a session to another host, which sees that in etcd, and waits
 // until it has started, has failed to, or has been handed back.

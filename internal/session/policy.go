@@ -1,5 +1,12 @@
 package session
 
+import (
+	"context"
+
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
+)
+
 // choosePolicy gives s the policy that ref names, or its source's if inherit
 // is set. With neither it changes nothing.
 func (m *Manager) choosePolicy(ctx context.Context, s *catalog.Session, ref *string, inherit bool) error {
@@ -47,4 +54,3 @@ func (m *Manager) latestPolicy(ctx context.Context, project, sessionID string) (
 	}
 	return source.PolicyID, nil
 }
-

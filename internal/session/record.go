@@ -6,7 +6,6 @@ import (
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/failpoint"
-	"github.com/cairn-runtime/terraform-provider-cairn/internal/session"
 )
 
 // With a Event after them, these failpoints make the write of that event time out:
@@ -78,4 +77,3 @@ func resting(s *catalog.Session) Event {
 	}
 	return Crash
 }
-

@@ -2,15 +2,15 @@ package session
 
 import (
 	"log/slog"
-	"strings"
 	"testing"
-	"time"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog/catalogtest"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/e2e/testhost"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/snapshot"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/store"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/tasks"
 )
 
 // recordsOnly returns a manager that has a catalog, and can run no VM.
@@ -21,7 +21,6 @@ func recordsOnly(t *testing.T) (*Manager, *catalog.Catalog) {
 		ctx:    t.Context(), repairs: newQueue(func(string, string) error { return nil }),
 	}, c
 }
-
 
 func TestSharedTemplateLearnsFromAnotherProjectsRestore(t *testing.T) {
 	m, c := recordsOnly(t)

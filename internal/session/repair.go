@@ -1,5 +1,16 @@
 package session
 
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/tasks"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/vmm"
+)
+
 // repair takes next's steps until there are none. It is called whenever a
 // session's record changes, its VM exits or becomes idle, its time is up, or a
 // write times out. A needless call does no harm, and the queue repeats one that fails.

@@ -10,7 +10,7 @@ import (
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/failpoint"
-	"github.com/cairn-runtime/terraform-provider-cairn/internal/session"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/snapshot"
 )
 
 // listedActions bounds the actions that a rollback's record lists.
@@ -62,7 +62,7 @@ func (m *Manager) Rollback(ctx context.Context, project, ref, by string, create 
 			return api.Errorf(api.CodeKeyReused, "request_id %q has already rolled back another session, %s: use a new one", record.RequestID, record.SessionID)
 		}
 		if !record.Reported {
-			if err := m.Tasks.ReportRollback(ctx, s, by, &record); err != nil {
+			if err := m.reportRollback(ctx, s, by, &record); err != nil {
 				return err
 			}
 		}

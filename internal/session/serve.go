@@ -1,5 +1,18 @@
 package session
 
+import (
+	"context"
+	"errors"
+	"net"
+	"sync"
+
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/execution"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/network"
+)
+
 var errOvertaken = errors.New("the session has another execution")
 
 // attach gives an execution its session's gateway.

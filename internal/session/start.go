@@ -1,5 +1,19 @@
 package session
 
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/execution"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/failpoint"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/metrics"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/placement"
+)
+
 // placements bounds the tries at one start.
 const placements = 4
 

@@ -7,8 +7,6 @@ import (
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
-	"github.com/cairn-runtime/terraform-provider-cairn/internal/guest"
-	"github.com/cairn-runtime/terraform-provider-cairn/internal/session"
 )
 
 // usable refuses the record of a session that has ended.

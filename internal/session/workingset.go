@@ -3,20 +3,19 @@ package session
 import (
 	"context"
 	"errors"
-	"strings"
 	"time"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/execution"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/snapshot"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/store"
-	"github.com/cairn-runtime/terraform-provider-cairn/internal/vmm"
 )
 
 // learnAfter is how much of an execution's life counts as its restore.
 const learnAfter = 3 * time.Second
 
 var errNothingToLearn = errors.New("nothing to learn")
-
 
 // learnLater records what the first real restore of a template or a checkpoint touched.
 func (m *Manager) learnLater(e execution.Execution, s catalog.Session) {
@@ -40,7 +39,6 @@ func (m *Manager) learnLater(e execution.Execution, s catalog.Session) {
 		}
 	})
 }
-
 
 // teach gives a working set to the template or the checkpoint that s started from.
 func (m *Manager) teach(ctx context.Context, s *catalog.Session, set store.Image) error {

@@ -84,4 +84,3 @@ func numbers(version string) (parts []int) {
 	}
 	return parts
 }
-

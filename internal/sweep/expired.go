@@ -1,5 +1,16 @@
 package sweep
 
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/jobs"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/session"
+)
+
 // ExpiredJob is RemoveExpired, for the elected runner. It is a job of its own because only
 // some clusters want it: Terraform takes a session's absence as a reason to make it again.
 func (s Sweeper) ExpiredJob(retention time.Duration) jobs.Job {

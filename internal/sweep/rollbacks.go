@@ -1,5 +1,15 @@
 package sweep
 
+import (
+	"context"
+	"errors"
+	"path"
+	"time"
+
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/session"
+)
+
 // rollbackRetention is how long a request ID stays used once its session has gone.
 const rollbackRetention = 30 * 24 * time.Hour
 
@@ -22,4 +32,3 @@ func (s Sweeper) removeRollbacks(ctx context.Context, now time.Time) error {
 	}
 	return failures
 }
-

@@ -9,6 +9,9 @@ import (
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/jobs"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/ledger"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/session"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/tasks"
 )
 
 const (
@@ -18,8 +21,6 @@ const (
 )
 
 var errKept = errors.New("kept")
-
-
 
 // Sweeper sweeps for the whole cluster.
 type Sweeper struct {

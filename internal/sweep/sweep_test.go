@@ -2,6 +2,7 @@ package sweep
 
 import (
 	"context"
+	"log/slog"
 	"slices"
 	"testing"
 	"time"
@@ -12,7 +13,8 @@ import (
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog/catalogtest"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/e2e/testhost"
-	"github.com/cairn-runtime/terraform-provider-cairn/internal/lifecycle"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/ledger"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/tasks"
 )
 
 func TestTrashKeepsACheckpointForSevenDays(t *testing.T) {

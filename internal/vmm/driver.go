@@ -2,7 +2,11 @@
 // pager, and captures them. A Driver supplies what differs between VMMs.
 package vmm
 
-import "context"
+import (
+	"context"
+
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/snapshot"
+)
 
 // Driver is one kind of VMM. Its methods are safe for concurrent use.
 type Driver interface {

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/pager"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/snapshot"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/store"
 )
 
@@ -28,8 +29,6 @@ type Host struct {
 
 	tenants tenants
 }
-
-
 
 // WorkingSet is what a restore reads first, in order.
 type WorkingSet struct {

@@ -6,12 +6,10 @@ import (
 	"os"
 	"os/exec"
 	"regexp"
-	"slices"
-	"strconv"
-	"strings"
 	"syscall"
-)
 
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/snapshot"
+)
 
 // Probe describes this host's platform. The VMM's version is the first group
 // of pattern in what cmd prints.
@@ -43,12 +41,9 @@ func ProbeKVM(name string, cmd *exec.Cmd, pattern *regexp.Regexp) (snapshot.Plat
 // seriesPattern leaves out a kernel's patch level, so that fixes can be installed and withdrawn freely.
 var seriesPattern = regexp.MustCompile(`^\d+\.\d+`)
 
-
 // HostMemory returns the size of this host's memory in bytes.
 func HostMemory() (int64, error) {
 	var info syscall.Sysinfo_t
 	err := syscall.Sysinfo(&info)
 	return int64(info.Totalram) * int64(info.Unit), err
 }
-
-

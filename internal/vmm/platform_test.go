@@ -8,9 +8,9 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/snapshot"
 )
-
-
 
 func xeon(t *testing.T, kernel, flags string) snapshot.Platform {
 	cpu, err := parseProcessor("vendor_id\t: GenuineIntel\ncpu family\t: 6\nmodel\t\t: 85\nflags\t\t: fpu avx2 avx512f " + flags + "\n\n")

@@ -1,5 +1,20 @@
 package main
 
+import (
+	"context"
+	"fmt"
+	"runtime"
+	"runtime/metrics"
+	"sync/atomic"
+	"time"
+
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/session/sessiontest"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/snapshot"
+	"github.com/cairn-runtime/terraform-provider-cairn/tools/bench/report"
+)
+
 // The periodic work that an idle cluster does comes round every idlePeriod. What
 // goes on all the time is measured for idleSample, and scaled up.
 const idlePeriod, idleSample = 10 * time.Minute, 30 * time.Second

@@ -1,5 +1,20 @@
 package main
 
+import (
+	"context"
+	"fmt"
+	"net"
+	"net/url"
+	"os"
+	"os/exec"
+	"sync/atomic"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
+	"go.etcd.io/etcd/server/v3/embed"
+	"go.uber.org/zap"
+	"google.golang.org/grpc"
+)
+
 const commandEtcd = "etcd"
 
 // serveEtcd runs one member on loopback, and prints its address.

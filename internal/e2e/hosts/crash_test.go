@@ -20,8 +20,8 @@ import (
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/client"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/e2e/testhost"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/execution"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/failpoint"
-	"github.com/cairn-runtime/terraform-provider-cairn/internal/lifecycle"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/vmm"
 )
 

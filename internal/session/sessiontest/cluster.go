@@ -3,6 +3,40 @@
 // are the real ones. Only package execution is replaced, by a model.
 package sessiontest
 
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"log/slog"
+	"net"
+	"net/http"
+	"path/filepath"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/checkpoint"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/cluster"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/failover"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/jobs"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/keyring"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/ledger"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/placement"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/session"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/snapshot"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/store"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/sweep"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/tasks"
+)
+
 // Project has all of a cluster's objects.
 const Project = "default"
 
@@ -43,7 +77,7 @@ type Host struct {
 
 	cluster *Cluster
 	etcd    *clientv3.Client
-	dir string
+	dir     string
 	hostd   atomic.Pointer[Hostd]
 }
 

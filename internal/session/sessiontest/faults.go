@@ -1,5 +1,15 @@
 package sessiontest
 
+import (
+	"context"
+	"math/rand/v2"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
+)
+
 // Faults makes some of a hostd's calls to etcd fail. It is safe for concurrent use.
 type Faults struct {
 	mu     sync.Mutex

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/cairn-runtime/terraform-provider-cairn/internal/vmm"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/snapshot"
 )
 
 // sandbox cannot deny elevateprivileges, which is the calls by which QEMU gives
