@@ -44,7 +44,7 @@ func runStorm(t *testing.T, seed uint64) {
 	member := testhost.Must(etcd.Start(t.Context(), t.TempDir()))(t)
 	t.Cleanup(member.Close)
 	s := &storm{Cluster: sessiontest.NewCluster(t, member.Client), t: t, tally: map[string]int{}}
-	s.faults = sessiontest.NewFaults(rand.New(rand.NewPCG(seed, 0)), 0.03)
+	s.faults = sessiontest.NewFaults(rand.New(rand.NewPCG(seed, 0)), 0.06)
 	for range 3 {
 		s.hosts = append(s.hosts, s.AddHost(member.Client))
 		s.start(s.hosts[len(s.hosts)-1])

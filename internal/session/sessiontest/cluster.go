@@ -62,7 +62,7 @@ func NewCluster(t testing.TB, etcd *clientv3.Client) *Cluster {
 		Images: snapshot.Images{Memory: store.Zero(1 << 20), Disk: store.Zero(0), State: store.Zero(1)}, VCPUs: 1, WorkingSetIsOwn: true,
 	}}
 	_, err := c.Catalog.Templates.Create(ctx, template, catalog.Request{})
-	if err := errors.Join(keyErr, storeErr, err); err != nil {
+	if err := errors.Join(keyErr, storeErr, err, c.Catalog.BuildIndex(ctx)); err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { c.store.Close() })
@@ -141,7 +141,7 @@ func (d *Hostd) open(h *Host, faults *Faults) error {
 	}
 	d.undo = append(d.undo, func() { listener.Close() })
 	members, err := cluster.New(objects, key, api.Host{ID: h.ID, Name: h.ID, PeerAddress: listener.Addr().String()})
-	if err := cmp.Or(err, objects.DropPins(ctx, h.ID), objects.BuildIndex(ctx)); err != nil {
+	if err := cmp.Or(err, objects.DropPins(ctx, h.ID)); err != nil {
 		return err
 	}
 	actions := ledger.New(ledger.Config{Catalog: objects, Key: key, Store: chunks, HostID: h.ID, Log: log})
@@ -173,7 +173,11 @@ func (d *Hostd) open(h *Host, faults *Faults) error {
 	if _, err := d.Failover.Rescue(ctx); err != nil {
 		return err
 	}
-	all := append(actions.Jobs(), d.Failover.Job(), d.Sweeper.Job(), jobs.Every(time.Second, "index", objects.FollowIndex))
+	all := append(actions.Jobs(), d.Failover.Job(), d.Sweeper.Job())
+	// This job reads its whole backlog again after each fault, and has no older host to make up for.
+	if faults == nil {
+		all = append(all, jobs.Every(time.Second, "index", objects.FollowIndex))
+	}
 	background.Go(func() { jobs.Runner{Catalog: objects, HostID: h.ID, Lease: cluster.Lease, Log: log}.Run(ctx, all...) })
 	return nil
 }

@@ -3,6 +3,7 @@ package sessiontest
 import (
 	"context"
 	"math/rand/v2"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -22,14 +23,14 @@ type Faults struct {
 // A Fault is one way for a call to time out.
 type Fault string
 
-// Only a transaction meets the last two.
+// Only a write meets the last two.
 const (
 	Refused    Fault = "refused"
 	Unanswered Fault = "committed but unanswered"
 	Late       Fault = "committed after the time-out"
 )
 
-// NewFaults returns faults for a share of all calls.
+// NewFaults returns faults for a share of all writes, and a quarter of that of reads.
 func NewFaults(random *rand.Rand, share float64) *Faults {
 	return &Faults{random: random, share: share, counts: map[Fault]int{}}
 }
@@ -43,14 +44,18 @@ func (f *Faults) Stop() map[Fault]int {
 	return f.counts
 }
 
-// draw returns one of kinds, or "" for a call that goes well. With Late, the caller must call late.Done.
-func (f *Faults) draw(kinds ...Fault) (_ Fault, delay time.Duration) {
+// draw returns a fault, or "" for a call that goes well. With Late, the caller must call late.Done.
+func (f *Faults) draw(writes bool) (_ Fault, delay time.Duration) {
 	if f == nil {
 		return "", 0
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.random.Float64() >= f.share {
+	share, kinds := f.share/4, []Fault{Refused}
+	if writes {
+		share, kinds = f.share, []Fault{Refused, Unanswered, Late}
+	}
+	if f.random.Float64() >= share {
 		return "", 0
 	}
 	kind := kinds[f.random.IntN(len(kinds))]
@@ -68,7 +73,7 @@ type faultyKV struct {
 }
 
 func (kv faultyKV) Get(ctx context.Context, key string, opts ...clientv3.OpOption) (*clientv3.GetResponse, error) {
-	if fault, _ := kv.faults.draw(Refused); fault != "" || kv.killed.Load() {
+	if fault, _ := kv.faults.draw(false); fault != "" || kv.killed.Load() {
 		return nil, context.DeadlineExceeded
 	}
 	return kv.KV.Get(ctx, key, opts...)
@@ -105,7 +110,7 @@ func (t *faultyTxn) Commit() (*clientv3.TxnResponse, error) {
 	if t.kv.killed.Load() {
 		return nil, context.DeadlineExceeded
 	}
-	switch fault, delay := t.kv.faults.draw(Refused, Unanswered, Late); fault {
+	switch fault, delay := t.kv.faults.draw(slices.ContainsFunc(t.then, func(op clientv3.Op) bool { return !op.IsGet() })); fault {
 	case "":
 		return commit(t.ctx)
 	case Unanswered:
