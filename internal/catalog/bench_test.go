@@ -31,8 +31,8 @@ func addCheckpoints(t testing.TB, c *catalog.Catalog, from, to int) (ids []strin
 	return ids
 }
 
-// BenchmarkPageAtTenTimesTheSize reports the median cost of a page of 100,000
-// checkpoints, over that of 10,000. It takes turns, so that a busy machine slows both.
+// BenchmarkPageAtTenTimesTheSize reports the cost of a page of 100,000 checkpoints,
+// over that of 10,000. It takes turns, and the lower quartile, to see past a busy machine.
 // "cold" is a host's first page of a list, "first" the same again, and "next" each one after.
 func BenchmarkPageAtTenTimesTheSize(b *testing.B) {
 	sizes := [2]*catalog.Catalog{indexedCatalog(b), indexedCatalog(b)}
@@ -61,9 +61,9 @@ func BenchmarkPageAtTenTimesTheSize(b *testing.B) {
 						}
 					}
 				}
-				median := func(all []time.Duration) float64 { return slices.Sorted(slices.Values(all))[len(all)/2].Seconds() }
-				b.ReportMetric(1000*median(times[1]), "ms/page")
-				b.ReportMetric(median(times[1])/median(times[0]), "ratio")
+				quartile := func(all []time.Duration) float64 { return slices.Sorted(slices.Values(all))[len(all)/4].Seconds() }
+				b.ReportMetric(1000*quartile(times[1]), "ms/page")
+				b.ReportMetric(quartile(times[1])/quartile(times[0]), "ratio")
 			})
 		}
 	}

@@ -2,6 +2,7 @@ package catalog_test
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"maps"
 	"math/rand/v2"
@@ -17,13 +18,33 @@ import (
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/e2e/testhost"
 )
 
-func TestPagesOfALongListLoseNothingAsItChanges(t *testing.T) {
+// countingKV notes the most keys that etcd has had to count for one read.
+type countingKV struct {
+	clientv3.KV
+	most int64
+}
+
+func (kv *countingKV) Get(ctx context.Context, key string, opts ...clientv3.OpOption) (*clientv3.GetResponse, error) {
+	resp, err := kv.KV.Get(ctx, key, opts...)
+	if err == nil {
+		kv.most = max(kv.most, resp.Count)
+	}
+	return resp, err
+}
+
+func TestPagesOfALongListAreCheapAndLoseNothing(t *testing.T) {
 	c := indexedCatalog(t)
 	ids := addCheckpoints(t, c, 0, 2500)
 	slices.Reverse(ids)
 	q := catalog.Query{Project: "p", NewestFirst: true}
 	if got := selected(t, c.Checkpoints, q); !slices.Equal(got, ids) {
 		t.Fatalf("got %d checkpoints, want %d in order", len(got), len(ids))
+	}
+	counter := &countingKV{KV: c.Etcd.KV}
+	c.Etcd.KV = counter
+	paged(t, c.Checkpoints, q, catalog.PageSize)
+	if counter.most > 4*catalog.PageSize {
+		t.Errorf("etcd counted %d keys for one page of a list that has been read before", counter.most)
 	}
 	for _, id := range ids[150:450] {
 		succeed(t, c.Checkpoints.Delete(t.Context(), "p", id, nil))
