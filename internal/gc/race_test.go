@@ -66,11 +66,11 @@ func (r *racer) pinned(ctx context.Context, operation func(context.Context) erro
 
 // fork restarts the session from any host's checkpoint, which may be purged meanwhile.
 func (r *racer) fork(ctx context.Context) error {
-	all, _, err := r.Checkpoints.List(ctx, project, "")
+	page, err := r.Checkpoints.Page(ctx, catalog.Query{Project: project}, "", catalog.PageSize)
 	if err != nil {
 		return err
 	}
-	from := all[r.source.IntN(len(all))]
+	from := page.Items[r.source.IntN(len(page.Items))]
 	r.dawdle()
 	session, err := r.checkpoint(ctx, from.Snapshot.Memory, from.Digest)
 	if err == nil && r.session != nil {
