@@ -38,6 +38,12 @@ func BenchmarkPageAtTenTimesTheSize(b *testing.B) {
 	sizes := [2]*catalog.Catalog{indexedCatalog(b), indexedCatalog(b)}
 	addCheckpoints(b, sizes[0], 0, 10_000)
 	addCheckpoints(b, sizes[1], 0, 100_000)
+	// The first read of each page of etcd's file is a page fault, which a short run of the larger would never get past.
+	for _, c := range sizes {
+		for _, err := range catalog.New(c.Etcd).Checkpoints.All(b.Context(), "p") {
+			succeed(b, err)
+		}
+	}
 	for name, q := range map[string]catalog.Query{
 		"by-id":   {Project: "p", Trash: catalog.NoTrash},
 		"newest":  {Project: "p", NewestFirst: true},
