@@ -49,7 +49,7 @@ func runFaults(t *testing.T, storms, effects int) {
 	}
 	each(t, cases)
 	t.Log(tally.counts)
-	for _, event := range append([]string{replayed, held, inDoubt, "403 stale_execution", "fork", "restore", "dropped reply", "ambiguous commit", "deliberate repeat"}, sendPath...) {
+	for _, event := range append([]string{replayed, held, inDoubt, "403 stale_execution", "fork", "restore", "dropped reply", "ambiguous commit", "deliberate repeat", ledger.PointArchiveCommitted}, sendPath...) {
 		if tally.counts[event] == 0 && !t.Failed() {
 			t.Errorf("the run had no %q, so it proves nothing about it", event)
 		}
@@ -149,7 +149,7 @@ func (s *storm) play() {
 	}
 	var turns sync.WaitGroup
 	for _, a := range s.agents {
-		turns.Go(func() { s.turn(a) })
+		turns.Go(func() { s.turn(a); s.archive(a) })
 	}
 	turns.Wait()
 	// Sends whose guests have left may still be on their way to the crash.
@@ -165,6 +165,16 @@ func (s *storm) play() {
 		s.resolve(action.ID, s.investigate(action))
 	}
 }
+
+// archive moves all that it can of an agent's family, beside the other agents' writes
+// and archivers. It shares the host's faults, and so may stop at any step.
+func (s *storm) archive(a *agent) {
+	archiver := gatewaytest.EagerArchiver(a.Host.Ledger)
+	_ = archiver.Archive(context.WithValue(s.t.Context(), tallyKey{}, s.tally), a.Session.FamilyID)
+}
+
+// tallyKey gives a context the tally in which its failpoints are counted.
+type tallyKey struct{}
 
 func (s *storm) inState(state api.ActionState) []api.Action {
 	return must(s.Operator().List(s.t.Context(), s.Project, ledger.Filter{State: state}, "")).Items

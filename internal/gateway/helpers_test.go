@@ -220,6 +220,9 @@ var hooks sync.Map
 
 func TestMain(m *testing.M) {
 	defer failpoint.Set(func(ctx context.Context, name string) {
+		if counts, ok := ctx.Value(tallyKey{}).(*tally); ok {
+			counts.add(name, 1)
+		}
 		if hook, ok := hooks.Load(gatewaytest.HostOf(ctx)); ok {
 			hook.(func(string))(name)
 		}
