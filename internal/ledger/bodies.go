@@ -101,11 +101,16 @@ func noBody(r *record, name string) error {
 }
 
 func (l *Ledger) putAnswer(ctx context.Context, r *record, answer *api.Response) (op clientv3.Op, release func(), err error) {
-	head, err := json.Marshal(answerHead{Status: answer.Status, Header: answer.Header})
+	plain, err := encodeAnswer(answer)
 	if err != nil {
 		return op, nil, err
 	}
-	return l.putBody(ctx, r, bodyAnswer, append(append(head, '\n'), answer.Body...))
+	return l.putBody(ctx, r, bodyAnswer, plain)
+}
+
+func encodeAnswer(answer *api.Response) ([]byte, error) {
+	head, err := json.Marshal(answerHead{Status: answer.Status, Header: answer.Header})
+	return append(append(head, '\n'), answer.Body...), err
 }
 
 func (l *Ledger) getAnswer(ctx context.Context, q *query, r *record) (*api.Response, error) {

@@ -48,6 +48,7 @@ var experiments = []experiment{
 	{"remote", "", 1, 3, 3, measureRemote},
 	{"pager", noVMM, 1, 15, 1, measurePager},
 	{"write", noVMM, 1, 2000, 100, measureWrite},
+	{"archive", noVMM, 1, 200, 20, measureArchive},
 	{"stream", noVMM, 1, 21, 1, measureStream},
 	{"heap", noVMM, 1, 1, 1, measureHeap},
 }

@@ -44,6 +44,8 @@ var targets = []target{
 	{"pager-disk", "Pager reads of a disk, against a bare FUSE server", ratioAtLeast, 0.8, 0},
 	{"commits", "A ledgered write's commits before its answer", atMost, 2, 0},
 	{"write", "Its added time, against a bare read and two commits", ratioAtMost, 1.5, 0},
+	{"archive", "First decision after 1,000,000 seen actions, against 1,000", ratioAtMost, 2, 0},
+	{"archive-etcd", "etcd's space for each archived action", atMost, 200, 0},
 	{"stream", "A streamed read, against Go's reverse proxy", ratioAtLeast, 0.9, 0},
 	{"stream-secret", "The same, searched for an injected secret", ratioAtLeast, 0.9, 0},
 	{"heap", "Heap with 1,000 sessions and 10,000 checkpoints", atMost, 300, 0},
