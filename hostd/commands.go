@@ -66,7 +66,7 @@ func serveCommand() *cobra.Command {
 	flags.StringVar(&config.TLSKey, "tls-key", "", "that certificate's key")
 	flags.Var(number[int]{&config.SpareVMs, 0, 100}, "spare-vms", "keep this many VMs prepared, with no guest, so that restores start sooner")
 	flags.Var(limit(&config.LedgerMiB), "max-ledger-mib", "the most that one session's actions may add to etcd, or 0 for no limit")
-	flags.Var(limit(&config.LedgerStoreMiB), "max-ledger-store-mib", "the most that one session's recorded answers may add to the store, or 0 for no limit")
+	flags.Var(limit(&config.LedgerStoreMiB), "max-ledger-store-mib", "the most that one session's recorded answers and archived actions may add to the store, or 0 for no limit")
 	flags.Var(prefixes{&config.AllowPrivate}, "allow-private-egress", "a loopback, private or link-local range that policies may reach; repeatable")
 	return cmd
 }

@@ -17,9 +17,24 @@
 // and the quarantine. Recording a result checks only that the action is the one
 // claimed, so a sender that has been fenced still keeps what it learned.
 //
+// # The archive
+//
+// An [Archiver] copies each run of a family's actions, with their answers, into a
+// segment in the store; package segment has the format. One commit then records
+// the segment and deletes the originals, if none has changed and the pin is held.
+//
+// A reader looks in etcd first, and then in the segment. So an action that was
+// unsettled simply stays in etcd, and an archived one is changed by saving it there
+// again. No number is archived twice, so neither is ever deleted but by a purge.
+// An action up to the frontier that cannot be read is an error, and never absent.
+//
+// Declared keys and aliases stay in etcd, packed into buckets, so that a guest that
+// has missed nothing is decided for without reading the store.
+//
 // # Keys
 //
-// Values have the catalog's envelope. All keys are under /cairn/ledger/:
+// Values have the catalog's envelope. Its format is 2 for a family that has an
+// archive, and for the quarantine once any has. All keys are under /cairn/ledger/:
 //
 //	quarantine               whether claims are refused; never deleted
 //	families/FAMILY          its ledger and its ancestors
@@ -33,6 +48,11 @@
 //	unsettled/PROJECT/ID     the same, while it has a sender or is in doubt
 //	marks/SESSION            a session's marks, and its usage
 //	holds/PROJECT/SESSION    a write that was held on each lane, for operators to see
+//	frontiers/FAMILY         the sequence number of its last archived action
+//	segments/FAMILY/SEQ      the segment that ends with that action
+//	id-ranges/PROJECT/ID     the segment whose greatest ID that is, and its least
+//	packed/KEY               the keys/ or aliases/ that begin with KEY, to four digits of SUM
+//	credits/FAMILY/SESSION   how much of a session's usage has been archived
 //
 // Fingerprints, keys and aliases are stored as sums under the cluster key.
 package ledger
