@@ -53,8 +53,11 @@ func TestArchivingDuringACollectionLosesNothing(t *testing.T) {
 		t.Run(point, func(t *testing.T) {
 			p := newPaid(t)
 			at(t, map[string]func(){point: p.archive})
-			gatewaytest.Must(p.gc(api.GCRequest{}))
-			p.wantReplay()
+			// The first collection meets the answer's own pack, and the second the segment.
+			for range 2 {
+				gatewaytest.Must(p.gc(api.GCRequest{}))
+				p.wantReplay()
+			}
 		})
 	}
 }

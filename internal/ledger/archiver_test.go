@@ -73,6 +73,9 @@ func TestALateSuccessOutranksAnArchivedResolution(t *testing.T) {
 
 func TestAKeyThatIsTakenAndArchivedAfterTheDecisionStopsTheClaim(t *testing.T) {
 	r, keyed := newArchiveRig(t), requestFor("a", "key")
+	// The first archiving rewrites the quarantine, which would stop the claim by itself.
+	r.pay(r.start("earlier", nil), 1)
+	r.archive()
 	r.at(PointConnected, func() {
 		r.write(r.start("quick", nil), keyed, api.ActionDone)
 		r.archive()

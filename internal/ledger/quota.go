@@ -82,7 +82,7 @@ func (e *Execution) checkQuota(ctx context.Context) error {
 	case quota.Etcd > 0 && used.Etcd >= quota.Etcd:
 		return quotaRefusal("records", quota.Etcd, "--max-ledger-mib")
 	case quota.Store > 0 && used.Store >= quota.Store:
-		return quotaRefusal("stored answers", quota.Store, "--max-ledger-store-mib")
+		return quotaRefusal("stored answers and archived records", quota.Store, "--max-ledger-store-mib")
 	}
 	return nil
 }

@@ -21,7 +21,7 @@ func (r *record) bytes() int64 {
 }
 
 // viewBudget bounds the memory of all of a host's views. A view is only a copy
-// of what etcd has, so one that is shed costs its guest time and nothing else.
+// of what is stored, so one that is shed costs its guest time and nothing else.
 type viewBudget struct {
 	mu sync.Mutex
 	// large has the size of each view that is not small.
