@@ -64,7 +64,10 @@ func TestNoSessionIsLeftUsingADeletedPolicy(t *testing.T) {
 		both.Wait()
 		if createErr == nil {
 			wantProblem(t, deleteErr, api.CodeInUse, session.Name)
-		} else if wantProblem(t, createErr, api.CodeInvalid, policy.ID); deleteErr != nil {
+			continue
+		}
+		wantProblem(t, createErr, api.CodeInvalid, policy.ID)
+		if deleteErr != nil {
 			t.Errorf("both lost: %v", deleteErr)
 		}
 	}

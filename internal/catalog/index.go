@@ -110,6 +110,9 @@ func (t *Table[T, P]) entries(record P) (keys []string) {
 	if is.host != "" {
 		keys = append(keys, t.kind.hostList(is.host)+byID)
 	}
+	if t.kind == kindSession && is.state != "" {
+		keys = append(keys, t.kind.clusterList(term("state", is.state))+byID)
+	}
 	if is.shared {
 		keys = append(keys, t.kind.clusterList(termShared)+byID)
 	}

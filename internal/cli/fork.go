@@ -97,7 +97,10 @@ func (a *app) startAll(ctx context.Context, create api.SessionCreate, names []st
 		session, err := a.client.WaitSession(ctx, id)
 		if err == nil {
 			started = append(started, *session)
-		} else if errs = append(errs, err); ctx.Err() != nil {
+			continue
+		}
+		errs = append(errs, err)
+		if ctx.Err() != nil {
 			break
 		}
 	}

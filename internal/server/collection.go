@@ -24,8 +24,8 @@ type collection[T any, P catalog.Record[T], View any] struct {
 	view     func(P) View
 	// complete, if set, adds to records that have been asked for what is kept elsewhere.
 	complete func(context.Context, ...P) error
-	// removeRemains, if set, removes what is kept elsewhere of a damaged record that has been deleted.
-	removeRemains func(ctx context.Context, project, id string) error
+	// removeLeftovers, if set, removes what is kept elsewhere of a damaged record that has been deleted.
+	removeLeftovers func(ctx context.Context, project, id string) error
 }
 
 func newCollection[T any, P catalog.Record[T], View any](s *server, path, idSuffix string, table *catalog.Table[T, P], view func(P) View) collection[T, P, View] {

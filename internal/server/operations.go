@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"slices"
 	"time"
 
 	"github.com/danielgtaylor/huma/v2"
@@ -105,15 +106,16 @@ func (p present) Collect(out chan<- prometheus.Metric) {
 }
 
 func (p present) collectSessions(ctx context.Context, out chan<- prometheus.Metric) error {
-	states := map[api.SessionState]float64{api.SessionRunning: 0, api.SessionIdle: 0, api.SessionSuspended: 0, api.SessionCrashed: 0}
-	for s, err := range p.Catalog.Sessions.Readable(ctx, "", nil) {
-		if err != nil {
-			return err
-		}
-		states[s.State]++
+	always := []api.SessionState{api.SessionRunning, api.SessionIdle, api.SessionSuspended, api.SessionCrashed}
+	states := append([]api.SessionState{api.SessionStarting, api.SessionSuspending, api.SessionFailed, api.SessionExpired}, always...)
+	counts, err := p.Catalog.CountSessions(ctx, states...)
+	if err != nil {
+		return err
 	}
-	for state, count := range states {
-		out <- prometheus.MustNewConstMetric(sessionsMetric, prometheus.GaugeValue, count, string(state))
+	for _, state := range states {
+		if counts[state] > 0 || slices.Contains(always, state) {
+			out <- prometheus.MustNewConstMetric(sessionsMetric, prometheus.GaugeValue, float64(counts[state]), string(state))
+		}
 	}
 	return nil
 }

@@ -20,7 +20,7 @@ type sessionCreation[B any] struct {
 func (s *server) sessionRoutes() {
 	sessions := newCollection(s, "/v1/sessions", "session", s.Catalog.Sessions, (*catalog.Session).View)
 	sessions.complete = s.Gateway.AddHolds
-	sessions.removeRemains = s.Catalog.DeleteExecsOf
+	sessions.removeLeftovers = s.Sessions.ForgetDamaged
 	creates(sessions, s.Sessions.Create)
 	sessions.getOrWait(access.ReadSession, s.Catalog.Sessions.Get, func(s *catalog.Session) bool { return !s.State.Passing() })
 	updates(sessions, s.Sessions.Update)

@@ -21,10 +21,10 @@ func (c collection[T, P, View]) removeIfDamaged(ctx context.Context, project, re
 		return err
 	}
 	c.s.Log.Warn("deleted a damaged record", "kind", c.table.Kind(), "project", project, "id", id, "by", callerOf(ctx).Name)
-	if c.removeRemains == nil {
+	if c.removeLeftovers == nil {
 		return nil
 	}
-	return c.removeRemains(ctx, project, id)
+	return c.removeLeftovers(ctx, project, id)
 }
 
 func (c collection[T, P, View]) isDamaged(ctx context.Context, project, ref string) bool {

@@ -27,18 +27,28 @@ func removeLeftovers(ctx context.Context, c *catalog.Catalog, project, id string
 	return c.Remove(ctx, deletedPrefix+project+"/"+id)
 }
 
+// forget is removeLeftovers for a session whose marks the ledger may still have.
+func forget(ctx context.Context, c *catalog.Catalog, actions *ledger.Ledger, project, id string) error {
+	if err := actions.Forget(ctx, &catalog.Session{Meta: catalog.Meta{Project: project, ID: id}}); err != nil {
+		return err
+	}
+	return removeLeftovers(ctx, c, project, id)
+}
+
+// ForgetDamaged cleans up after a session whose record could not be read, and has been deleted.
+func (m *Manager) ForgetDamaged(ctx context.Context, project, id string) error {
+	m.repairs.add(project, id, 0)
+	return forget(ctx, m.Catalog, m.Ledger, project, id)
+}
+
 // FinishDeletions removes the records that a deletion cut short has left.
 func FinishDeletions(ctx context.Context, c *catalog.Catalog, actions *ledger.Ledger) error {
 	begun, failures := c.Keys(ctx, deletedPrefix)
 	for _, key := range begun {
-		var s catalog.Session
-		s.Project, s.ID, _ = strings.Cut(key, "/")
-		_, err := c.Sessions.Get(ctx, s.Project, s.ID)
+		project, id, _ := strings.Cut(key, "/")
+		_, err := c.Sessions.Get(ctx, project, id)
 		if api.HasCode(err, api.CodeNotFound) {
-			err = actions.Forget(ctx, &s)
-			if err == nil {
-				err = removeLeftovers(ctx, c, s.Project, s.ID)
-			}
+			err = forget(ctx, c, actions, project, id)
 		}
 		failures = errors.Join(failures, err)
 	}

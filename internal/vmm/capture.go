@@ -91,10 +91,15 @@ func (m *Machine) Seal(ctx context.Context, control Control) (sealed Sealed, err
 func (m *Machine) save(ctx context.Context, control Control) error {
 	ctx, cancel := m.whileWorking(ctx, ErrHung)
 	defer cancel()
-	if err := control.Save(ctx); err != nil {
-		return fmt.Errorf("save the VM: %w", cmp.Or(context.Cause(ctx), err))
+	err := control.Save(ctx)
+	if err == nil {
+		return nil
 	}
-	return nil
+	// An error that has the cause also says which step it cut short.
+	if cause := context.Cause(ctx); cause != nil && !errors.Is(err, cause) {
+		err = cause
+	}
+	return fmt.Errorf("save the VM: %w", err)
 }
 
 // Commit stores what the latest Seal took. The machine may be running again.

@@ -70,12 +70,16 @@ func (m *monitor) share(ctx context.Context, ours, theirs *os.File) error {
 func (m *monitor) migrate(ctx context.Context, command string, dst io.Writer, src io.Reader) error {
 	defer m.pipe.Close()
 	if err := m.run(ctx, command, arguments{"uri": "fd:state"}, nil); err != nil {
-		return err
+		return fmt.Errorf("begin QEMU's migration: %w", err)
 	}
-	return interruptible(ctx, m.Close, func() error {
-		_, err := io.Copy(dst, src)
+	var copied int64
+	if err := interruptible(ctx, m.Close, func() (err error) {
+		copied, err = io.Copy(dst, src)
 		return err
-	})
+	}); err != nil {
+		return fmt.Errorf("QEMU's migration, after %d bytes: %w", copied, err)
+	}
+	return nil
 }
 
 func (m *monitor) awaitMigration(ctx context.Context) error {
