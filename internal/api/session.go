@@ -96,7 +96,7 @@ type Session struct {
 	Holds []Hold `json:"holds,omitempty"`
 	// HostID is the host that runs the session or, at rest, looks after it.
 	HostID string `json:"host_id"`
-	// ExecutionID and Epoch belong to the latest execution. The ledger refuses
+	// ExecutionID is that of the latest execution. Epoch rises at each start, suspend and rollback, and the ledger refuses
 	// every earlier one.
 	ExecutionID string `json:"execution_id"`
 	Epoch       int64  `json:"epoch"`

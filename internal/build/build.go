@@ -92,6 +92,7 @@ func (b *build) run(ctx context.Context, source imageSource) error {
 	}
 	unpin, err := b.Catalog.Pin(ctx, b.HostID)
 	if err != nil {
+		paused.Abandon()
 		return execution.Discard(b.Tasks.Context(), e, err)
 	}
 	defer unpin()

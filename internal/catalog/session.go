@@ -49,6 +49,8 @@ type Session struct {
 	LedgerDeleted bool `json:"ledger_deleted,omitempty"`
 	// Unsalvaged is true from a crash until that execution's disk is in Snapshot.
 	Unsalvaged bool `json:"unsalvaged,omitempty"`
+	// ExpiredAt is when it became expired. It is zero in the records of 0.1.0.
+	ExpiredAt time.Time `json:"expired_at,omitzero"`
 	// Started is false until the first execution has served.
 	Started bool `json:"started"`
 

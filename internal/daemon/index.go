@@ -12,7 +12,7 @@ import (
 // indexRetry is the wait before the index job starts again after a failure.
 const indexRetry = 5 * time.Second
 
-// buildIndex must come before adoption, which finds this host's sessions by the index.
+// buildIndex must come before the repairs begin, which find this host's sessions by the index.
 func (d *daemon) buildIndex(ctx context.Context) error {
 	err := d.Catalog.BuildIndex(ctx)
 	if catalog.IsFull(err) {

@@ -173,4 +173,7 @@ func (c *capture) Unstored(ctx context.Context) (snapshot.Images, int64, error) 
 	return c.vm.machine.Uncommitted(ctx)
 }
 
-func (c *capture) Abandon() { c.vm.machine.Unseal(c.vm.ctx) }
+func (c *capture) Abandon() {
+	c.hangUp()
+	c.vm.machine.Unseal(c.vm.ctx)
+}

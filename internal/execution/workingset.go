@@ -37,7 +37,10 @@ func (h *Host) workingSet(ctx context.Context, s snapshot.Snapshot) vmm.WorkingS
 
 // LearnWorkingSet implements Execution.
 func (v *VM) LearnWorkingSet() (store.Image, error) {
-	memory, disk, err := v.machine.Stats(v.ctx)
+	// The caller holds a pin, which a pager that hangs must not prolong.
+	asking, cancel := context.WithTimeout(v.ctx, vmm.HangTimeout/2)
+	defer cancel()
+	memory, disk, err := v.machine.Stats(asking)
 	if err != nil {
 		return store.Image{}, err
 	}

@@ -27,7 +27,7 @@ func (m *Manager) capture(ctx context.Context, s *catalog.Session, commit commit
 }
 
 // errLeftPaused is for a commit that may or may not have landed, when the session has
-// gone to another host or hostd is stopping. Whoever next reads the record decides.
+// gone elsewhere, its record cannot be read, or hostd is stopping. Whoever next reads the record decides.
 var errLeftPaused = errors.New("its VM was left paused")
 
 // captureLast captures a session that is about to stop, and commits with the VM

@@ -70,8 +70,8 @@ func (m *Manager) salvage(ctx context.Context, s *catalog.Session) error {
 // keepCrashed notes that this host has the remains of a session's execution.
 func (m *Manager) keepCrashed(s *catalog.Session) {
 	m.mu.Lock()
-	older := m.crashed[s.ID]
-	m.crashed[s.ID] = s.ExecutionID
+	older := m.crashed[s.ID].executionID
+	m.crashed[s.ID] = crash{s.Project, s.ExecutionID}
 	m.mu.Unlock()
 	if older != "" && older != s.ExecutionID {
 		m.removeRemains(older) // no repair has come round to it
@@ -81,7 +81,7 @@ func (m *Manager) keepCrashed(s *catalog.Session) {
 // dropCrashed removes them, if it has.
 func (m *Manager) dropCrashed(sessionID string) {
 	m.mu.Lock()
-	executionID := m.crashed[sessionID]
+	executionID := m.crashed[sessionID].executionID
 	delete(m.crashed, sessionID)
 	m.mu.Unlock()
 	if executionID != "" {

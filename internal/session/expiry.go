@@ -14,7 +14,7 @@ func (m *Manager) expire(project, id string) error {
 	due := func(s *catalog.Session) bool { return hasExpired(s, time.Now()) }
 	how := ending{why: "expired", due: due, record: func(ctx context.Context, s *catalog.Session) error {
 		return m.advance(ctx, s, Expire, func(s *catalog.Session) {
-			s.Epoch, s.Error = s.Epoch+1, nil
+			s.Epoch, s.Error, s.ExpiredAt = s.Epoch+1, nil, time.Now().UTC()
 			s.Snapshot, s.Marks, s.Rewind, s.Unsalvaged = snapshot.Snapshot{}, nil, false, false
 		})
 	}}

@@ -1,18 +1,19 @@
 // Package session is what happens to sessions.
 //
-// Three files hold the rules:
+// Four files hold the rules:
 //
 //	state.go    the table of legal changes. Nothing else sets a session's state
-//	record.go   the one way to write such a change, which compares host and epoch
-//	repair.go   the loop that brings each session to what its record asks
+//	record.go   how a session's host writes such a change, comparing host and epoch
+//	next.go     which step brings a session closer to what its record asks
+//	repair.go   the loop that takes those steps
 //
 // Each request has a file of its own, such as suspend.go. It takes the session's
 // lock, and records what it has decided before it acts, so that a repair can
 // finish it after a crash. Create, resume, rollback and fork all end in start.go.
 //
-// In a cluster, only the host that a session's record names may change it.
-// Another host takes a session over only while it has no VM, or once its host
-// has been declared dead.
+// In a cluster, only the host that a session's record names may change its
+// state, though any host may change its settings. Another host takes a session
+// over only while it has no VM, or once its host has been declared dead.
 package session
 
 import (
@@ -65,20 +66,24 @@ type Manager struct {
 
 	mu  sync.Mutex
 	vms map[string]*vm // by session ID
-	// crashed has the ID of the execution whose remains are kept for its disk, by session ID.
-	crashed map[string]string
+	// crashed has the executions whose remains are kept for their disks, by session ID.
+	crashed map[string]crash
 }
+
+type crash struct{ project, executionID string }
 
 // vm is an execution that serves a session.
 type vm struct {
 	execution.Execution
 	project string
 	epoch   int64
+	// timedAt is the revision of the record that gave it its idle time-out. Manager.mu guards it.
+	timedAt int64
 }
 
 // New returns a manager. Call Adopt before anything else.
 func New(config Config) *Manager {
-	m := &Manager{Config: config, ctx: config.Tasks.Context(), vms: map[string]*vm{}, crashed: map[string]string{}}
+	m := &Manager{Config: config, ctx: config.Tasks.Context(), vms: map[string]*vm{}, crashed: map[string]crash{}}
 	m.repairs = newQueue(m.repair)
 	return m
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/failpoint"
 )
 
-// With a Event after them, these failpoints make the write of that event time out:
+// With an Event after them, these failpoints make the write of that event time out:
 // before etcd has it, or after.
 const (
 	PointRefused    = "refused."

@@ -44,3 +44,21 @@ func TestWriteForAnEarlierEpochIsRefused(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestLookingAtAnOverdueSessionQueuesNoOtherRepair(t *testing.T) {
+	m, c := recordsOnly(t)
+	called := make(chan struct{})
+	defer close(called)
+	m.repairs = newQueue(func(string, string) error {
+		<-called // so that its entry stays
+		return nil
+	})
+	s := &catalog.Session{Meta: c.Sessions.NewMeta("p", api.Naming{}), HostID: m.HostID, State: suspended, Limits: catalog.Limits{TTL: "1ns"}}
+	testhost.Must(c.Sessions.Create(t.Context(), s, catalog.Request{}))(t)
+	testhost.Must(m.look(t.Context(), "p", s.ID))(t)
+	m.repairs.mu.Lock()
+	defer m.repairs.mu.Unlock()
+	if len(m.repairs.entries) > 0 {
+		t.Error("a repair queued the next")
+	}
+}

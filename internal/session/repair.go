@@ -51,7 +51,10 @@ func (m *Manager) takeSteps(ctx context.Context, project, id string) error {
 			return err
 		}
 		step := next(s, m.facts(id))
-		if step == stepNone || step == stepExpire { // look has queued the expiry
+		if step == stepExpire {
+			m.repairs.add(project, id, 0)
+		}
+		if step == stepExpire || step == stepNone {
 			return nil
 		}
 		if err := m.takeStep(ctx, s, step); err != nil {
@@ -95,7 +98,7 @@ func (m *Manager) takeStep(ctx context.Context, s *catalog.Session, step step) e
 func (m *Manager) facts(id string) facts {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	f := facts{hostID: m.HostID, now: time.Now(), remains: m.crashed[id]}
+	f := facts{hostID: m.HostID, now: time.Now(), remains: m.crashed[id].executionID}
 	if v := m.vms[id]; v != nil {
 		f.hasVM, f.epoch, f.exited, f.idle = true, v.epoch, v.Context().Err() != nil, v.Activity().Idle()
 	}
@@ -116,7 +119,10 @@ func (m *Manager) look(ctx context.Context, project, id string) (*catalog.Sessio
 	case err != nil:
 		return nil, err
 	case s.HostID == m.HostID:
-		m.setTimers(s)
+		// With its time up, this would call another repair at once, and that one another.
+		if !hasExpired(s, time.Now()) {
+			m.setTimers(s)
+		}
 	case m.hasLogs(id):
 		// Only its present host will hear that it has been deleted.
 		m.repairs.add(project, id, strayLogInterval)
@@ -129,7 +135,11 @@ func (m *Manager) setTimers(s *catalog.Session) {
 	if s.TTL != "" && s.Alive() && s.HostID == m.HostID {
 		m.repairs.add(s.Project, s.ID, time.Until(s.CreatedAt.Add(s.TTL.Value())))
 	}
-	if v := m.vmOf(s.ID); v != nil {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	// Callers hold no lock on the session, so one with an older record may come last.
+	if v := m.vms[s.ID]; v != nil && s.ModRevision >= v.timedAt {
+		v.timedAt = s.ModRevision
 		v.Activity().SetTimeout(s.IdleTimeout.Value())
 	}
 }
@@ -154,6 +164,9 @@ func (m *Manager) catchUp() error {
 	m.mu.Lock()
 	for id, v := range m.vms {
 		m.repairs.add(v.project, id, 0)
+	}
+	for id, c := range m.crashed {
+		m.repairs.add(c.project, id, 0)
 	}
 	m.mu.Unlock()
 	for s, err := range m.Own(m.ctx) {

@@ -1,6 +1,7 @@
 package session
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,14 +15,18 @@ import (
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/vmm"
 )
 
-var errStirred = errors.New("it made a request")
+var errNotIdle = errors.New("it made a request")
 
-// suspend stores a session's memory and disk, and ends its VM. outcome is Suspend,
-// or Pause for a session that is idle. If it fails, the session runs on. The
-// caller holds the lock.
+// suspend stores a session's memory and disk, and ends its VM. outcome is the event
+// to record: Suspend, or Pause for a session that is idle. The caller holds the lock.
 //
-// If hostd dies before step 3, the next one adopts the VM, and a repair lets it
-// run on. After step 3, the next one finds a VM that no record needs, and removes it.
+// The danger is a VM that runs on after its snapshot has been recorded: the next
+// start would go back to that snapshot, and do again what the VM did meanwhile. So
+// the VM stays paused from step 2 until it is known whether step 3 was committed.
+//
+// Each write here fails unless the record still has this host and s's epoch. One that
+// times out also queues a repair, which lets a session that is suspending run on, and
+// stops a VM that no record needs. If hostd dies, the next one does the same.
 func (m *Manager) suspend(ctx context.Context, s *catalog.Session, outcome Event, desired api.DesiredState) error {
 	v := m.vmOf(s.ID)
 	if v == nil {
@@ -33,11 +38,12 @@ func (m *Manager) suspend(ctx context.Context, s *catalog.Session, outcome Event
 		return err
 	}
 	failpoint.Hit(ctx, PointSuspendBegun)
-	// 2. Pause the VM, and store its snapshot.
+	// 2. Pause the VM, and store its snapshot, with the marks that say which of the ledger's actions its
+	// guest knows of. After any error but errLeftPaused, captureLast has resumed the VM.
 	err := m.captureLast(ctx, s, func(c snapshot.Captured) error {
-		// Nothing would wake a guest that had just begun a request of its own.
+		// Only users wake an idle session, so a guest that has just made a request would never get its answer.
 		if outcome == Pause && v.LastRequest().After(quietSince) {
-			return errStirred
+			return errNotIdle
 		}
 		// 3. With the VM still paused, make that snapshot the session's: suspending becomes
 		// suspended or idle. The new epoch makes the ledger refuse the VM, should it ever run again.
@@ -45,7 +51,7 @@ func (m *Manager) suspend(ctx context.Context, s *catalog.Session, outcome Event
 			s.Snapshot, s.Marks, s.DesiredState, s.Epoch = c.Snapshot, c.Marks, desired, s.Epoch+1
 		})
 		if api.HasCode(err, api.CodeUnavailable) {
-			return m.readBack(ctx, s, err)
+			return m.decideTimedOut(ctx, s, err)
 		}
 		return err
 	})
@@ -62,26 +68,26 @@ func (m *Manager) suspend(ctx context.Context, s *catalog.Session, outcome Event
 	return nil
 }
 
-// readBack finds out whether a suspend was committed although its write failed,
-// and returns that failure if it was not. The VM stays paused for as long as etcd
-// cannot say: if it ran on beyond its recorded snapshot, it could do again what it
-// did meanwhile.
-func (m *Manager) readBack(ctx context.Context, s *catalog.Session, failure error) error {
+// decideTimedOut settles a step 3 that timed out, for however long etcd cannot say. It
+// returns nil if that was committed, and failure if it was not, and now never will be.
+// With errLeftPaused, a repair or the next hostd decides.
+func (m *Manager) decideTimedOut(ctx context.Context, s *catalog.Session, failure error) error {
 	for {
-		// This is a write, so that the earlier one cannot land after it.
+		// A read would not do, as the commit could still arrive. This write comes before it or fails.
 		err := m.runOn(ctx, s)
-		switch {
-		case err == nil:
+		if err == nil {
 			return failure
-		case isAway(err):
-			// The epoch or the host has changed: by the suspend, or because this host was declared dead.
+		}
+		if isAway(err) {
+			// The epoch has changed: by the suspend, or because this host was declared dead.
 			latest, readErr := m.Catalog.Sessions.Get(ctx, s.Project, s.ID)
 			if readErr == nil && latest.HostID == m.HostID && (latest.State == suspended || latest.State == idle) {
 				*s = *latest
 				return nil
 			}
-			return fmt.Errorf("%w: %w", errLeftPaused, err)
-		case !api.HasCode(err, api.CodeUnavailable):
+			err = cmp.Or(readErr, err)
+		}
+		if isAway(err) || !api.HasCode(err, api.CodeUnavailable) {
 			return fmt.Errorf("%w: %w", errLeftPaused, err)
 		}
 		select {
@@ -126,7 +132,7 @@ func (m *Manager) pauseIdle(ctx context.Context, s *catalog.Session) error {
 	} else {
 		activity.EndPause(0)
 	}
-	if errors.Is(err, errStirred) {
+	if errors.Is(err, errNotIdle) {
 		return nil
 	}
 	return err

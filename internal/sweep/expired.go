@@ -1,6 +1,7 @@
 package sweep
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -20,7 +21,8 @@ func (s Sweeper) ExpiredJob(retention time.Duration) jobs.Job {
 // RemoveExpired removes the records of the sessions that expired before a time.
 func (s Sweeper) RemoveExpired(ctx context.Context, before time.Time) error {
 	due := func(record *catalog.Session) error {
-		if record.State != api.SessionExpired || !record.CreatedAt.Add(record.TTL.Value()).Before(before) {
+		expiredAt := cmp.Or(record.ExpiredAt, record.CreatedAt.Add(record.TTL.Value()))
+		if record.State != api.SessionExpired || !expiredAt.Before(before) {
 			return errKept
 		}
 		return nil

@@ -135,13 +135,18 @@ func TestAnExpiredSessionIsRemovedOnlyOnceItsRetentionHasPassed(t *testing.T) {
 			return nil
 		}))(t)
 	}
-	overdue, expired := put(api.SessionSuspended), put(api.SessionExpired)
+	overdue, expired, lately := put(api.SessionSuspended), put(api.SessionExpired), put(api.SessionExpired)
+	testhost.Must(c.Sessions.Update(t.Context(), "p", lately.ID, func(s *catalog.Session) error {
+		s.ExpiredAt = s.CreatedAt.Add(2 * time.Hour) // its ttl was lowered then
+		return nil
+	}))(t)
 	sweep(t, c)
 	for _, after := range []time.Duration{time.Hour, time.Hour + time.Second} {
 		if err := newSweeper(c).RemoveExpired(t.Context(), expired.CreatedAt.Add(after)); err != nil {
 			t.Fatal(err)
 		}
 		testhost.Must(c.Sessions.Get(t.Context(), "p", overdue.ID))(t)
+		testhost.Must(c.Sessions.Get(t.Context(), "p", lately.ID))(t)
 		if _, err := c.Sessions.Get(t.Context(), "p", expired.ID); (err == nil) != (after == time.Hour) {
 			t.Errorf("%s after its creation: %v", after, err)
 		}

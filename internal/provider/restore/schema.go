@@ -26,7 +26,7 @@ func attributes() map[string]schema.Attribute {
 	return map[string]schema.Attribute{
 		"request_id": schema.StringAttribute{
 			MarkdownDescription: "Your name for this rollback, unique in the project, such as a ticket's number. A new value rolls back again. " +
-				"hostd remembers each one, so neither lost state nor `-replace` does.",
+				"hostd remembers each one for as long as its session exists, and at least 30 days, so neither lost state nor `-replace` does.",
 			Required:      true,
 			Validators:    []validator.String{stringvalidator.LengthAtLeast(1)},
 			PlanModifiers: []planmodifier.String{stringplanmodifier.RequiresReplace()},
