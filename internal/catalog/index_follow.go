@@ -25,17 +25,26 @@ const (
 var (
 	errNoMark   = errors.New("the index is to be built again")
 	errCaughtUp = errors.New("caught up")
+	// ErrNoRoomForIndex is for a build that filled etcd. What it wrote has been
+	// deleted, and etcd takes writes again once it has been mended.
+	ErrNoRoomForIndex = errors.New("etcd has no room for the index")
 )
 
 // BuildIndex brings the index up to the present, and builds it if it is missing
-// or too far behind. Any number of hosts may call it at once. After an error
-// that IsFull, Select gives the right results without the index.
+// or too far behind. Any number of hosts may call it at once. Select works
+// without it, so an error that IsFull need stop nothing.
 func (c *Catalog) BuildIndex(ctx context.Context) error {
 	err := c.catchUp(ctx)
-	if errors.Is(err, errNoMark) || errors.Is(err, errCompacted) {
-		err = c.rebuild(ctx)
+	if !errors.Is(err, errNoMark) && !errors.Is(err, errCompacted) {
+		return c.distrustIfFull(ctx, err)
 	}
-	return c.distrustIfFull(ctx, err)
+	err = c.rebuild(ctx)
+	if !IsFull(err) {
+		return err
+	}
+	// Half an index is of no use, and hosts need the room to start and to delete.
+	_, undoErr := c.Txn(ctx, nil, clientv3.OpDelete(markKey), clientv3.OpDelete(indexPrefix, clientv3.WithPrefix()))
+	return errors.Join(ErrNoRoomForIndex, err, undoErr)
 }
 
 // FollowIndex is BuildIndex, and then indexes what hosts of 0.1.0 write, and

@@ -72,7 +72,7 @@ func (t *Table[T, P]) repairAs(ctx context.Context, key string, kv *mvccpb.KeyVa
 			ops = append(ops, clientv3.OpDelete(entry))
 		}
 	}
-	for some := range slices.Chunk(ops, maxOps) {
+	for some := range slices.Chunk(ops, maxOps-1) {
 		change := txn{ops: some}
 		change.require(clientv3.Compare(clientv3.ModRevision(key), "=", kv.GetModRevision()), errRaced)
 		if err := change.commit(ctx, t.etcd); err != nil {

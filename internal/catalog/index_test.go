@@ -2,6 +2,7 @@ package catalog_test
 
 import (
 	"context"
+	"encoding/base64"
 	"fmt"
 	"slices"
 	"strings"
@@ -203,4 +204,37 @@ func TestHostHearsOfWhatAnOlderHostWrites(t *testing.T) {
 	expect("written", s)
 	testhost.Must(c.Etcd.Delete(t.Context(), c.Sessions.Key("p", s.ID)))(t)
 	expect("deleted", s)
+}
+
+// A transaction's size crosses etcd's limit somewhere among these.
+func TestAnyNumberOfLabelsCanBeReplacedByEitherRelease(t *testing.T) {
+	c := indexedCatalog(t)
+	for count := 58; count <= api.MaxLabels; count++ {
+		s := addSession(t, c, "a")
+		relabel := func(s *catalog.Session, value string) {
+			s.Labels = map[string]string{}
+			for i := range count {
+				s.Labels[fmt.Sprint(i)] = value
+			}
+		}
+		for _, value := range []string{"first", "second"} {
+			changeSession(t, c, s, func(s *catalog.Session) { relabel(s, value) })
+		}
+		relabel(s, s.ID)
+		putAsReleased(t, c, c.Sessions, s)
+		succeed(t, c.BuildIndex(t.Context()))
+		wantSessions(t, c, catalog.Query{Project: "p", Labels: map[string]string{"0": s.ID}}, s.ID)
+	}
+}
+
+func TestACursorInTheOrderOfIDsIsThatOfTheRelease(t *testing.T) {
+	c := indexedCatalog(t)
+	ids := []string{addSession(t, c, "a").ID, addSession(t, c, "a").ID}
+	slices.Sort(ids)
+	released := base64.RawURLEncoding.EncodeToString([]byte(ids[0]))
+	first := testhost.Must(c.Sessions.Page(t.Context(), catalog.Query{Project: "p"}, "", 1))(t)
+	second := testhost.Must(c.Sessions.Page(t.Context(), catalog.Query{Project: "p"}, released, 1))(t)
+	if first.NextCursor != released || len(second.Items) != 1 || second.Items[0].ID != ids[1] {
+		t.Errorf("the first page gave the cursor %q, want %q, which led to %v", first.NextCursor, released, second.Items)
+	}
 }

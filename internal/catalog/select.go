@@ -72,6 +72,9 @@ func (t *Table[T, P]) Page(ctx context.Context, q Query, cursor string, limit in
 		}
 		if r.position != "" {
 			if len(page.Items) == limit || seen == pageEffort {
+				if !q.newestFirst() {
+					position = strings.TrimPrefix(position, q.Project+"/") // as hosts of 0.1.0 give and take it
+				}
 				page.NextCursor = base64.RawURLEncoding.EncodeToString([]byte(position))
 				break
 			}
@@ -94,6 +97,8 @@ func parseCursor(q Query, cursor string) (position string, _ error) {
 	slashes := 1
 	if q.newestFirst() {
 		slashes = 2
+	} else if q.Project != "" && cursor != "" {
+		position = q.Project + "/" + position
 	}
 	if err != nil || cursor != "" && strings.Count(position, "/") != slashes {
 		return "", api.Errorf(api.CodeInvalid, "cursor %q did not come from this list: start again without it", cursor)

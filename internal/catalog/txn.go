@@ -53,7 +53,8 @@ func (t *txn) delete(key string) { t.ops = append(t.ops, clientv3.OpDelete(key))
 // takes more than maxOps, but etcd lets each nested transaction have as many as
 // the outer one leaves over.
 func (t *txn) allOps() []clientv3.Op {
-	if len(t.ops)+len(t.index) <= maxOps {
+	// The probes in commitAt are nested too, and need one left over.
+	if len(t.ops)+len(t.index) < maxOps {
 		return slices.Concat(t.ops, t.index)
 	}
 	for nested := 1; ; nested++ {

@@ -14,7 +14,7 @@ func (c *Client) CreateToken(ctx context.Context, create api.TokenCreate) (*api.
 
 // Tokens lists the project's tokens, without their secrets.
 func (c *Client) Tokens(ctx context.Context) ([]api.Token, error) {
-	return list[api.Token](ctx, c, nil, "tokens")
+	return pages[api.Token](ctx, c, Filter{}.query(), 0, "tokens")
 }
 
 // FindTokens lists the project's tokens that match.

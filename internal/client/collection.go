@@ -29,7 +29,7 @@ func (k Collection[T, C, U]) Get(ctx context.Context, ref string) (*T, error) {
 
 // List returns all of the project's objects, in ID order.
 func (k Collection[T, C, U]) List(ctx context.Context) ([]T, error) {
-	return list[T](ctx, k.client, nil, k.kind)
+	return k.Find(ctx, Filter{})
 }
 
 // Update returns once the change has been made.

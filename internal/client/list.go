@@ -36,6 +36,7 @@ type Filter struct {
 
 func (f Filter) query() url.Values {
 	query := nonEmpty(map[string]string{"state": f.State, "template": f.Template, "lineage": f.Lineage, "session": f.Session})
+	query.Set("skip_unreadable", "true") // pages sees to them
 	for key, value := range api.Sorted(f.Labels) {
 		query.Add("label", key+"="+value)
 	}

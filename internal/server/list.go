@@ -14,11 +14,12 @@ import (
 // Listing is what a list of any kind of named object can be asked.
 type Listing struct {
 	Paged
-	Labels      []string `query:"label,explode" doc:"Only those with this label, as KEY=VALUE. Repeat it to require several"`
-	Since       string   `query:"since" doc:"Only those created at or after this RFC 3339 time"`
-	Until       string   `query:"until" doc:"Only those created before this RFC 3339 time"`
-	NewestFirst bool     `query:"newest_first" doc:"List the newest first"`
-	Limit       int      `query:"limit" minimum:"1" maximum:"200" doc:"The most items in a page, by default 200"`
+	Labels         []string `query:"label,explode" doc:"Only those with this label, as KEY=VALUE. Repeat it to require several"`
+	Since          string   `query:"since" doc:"Only those created at or after this RFC 3339 time"`
+	Until          string   `query:"until" doc:"Only those created before this RFC 3339 time"`
+	NewestFirst    bool     `query:"newest_first" doc:"List the newest first"`
+	Limit          int      `query:"limit" minimum:"1" maximum:"200" doc:"The most items in a page, by default 200"`
+	SkipUnreadable bool     `query:"skip_unreadable" doc:"Name a record that cannot be read in the page's unreadable, instead of failing"`
 }
 
 // query leaves out the trash.
@@ -127,6 +128,10 @@ func (c collection[T, P, View]) list(need access.Need) {
 
 func (c collection[T, P, View]) page(ctx context.Context, q catalog.Query, in Listing) (api.Page[View], error) {
 	found, err := c.find(ctx, q, in)
+	// A caller that does not know of that field would take the list for whole.
+	if err == nil && len(found.Unreadable) > 0 && !in.SkipUnreadable {
+		err = api.Errorf(api.CodeDamaged, "%s: pass skip_unreadable=true to list the rest", found.Unreadable[0].Cause)
+	}
 	if err == nil && c.complete != nil {
 		err = c.complete(ctx, found.Items...)
 	}

@@ -1,6 +1,7 @@
 package hosts
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -57,6 +58,10 @@ func TestFullEtcdListsAndDeletesWithoutItsIndex(t *testing.T) {
 	if err := c.BuildIndex(t.Context()); !catalog.IsFull(err) {
 		t.Fatalf("building the index: %v", err)
 	}
+	if err := c.BuildIndex(t.Context()); !errors.Is(err, catalog.ErrNoRoomForIndex) {
+		t.Fatalf("building it from nothing: %v", err)
+	}
+	equal(t, "the entries left", testhost.Must(etcd.Get(t.Context(), "/cairn/index/", clientv3.WithPrefix(), clientv3.WithCountOnly()))(t).Count, 0)
 	var found []string
 	for s, err := range c.Sessions.Select(t.Context(), catalog.Query{HostID: "a"}, nil) {
 		check(t, err)
