@@ -59,10 +59,10 @@ func (l *Ledger) tryBegin(ctx context.Context, s *catalog.Session, source marks,
 		return false, err
 	}
 	var (
-		latest api.Session
+		latest catalog.Session
 		fam    family
 		before sessionMarks
-		owner  api.Ledger
+		owner  catalog.Ledger
 	)
 	if err := errors.Join(decode(kvs[0], &latest), decode(kvs[1], &fam), decode(kvs[2], &before), decode(kvs[3], &owner)); err != nil {
 		return false, err
