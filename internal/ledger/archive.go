@@ -32,6 +32,9 @@ type archived struct {
 	Last   uint64      `json:"last"`
 	LastID string      `json:"last_id"`
 	Image  store.Image `json:"image"`
+	// Void and Failed let the actions be counted without reading them.
+	Void   seqSet `json:"void,omitempty"`
+	Failed seqSet `json:"failed,omitempty"`
 
 	revision int64
 }
@@ -70,6 +73,16 @@ func (s *archived) unreadable(cause error) error {
 	return archiveError{api.Errorf(api.CodeUnavailable, "the ledger's archive of %s cannot be read from the store: %v", s.name(), cause)}
 }
 
+// readFrontier returns a family's last archived action, or 0.
+func (l *Ledger) readFrontier(ctx context.Context, family string) (frontier uint64, _ error) {
+	kvs, err := l.read(ctx, frontierKey(family))
+	if err != nil {
+		return 0, err
+	}
+	err = decode(kvs[0], &frontier)
+	return frontier, err
+}
+
 // segmentOf returns nil only if the archive has not reached at, or its family has expired.
 func (l *Ledger) segmentOf(ctx context.Context, at ref) (*archived, error) {
 	end := segmentKey(ref{at.Family, at.Seq + maxSegmentActions})
@@ -91,7 +104,11 @@ func (l *Ledger) segmentOf(ctx context.Context, at ref) (*archived, error) {
 	if at.Seq == 0 || at.Seq > frontier {
 		return nil, nil
 	}
-	return nil, archiveError{api.Errorf(api.CodeDamaged, "the ledger has lost its record of the segment with action %d of family %s: restore etcd from a backup", at.Seq, at.Family)}
+	return nil, lostSegment(at)
+}
+
+func lostSegment(at ref) error {
+	return archiveError{api.Errorf(api.CodeDamaged, "the ledger has lost its record of the segment with action %d of family %s: restore etcd from a backup", at.Seq, at.Family)}
 }
 
 // table returns a segment's entries, which the caller must not change.

@@ -24,7 +24,7 @@ func (e *Execution) Backfill(ctx context.Context, count int, write func(i int) (
 	if err := m.giveNotice(ctx); err != nil {
 		return err
 	}
-	buckets := bucketEdit{}
+	buckets, postings := bucketEdit{}, shelving{}
 	for int(m.frontier) < count {
 		actions := make([]*leaving, min(count-int(m.frontier), maxSegmentActions))
 		for i := range actions {
@@ -33,9 +33,14 @@ func (e *Execution) Backfill(ctx context.Context, count int, write func(i int) (
 				return err
 			}
 		}
+		postings.add(actions)
 		if err := m.writeSegment(ctx, actions); err != nil {
 			return err
 		}
+	}
+	// The family has no head yet, so nothing can search it before this.
+	if err := m.shelve(ctx, postings); err != nil {
+		return err
 	}
 	when, ops := buckets.save()
 	for part := range slices.Chunk(ops, batch) {

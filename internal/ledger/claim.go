@@ -61,7 +61,7 @@ func (e *Execution) claim(ctx context.Context, q *query) (*record, error) {
 		r = found
 	}
 	e.charge(cost)
-	e.known.head, e.known.last, e.known.read[r.FamilyID] = r.created, r.Seq, r.Seq
+	e.known.head, e.known.last, e.intakeOf(r.FamilyID).read = r.created, r.Seq, r.Seq
 	return r, nil
 }
 

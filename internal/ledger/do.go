@@ -137,15 +137,28 @@ func (e *Execution) prepare(ctx context.Context, q *query, read bool) (err error
 	return e.catchUp(ctx)
 }
 
-// decideAfresh decides, and checks that the actions behind a hold or an answer
-// have not moved on since the view took them in.
+// decideAfresh decides, and checks that nothing in the archive says otherwise, and that
+// the actions behind a hold or an answer have not moved on since the view took them in.
 func (e *Execution) decideAfresh(ctx context.Context, q *query) (decision, *ticket, error) {
+	s, err := e.searchFor(ctx, q)
+	if err != nil {
+		return decision{}, nil, err
+	}
+	defer s.end()
 	for checked := map[ref]bool{}; ; {
 		e.mu.Lock()
 		if e.view != nil {
 			e.view.dropAbandoned()
 		}
 		d := decide(q, q.facts, e.view)
+		l, open := s.against(q, d)
+		if open {
+			e.mu.Unlock()
+			if err := s.fetch(ctx, l); err != nil {
+				return d, nil, err
+			}
+			continue
+		}
 		var unsure []ref
 		for _, r := range d.actions {
 			// An operator's word can be corrected, even with a response.

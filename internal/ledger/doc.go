@@ -31,6 +31,13 @@
 // Declared keys and aliases stay in etcd, packed into buckets, so that a guest that
 // has missed nothing is decided for without reading the store.
 //
+// Nor does a guest that has missed archived actions read them all. Before it commits a
+// segment, the archiver files postings on shelves in etcd: for each fingerprint, gist,
+// target, key, lane and origin, a run of actions that covers all that have it. A view
+// skips the archive, and a search reads the postings of one request. It takes in their
+// actions, in the order that decide prefers them, until no other could change the
+// decision. A posting may cover too much, which costs only time.
+//
 // # Keys
 //
 // Values have the catalog's envelope. Its format is 2 for a family that has an
@@ -50,6 +57,7 @@
 //	holds/PROJECT/SESSION    a write that was held on each lane, for operators to see
 //	frontiers/FAMILY         the sequence number of its last archived action
 //	segments/FAMILY/SEQ      the segment that ends with that action
+//	shelves/FAMILY/DIGITS    the postings whose terms begin so; later actions use more digits
 //	id-ranges/PROJECT/ID     the segment whose greatest ID that is, and its least
 //	packed/KEY               the keys/ or aliases/ that begin with KEY, to four digits of SUM
 //	credits/FAMILY/SESSION   how much of a session's usage has been archived

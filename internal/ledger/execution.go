@@ -47,9 +47,10 @@ type known struct {
 	policyID           string
 	// When either of these changes, the view is built anew.
 	begun, generation string
-	// last is the family's last action, and read the last taken in from each.
+	// last is the family's last action.
 	last uint64
-	read map[string]uint64
+	// intakes says, by family, which actions the view has taken in.
+	intakes map[string]*intake
 	// recounted is when the unfinished commands were last read.
 	recounted time.Time
 }

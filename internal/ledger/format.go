@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"bytes"
+	"encoding/base64"
 	"strings"
 
 	"go.etcd.io/etcd/api/v3/mvccpb"
@@ -48,4 +49,16 @@ func decode(kv *mvccpb.KeyValue, into any) error {
 		raw = append([]byte(plainFormat), raw[len(archiveFormat):]...)
 	}
 	return catalog.Decode(kv.Key, raw, into)
+}
+
+// decodeBytes is decode for a []byte. It spares a decision JSON's several passes over it.
+func decodeBytes(kv *mvccpb.KeyValue) (data []byte, err error) {
+	text, begins := bytes.CutPrefix(kv.GetValue(), []byte(plainFormat+`"data":"`))
+	text, ends := bytes.CutSuffix(text, []byte(`"}`))
+	data, err = base64.StdEncoding.AppendDecode(nil, text)
+	if !begins || !ends || err != nil {
+		data = nil
+		err = decode(kv, &data)
+	}
+	return data, err
 }

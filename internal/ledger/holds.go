@@ -94,7 +94,7 @@ func (e *Execution) recordHold(ctx context.Context, q *query) error {
 		if before.Begun != e.known.begun {
 			before.Holds = nil
 		}
-		if err := e.catchUp(ctx); err != nil {
+		if err := e.prepareHolds(ctx, before.Holds, q); err != nil {
 			return err
 		}
 		holds, news := e.withHold(before.Holds, q)
@@ -107,6 +107,28 @@ func (e *Execution) recordHold(ctx context.Context, q *query) error {
 			return err
 		}
 		if _, err := e.sync(ctx, nil); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// prepareHolds takes into the view what withHold reads.
+func (e *Execution) prepareHolds(ctx context.Context, holds []hold, q *query) error {
+	if err := e.catchUp(ctx); err != nil {
+		return err
+	}
+	queries := []*query{q}
+	for _, h := range holds {
+		queries = append(queries, h.query())
+	}
+	if q.AllowDivergence {
+		for _, sum := range q.heldBySums {
+			queries = append(queries, hold{TargetSums: []string{sum}}.query())
+		}
+	}
+	for _, each := range queries {
+		if err := e.fetchHolders(ctx, each); err != nil {
 			return err
 		}
 	}

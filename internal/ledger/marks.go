@@ -124,19 +124,31 @@ func (l *Ledger) missed(ctx context.Context, s *catalog.Session, limit int, open
 	if err != nil {
 		return nil, 0, err
 	}
+	// An action that is being answered is not missed.
+	for at := range open {
+		if f := m.value.Marks.covering(at); f != nil {
+			f.Seen.add(at.Seq)
+		}
+	}
 	var first []*record
-	count := 0
 	for r, err := range l.unseen(ctx, m.value.Marks) {
 		if err != nil {
 			return nil, 0, err
 		}
-		if !r.binds() || open[r.ref()] {
-			continue
-		}
-		count++
-		if count <= limit {
+		if r.binds() {
 			first = append(first, r)
 		}
+		if len(first) > limit {
+			break
+		}
+	}
+	count := len(first)
+	if count > limit {
+		t, err := l.countUnseen(ctx, m.value.Marks)
+		if err != nil {
+			return nil, 0, err
+		}
+		first, count = first[:limit], max(t.binding, limit)
 	}
 	actions, err := l.describe(ctx, first...)
 	return actions, count, err
@@ -159,12 +171,6 @@ func (l *Ledger) Since(ctx context.Context, c *catalog.Checkpoint) (int, error) 
 	if err := decode(kvs[0], &m[0].Head); err != nil {
 		return 0, err
 	}
-	count := 0
-	for _, err := range l.unseen(ctx, m) {
-		if err != nil {
-			return 0, err
-		}
-		count++
-	}
-	return count, nil
+	t, err := l.countUnseen(ctx, m)
+	return t.all, err
 }

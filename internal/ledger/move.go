@@ -20,12 +20,13 @@ import (
 const (
 	PointArchiveNoticed   = "archive.noticed"
 	PointArchivePacked    = "archive.packed"
+	PointArchiveShelved   = "archive.shelved"
 	PointArchiveStored    = "archive.stored"
 	PointArchiveCommitted = "archive.committed"
 )
 
 // ArchivePoints lists them in order.
-var ArchivePoints = []string{PointArchiveNoticed, PointArchivePacked, PointArchiveStored, PointArchiveCommitted}
+var ArchivePoints = []string{PointArchiveNoticed, PointArchivePacked, PointArchiveShelved, PointArchiveStored, PointArchiveCommitted}
 
 const (
 	// maxSegmentAnswerBytes ends a segment early, since it is made in memory.
@@ -115,6 +116,12 @@ func (m *move) run(ctx context.Context, actions []*leaving) error {
 		return err
 	}
 	failpoint.Hit(ctx, PointArchivePacked)
+	postings := shelving{}
+	postings.add(actions)
+	if err := m.shelve(ctx, postings); err != nil {
+		return err
+	}
+	failpoint.Hit(ctx, PointArchiveShelved)
 	ctx, release, err := m.l.cfg.Catalog.Pinned(ctx, m.l.cfg.HostID)
 	if err != nil {
 		return err
@@ -235,12 +242,19 @@ func (m *move) writeSegment(ctx context.Context, actions []*leaving) (err error)
 	first, end := m.next(0), m.next(uint64(len(actions)))
 	last := ref{first.Family, end.Seq - 1}
 	ids, newest := idRange{FirstID: afterAllIDs, Segment: last}, int64(0)
+	s := &archived{Family: first.Family, First: first.Seq, Last: last.Seq}
 	contents := make([]segment.Action, len(actions))
 	for i, r := range actions {
+		if r.State == api.ActionVoid {
+			s.Void.add(r.Seq)
+		}
+		if r.Failed {
+			s.Failed.add(r.Seq)
+		}
 		contents[i] = segment.Action{ID: r.ID, Record: r.raw, Answer: r.answer}
 		ids.FirstID, ids.LastID, newest = min(ids.FirstID, r.ID), max(ids.LastID, r.ID), max(newest, r.modified)
 	}
-	s := &archived{Family: first.Family, First: first.Seq, Last: last.Seq, LastID: ids.LastID}
+	s.LastID = ids.LastID
 	if s.Image, err = m.l.cfg.Store.Put(ctx, bytes.NewReader(segment.Encode(m.l.cfg.Key, s.sealedAs(), contents))); err != nil {
 		return api.Errorf(api.CodeUnavailable, "store %s: %v", s.name(), err)
 	}

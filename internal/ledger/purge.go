@@ -21,7 +21,7 @@ func (l *Ledger) purge(ctx context.Context, f family) error {
 			return err
 		}
 		ops := []clientv3.Op{clientv3.OpDelete(frontierKey(f.ID)), clientv3.OpDelete(headKey(f.ID)), clientv3.OpDelete(familyKey(f.ID))}
-		for _, kind := range []string{"actions/", "bodies/", "aliases/", "packed/aliases/", "waivers/", "segments/", "credits/"} {
+		for _, kind := range []string{"actions/", "bodies/", "aliases/", "packed/aliases/", "waivers/", "segments/", "shelves/", "credits/"} {
 			ops = append(ops, clientv3.OpDelete(root+kind+f.ID+"/", clientv3.WithPrefix()))
 		}
 		// The archiver may have moved something to where unindex had already looked.

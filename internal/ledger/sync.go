@@ -9,7 +9,7 @@ import (
 	"go.etcd.io/etcd/api/v3/mvccpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
-	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
 )
 
 // aliasDepth bounds the families in which an alias is looked for.
@@ -61,7 +61,7 @@ func (e *Execution) takeSession(kv *mvccpb.KeyValue) error {
 	if kv != nil && kv.ModRevision == e.known.session {
 		return nil
 	}
-	var s api.Session
+	var s catalog.Session
 	if err := decode(kv, &s); err != nil {
 		return err
 	}
@@ -95,7 +95,7 @@ func (e *Execution) takeMarks(quarantineKV, kv *mvccpb.KeyValue) error {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if e.view == nil || latest.Begun != e.known.begun || q.Generation != e.known.generation {
-		e.known.begun, e.known.generation, e.known.read = latest.Begun, q.Generation, map[string]uint64{}
+		e.known.begun, e.known.generation, e.known.intakes = latest.Begun, q.Generation, map[string]*intake{}
 		e.view = newView(latest.Marks)
 		e.view.used = latest.Used
 		return nil
@@ -155,53 +155,4 @@ func (e *Execution) takePointers(ctx context.Context, q *query, keys []string, k
 		}
 	}
 	return nil
-}
-
-// catchUp takes into the view every unseen action up to the head that was last
-// read. If it fails, the next call goes on from where it stopped.
-func (e *Execution) catchUp(ctx context.Context) error {
-	pages := 0
-	for i := len(e.view.marks) - 1; i >= 0; i-- {
-		f, last := e.view.marks[i], e.known.last
-		if i > 0 {
-			last = f.Head
-		}
-		for e.known.read[f.Family] < last {
-			e.mu.Lock()
-			first := f.Seen.nextAbsent(e.known.read[f.Family] + 1)
-			e.mu.Unlock()
-			upTo := min(first+pageSize-1, last)
-			if first <= upTo {
-				pages++
-				if pages == 2 {
-					select {
-					case e.l.largeLoads <- struct{}{}:
-						defer func() { <-e.l.largeLoads }()
-					case <-ctx.Done():
-						return ctx.Err()
-					}
-				}
-				page, err := e.l.span(ctx, f.Family, first, upTo)
-				if err != nil {
-					return err
-				}
-				if uint64(len(page)) != upTo-first+1 {
-					return api.Errorf(api.CodeDamaged, "the ledger has lost actions of family %s, between %d and %d", f.Family, first, upTo)
-				}
-				e.learn(page...)
-			}
-			e.known.read[f.Family] = upTo
-		}
-	}
-	return nil
-}
-
-// learn takes versions of actions into the view, and reports whether any was news.
-func (e *Execution) learn(records ...*record) (news bool) {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	for _, r := range records {
-		news = e.view.learn(r) || news
-	}
-	return news
 }

@@ -9,6 +9,7 @@ import (
 
 // view is one execution's picture of its family: its marks, and the actions
 // that it has not seen, indexed so that a decision never walks the history.
+// Of the archived ones, it has only those that a search has brought in.
 //
 // A record here may be out of date, but only on the safe side: as an action
 // moves on, it never comes to hold or answer more than it did.

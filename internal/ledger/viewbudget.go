@@ -93,7 +93,7 @@ func (e *Execution) shed() {
 			open[at] = r
 		}
 	}
-	v.unseen, e.known.read = open, map[string]uint64{}
+	v.unseen, e.known.intakes = open, map[string]*intake{}
 	v.reindex()
 }
 
