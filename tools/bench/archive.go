@@ -61,31 +61,57 @@ func stopBeforeSending(context.Context) (ledger.Wire, error) { return nil, errDe
 func (h *history) firstDecision(invoice int) float64 {
 	e := h.fork(h.seen)
 	req, _ := charge(h.count + invoice)
-	return timed(func() {
-		if _, err := e.Do(h.ctx, req, stopBeforeSending); !errors.Is(err, errDecided) {
-			panic(fmt.Errorf("a new write got %v", err))
-		}
-	})
+	return timed(func() { h.wantSend(e, req) })
 }
 
-// replayAll has a fork that has seen nothing repeat some of the writes, matched by their
-// content alone. It returns the time of the first, which reads every action.
-func (h *history) replayAll() (first float64) {
+func (h *history) wantSend(e *ledger.Execution, req ledger.Request) {
+	if _, err := e.Do(h.ctx, req, stopBeforeSending); !errors.Is(err, errDecided) {
+		panic(fmt.Errorf("a new write got %v", err))
+	}
+}
+
+// missedCase is a first request by a fork that has seen nothing.
+type missedCase struct {
+	row string
+	// run panics unless the ledger decides as it should.
+	run func(*history, *ledger.Execution)
+}
+
+var missedCases = []missedCase{
+	{"archive-early", func(h *history, e *ledger.Execution) { h.wantReplay(e, 0) }},
+	{"archive-late", func(h *history, e *ledger.Execution) { h.wantReplay(e, h.count-1) }},
+	{"archive-held", func(h *history, e *ledger.Execution) {
+		_, err := e.Do(h.ctx, unkeyed(h.count), stopBeforeSending)
+		if refusal, ok := errors.AsType[*api.Refusal](err); !ok || refusal.Code != api.RefusedHeld {
+			panic(fmt.Errorf("a write that should be held got %v", err))
+		}
+	}},
+	{"archive-sent", func(h *history, e *ledger.Execution) {
+		req := unkeyed(h.count)
+		req.Origin, req.Lane = "https://mail.example.com", "mail"
+		h.wantSend(e, req)
+	}},
+}
+
+// unkeyed is a charge that can be matched by its content alone.
+func unkeyed(i int) ledger.Request {
+	req, _ := charge(i)
+	req.Key, req.Alias = "", ""
+	return req
+}
+
+func (h *history) wantReplay(e *ledger.Execution, i int) {
+	_, want := charge(i)
+	got := must(e.Do(h.ctx, unkeyed(i), stopBeforeSending))
+	if got.Response == nil || string(got.Response.Body) != string(want.Body) {
+		panic(fmt.Errorf("action %d was not replayed: %+v", i, got))
+	}
+}
+
+func (h *history) firstMissed(c missedCase) float64 {
 	e := h.fork(nil)
 	defer e.Close()
-	for i := 0; i < h.count; i += h.count / 100 {
-		req, want := charge(i)
-		req.Key, req.Alias = "", ""
-		took := timed(func() {
-			if got := must(e.Do(h.ctx, req, stopBeforeSending)); got.Response == nil || string(got.Response.Body) != string(want.Body) {
-				panic(fmt.Errorf("action %d was not replayed: %+v", i, got))
-			}
-		})
-		if i == 0 {
-			first = took
-		}
-	}
-	return first
+	return timed(func() { c.run(h, e) })
 }
 
 func measureArchive(l *lab, samples int) []report.Result {
@@ -94,10 +120,16 @@ func measureArchive(l *lab, samples int) []report.Result {
 	byTurns(samples,
 		func() { decision.Baseline = append(decision.Baseline, short.firstDecision(invoice)) },
 		func() { decision.Measured = append(decision.Measured, long.firstDecision(invoice)); invoice++ })
-	decision.Note("with 1,000 missed, ms", short.replayAll())
-	decision.Note("with 1,000,000 missed, ms", long.replayAll())
+	results := []report.Result{decision}
+	for _, c := range missedCases {
+		missed := report.Result{Row: c.row, Unit: "ms"}
+		byTurns(samples,
+			func() { missed.Baseline = append(missed.Baseline, short.firstMissed(c)) },
+			func() { missed.Measured = append(missed.Measured, long.firstMissed(c)) })
+		results = append(results, missed)
+	}
 
 	size := report.Result{Row: "archive-etcd", Unit: "bytes", Measured: report.Series{float64(long.etcdBytes) / float64(long.count)}}
 	size.Note("in a family of 1,000, bytes", float64(short.etcdBytes)/float64(short.count))
-	return []report.Result{decision, size}
+	return append(results, size)
 }
