@@ -66,7 +66,7 @@ func (h *history) firstDecision(invoice int) float64 {
 
 func (h *history) wantSend(e *ledger.Execution, req ledger.Request) {
 	if _, err := e.Do(h.ctx, req, stopBeforeSending); !errors.Is(err, errDecided) {
-		panic(fmt.Errorf("a new write got %v", err))
+		panic(fmt.Sprintf("a new write got %v", err))
 	}
 }
 
@@ -83,7 +83,7 @@ var missedCases = []missedCase{
 	{"archive-held", func(h *history, e *ledger.Execution) {
 		_, err := e.Do(h.ctx, unkeyed(h.count), stopBeforeSending)
 		if refusal, ok := errors.AsType[*api.Refusal](err); !ok || refusal.Code != api.RefusedHeld {
-			panic(fmt.Errorf("a write that should be held got %v", err))
+			panic(fmt.Sprintf("a write that should be held got %v", err))
 		}
 	}},
 	{"archive-sent", func(h *history, e *ledger.Execution) {
