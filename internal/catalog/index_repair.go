@@ -93,6 +93,8 @@ func (t *Table[T, P]) apply(ctx context.Context, event *clientv3.Event) error {
 	kv := event.Kv
 	if event.Type == mvccpb.DELETE {
 		kv = nil
+	} else if hasReceipt(kv) && (event.PrevKv == nil || hasReceipt(event.PrevKv)) {
+		return nil
 	}
 	before, _ := t.entriesAt(event.PrevKv)
 	after, _ := t.entriesAt(kv)

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
@@ -237,4 +238,36 @@ func TestACursorInTheOrderOfIDsIsThatOfTheRelease(t *testing.T) {
 	if first.NextCursor != released || len(second.Items) != 1 || second.Items[0].ID != ids[1] {
 		t.Errorf("the first page gave the cursor %q, want %q, which led to %v", first.NextCursor, released, second.Items)
 	}
+}
+
+// countedTxns counts the transactions that a catalog makes.
+type countedTxns struct {
+	clientv3.KV
+	count *atomic.Int64
+}
+
+func (kv countedTxns) Txn(ctx context.Context) clientv3.Txn {
+	kv.count.Add(1)
+	return kv.KV.Txn(ctx)
+}
+
+func TestCatchingUpCostsNothingForThisReleasesWritesButSeesAnEditByHand(t *testing.T) {
+	c := indexedCatalog(t)
+	var calls atomic.Int64
+	c.Etcd.KV = countedTxns{c.Etcd.KV, &calls}
+	catchUp := func() int64 {
+		calls.Store(0)
+		succeed(t, c.BuildIndex(t.Context()))
+		return calls.Load()
+	}
+	withNone, s := catchUp(), addSession(t, c, "a")
+	changeSession(t, c, s, func(s *catalog.Session) { s.State = api.SessionIdle })
+	if got := catchUp(); got != withNone {
+		t.Errorf("it took %d calls, and %d with no writes", got, withNone)
+	}
+	key := c.Sessions.Key("p", s.ID)
+	stored := string(testhost.Must(c.Etcd.Get(t.Context(), key))(t).Kvs[0].Value)
+	testhost.Must(c.Etcd.Put(t.Context(), key, strings.Replace(stored, `"host_id":"a"`, `"host_id":"b"`, 1)))(t)
+	catchUp()
+	wantSessions(t, c, catalog.Query{HostID: "b"}, s.ID)
 }

@@ -129,7 +129,12 @@ func (t *Table[T, P]) write(ctx context.Context, change *txn, before *footprint,
 	}
 	meta := record.Metadata()
 	t.move(change, meta, before, t.footprint(record))
-	change.put(t.Key(meta.Project, meta.ID), value)
+	key := t.Key(meta.Project, meta.ID)
+	change.put(key, value)
+	// With many more operations, the entries may not fit: see allOps.
+	if last := len(change.ops) - 1; last < maxOps/2 {
+		change.ops[last] = clientv3.OpPut(key, withReceipt(change.ops[last].ValueBytes()))
+	}
 	revision, err := change.commitAt(ctx, t.etcd)
 	record.stored().ModRevision = revision
 	return t.explain(ctx, err, meta)
