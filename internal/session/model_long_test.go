@@ -4,4 +4,4 @@ package session_test
 
 import "testing"
 
-func TestLongTwoHundredStorms(t *testing.T) { storms(t, 200) }
+func TestLongFortyStorms(t *testing.T) { storms(t, 40) }

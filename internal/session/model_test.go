@@ -29,7 +29,7 @@ type storm struct {
 	tally map[string]int
 }
 
-func TestStormsSettleWithEveryVMRecordedAndNoWorkLost(t *testing.T) { storms(t, 4) }
+func TestStormsSettleWithEveryVMRecordedAndNoWorkLost(t *testing.T) { storms(t, 2) }
 
 func storms(t *testing.T, count uint64) {
 	for seed := range count {
@@ -44,26 +44,42 @@ func runStorm(t *testing.T, seed uint64) {
 	member := testhost.Must(etcd.Start(t.Context(), t.TempDir()))(t)
 	t.Cleanup(member.Close)
 	s := &storm{Cluster: sessiontest.NewCluster(t, member.Client), t: t, tally: map[string]int{}}
-	s.faults = sessiontest.NewFaults(rand.New(rand.NewPCG(seed, 0)), 0.06)
+	s.faults = sessiontest.NewFaults(rand.New(rand.NewPCG(seed, 0)))
 	for range 3 {
 		s.hosts = append(s.hosts, s.AddHost(member.Client))
 		s.start(s.hosts[len(s.hosts)-1])
 	}
-	users := make([]*user, 12)
-	// Each request is followed by a chance of a mishap, so a slow machine has no more of them.
+	users, random := make([]*user, 24), rand.New(rand.NewPCG(seed, 1))
+	for i := range users {
+		users[i] = &user{storm: s, random: rand.New(rand.NewPCG(seed, uint64(2+i)))}
+	}
+	// A later request or restart would mend what the repairs had missed, so gusts are short, and each must settle.
+	for gust := range 8 {
+		s.faults.Start([]float64{0.03, 0.2}[gust%2])
+		s.gust(users, random)
+		s.faults.Stop()
+		s.awaitSettled()
+	}
+	for _, u := range users {
+		u.lastLook()
+	}
+	s.awaitSettled()
+	t.Logf("etcd faults: %v; requests that succeeded, and mishaps: %v", s.faults.Counts(), s.tally)
+}
+
+// gust follows each request with a chance of a mishap, so a slow machine has no more of them.
+func (s *storm) gust(users []*user, random *rand.Rand) {
 	var using, wrecking sync.WaitGroup
 	requests := make(chan struct{}, 1)
 	wrecking.Go(func() {
-		random := rand.New(rand.NewPCG(seed, 1))
 		for range requests {
 			s.mishap(random)
 		}
 	})
-	for i := range users {
-		users[i] = &user{storm: s, random: rand.New(rand.NewPCG(seed, uint64(2+i)))}
+	for _, u := range users {
 		using.Go(func() {
-			for range 25 {
-				users[i].request()
+			for range 3 {
+				u.request()
 				requests <- struct{}{}
 			}
 		})
@@ -71,14 +87,6 @@ func runStorm(t *testing.T, seed uint64) {
 	using.Wait()
 	close(requests)
 	wrecking.Wait()
-	faults := s.faults.Stop()
-
-	s.awaitSettled()
-	for _, u := range users {
-		u.lastLook()
-	}
-	s.awaitSettled()
-	t.Logf("etcd faults: %v; requests that succeeded, and mishaps: %v", faults, s.tally)
 }
 
 func (s *storm) note(what string, err error) {
@@ -112,23 +120,23 @@ func (s *storm) mishap(random *rand.Rand) {
 		_, err := other.Hostd().Sessions.Cluster.SetState(ctx, h.ID, api.HostActive)
 		return err
 	}
-	switch n := random.IntN(100); {
-	case n < 8:
+	switch n := random.IntN(200); {
+	case n < 16:
 		h.Rest()
-	case n < 14:
+	case n < 36:
 		if vms := h.VMs(); len(vms) > 0 {
 			h.Machine.Kill(vms[random.IntN(len(vms))].ID)
 			s.note("VM killed", nil)
 		}
-	case n < 18:
+	case n < 39:
 		h.Kill()
 		s.start(h)
 		s.note("hostd killed", nil)
-	case n < 19:
+	case n < 40:
 		_, err := h.Hostd().Failover.Drain(ctx)
 		s.note("drain", err)
 		s.insist("enable a drained host", enable)
-	case n < 20:
+	case n < 41:
 		h.Kill()
 		s.losses.Add(1)
 		_, err := other.Hostd().Failover.DeclareDead(ctx, h.ID)

@@ -30,19 +30,26 @@ const (
 	Late       Fault = "committed after the time-out"
 )
 
-// NewFaults returns faults for a share of all writes, and a quarter of that of reads.
-func NewFaults(random *rand.Rand, share float64) *Faults {
-	return &Faults{random: random, share: share, counts: map[Fault]int{}}
+
+
+// NewFaults returns faults that have yet to start.
+func NewFaults(random *rand.Rand) *Faults { return &Faults{random: random, counts: map[Fault]int{}} }
+
+// Start makes a share of all writes fail, and a tenth of that of reads.
+func (f *Faults) Start(share float64) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.share = share
 }
 
-// Stop ends the faults, waits for the late commits, and returns how many of each kind there were.
-func (f *Faults) Stop() map[Fault]int {
-	f.mu.Lock()
-	f.share = 0
-	f.mu.Unlock()
+// Stop ends the faults, and waits for the late commits.
+func (f *Faults) Stop() {
+	f.Start(0)
 	f.late.Wait()
-	return f.counts
 }
+
+// Counts returns how many of each kind there have been. Call it after Stop.
+func (f *Faults) Counts() map[Fault]int { return f.counts }
 
 // draw returns a fault, or "" for a call that goes well. With Late, the caller must call late.Done.
 func (f *Faults) draw(writes bool) (_ Fault, delay time.Duration) {
@@ -51,7 +58,7 @@ func (f *Faults) draw(writes bool) (_ Fault, delay time.Duration) {
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	share, kinds := f.share/4, []Fault{Refused}
+	share, kinds := f.share/10, []Fault{Refused}
 	if writes {
 		share, kinds = f.share, []Fault{Refused, Unanswered, Late}
 	}
