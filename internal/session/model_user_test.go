@@ -142,7 +142,9 @@ func (u *user) lastLook() {
 	if u.id == "" || !testhost.Must(u.Catalog.Sessions.Get(u.t.Context(), sessiontest.Project, u.id))(u.t).Alive() {
 		return
 	}
-	for _, do := range []func(*session.Manager) error{u.desire(api.DesiredActive), u.command} {
+	// An idle pause that is still queued could move it between the two.
+	stayAwake := u.update(api.SessionUpdate{DesiredState: new(api.DesiredActive), IdleTimeout: new(api.Duration(""))})
+	for _, do := range []func(*session.Manager) error{stayAwake, u.command} {
 		m, err := u.host(false)
 		if err == nil {
 			err = do(m)
