@@ -30,8 +30,6 @@ const (
 	Late       Fault = "committed after the time-out"
 )
 
-
-
 // NewFaults returns faults that have yet to start.
 func NewFaults(random *rand.Rand) *Faults { return &Faults{random: random, counts: map[Fault]int{}} }
 
