@@ -90,9 +90,11 @@ func TestAnAliasIsBoundThoughTheArchiverMovesIt(t *testing.T) {
 	r.write(e, aliased, api.ActionVoid)
 	done := must(r.find(r.ctx, project, r.pay(e, 1)[0]))
 	q := r.newQuery(aliased)
+	release := must(e.takeTurn(r.ctx))
 	must(e.sync(r.ctx, q))
 	r.archive()
 	check(e.bindAlias(r.ctx, q, done))
+	release()
 	r.equal("replayed", r.write(e, aliased, api.ActionDone).Replayed, true)
 }
 

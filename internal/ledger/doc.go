@@ -36,7 +36,8 @@
 // target, key, lane and origin, a run of actions that covers all that have it. A view
 // skips the archive, and a search reads the postings of one request. It takes in their
 // actions, in the order that decide prefers them, until no other could change the
-// decision. A posting may cover too much, which costs only time.
+// decision. A posting may cover too much, which costs only time. A shelf is trusted as
+// a declared key is: if one is deleted from etcd by hand, nothing notices.
 //
 // # Keys
 //

@@ -70,7 +70,10 @@ func (s sessionHolds) save(key string) []clientv3.Op {
 
 // noteHold records that q was held. The caller has neither the turn nor mu.
 func (e *Execution) noteHold(q *query) {
-	if err := e.recordHold(context.Background(), q); err != nil {
+	// It keeps the turn while it reads the archive, and a capture waits only twice this long for that.
+	ctx, cancel := context.WithTimeout(context.Background(), e.l.cfg.Timing.Call)
+	defer cancel()
+	if err := e.recordHold(ctx, q); err != nil {
 		e.l.cfg.Log.Warn("ledger: could not record a hold", "session", e.session.ID, "error", err)
 	}
 }
