@@ -33,14 +33,19 @@ func leftNothing(t *testing.T, h *testhost.Host) {
 
 func TestFailedBuildNamesItsCauseAndLeavesNothing(t *testing.T) {
 	h := testhost.Start(t)
+	// All of this passes, and within it the workload must print and be checked once.
+	wait := (testhost.Patience / 15).String()
 	for name, c := range map[string]struct {
 		spec  api.TemplateSpec
 		code  api.Code
 		words []string
 	}{
 		"never ready": {
-			api.TemplateSpec{MemoryMiB: 256, Start: []string{"sh", "-c", `printf 'still \033[31mthinking\n'; echo on the console > /dev/console; sleep 9999`}, Ready: &api.Ready{Port: 81, Timeout: "5s"}},
-			api.CodeGuestFailed, []string{"not ready after 5s", "connection refused", "still [31mthinking", "on the console"},
+			api.TemplateSpec{
+				MemoryMiB: 256, Setup: []string{"echo on the console > /dev/console"},
+				Start: []string{"sh", "-c", `printf 'still \033[31mthinking\n'; sleep 9999`}, Ready: &api.Ready{Port: 81, Timeout: api.Duration(wait)},
+			},
+			api.CodeGuestFailed, []string{"not ready after " + wait, "connection refused", "still [31mthinking", "on the console"},
 		},
 		"failed step": {
 			api.TemplateSpec{MemoryMiB: 256, Setup: []string{"true", "echo no such package >&2; exit 3"}},
