@@ -84,6 +84,7 @@ func (s *slot) load(ctx context.Context, l Launch) error {
 		return err
 	}
 	l.Stages.Done("prepare")
+	s.host.awaitNewPager(ctx)
 	spec, err := s.host.machineSpec(ctx, l)
 	if err != nil {
 		return err

@@ -40,3 +40,11 @@ func (h *Host) AwaitPager(ctx context.Context) {
 	defer cancel()
 	_ = vmm.Poll(ctx, func() (bool, error) { return h.Machines.Pager.Ping(ctx) == nil, nil }) // the caller's next call says what is wrong
 }
+
+// awaitNewPager waits out the moment between a pager's death and the start of the
+// next, which is too short to fail a request for.
+func (h *Host) awaitNewPager(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, vmm.HangTimeout/2)
+	defer cancel()
+	h.AwaitPager(ctx)
+}

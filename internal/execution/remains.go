@@ -22,6 +22,7 @@ func (r remains) ConsolePath() string { return r.machine.ConsolePath() }
 func (r remains) Explain(ctx context.Context, err error) error { return r.machine.Explain(ctx, err) }
 
 func (r remains) Salvage(ctx context.Context, base store.Image) (store.Image, error) {
+	r.host.awaitNewPager(ctx)
 	return r.machine.Salvage(ctx, base)
 }
 

@@ -2,6 +2,7 @@ package hosts
 
 import (
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
@@ -35,4 +36,16 @@ func TestSessionsRecoverFromTheLossOfThePagerOrTheHost(t *testing.T) {
 	equal(t, "rolled back instead", h.Sh(t, s, hashState), hash)
 	h.Desire(t, resting, api.DesiredActive)
 	equal(t, "the suspended session", h.Sh(t, resting, hashState), hash)
+
+	// These come before hostd has noticed, and started another pager.
+	h.Sh(t, s, "echo third > /log; sync")
+	h.KillPager(t)
+	for _, pid := range h.VMMs() {
+		_ = syscall.Kill(pid, syscall.SIGKILL) // it may have died with the pager
+	}
+	awaitState(t, h, s, api.SessionCrashed)
+	h.Desire(t, s, api.DesiredActive)
+	equal(t, "resumed at once", h.Sh(t, s, "cat /log"), "third")
+	h.KillPager(t)
+	equal(t, "forked at once", h.Sh(t, h.Fork(t, saved), hashState), hash)
 }
