@@ -41,11 +41,6 @@ func LeavesDoubt(status int) bool { return status >= 500 || status == 408 || sta
 // GuestAPIHost is the name at which a guest reaches Cairn itself.
 const GuestAPIHost = "cairn.internal"
 
-// Presets returns the names that EgressRule.Presets may hold.
-func Presets() []string {
-	return []string{"anthropic", "git", "graphql", "mcp", "npm", "openai", "stripe"}
-}
-
 // CanonicalHost returns the form in which host names are compared.
 func CanonicalHost(host string) string { return strings.TrimSuffix(strings.ToLower(host), ".") }
 

@@ -23,7 +23,6 @@ const (
 var (
 	egressHostPattern = regexp.MustCompile(`^[a-z0-9_]([a-z0-9_-]{0,62})(\.[a-z0-9_][a-z0-9_-]{0,62})*$`)
 	httpTokenPattern  = regexp.MustCompile("^[A-Za-z0-9!#$%&'*+.^_`|~-]+$")
-	placeholderEnv    = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
 	// The gateway frames and routes each request itself.
 	framingHeaders = []string{"host", "content-length", "transfer-encoding", "connection", "upgrade", "te", "trailer"}
 )
@@ -153,47 +152,5 @@ func (v *Validator) egressUpstream(r EgressRule) {
 func (v *Validator) egressHeader(path, name string) {
 	if !httpTokenPattern.MatchString(name) || slices.Contains(framingHeaders, strings.ToLower(name)) {
 		v.Addf(path, "%q is not a header that a rule can set", name)
-	}
-}
-
-func (v *Validator) egressCredential(r EgressRule) {
-	c := r.Credential
-	if c == nil {
-		return
-	}
-	if CanonicalHost(r.Host) == "*" {
-		v.Addf("credential", `a rule for "*" would hand the secret to any host: name the host`)
-	}
-	if c.SecretID == "" {
-		v.Addf("credential.secret_id", "is required")
-	}
-	switch {
-	case c.Username != "" && (c.Header != "" || c.Prefix != ""):
-		v.Addf("credential.username", "give header and prefix, or username, not both")
-	case c.Username == "" && c.Header == "":
-		v.Addf("credential.header", `give header, such as "Authorization", or username for HTTP Basic`)
-	case c.Header != "":
-		v.egressHeader("credential.header", c.Header)
-	case strings.Contains(c.Username, ":") || strings.ContainsFunc(c.Username, unicode.IsControl):
-		v.Addf("credential.username", "cannot hold a colon or a control character")
-	}
-	if strings.ContainsFunc(c.Prefix, unicode.IsControl) {
-		v.Addf("credential.prefix", "cannot hold a control character")
-	}
-	if c.Env != "" && !placeholderEnv.MatchString(c.Env) {
-		v.Addf("credential.env", "%q is not the name of an environment variable", c.Env)
-	}
-}
-
-func (v *Validator) egressTunnel(r EgressRule) {
-	for attribute, set := range Sorted(map[string]bool{
-		"ca_cert": r.CACert != "", "credential": r.Credential != nil, "presets": len(r.Presets) > 0,
-		"routes": len(r.Routes) > 0, "other_writes": r.OtherWrites != "", "lane": r.Lane != "",
-		"on_divergence": r.OnDivergence != "", "no_effect_statuses": len(r.NoEffectStatuses) > 0,
-		"doubt_statuses": len(r.DoubtStatuses) > 0, "upstream_idempotency": r.UpstreamIdempotency != nil,
-	}) {
-		if set {
-			v.Addf(attribute, "has no effect on a tunnel, whose bytes the gateway does not read: remove it, or change mode")
-		}
 	}
 }

@@ -39,16 +39,6 @@ type EgressRule struct {
 	UpstreamIdempotency *UpstreamIdempotency `json:"upstream_idempotency,omitempty"`
 }
 
-// Credential is a secret that the gateway adds to requests.
-type Credential struct {
-	SecretID       string `json:"secret_id"`
-	Header         string `json:"header,omitempty"`
-	Prefix         string `json:"prefix,omitempty"`
-	Username       string `json:"username,omitempty"`
-	Env            string `json:"env,omitempty"`
-	AllowPlaintext bool   `json:"allow_plaintext,omitempty"`
-}
-
 // Route says how to treat the requests that match it.
 type Route struct {
 	Method    string       `json:"method,omitempty"`
