@@ -35,12 +35,18 @@ type EgressRule struct {
 	NoEffectStatuses    []int                `json:"no_effect_statuses,omitempty"`
 	DoubtStatuses       []int                `json:"doubt_statuses,omitempty"`
 	UpstreamIdempotency *UpstreamIdempotency `json:"upstream_idempotency,omitempty"`
+	Protocol            string               `json:"protocol,omitempty"`
+	Recipients          []string             `json:"recipients,omitempty"`
+	WebSockets          string               `json:"websockets,omitempty"`
+	NoEffectBody        FieldValues          `json:"no_effect_body,omitempty"`
+	RecordRequests      *bool                `json:"record_requests,omitempty"`
 }
 
 // Route says how to treat the requests that match it.
 type Route struct {
 	Method    string   `json:"method,omitempty"`
 	Path      string   `json:"path"`
+	Operation string   `json:"operation,omitempty"`
 	TreatAs   string   `json:"treat_as,omitempty"`
 	Key       []string `json:"key,omitempty"`
 	KeyWindow Duration `json:"key_window,omitempty"`

@@ -11,6 +11,20 @@ const (
 	ModeLedger     = "ledger"
 	ModeUnrecorded = "unrecorded"
 	ModeTunnel     = "tunnel"
+	ModeGuarded    = "guarded"
+)
+
+// The values of EgressRule.Protocol.
+const (
+	ProtocolHTTP = "http"
+	ProtocolSMTP = "smtp"
+)
+
+// The values of EgressRule.WebSockets.
+const (
+	WebSocketsUnrecorded = "unrecorded"
+	WebSocketsGuarded    = "guarded"
+	WebSocketsDeny       = "deny"
 )
 
 // The values of Route.TreatAs.
@@ -46,11 +60,17 @@ func CanonicalHost(host string) string { return strings.TrimSuffix(strings.ToLow
 
 // EffectivePorts returns the rule's ports, or the default ones.
 func (r EgressRule) EffectivePorts() []int {
-	if len(r.Ports) == 0 {
-		return []int{80, 443}
+	switch {
+	case len(r.Ports) > 0:
+		return r.Ports
+	case r.Protocol == ProtocolSMTP:
+		return []int{25, 465, 587}
 	}
-	return r.Ports
+	return []int{80, 443}
 }
+
+// RecordsRequests reports whether the ledger keeps what the rule's writes said.
+func (r EgressRule) RecordsRequests() bool { return r.RecordRequests == nil || *r.RecordRequests }
 
 // Pattern returns the route as a pattern of http.ServeMux.
 func (r Route) Pattern() string { return strings.TrimSpace(strings.ToUpper(r.Method) + " " + r.Path) }
@@ -61,6 +81,8 @@ const (
 	PartQuery  = "query"
 	PartHeader = "header"
 	PartPath   = "path"
+	// PartEnvelope is for email.
+	PartEnvelope = "envelope"
 )
 
 // Selector names a field of a request, in a route's Key or Ignore:
@@ -76,7 +98,7 @@ type Selector struct {
 func ParseSelector(text string) (Selector, error) {
 	part, name, _ := strings.Cut(text, ".")
 	s := Selector{Part: part, Name: name}
-	if !slices.Contains([]string{PartBody, PartQuery, PartHeader, PartPath}, part) || slices.Contains(s.Steps(), "") {
+	if !slices.Contains([]string{PartBody, PartQuery, PartHeader, PartPath, PartEnvelope}, part) || slices.Contains(s.Steps(), "") {
 		return s, fmt.Errorf("%q does not name a field: write body.NAME, query.NAME, header.NAME or path.NAME", text)
 	}
 	return s, nil

@@ -1,6 +1,9 @@
 package api
 
 func (v *Validator) egressTunnel(r EgressRule) {
+	if r.Mode != ModeTunnel {
+		return
+	}
 	for attribute, set := range Sorted(map[string]bool{
 		"ca_cert": r.CACert != "", "credential": r.Credential != nil, "presets": len(r.Presets) > 0,
 		"routes": len(r.Routes) > 0, "other_writes": r.OtherWrites != "", "lane": r.Lane != "",

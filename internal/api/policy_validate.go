@@ -81,7 +81,9 @@ func (r EgressRule) Validate() error {
 			v.Addf(Index("ports", i), "%d is not a port from 1 to 65535", port)
 		}
 	}
-	OneOf(&v, "mode", r.Mode, ModeLedger, ModeUnrecorded, ModeTunnel)
+	OneOf(&v, "mode", r.Mode, ModeLedger, ModeUnrecorded, ModeTunnel, ModeGuarded)
+	OneOf(&v, "protocol", r.Protocol, ProtocolHTTP, ProtocolSMTP)
+	OneOf(&v, "websockets", r.WebSockets, WebSocketsUnrecorded, WebSocketsGuarded, WebSocketsDeny)
 	OneOf(&v, "other_writes", r.OtherWrites, OtherWritesAllow, OtherWritesDeny)
 	OneOf(&v, "on_divergence", r.OnDivergence, DivergenceOperator, DivergenceAgent, DivergenceAllow)
 	for i, preset := range r.Presets {
@@ -108,9 +110,9 @@ func (r EgressRule) Validate() error {
 	v.egressUpstream(r)
 	v.egressCredential(r)
 	v.egressRoutes(r)
-	if r.Mode == ModeTunnel {
-		v.egressTunnel(r)
-	}
+	v.egressTunnel(r)
+	v.egressEmail(r)
+	v.egressNoEffectBody(r)
 	return v.Err()
 }
 

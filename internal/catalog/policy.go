@@ -37,12 +37,18 @@ type EgressRule struct {
 	NoEffectStatuses    []int                `json:"no_effect_statuses,omitempty"`
 	DoubtStatuses       []int                `json:"doubt_statuses,omitempty"`
 	UpstreamIdempotency *UpstreamIdempotency `json:"upstream_idempotency,omitempty"`
+	Protocol            string               `json:"protocol,omitempty"`
+	Recipients          []string             `json:"recipients,omitempty"`
+	WebSockets          string               `json:"websockets,omitempty"`
+	NoEffectBody        map[string]string    `json:"no_effect_body,omitempty"`
+	RecordRequests      *bool                `json:"record_requests,omitempty"`
 }
 
 // Route says how to treat the requests that match it.
 type Route struct {
 	Method    string       `json:"method,omitempty"`
 	Path      string       `json:"path"`
+	Operation string       `json:"operation,omitempty"`
 	TreatAs   string       `json:"treat_as,omitempty"`
 	Key       []string     `json:"key,omitempty"`
 	KeyWindow api.Duration `json:"key_window,omitempty"`
@@ -64,6 +70,7 @@ func (p *Policy) Rules() map[string]api.EgressRule {
 		return api.EgressRule{
 			Host: r.Host, Ports: r.Ports, Mode: r.Mode, ConnectTo: r.ConnectTo, CACert: r.CACert, Presets: r.Presets,
 			OtherWrites: r.OtherWrites, Lane: r.Lane, OnDivergence: r.OnDivergence, NoEffectStatuses: r.NoEffectStatuses, DoubtStatuses: r.DoubtStatuses,
+			Protocol: r.Protocol, Recipients: r.Recipients, WebSockets: r.WebSockets, NoEffectBody: r.NoEffectBody, RecordRequests: r.RecordRequests,
 			Credential: (*api.Credential)(r.Credential), UpstreamIdempotency: (*api.UpstreamIdempotency)(r.UpstreamIdempotency),
 			Routes: each(r.Routes, func(route Route) api.Route { return api.Route(route) }),
 		}
@@ -76,6 +83,7 @@ func RulesOf(rules map[string]api.EgressRule) map[string]EgressRule {
 		return EgressRule{
 			Host: r.Host, Ports: r.Ports, Mode: r.Mode, ConnectTo: r.ConnectTo, CACert: r.CACert, Presets: r.Presets,
 			OtherWrites: r.OtherWrites, Lane: r.Lane, OnDivergence: r.OnDivergence, NoEffectStatuses: r.NoEffectStatuses, DoubtStatuses: r.DoubtStatuses,
+			Protocol: r.Protocol, Recipients: r.Recipients, WebSockets: r.WebSockets, NoEffectBody: r.NoEffectBody, RecordRequests: r.RecordRequests,
 			Credential: (*Credential)(r.Credential), UpstreamIdempotency: (*UpstreamIdempotency)(r.UpstreamIdempotency),
 			Routes: each(r.Routes, func(route api.Route) Route { return Route(route) }),
 		}

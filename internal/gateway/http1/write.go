@@ -42,7 +42,7 @@ func (x *Exchange) describe(t policy.Treatment, body *fingerprint.Body) *api.Ref
 		return gate.Refuse(api.RefusedKeyMissing, "This request was not sent, because the policy needs %v to tell it from others: add that field.", err)
 	}
 	x.write = write{header: header, Request: ledger.Request{
-		Method: x.req.Method, Origin: subject.Origin, Path: cmp.Or(x.req.URL.EscapedPath(), "/"), Operation: x.rpc.operation,
+		Method: x.req.Method, Origin: subject.Origin, Path: cmp.Or(x.req.URL.EscapedPath(), "/"), Operation: cmp.Or(x.rpc.operation, t.Operation),
 		Lane: cmp.Or(x.rule.Lane, x.host), Fingerprint: subject.Sum(t.Ignore),
 		Key: key, KeyScope: t.KeyScope, KeyWindow: t.KeyWindow, Alias: idempotencyKey(header),
 		AllowDivergence: x.rule.OnDivergence == api.DivergenceAllow, Permit: &x.grant.Permit,

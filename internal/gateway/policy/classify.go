@@ -30,6 +30,8 @@ type Treatment struct {
 	BodyMatters bool
 
 	// The rest is for writes.
+	// Operation names what the request does, where its path does not.
+	Operation   string
 	Key, Ignore []api.Selector
 	KeyScope    string
 	KeyWindow   time.Duration

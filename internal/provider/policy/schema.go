@@ -40,9 +40,22 @@ func list(element attr.Type, description string) schema.Attribute {
 
 func ruleAttributes() map[string]schema.Attribute {
 	return map[string]schema.Attribute{
-		"host":       requiredInElement("A name, `*.suffix`, or `*` for any public host. Case does not matter.", base.Equivalent(api.CanonicalHost)),
-		"ports":      list(types.Int64Type, "Defaults to 80 and 443."),
-		"mode":       base.Text("`ledger` (the default) records each write. `unrecorded` passes HTTP on with no ledger, and `tunnel` passes raw TCP."),
+		"host":  requiredInElement("A name, `*.suffix`, or `*` for any public host. Case does not matter.", base.Equivalent(api.CanonicalHost)),
+		"ports": list(types.Int64Type, "Defaults to 80 and 443, or for `smtp` to 25, 465 and 587."),
+		"mode": base.Text("`ledger` (the default) records each write. `unrecorded` passes HTTP on with no ledger, and `tunnel` passes raw TCP. " +
+			"`guarded` passes raw TCP, but not for a session that has missed earlier traffic."),
+		"protocol":   base.Text("`http` (the default), or `smtp` for email."),
+		"recipients": list(types.StringType, "Who may be sent email: addresses, or patterns such as `*@example.com`. Defaults to anyone."),
+		"websockets": base.Text("`unrecorded` (the default), `guarded` to treat them as a guarded tunnel, or `deny`."),
+		"no_effect_body": schema.MapAttribute{
+			MarkdownDescription: "Fields and values, such as `{ ok = false }`, by which a 2xx answer in JSON says that nothing was done, so that a retry is sent.",
+			ElementType:         types.StringType,
+			Optional:            true,
+		},
+		"record_requests": schema.BoolAttribute{
+			MarkdownDescription: "Whether the ledger keeps each write's request, encrypted, to show it and to explain holds. Defaults to `true`.",
+			Optional:            true,
+		},
 		"connect_to": base.Text("A `host:port` that the gateway dials instead. A private or loopback address needs hostd's `--allow-private-egress`.", base.Equivalent(strings.ToLower)),
 		"ca_cert":    base.Text("The PEM text of a CA to trust for this service.", base.Equivalent(api.UnixText)),
 		"credential": schema.SingleNestedAttribute{
@@ -75,10 +88,11 @@ func ruleAttributes() map[string]schema.Attribute {
 
 func routeAttributes() map[string]schema.Attribute {
 	return map[string]schema.Attribute{
-		"method":   base.Text("Such as `POST`. Defaults to every method.", base.Equivalent(strings.ToUpper)),
-		"path":     requiredInElement("A pattern as in Go's `http.ServeMux`, such as `/v1/orders/{id}`."),
-		"treat_as": base.Text("`write` (the default), `read` or `deny`."),
-		"key": list(types.StringType, "The fields that identify the action, each `body.NAME`, `query.NAME`, `header.NAME` or `path.NAME`. "+
+		"method":    base.Text("Such as `POST`. Defaults to every method.", base.Equivalent(strings.ToUpper)),
+		"path":      requiredInElement("A pattern as in Go's `http.ServeMux`, such as `/v1/orders/{id}`."),
+		"operation": base.Text("An MCP tool, a GraphQL field or an AWS operation, where one path serves many. Defaults to all of them."),
+		"treat_as":  base.Text("`write` (the default), `read` or `deny`."),
+		"key": list(types.StringType, "The fields that identify the action, each `body.NAME`, `query.NAME`, `header.NAME` or `path.NAME`, or for email `envelope.to`. "+
 			"The ledger then allows one action for each value, whichever session asks."),
 		"key_window": base.Text("How long a finished action holds its key. Defaults to as long as it is recorded.", base.SameDuration()),
 		"ignore":     list(types.StringType, "Fields, written as in `key`, that may differ between two attempts at the same action."),
