@@ -37,6 +37,15 @@ func TestEgressFaultsAreNamedByPath(t *testing.T) {
 		`"routes":[{"path":"/","key_window":"1h","ignore":["path.id"]}]`: "routes[0].key_window routes[0].ignore[0]",
 		`"mode":"unrecorded","routes":[{"path":"/","key":["body.a"]}]`:   "routes[0].key",
 		`"host":"OTHER","ports":[443]`:                                   "host",
+
+		`"presets":["mcp"],"routes":[{"path":"/"},{"path":"/","operation":"a"},{"path":"/","operation":"b"}]`: "",
+		`"presets":["mcp"],"routes":[{"path":"/","operation":"a"},{"path":"/","operation":"a"}]`:              "routes[1].path",
+		`"presets":["mcp"],"routes":[{"path":"/","operation":"delete_*"}]`:                                    "routes[0].operation",
+		`"presets":["aws"],"routes":[{"path":"/","operation":"sqs:SendMessage"}]`:                             "routes[0].operation",
+		`"presets":["mcp","graphql"],"routes":[{"path":"/","operation":"a"}]`:                                 "routes[0].operation",
+		`"routes":[{"path":"/","operation":"a"}]`:                                                             "routes[0].operation",
+		`"no_effect_body":{"ok":false,"a..b":"x","errors.*.code":1}`:                                          `no_effect_body["a..b"] no_effect_body["errors.*.code"]`,
+		`"mode":"unrecorded","no_effect_body":{"ok":false}`:                                                   "no_effect_body",
 	} {
 		rule := EgressRule{Host: "pay"}
 		if err := json.Unmarshal([]byte("{"+attributes+"}"), &rule); err != nil {
@@ -45,6 +54,19 @@ func TestEgressFaultsAreNamedByPath(t *testing.T) {
 		err := PolicyCreate{Egress: map[string]EgressRule{"pay": rule, "other": {Host: "other"}}}.Validate()
 		if got := faultyPaths(err); got != want {
 			t.Errorf("%s: got faults at %q, want %q (%v)", attributes, got, want, err)
+		}
+	}
+}
+
+func TestFieldValuesAreReadAsText(t *testing.T) {
+	var got FieldValues
+	err := json.Unmarshal([]byte(`{"a": false, "b": "false", "c": 12345678901234567891, "d": null, "e": "\u0041"}`), &got)
+	if want := "map[a:false b:false c:12345678901234567891 d:null e:A]"; err != nil || fmt.Sprint(got) != want {
+		t.Errorf("got %v, %v; want %s", got, err, want)
+	}
+	for _, text := range []string{`{"error":{"code":1}}`, `{"errors":[]}`, `"ok"`} {
+		if json.Unmarshal([]byte(text), new(FieldValues)) == nil {
+			t.Errorf("%s was accepted", text)
 		}
 	}
 }
