@@ -33,6 +33,8 @@ type Body struct {
 	mediaType, encoding string
 	shape               shape
 	fields              []field
+	// content is the sum of what a chunked body carries.
+	content []byte
 }
 
 type shape int
@@ -42,6 +44,7 @@ const (
 	document
 	form
 	sequence
+	chunked
 )
 
 // ParseBody never fails: what it cannot understand is compared byte for byte.
@@ -89,6 +92,31 @@ func ParseBody(header http.Header, data []byte) *Body {
 // Plain returns the body without its gzip or deflate encoding, if that could be undone.
 func (b *Body) Plain() []byte { return b.data }
 
+// Encoded reports whether Plain still has an encoding that could not be undone.
+func (b *Body) Encoded() bool { return b.encoding != "" }
+
+// Value returns the text of a field of a JSON body or a form, or "" unless
+// there is exactly one.
+func (b *Body) Value(name string) string {
+	if b.shape == document {
+		return b.JSON.At(strings.Split(name, ".")...).Text()
+	}
+	if i := b.only(name); i >= 0 {
+		return b.fields[i].value
+	}
+	return ""
+}
+
+// only returns the place of a form's one field with a name, or -1.
+func (b *Body) only(name string) int {
+	named := func(f field) bool { return f.name == name }
+	i := slices.IndexFunc(b.fields, named)
+	if i < 0 || slices.ContainsFunc(b.fields[i+1:], named) {
+		return -1
+	}
+	return i
+}
+
 func (b *Body) decode(encoding string) {
 	var (
 		r   io.Reader
@@ -129,6 +157,8 @@ func (b *Body) sum(h digest, ignore [][]string) {
 		})
 	case sequence:
 		h.fields(b.fields)
+	case chunked:
+		h.bytes(b.content)
 	default:
 		h.bytes(b.data)
 	}

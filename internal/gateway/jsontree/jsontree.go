@@ -7,6 +7,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"slices"
+	"strconv"
 	"strings"
 	"unicode/utf8"
 )
@@ -149,6 +150,18 @@ func (n *Node) Get(names ...string) *Node {
 			return nil
 		}
 		n = n.Children[i]
+	}
+	return n
+}
+
+// At is Get, but a step that is a number also leads into an array.
+func (n *Node) At(steps ...string) *Node {
+	for _, step := range steps {
+		if i, err := strconv.Atoi(step); err == nil && n.Is(Array) && i >= 0 && i < len(n.Children) {
+			n = n.Children[i]
+		} else {
+			n = n.Get(step)
+		}
 	}
 	return n
 }
