@@ -28,16 +28,23 @@ func (x *Exchange) judgeStatus(status int) ledger.Outcome {
 	return ledger.Outcome{State: api.ActionDone, Failed: status >= http.StatusBadRequest}
 }
 
-// judgeBody looks into a whole answer, for the protocols that say 200 when they
-// have not acted.
+// judgeBody looks into a whole answer, for the services whose statuses do not
+// say whether they have acted.
 func (x *Exchange) judgeBody(o *ledger.Outcome) {
+	succeeded := o.State == api.ActionDone && o.Response.Status == http.StatusOK
 	switch {
-	case o.State != api.ActionDone || o.Response.Status != http.StatusOK || o.Partial:
-	case x.write.push != nil:
+	case o.Partial:
+	case succeeded && x.write.push != nil:
 		judgePush(x.write.push, o)
-	case x.rpc.asksForInput(o.Response):
+	case succeeded && x.rpc.asksForInput(o.Response):
 		// It is not void: a rollback must get the same question, with the same
 		// state, for its next round to match.
 		o.Failed, o.Detail = true, "upstream asked for more input"
+	default:
+		answer := *o.Response
+		answer.Body = x.rpc.result(o.Response)
+		if v := x.rule.Judge(x.req, &answer); v.State != "" {
+			o.State, o.Failed, o.Detail = v.State, false, v.Detail
+		}
 	}
 }

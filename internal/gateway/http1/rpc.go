@@ -80,17 +80,19 @@ func (r rpc) isFinal(data []byte) bool {
 	return json.Unmarshal(data, &message) == nil && message.ID != nil && (message.Result != nil || message.Error != nil)
 }
 
+// result returns the body of a recorded answer, without the event that an MCP
+// call's result may have come in.
+func (r rpc) result(resp *api.Response) []byte {
+	if r.isCall() && mediaType(resp.Header) == eventStream {
+		return eventData(resp.Body)
+	}
+	return resp.Body
+}
+
 // asksForInput reports whether a recorded answer is a question, which the
 // caller answers in another round of the same call.
 func (r rpc) asksForInput(resp *api.Response) bool {
-	if !r.callsTool() {
-		return false
-	}
-	message := resp.Body
-	if mediaType(resp.Header) == eventStream {
-		message = eventData(message)
-	}
-	return jsontree.Parse(message).Get("result", "resultType").Text() == "input_required"
+	return r.callsTool() && jsontree.Parse(r.result(resp)).Get("result", "resultType").Text() == "input_required"
 }
 
 // withResultType completes a result that an operator or a drill wrote, if the

@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"cmp"
 	"fmt"
 	"net/http"
 	"slices"
@@ -8,7 +9,7 @@ import (
 	"time"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
-	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/jsontree"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/fingerprint"
 )
 
 // Kind is how a request is treated. A later Kind is the stricter.
@@ -26,34 +27,49 @@ type Treatment struct {
 	Kind Kind
 	// Reason says why the request is denied.
 	Reason string
-	// BodyMatters is true if a body could make this request a read.
+	// BodyMatters is true if a body could make the treatment less strict.
 	BodyMatters bool
 
 	// The rest is for writes.
 	// Operation names what the request does, where its path does not.
-	Operation   string
+	Operation string
+	// Body is the request's, in the form in which it is to be compared.
+	Body        *fingerprint.Body
 	Key, Ignore []api.Selector
 	KeyScope    string
 	KeyWindow   time.Duration
 	PathValue   func(name string) string
 }
 
+func deny(format string, args ...any) Treatment {
+	return Treatment{Kind: Denied, Reason: fmt.Sprintf(format, args...)}
+}
+
 // Many frameworks let these stand in for the method.
 var overrideHeaders = []string{"X-Http-Method-Override", "X-Http-Method", "X-Method-Override"}
 
-// Classify says how to treat req, whose body it does not touch. body is the
-// same as JSON, or nil if it is something else or has not been read.
-func (r *Rule) Classify(req *http.Request, body *jsontree.Node) Treatment {
+// maxOverrides bounds how often one body is looked through.
+const maxOverrides = 4
+
+// Classify says how to treat req, whose own Body it does not touch. body is nil
+// if it has not been read, and the treatment is then the strictest that any body could get.
+func (r *Rule) Classify(req *http.Request, body *fingerprint.Body) Treatment {
 	if len(r.Routes)+len(r.presets) > 0 && slices.ContainsFunc(strings.FieldsFunc(req.URL.Path, isSlash), isDots) {
-		return Treatment{Kind: Denied, Reason: `its path has a "." or ".." segment, so it cannot be matched to a route`}
+		return deny(`its path has a "." or ".." segment, so it cannot be matched to a route`)
 	}
-	t := r.classify(strings.ToUpper(req.Method), req, body)
-	for _, name := range overrideHeaders {
-		for _, method := range req.Header.Values(name) {
-			if other := r.classify(strings.ToUpper(method), req, body); other.Kind > t.Kind {
-				t = other
-			}
+	overrides := r.overrides(req)
+	if len(overrides) > maxOverrides {
+		return deny("it names %d methods in place of its own", len(overrides))
+	}
+	q := request{Request: req, method: strings.ToUpper(req.Method), body: body}
+	t := r.classify(q)
+	for _, method := range overrides {
+		if other := r.classify(request{Request: req, method: method, body: body}); other.Kind > t.Kind {
+			t = other
 		}
+	}
+	if t.Kind == Write {
+		r.leaveOutVolatile(q, &t)
 	}
 	return t
 }
@@ -65,48 +81,114 @@ func isDots(segment string) bool {
 	return segment == "." || segment == ".."
 }
 
-func (r *Rule) classify(method string, req *http.Request, body *jsontree.Node) Treatment {
-	m := r.findRoute(method, req.URL)
+// overrides returns the other methods that upstream may take a request to have.
+func (r *Rule) overrides(req *http.Request) (methods []string) {
+	var given []string
+	for _, name := range overrideHeaders {
+		given = append(given, req.Header.Values(name)...)
+	}
+	for _, p := range r.presets {
+		if p.methodParameter != "" {
+			given = append(given, req.URL.Query()[p.methodParameter]...)
+		}
+	}
+	for _, method := range given {
+		method = strings.ToUpper(method)
+		if len(methods) <= maxOverrides && !slices.Contains(methods, method) {
+			methods = append(methods, method)
+		}
+	}
+	return methods
+}
+
+func (r *Rule) classify(q request) Treatment {
+	plain := r.routes.find("", q.method, q.URL)
+	if named := r.routes.operationsAt(q.method, q.URL, plain); len(named) > 0 {
+		return r.treatOperations(q, plain, named)
+	}
+	t := r.treat(q, plain, plain.route != nil)
+	if r.Uses("google") && isGoogleBatch(q) && !plain.is(api.TreatAsDeny) && !plain.is(api.TreatAsRead) {
+		return r.treatBatch(q, t, plain)
+	}
+	return t
+}
+
+// treat applies a route that names no operation, or the lack of one. listed is
+// true if any route has the request's path.
+func (r *Rule) treat(q request, m match, listed bool) Treatment {
 	switch {
-	case m.route != nil && m.route.TreatAs == api.TreatAsDeny:
-		return Treatment{Kind: Denied, Reason: fmt.Sprintf("rule %q denies the route %q", r.Name, m.route.Pattern())}
-	case m.route != nil && m.route.TreatAs == api.TreatAsRead:
+	case m.is(api.TreatAsDeny):
+		return deny("rule %q denies the route %q", r.Name, m.route.Pattern())
+	case m.is(api.TreatAsRead):
 		return Treatment{Kind: Read}
 	}
 	// A route makes a write of a GET only by naming the method.
-	safe := method == http.MethodGet || method == http.MethodHead || method == http.MethodOptions
-	if safe && (m.route == nil || m.route.Method == "") && (!r.Uses("graphql") || !mutatesByURL(req.URL)) {
+	getWrites := func(p preset) bool { return p.getWrites != nil && p.getWrites(q) }
+	if q.safe() && (m.route == nil || m.route.Method == "") && !slices.ContainsFunc(r.presets, getWrites) {
+		return Treatment{Kind: Read}
+	}
+	othersAllowed := r.OtherWrites == api.OtherWritesAllow
+	if r.Uses("git") && probesGit(q) && (m.route != nil || othersAllowed) {
 		return Treatment{Kind: Read}
 	}
 
-	if r.Uses("git") && method == http.MethodPost && probesGit(req) && (m.route != nil || r.OtherWrites == api.OtherWritesAllow) {
-		return Treatment{Kind: Read}
-	}
-
-	t := Treatment{Kind: Write}
+	t := m.write()
 	for _, p := range r.presets {
-		if m.route == nil && method == http.MethodPost {
-			read, bodyMatters := p.readsPath(req.URL.EscapedPath(), body, r.OtherWrites == api.OtherWritesAllow)
-			if read {
-				return Treatment{Kind: Read}
-			}
-			t.BodyMatters = t.BodyMatters || bodyMatters
+		e := writes
+		if m.route == nil && q.method == http.MethodPost && p.post != nil {
+			e = p.post(q)
 		}
 		// Where writes are listed, a harmless body must not open every other path.
-		endpoint := m.route != nil || r.OtherWrites == api.OtherWritesAllow || p.endpoint != "" && strings.Contains(req.URL.Path, p.endpoint)
-		if p.reads != nil && endpoint {
-			if p.reads(method, req, body) {
-				return Treatment{Kind: Read}
+		if p.operations != nil && (listed || othersAllowed || strings.Contains(q.URL.Path, p.endpoint)) {
+			asked, known := p.operations(q)
+			t.Operation, t.BodyMatters = cmp.Or(t.Operation, asked.String()), t.BodyMatters || !known
+			if known && !q.safe() {
+				e = min(e, asked.effect())
 			}
-			t.BodyMatters = true
 		}
-		t.Ignore = append(t.Ignore, p.volatile...)
+		if e == reads || e == harmless && othersAllowed && m.route == nil {
+			return Treatment{Kind: Read}
+		}
+		t.BodyMatters = t.BodyMatters || e == mayWrite
 	}
-	if m.route != nil {
-		t.Key, t.KeyScope, t.KeyWindow, t.PathValue = m.route.key, m.route.scope, m.route.KeyWindow.Value(), m.pathValue
-		t.Ignore = append(t.Ignore, m.route.ignore...)
-	} else if r.OtherWrites == api.OtherWritesDeny {
+	if m.route == nil && !othersAllowed {
 		t.Kind, t.Reason = Denied, fmt.Sprintf("rule %q allows only the writes that its routes list", r.Name)
+	}
+	return t
+}
+
+// write returns the treatment of a write under the route, if there is one.
+func (m match) write() Treatment {
+	if m.route == nil {
+		return Treatment{Kind: Write}
+	}
+	t := Treatment{
+		Kind: Write, Key: m.route.key, KeyScope: m.route.scope, KeyWindow: m.route.KeyWindow.Value(),
+		PathValue: m.pathValue, Ignore: slices.Clone(m.route.ignore),
+	}
+	if m.route.Operation != "" {
+		t.KeyScope += " " + m.route.Operation
+	}
+	return t
+}
+
+// leaveOutVolatile adds to a write's treatment what may differ between two tries.
+func (r *Rule) leaveOutVolatile(q request, t *Treatment) {
+	t.Body = q.body
+	for _, p := range r.presets {
+		t.Ignore = append(t.Ignore, p.volatile...)
+		if q.body == nil {
+			continue
+		}
+		if p.varying != nil {
+			// Requests with different keys must not answer each other.
+			t.Ignore = append(t.Ignore, slices.DeleteFunc(p.varying(q), func(s api.Selector) bool {
+				return slices.ContainsFunc(t.Key, func(key api.Selector) bool { return strings.EqualFold(key.String(), s.String()) })
+			})...)
+		}
+		if p.compared != nil && t.Body == q.body {
+			t.Body = p.compared(q)
+		}
 	}
 	if r.Credential != nil {
 		t.Ignore = append(t.Ignore, api.Selector{Part: api.PartHeader, Name: r.Credential.Header})
@@ -114,5 +196,4 @@ func (r *Rule) classify(method string, req *http.Request, body *jsontree.Node) T
 	if r.UpstreamIdempotency != nil {
 		t.Ignore = append(t.Ignore, api.Selector{Part: api.PartHeader, Name: r.UpstreamIdempotency.Header})
 	}
-	return t
 }

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
-	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/jsontree"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/fingerprint"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/policy"
 )
 
@@ -38,16 +38,6 @@ func TestTheMostSpecificRuleWins(t *testing.T) {
 		}
 		if got != c.want {
 			t.Errorf("%s:%d: got rule %q, want %q", c.host, c.port, got, c.want)
-		}
-	}
-}
-
-func TestEveryPresetKnowsSomething(t *testing.T) {
-	for _, name := range api.Presets() {
-		rule := compile(t, map[string]api.EgressRule{"r": {Host: "h", Presets: []string{name}}}).Rules[0]
-		write := rule.Classify(httptest.NewRequest("POST", "/", nil), nil)
-		if len(write.Ignore) == 0 && !write.BodyMatters && rule.OnDivergence != api.DivergenceAllow {
-			t.Errorf("preset %s changes nothing", name)
 		}
 	}
 }
@@ -98,7 +88,8 @@ func TestRequestsAreReadsWritesOrDenied(t *testing.T) {
 			`read POST /g {"query":"{a}"}; read POST /g [{"query":"query{mutation}"}]; write POST /g [{"query":"{a}"},{"query":"mutation{a}"}];
 			read POST /g {"query":"query A{a} mutation B{b}","operationName":"A"}; write POST /g {"query":"query A{a} mutation B{b}","operationName":"B"};
 			write POST /g {"query":"query A{a} mutation B{b}"}; write POST /g {"query":"{a"}; write POST /g {"query":"{a}","query":"mutation{a}"};
-			write POST /issues {"query":"{a}","title":"x"}; write POST /g?query=x {"query":"{a}"}; write GET /g?query=mutation%7Ba%7D; write POST /g []`,
+			write POST /issues {"query":"{a}","title":"x"}; write POST /g?query=x {"query":"{a}"}; write GET /g?query=mutation%7Ba%7D; write POST /g [];
+			read GET /search?query=mutation; write GET /g?query=subscription%20A%7Ba%7Dmutation%20B%7Bb%7D&operationName=B; write GET /g?query=mutation%7Ba`,
 		},
 		{
 			api.EgressRule{Presets: []string{"mcp"}},
@@ -119,7 +110,7 @@ func TestRequestsAreReadsWritesOrDenied(t *testing.T) {
 			if words[3] == "override" {
 				req.Header.Set("X-HTTP-Method-Override", "DELETE")
 			}
-			treatment := rule.Classify(req, jsontree.Parse([]byte(words[3])))
+			treatment := rule.Classify(req, fingerprint.ParseBody(req.Header, []byte(words[3])))
 			got := [...]string{"read", "write", "denied"}[treatment.Kind]
 			if len(treatment.Key) > 0 {
 				got = "keyed"

@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"cmp"
 	"net/http"
 	"net/url"
 	"path"
@@ -16,6 +17,20 @@ type route struct {
 	key, ignore []api.Selector
 	// scope is the route's path, whatever its wildcards are called.
 	scope string
+}
+
+// routeTable has a rule's routes by their operation. Those with none are under "".
+type routeTable map[string]*http.ServeMux
+
+func compileRoutes(given []api.Route) routeTable {
+	table := routeTable{}
+	for _, route := range given {
+		if table[route.Operation] == nil {
+			table[route.Operation] = http.NewServeMux()
+		}
+		table[route.Operation].Handle(route.Pattern(), compileRoute(route))
+	}
+	return table
 }
 
 var wildcardName = regexp.MustCompile(`\{[^}.$]+`)
@@ -42,6 +57,11 @@ type match struct {
 	status    int
 }
 
+// is reports whether a route matched, and has one of the values of TreatAs.
+func (m match) is(treatAs string) bool {
+	return m.route != nil && cmp.Or(m.route.TreatAs, api.TreatAsWrite) == treatAs
+}
+
 func (*match) Header() http.Header         { return http.Header{} }
 func (*match) Write(p []byte) (int, error) { return len(p), nil }
 func (m *match) WriteHeader(status int)    { m.status = status }
@@ -50,29 +70,30 @@ func (r *route) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 	*w.(*match) = match{route: r, pathValue: req.PathValue}
 }
 
-func (r *Rule) lookUp(method, escapedPath string) (m match) {
+func lookUp(routes *http.ServeMux, method, escapedPath string) (m match) {
 	plain, _ := url.PathUnescape(escapedPath) // it came from a parsed URL
-	r.routes.ServeHTTP(&m, &http.Request{Method: method, URL: &url.URL{Path: plain, RawPath: escapedPath}})
+	routes.ServeHTTP(&m, &http.Request{Method: method, URL: &url.URL{Path: plain, RawPath: escapedPath}})
 	// ServeMux redirects /tree to /tree/.
 	if m.status/100 == 3 && !strings.HasSuffix(escapedPath, "/") {
-		return r.lookUp(method, escapedPath+"/")
+		return lookUp(routes, method, escapedPath+"/")
 	}
 	return m
 }
 
-// findRoute matches a path as ServeMux would. Services differ over doubled,
+// find matches a path as ServeMux would. Services differ over doubled,
 // escaped and final slashes, so another spelling of a path cannot slip past a
 // route that denies it or gives it a key; nor can it gain a route that reads.
-func (r *Rule) findRoute(method string, u *url.URL) match {
-	if len(r.Routes) == 0 {
+func (t routeTable) find(operation, method string, u *url.URL) match {
+	routes := t[operation]
+	if routes == nil {
 		return match{}
 	}
 	escaped := path.Clean("/" + u.EscapedPath())
 	if strings.HasSuffix(u.EscapedPath(), "/") && escaped != "/" {
 		escaped += "/"
 	}
-	exact := r.lookUp(method, escaped)
-	loose := r.lookUp(method, (&url.URL{Path: path.Clean("/" + u.Path)}).EscapedPath())
+	exact := lookUp(routes, method, escaped)
+	loose := lookUp(routes, method, (&url.URL{Path: path.Clean("/" + u.Path)}).EscapedPath())
 	switch {
 	case loose.route == nil || loose.route.TreatAs == api.TreatAsRead:
 		return exact
@@ -85,4 +106,40 @@ func (r *Rule) findRoute(method string, u *url.URL) match {
 		return loose
 	}
 	return exact
+}
+
+// operationsAt returns each operation's route for a method and path. plain is the
+// route that applies to all other operations.
+func (t routeTable) operationsAt(method string, u *url.URL, plain match) map[string]match {
+	found := map[string]match{}
+	for operation := range t {
+		if operation == "" {
+			continue
+		}
+		m := t.find(operation, method, u)
+		if m.route == nil {
+			// GraphQL and AWS take in a GET what is usually a POST.
+			if posted := t.find(operation, http.MethodPost, u); posted.is(api.TreatAsDeny) || posted.route != nil && len(posted.route.key) > 0 {
+				m = posted
+			}
+		}
+		if m.route != nil && (!plain.is(api.TreatAsDeny) || m.route.narrowness() >= plain.route.narrowness()) {
+			found[operation] = m
+		}
+	}
+	return found
+}
+
+// narrowness is greater for a path that matches only some of what another does.
+func (r *route) narrowness() (n int) {
+	for segment := range strings.SplitSeq(r.scope, "/") {
+		switch segment {
+		case "", "{...}":
+		case "{}":
+			n++
+		default:
+			n += 2
+		}
+	}
+	return n
 }
