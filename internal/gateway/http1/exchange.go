@@ -147,10 +147,10 @@ func (x *Exchange) plan(g *gate.Grant) *api.Refusal {
 		defer x.gate.Limits.HostParsing.Release(1)
 		body := fingerprint.ParseBody(x.req.Header, x.body)
 		x.rpc = parseRPC(body.JSON, x.rule.Uses("mcp"))
-		t = x.rule.Classify(x.req, body.JSON)
+		t = x.rule.Classify(x.req, body)
 		if t.Kind == policy.Write && recorded {
 			x.kind = t.Kind
-			refusal = x.describe(t, body)
+			refusal = x.describe(t, t.Body)
 			x.write.Room = x.MakeAnswerRoom
 			return refusal
 		}
@@ -166,7 +166,7 @@ func (x *Exchange) plan(g *gate.Grant) *api.Refusal {
 // more strictly than it was planned.
 func (x *Exchange) watchPolicy() (done func()) {
 	rule, blind := x.rule, x.blind
-	head := &http.Request{Method: x.req.Method, URL: x.req.URL, Header: x.req.Header.Clone()}
+	head := &http.Request{Method: x.req.Method, Host: x.req.Host, URL: x.req.URL, Header: x.req.Header.Clone()}
 	return x.gate.Track(x.grant, &gate.Use{
 		Cut: func() { delivery.Abort(x.conn.Raw.TCP) },
 		Allowed: func(next *gate.Grant) bool {

@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"crypto/x509"
 	"fmt"
-	"net/http"
 	"slices"
 	"strings"
 
@@ -31,7 +30,7 @@ type Rule struct {
 	// HoldsRefs is true if a missed git push holds later pushes to its refs.
 	HoldsRefs bool
 
-	routes     *http.ServeMux
+	routes     routeTable
 	listsWrite bool
 	presets    []preset
 }
@@ -51,10 +50,9 @@ func Compile(rules map[string]api.EgressRule) (*Policy, error) {
 }
 
 func compileRule(name string, given api.EgressRule) *Rule {
-	r := &Rule{EgressRule: given, Name: name, routes: http.NewServeMux()}
+	r := &Rule{EgressRule: given, Name: name, routes: compileRoutes(given.Routes)}
 	r.Host, r.Ports, r.Mode = api.CanonicalHost(r.Host), r.EffectivePorts(), cmp.Or(r.Mode, api.ModeLedger)
 	for _, route := range r.Routes {
-		r.routes.Handle(route.Pattern(), compileRoute(route))
 		r.listsWrite = r.listsWrite || cmp.Or(route.TreatAs, api.TreatAsWrite) == api.TreatAsWrite
 	}
 	if r.listsWrite {
