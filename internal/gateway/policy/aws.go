@@ -50,12 +50,6 @@ func awsOperations(q request) (operations, bool) {
 	return operations{{name: names[0], effect: awsEffect(names[0])}: 1}, true
 }
 
-const formType = "application/x-www-form-urlencoded"
-
-func claimsForm(q request) bool {
-	return strings.Contains(strings.ToLower(strings.Join(q.Header.Values("Content-Type"), ",")), formType)
-}
-
 // speaksRPC rules out a write to a REST service, such as S3, which would pass
 // over the name and go by the method and path.
 func speaksRPC(q request, namedInQuery bool) bool {

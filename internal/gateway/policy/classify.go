@@ -89,7 +89,7 @@ func (r *Rule) overrides(req *http.Request) (methods []string) {
 	}
 	for _, p := range r.presets {
 		if p.methodParameter != "" {
-			given = append(given, req.URL.Query()[p.methodParameter]...)
+			given = slices.AppendSeq(given, valuesIn(req.URL.RawQuery, p.methodParameter))
 		}
 	}
 	for _, method := range given {

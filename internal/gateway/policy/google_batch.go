@@ -55,7 +55,7 @@ func (r *Rule) treatBatch(q request, whole Treatment, m match) Treatment {
 func batchCalls(q request) (calls []*http.Request) {
 	kind, params, err := mime.ParseMediaType(strings.Join(q.Header.Values("Content-Type"), ", "))
 	// A batch's own query and headers apply to each of its calls.
-	overridden := q.URL.Query().Has(googleMethodParameter) || slices.ContainsFunc(overrideHeaders, func(name string) bool { return q.Header.Get(name) != "" })
+	overridden := hasValue(q.URL.RawQuery, googleMethodParameter) || slices.ContainsFunc(overrideHeaders, func(name string) bool { return q.Header.Get(name) != "" })
 	if err != nil || kind != "multipart/mixed" || overridden || q.body == nil || q.body.Encoded() {
 		return nil
 	}

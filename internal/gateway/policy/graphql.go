@@ -18,16 +18,21 @@ const maxGraphQLTokens = 15_000
 var storedDocument = []string{"extensions", "documentId", "doc_id", "id", "operationName"}
 
 func graphQLOperations(q request) (operations, bool) {
-	asked, query := operations{}, q.URL.Query()
+	asked := operations{}
+	inQuery := func(name string) bool { return hasValue(q.URL.RawQuery, name) }
 	if q.safe() {
-		for _, document := range query["query"] {
+		for document := range valuesIn(q.URL.RawQuery, "query") {
 			if !asked.addDocument(document, "") {
 				return nil, false
 			}
 		}
-		return asked, !q.hasBody() && (len(asked) > 0 || !slices.ContainsFunc(storedDocument, query.Has))
+		return asked, !q.hasBody() && (len(asked) > 0 || !slices.ContainsFunc(storedDocument, inQuery))
 	}
-	if q.method != http.MethodPost || query.Has("query") || query.Has("operationName") {
+	if q.method != http.MethodPost || inQuery("query") || inQuery("operationName") {
+		return nil, false
+	}
+	// One text can be JSON with one document, and a form with another.
+	if claimsForm(q) && q.body != nil && (q.body.Encoded() || hasValue(string(q.body.Plain()), "query")) {
 		return nil, false
 	}
 	for _, m := range q.json().Each() {
@@ -45,7 +50,7 @@ func graphQLOperations(q request) (operations, bool) {
 
 // mutatesByURL leaves alone a query that is no document, such as a search's.
 func mutatesByURL(q request) bool {
-	return slices.ContainsFunc(q.URL.Query()["query"], func(text string) bool {
+	return slices.ContainsFunc(slices.Collect(valuesIn(q.URL.RawQuery, "query")), func(text string) bool {
 		document, err := parseGraphQL(text)
 		if err != nil {
 			// It may be one that is over the limit here, and not at the server.

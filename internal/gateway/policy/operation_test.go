@@ -80,6 +80,19 @@ func TestRoutesNameGraphQLFields(t *testing.T) {
 	}
 }
 
+func TestAMutationIsFoundHoweverItsParameterIsSpelt(t *testing.T) {
+	mutations := []string{
+		`GET /graphql?query=mutation{drop(note:"a;b")}`, `GET /graphql?%71uery=mutation+%7Bdrop(note:"5%")%7D`,
+		"GET /graphql?query=mutation{drop}" + strings.Repeat("&", 10_000), `POST /graphql?query=mutation{drop(note:";")} {"query":"{a}"}`,
+		`POST /graphql {"query":"{a}","variables":{"a":"&query=mutation{drop}&"}}` + asForm,
+	}
+	queries := []string{`GET /graphql?query={a(note:"a;5%")}`, `POST /graphql {"query":"{a}"}` + asForm}
+	rule := using("graphql")
+	expectKinds(t, rule, map[string][]string{"read": queries, "write": mutations})
+	rule.Routes = []api.Route{{Path: "/graphql", Operation: "drop", TreatAs: "deny"}}
+	expectKinds(t, rule, map[string][]string{"read": queries, "denied": mutations})
+}
+
 func TestRoutesNameAWSOperations(t *testing.T) {
 	expectKinds(t, api.EgressRule{Presets: []string{"aws"}, OtherWrites: "allow", Routes: []api.Route{
 		{Method: "POST", Path: "/", Operation: "DeleteQueue", TreatAs: "deny"}, {Path: "/", Operation: "GetSecretValue", TreatAs: "deny"},

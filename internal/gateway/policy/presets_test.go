@@ -132,6 +132,7 @@ func TestGoogleCallsAndTheirBatches(t *testing.T) {
 			"POST /storage/v1/b/a/o/x/copyTo/b/c/o/y:getIamPolicy", "GET /macros/s/id/exec", "GET /a/macros/example.com/s/id/exec",
 			"GET /drive/v3/files/f?%24httpMethod=DELETE", batchOf(get, send), batchOf("GET /drive/v3/files/f\nX-HTTP-Method-Override: DELETE"),
 			batchOf(get) + " | X-HTTP-Method-Override: POST", batchOf(get, "junk"), batchOf(),
+			"GET /drive/v3/files/f?$httpMethod=DELETE" + strings.Repeat("&", 10_000),
 		},
 	})
 	expectKinds(t, api.EgressRule{Presets: []string{"google"}, Routes: []api.Route{
