@@ -102,7 +102,11 @@ func (r *Rule) overrides(req *http.Request) (methods []string) {
 }
 
 func (r *Rule) classify(q request) Treatment {
-	plain := r.routes.find("", q.method, q.URL)
+	find := r.routes.find
+	if r.Uses("slack") && slackWrites(q) {
+		find = r.routes.findAnyMethod
+	}
+	plain := find("", q.method, q.URL)
 	if named := r.routes.operationsAt(q.method, q.URL, plain); len(named) > 0 {
 		return r.treatOperations(q, plain, named)
 	}
@@ -117,6 +121,8 @@ func (r *Rule) classify(q request) Treatment {
 // true if any route has the request's path.
 func (r *Rule) treat(q request, m match, listed bool) Treatment {
 	switch {
+	case m.needsPost:
+		return deny("rule %q allows it only as a POST", r.Name)
 	case m.is(api.TreatAsDeny):
 		return deny("rule %q denies the route %q", r.Name, m.route.Pattern())
 	case m.is(api.TreatAsRead):

@@ -70,6 +70,8 @@ func (r *Rule) treatOperations(q request, plain match, named map[string]match) T
 	var each []Treatment
 	for _, name := range slices.Sorted(maps.Keys(routed)) {
 		switch m := named[name]; {
+		case m.needsPost:
+			return deny("rule %q allows the operation %q only in a POST", r.Name, name)
 		case m.is(api.TreatAsDeny):
 			return deny("rule %q denies the operation %q", r.Name, name)
 		case m.is(api.TreatAsWrite):

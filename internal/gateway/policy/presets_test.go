@@ -98,6 +98,24 @@ func TestSlackCallsAreKnownByTheirMethodAlone(t *testing.T) {
 	})
 }
 
+func TestAnotherMethodCannotPassALimitOnPOSTs(t *testing.T) {
+	expectKinds(t, api.EgressRule{Presets: []string{"slack"}, OtherWrites: "allow", Routes: []api.Route{
+		{Path: "/api/"}, {Method: "POST", Path: "/api/chat.delete", TreatAs: "deny"}, {Method: "POST", Path: "/api/chat.postMessage", Key: []string{"query.text"}},
+		{Path: "/api/chat.update", Key: []string{"query.ts"}}, {Method: "POST", Path: "/api/pins.add", TreatAs: "deny"}, {Method: "GET", Path: "/api/pins.add"},
+	}}, map[string][]string{
+		"read": {"GET /api/users.list"}, "write": {"GET /api/pins.add", "GET /api/pins.remove"},
+		"keyed":  {"POST /api/chat.postMessage?text=hi", "GET /api/chat.update?ts=1"},
+		"denied": {"GET /api/chat.delete", "PUT /api/chat.delete", "GET /api/chat.postMessage?text=hi"},
+	})
+	expectKinds(t, api.EgressRule{Presets: []string{"aws"}, Routes: []api.Route{
+		{Method: "POST", Path: "/", Operation: "Publish", Key: []string{"query.Subject"}},
+		{Path: "/", Operation: "DeleteTopic"}, {Method: "POST", Path: "/", Operation: "DeleteTopic", TreatAs: "deny"},
+	}}, map[string][]string{
+		"read": {"GET /?Action=ListTopics"}, "keyed": {"POST /?Action=Publish&Subject=a"},
+		"denied": {"GET /?Action=Publish&Subject=a", "GET /?Action=DeleteTopic"},
+	})
+}
+
 func TestGitHubHasGraphQLAtOnePath(t *testing.T) {
 	const query = ` {"query":"{viewer{login}}"}`
 	expectKinds(t, using("github"), map[string][]string{

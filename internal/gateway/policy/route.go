@@ -55,10 +55,16 @@ type match struct {
 	route     *route
 	pathValue func(string) string
 	status    int
+	// needsPost is true if the route gives POSTs a key, and the request is not one.
+	// It is denied, since the ledger keeps each method's keys apart.
+	needsPost bool
 }
 
 // is reports whether a route matched, and has one of the values of TreatAs.
 func (m match) is(treatAs string) bool {
+	if m.needsPost {
+		return treatAs == api.TreatAsDeny
+	}
 	return m.route != nil && cmp.Or(m.route.TreatAs, api.TreatAsWrite) == treatAs
 }
 
@@ -108,6 +114,22 @@ func (t routeTable) find(operation, method string, u *url.URL) match {
 	return exact
 }
 
+// findAnyMethod is find for a call that is usually a POST, and that its service runs
+// whatever the method. Only a route that names another method outranks a limit on POSTs.
+func (t routeTable) findAnyMethod(operation, method string, u *url.URL) match {
+	m := t.find(operation, method, u)
+	if method == http.MethodPost || m.is(api.TreatAsDeny) || m.route != nil && m.route.Method != "" {
+		return m
+	}
+	switch posted := t.find(operation, http.MethodPost, u); {
+	case posted.is(api.TreatAsDeny):
+		return posted
+	case posted.route != m.route && posted.route != nil && len(posted.route.key) > 0:
+		return match{route: posted.route, needsPost: true}
+	}
+	return m
+}
+
 // operationsAt returns each operation's route for a method and path. plain is the
 // route that applies to all other operations.
 func (t routeTable) operationsAt(method string, u *url.URL, plain match) map[string]match {
@@ -116,13 +138,7 @@ func (t routeTable) operationsAt(method string, u *url.URL, plain match) map[str
 		if operation == "" {
 			continue
 		}
-		m := t.find(operation, method, u)
-		if m.route == nil {
-			// GraphQL and AWS take in a GET what is usually a POST.
-			if posted := t.find(operation, http.MethodPost, u); posted.is(api.TreatAsDeny) || posted.route != nil && len(posted.route.key) > 0 {
-				m = posted
-			}
-		}
+		m := t.findAnyMethod(operation, method, u)
 		if m.route != nil && (!plain.is(api.TreatAsDeny) || m.route.narrowness() >= plain.route.narrowness()) {
 			found[operation] = m
 		}

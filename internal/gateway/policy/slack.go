@@ -13,7 +13,7 @@ import (
 // send writes as GETs and reads as POSTs. So only the method's name counts.
 var slackPreset = preset{
 	post:      slackEffect,
-	getWrites: func(q request) bool { return atSlackAPI(q) && slackEffect(q) == writes },
+	getWrites: slackWrites,
 	varying:   slackToken,
 	judge:     judgeSlack,
 }
@@ -46,6 +46,8 @@ var slackReads = strings.Fields(`
 var slackHarmless = []string{"apps.connections.open", "rtm.connect"}
 
 func atSlackAPI(q request) bool { return strings.HasPrefix(q.loosePath(), "/api/") }
+
+func slackWrites(q request) bool { return atSlackAPI(q) && slackEffect(q) == writes }
 
 func slackEffect(q request) effect {
 	switch name, isMethod := strings.CutPrefix(q.URL.EscapedPath(), "/api/"); {
