@@ -25,6 +25,16 @@ var (
 	rpcPath = paths(`/?`, `/\d{12}/{}/?`, `/service/{}/operation/{}`)
 )
 
+var signatureScope = regexp.MustCompile(`^AWS4-\S+ +Credential=[^, ]+/([^/, ]+)/aws4_request`)
+
+// signedFor returns the service in a request's signature, if it has one. Any other would refuse it.
+func signedFor(q request) string {
+	if found := signatureScope.FindStringSubmatch(q.Header.Get("Authorization")); found != nil {
+		return found[1]
+	}
+	return ""
+}
+
 // awsOperations looks in every place where a protocol of AWS's names an operation.
 // Some services speak several, so a request that names two could run either.
 func awsOperations(q request) (operations, bool) {
@@ -47,7 +57,7 @@ func awsOperations(q request) (operations, bool) {
 	if !readable || len(names) > 1 || !api.IsAWSOperation(names[0]) || !speaksRPC(q, len(inQuery) > 0) {
 		return nil, false
 	}
-	return operations{{name: names[0], effect: awsEffect(names[0])}: 1}, true
+	return operations{{name: names[0], effect: awsEffect(q, names[0])}: 1}, true
 }
 
 // speaksRPC rules out a write to a REST service, such as S3, which would pass

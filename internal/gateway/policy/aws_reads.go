@@ -33,8 +33,11 @@ var awsHarmless = strings.Fields(`
 
 var awsListing = regexp.MustCompile(`^(List|Describe)[A-Z]`)
 
-func awsEffect(name string) effect {
+func awsEffect(q request, name string) effect {
 	switch {
+	// Timestream's UNLOAD statement saves its result to S3.
+	case name == "Query" && strings.Contains(strings.ToUpper(q.json().Get("QueryString").Text()), "UNLOAD"):
+		return writes
 	case awsListing.MatchString(name) || slices.Contains(awsReads, name):
 		return reads
 	case slices.Contains(awsHarmless, name):
@@ -50,7 +53,8 @@ var awsReadPaths = paths(
 
 // awsPost knows the POSTs of REST services that are reads.
 func awsPost(q request) effect {
-	if q.URL.RawQuery == "select&select-type=2" && speaksREST(q) {
+	// Any service but S3 would pass over this query, and run what is at the path.
+	if q.URL.RawQuery == "select&select-type=2" && signedFor(q) == "s3" && speaksREST(q) {
 		return reads
 	}
 	return readsAtAWS(q, awsReadPaths)

@@ -19,6 +19,10 @@ const (
 	asTarget = " | Content-Type: application/x-amz-json-1.0 | X-Amz-Target: "
 )
 
+func signedFor(service string) string {
+	return " | Authorization: AWS4-HMAC-SHA256 Credential=K/20260101/eu-west-1/" + service + "/aws4_request, SignedHeaders=host, Signature=0"
+}
+
 func using(presets ...string) api.EgressRule { return api.EgressRule{Presets: presets} }
 
 func compileOne(t *testing.T, rule api.EgressRule) *policy.Rule {

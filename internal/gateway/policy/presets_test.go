@@ -34,7 +34,8 @@ func TestAWSCallsAreKnownByTheirOperation(t *testing.T) {
 			"POST / Action=GetCallerIdentity&Version=2011-06-15" + asForm, "POST / Action=AssumeRole" + asForm,
 			"POST /123456789012/jobs Action=GetQueueAttributes" + asForm, "POST /?Action=ListTopics", "GET /?Action=DescribeInstances",
 			"POST /service/GraniteServiceVersion20100801/operation/GetMetricData x" + cbor,
-			"GET /bucket/key", "POST /bucket/key?select&select-type=2 <Select/>", "POST /v2/email/metrics/batch {}" + asJSON,
+			"GET /bucket/key", "POST /bucket/key?select&select-type=2 <Select/>" + signedFor("s3"), "POST /v2/email/metrics/batch {}" + asJSON,
+			`POST / {"QueryString":"SELECT 1"}` + asTarget + "Timestream_20181101.Query",
 			"GET https://a.execute-api.eu-west-1.amazonaws.com/prod?Action=Show",
 		},
 		"write": {
@@ -44,6 +45,8 @@ func TestAWSCallsAreKnownByTheirOperation(t *testing.T) {
 			"POST / {}" + asTarget + "AmazonSQS.ReceiveMessage", "POST / {}" + asTarget + "AWSStepFunctions.GetActivityTask",
 			"POST / {}" + asTarget + "AWSCognitoIdentityProviderService.GetUserAttributeVerificationCode",
 			"POST / {}" + asTarget + "DynamoDB_20120810.ExecuteStatement", "POST / Action=Listen" + asForm,
+			`POST / {"QueryString":"unload (SELECT 1) TO 's3://b'"}` + asTarget + "Timestream_20181101.Query",
+			"POST /2015-03-31/functions/f/invocations?select&select-type=2 {}" + signedFor("lambda"),
 			// These name two operations.
 			"POST / Action=DeleteQueue" + asForm + " | X-Amz-Target: AmazonSQS.ListQueues", "POST / Action=DeleteQueue" + asTarget + "AmazonSQS.ListQueues",
 			"POST /?Action=DeleteQueue {}" + asTarget + "AmazonSQS.ListQueues", "POST /?Action=ListQueues Action=DeleteQueue" + asForm,
