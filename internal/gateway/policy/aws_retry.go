@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"encoding/xml"
 	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -26,12 +27,18 @@ var (
 	)
 )
 
+// What is sent to these is the caller's own document, whatever its members are called:
+// S3, OpenSearch and IoT, and the code behind Lambda, SageMaker and AgentCore.
+var (
+	documentService = regexp.MustCompile(`^(s3.*|es|aoss|iotdata)$`)
+	payloadPath     = regexp.MustCompile(`[/-](invocations|invoke-async)`)
+)
+
 func awsTokens(q request) []api.Selector {
 	if customerHost.MatchString(q.Host) {
 		return nil
 	}
-	// What is sent to S3 is the caller's own document, whatever its members are called.
-	if signature := q.Header.Get("Authorization"); signature == "" || strings.Contains(signature, "/s3") {
+	if q.Header.Get("Authorization") == "" || documentService.MatchString(signedFor(q)) || payloadPath.MatchString(q.URL.Path) {
 		return q.random(awsOuterTokens)
 	}
 	return q.random(slices.Concat(awsOuterTokens, awsBodyTokens))

@@ -31,14 +31,22 @@ var googlePreset = preset{
 		paths(`/token`),
 	),
 	getWrites: runsAppsScript, methodParameter: googleMethodParameter,
-	volatile: slices.Concat(googleProofs, selectors("header.X-Goog-Gcs-Idempotency-Token")),
-	varying:  googleRequestIDs, compared: gmailBody,
+	volatile: selectors("header.X-Goog-Gcs-Idempotency-Token"),
+	varying:  googleVarying, compared: gmailBody,
 }
 
 var appsScript = paths(`(/a/{})?/macros/({}/)?s/{}/(exec|dev)(/.*)?`, `/a/macros/{}/s/{}/(exec|dev)(/.*)?`)
 
 // runsAppsScript recognises a call to a web app, whose doGet can do anything.
 func runsAppsScript(q request) bool { return appsScript.MatchString(q.loosePath()) }
+
+// googleVarying leaves alone a web app's query, in which "key" means what its author likes.
+func googleVarying(q request) []api.Selector {
+	if runsAppsScript(q) {
+		return nil
+	}
+	return slices.Concat(googleProofs, googleRequestIDs(q))
+}
 
 var takesRequestID = paths(`/bigquery/v2/projects/{}/queries`, `/v1/spaces:setup`)
 

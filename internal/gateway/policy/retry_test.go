@@ -23,12 +23,9 @@ func try(text, n string) string {
 }
 
 func TestTwoTriesMatchWhereOnlyTheSDKMadeThemDiffer(t *testing.T) {
-	const (
-		signed   = " | Authorization: AWS4-HMAC-SHA256 Credential=K/20260101/eu-west-1/ecs/aws4_request"
-		signedS3 = " | Authorization: AWS4-HMAC-SHA256 Credential=K/20260101/eu-west-1/s3/aws4_request"
-		chunked  = " | Content-Encoding: aws-chunked | X-Amz-Content-Sha256: STREAMING-AWS4-HMAC-SHA256-PAYLOAD"
-		runTask  = asTarget + "AmazonEC2ContainerServiceV20141113.RunTask" + signed
-	)
+	const chunked = " | Content-Encoding: aws-chunked | X-Amz-Content-Sha256: STREAMING-AWS4-HMAC-SHA256-PAYLOAD"
+	signed := signedFor("ecs")
+	runTask := asTarget + "AmazonEC2ContainerServiceV20141113.RunTask" + signed
 	for _, c := range []struct {
 		rule         api.EgressRule
 		same, differ []string
@@ -44,7 +41,9 @@ func TestTwoTriesMatchWhereOnlyTheSDKMadeThemDiffer(t *testing.T) {
 			[]string{
 				`POST / {"clientToken":"order-¤"}` + runTask, `POST / {"overrides":{"clientToken":"UUID"}}` + runTask,
 				`POST / {"MessageDeduplicationId":"UUID"}` + asTarget + "AmazonSQS.SendMessage" + signed,
-				"POST / Action=StopStackSetOperation&OperationId=UUID" + asForm + signed, `PUT /key {"clientToken":"UUID"}` + asJSON + signedS3,
+				"POST / Action=StopStackSetOperation&OperationId=UUID" + asForm + signed, `PUT /key {"clientToken":"UUID"}` + asJSON + signedFor("s3"),
+				`POST /2015-03-31/functions/f/invocations {"idempotencyToken":"UUID"}` + asJSON + signedFor("lambda"),
+				`POST /orders/_doc {"clientToken":"UUID"}` + asJSON + signedFor("es"),
 				"POST / Action=SendRawEmail&RawMessage.Data=FORM64&Destinations.member.1=¤" + asForm, "PUT /key MAIL",
 				"PUT /key 2;chunk-signature=0\r\nh¤\r\n0;chunk-signature=0\r\n\r\n" + chunked,
 			},
@@ -68,7 +67,7 @@ func TestTwoTriesMatchWhereOnlyTheSDKMadeThemDiffer(t *testing.T) {
 			},
 			[]string{
 				`POST /gmail/v1/users/me/messages/send {"raw":"URL64","threadId":"¤"}` + asJSON, "POST /drive/v3/drives?requestId=¤",
-				`POST /upload/storage/v1/b/b/o {"requestId":"UUID"}` + asJSON,
+				`POST /upload/storage/v1/b/b/o {"requestId":"UUID"}` + asJSON, "GET /macros/s/id/exec?key=¤", "POST /macros/s/id/exec?requestId=UUID",
 			},
 		},
 		{using("gemini"), []string{"POST /v1beta/cachedContents | X-Goog-Api-Key: ¤"}, nil},
