@@ -14,9 +14,6 @@ func Presets() []string {
 	}
 }
 
-// operationPresets are those that can say which operations a request asks for.
-var operationPresets = []string{"aws", "github", "graphql", "mcp"}
-
 // maxNoEffectFields bounds the work of judging an answer.
 const maxNoEffectFields = 16
 

@@ -5,7 +5,6 @@ import (
 	"net/http"
 	"slices"
 	"strings"
-	"unicode"
 )
 
 func (v *Validator) egressRoutes(r EgressRule) {
@@ -19,7 +18,7 @@ func (v *Validator) egressRoutes(r EgressRule) {
 		path := Index("routes", i)
 		OneOf(v, path+".treat_as", route.TreatAs, TreatAsWrite, TreatAsRead, TreatAsDeny)
 		v.routeFields(path, route, r.Mode)
-		v.routeOperation(path+".operation", route.Operation, r.Presets)
+		v.routeOperation(path+".operation", route, r)
 		if route.Method != "" && (!httpTokenPattern.MatchString(route.Method) || route.Method == "*") {
 			v.Addf(path+".method", `%q is not a method such as "POST": leave it out to match every method`, route.Method)
 			continue
@@ -40,24 +39,6 @@ func (v *Validator) egressRoutes(r EgressRule) {
 			})
 			v.Addf(path+".path", "%q overlaps routes[%d], and neither is more specific: narrow one of them", route.Pattern(), other)
 		}
-	}
-}
-
-func (v *Validator) routeOperation(path, name string, presets []string) {
-	if name == "" {
-		return
-	}
-	// A pattern would match nothing, and so deny nothing.
-	if len(name) > 128 || strings.ContainsAny(name, "* ") || strings.ContainsFunc(name, unicode.IsControl) {
-		v.Addf(path, `%q is not an operation: write its name alone, such as "SendMessage", in at most 128 bytes and with no wildcard`, name)
-		return
-	}
-	if slices.Contains(presets, "aws") && !IsAWSOperation(name) {
-		v.Addf(path, `%q is not an AWS operation: write one such as "SendMessage", with no service in front`, name)
-	}
-	used := slices.DeleteFunc(slices.Clone(operationPresets), func(preset string) bool { return !slices.Contains(presets, preset) })
-	if len(used) != 1 {
-		v.Addf(path, "needs the rule to have exactly one of the presets %q, which says how a request names its operation", operationPresets)
 	}
 }
 

@@ -2,7 +2,6 @@ package api
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 )
@@ -75,11 +74,6 @@ func (r EgressRule) RecordsRequests() bool { return r.RecordRequests == nil || *
 
 // Pattern returns the route as a pattern of http.ServeMux.
 func (r Route) Pattern() string { return strings.TrimSpace(strings.ToUpper(r.Method) + " " + r.Path) }
-
-var awsOperationPattern = regexp.MustCompile(`^[A-Z][A-Za-z0-9]{0,127}$`)
-
-// IsAWSOperation reports whether a name is spelt as AWS spells its operations.
-func IsAWSOperation(name string) bool { return awsOperationPattern.MatchString(name) }
 
 // The parts of a request that a Selector can name.
 const (

@@ -44,6 +44,12 @@ func TestEgressFaultsAreNamedByPath(t *testing.T) {
 		`"presets":["aws"],"routes":[{"path":"/","operation":"sqs:SendMessage"}]`:                             "routes[0].operation",
 		`"presets":["mcp","graphql"],"routes":[{"path":"/","operation":"a"}]`:                                 "routes[0].operation",
 		`"routes":[{"path":"/","operation":"a"}]`:                                                             "routes[0].operation",
+		`"presets":["aws"],"routes":[{"path":"/","operation":"DeleteObject"}]`:                                "routes[0].operation",
+		`"host":"*.s3.amazonaws.com","presets":["aws"],"routes":[{"path":"/","operation":"DeleteBucket"}]`:    "routes[0].operation",
+		`"host":"sqs.eu-west-1.amazonaws.com","presets":["aws"],"routes":[{"path":"/","operation":"Purge"}]`:  "",
+		`"presets":["mcp"],"routes":[{"path":"/","operation":"tools/call"}]`:                                  "routes[0].operation",
+		`"presets":["graphql"],"routes":[{"path":"/","operation":"Mutation.drop"}]`:                           "routes[0].operation",
+		`"presets":["github"],"routes":[{"path":"/repos/","operation":"a"},{"path":"/api/","operation":"a"}]`: "routes[0].operation",
 		`"no_effect_body":{"ok":false,"a..b":"x","errors.*.code":1}`:                                          `no_effect_body["a..b"] no_effect_body["errors.*.code"]`,
 		`"mode":"unrecorded","no_effect_body":{"ok":false}`:                                                   "no_effect_body",
 	} {
