@@ -38,34 +38,43 @@ type Request struct {
 
 // Sum returns the fingerprint, without the fields that ignore names.
 func (r *Request) Sum(ignore []api.Selector) []byte {
-	named := func(part string) (names []string) {
-		for _, s := range ignore {
-			if s.Part == part {
-				names = append(names, s.Name)
-			}
-		}
-		return names
-	}
 	h := digest{sha256.New()}
 	h.text("v1", r.Method, r.Origin, r.URL.EscapedPath(), r.Credential)
 
-	skipQuery := named(api.PartQuery)
+	skipQuery := namesIn(ignore, api.PartQuery)
 	h.form(parseForm(r.URL.RawQuery), func(name string) bool { return volatileQuery(name) || slices.Contains(skipQuery, name) })
 
-	skipHeaders := named(api.PartHeader)
-	for _, name := range slices.Sorted(maps.Keys(r.Header)) {
-		if !volatileHeader(name) && !slices.ContainsFunc(skipHeaders, func(skip string) bool { return strings.EqualFold(skip, name) }) {
-			h.text(strings.ToLower(name), strings.Join(r.Header[name], ", "))
-		}
+	for _, name := range r.headerNames(ignore) {
+		h.text(strings.ToLower(name), strings.Join(r.Header[name], ", "))
 	}
 	h.text("")
 
-	var skipBody [][]string
-	for _, name := range named(api.PartBody) {
-		skipBody = append(skipBody, strings.Split(name, "."))
-	}
-	r.Body.sum(h, skipBody)
+	r.Body.sum(h, bodyPaths(ignore))
 	return h.Sum(nil)
+}
+
+func namesIn(selectors []api.Selector, part string) (names []string) {
+	for _, s := range selectors {
+		if s.Part == part {
+			names = append(names, s.Name)
+		}
+	}
+	return names
+}
+
+// headerNames returns, in order, those of the headers that count.
+func (r *Request) headerNames(ignore []api.Selector) []string {
+	skipped := namesIn(ignore, api.PartHeader)
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(r.Header)), func(name string) bool {
+		return volatileHeader(name) || slices.ContainsFunc(skipped, func(skip string) bool { return strings.EqualFold(skip, name) })
+	})
+}
+
+func bodyPaths(selectors []api.Selector) (paths [][]string) {
+	for _, name := range namesIn(selectors, api.PartBody) {
+		paths = append(paths, strings.Split(name, "."))
+	}
+	return paths
 }
 
 // digest frames what it hashes, so that no two sequences run together.
