@@ -37,10 +37,12 @@ const (
 // "error" of a JSON object, where most SDKs look for one.
 type Refusal struct {
 	Code RefusalCode `json:"code"`
-	// Message is one sentence that a model can act on.
+	// Message says, in words that a model can act on, what happened and what to do.
 	Message string `json:"message"`
 	// Actions are the earlier writes that the refusal is about.
 	Actions []Action `json:"actions,omitempty"`
+	// Nearest is set for a hold, and is about one of Actions.
+	Nearest *Difference `json:"nearest,omitempty"`
 	// Upstream quotes an answer that left the outcome unknown.
 	Upstream *Quote `json:"upstream,omitempty"`
 }

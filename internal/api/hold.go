@@ -12,6 +12,8 @@ type Hold struct {
 	Since  time.Time `json:"since"`
 	// ActionID is the oldest of the actions that hold it.
 	ActionID string `json:"action_id"`
+	// Nearest is absent once that action has been seen or waived, until another write is held.
+	Nearest *Difference `json:"nearest,omitempty"`
 	// Detail says what is wrong, and the command that explains it.
 	Detail string `json:"detail"`
 }

@@ -4,8 +4,10 @@ import (
 	"bytes"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/etcd"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/gatewaytest"
@@ -13,12 +15,23 @@ import (
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/store"
 )
 
-func TestArchivedActionsAreReplayedAfterARestore(t *testing.T) {
+func TestArchivedActionsAreReplayedAndShownAfterARestore(t *testing.T) {
 	ctx, dir, check := t.Context(), t.TempDir(), gatewaytest.Check
 	w := gatewaytest.NewCluster(t).NewWorld(t)
 	payer, stranger := w.NewSession().Session, w.NewSession().Session
 	paid := gatewaytest.Must(gatewaytest.Pay(ctx, w.Host.Ledger.Attach(payer), []byte("receipt")))
+	w.Allow(api.EgressRule{Host: "example.com"})
+	// A request is in the archive, or in etcd.
+	requests := map[string]string{}
+	post := func(body string) {
+		resp, err := w.NewSession().Client.Post("http://example.com/", "text/plain", strings.NewReader(body))
+		check(err)
+		check(resp.Body.Close())
+		requests[resp.Header.Get(api.HeaderAction)] = body
+	}
+	post("archived")
 	check(gatewaytest.EagerArchiver(w.Operator()).ArchiveAll(ctx))
+	post("recent")
 
 	var file bytes.Buffer
 	check(Write(ctx, w.Catalog, &file))
@@ -38,8 +51,13 @@ func TestArchivedActionsAreReplayedAfterARestore(t *testing.T) {
 		check(err)
 		segments++
 	}
-	if segments != 1 {
-		t.Fatalf("%d segments were restored, want 1", segments)
+	if segments != 2 {
+		t.Fatalf("%d segments were restored, want 2", segments)
+	}
+	for id, body := range requests {
+		if got := gatewaytest.Must(restored.Content(ctx, w.Project, id)).Request; got == nil || string(got.Body) != body {
+			t.Errorf("the request of %s is %+v, want %q", id, got, body)
+		}
 	}
 	for _, s := range []*catalog.Session{payer, stranger} {
 		answer, err := gatewaytest.Pay(ctx, restored.Attach(s), nil)

@@ -161,29 +161,36 @@ func (a *archiveReader) record(ctx context.Context, at ref) (_ *record, err erro
 	return a.l.recordIn(ctx, a.last, at.Seq)
 }
 
-// archivedAnswer returns r's sealed answer, which etcd was just found to lack.
-func (l *Ledger) archivedAnswer(ctx context.Context, q *query, r *record) ([]byte, error) {
+// archivedBody returns r's sealed answer or content, which etcd was just found to lack.
+func (l *Ledger) archivedBody(ctx context.Context, q *query, r *record, name string) ([]byte, error) {
 	s, err := l.segmentOf(ctx, r.ref())
 	if err != nil {
 		return nil, err
 	}
 	if s == nil {
-		return nil, noBody(r, bodyAnswer)
+		return nil, noBody(r, name)
 	}
 	entries, err := l.table(ctx, s)
 	if err != nil {
 		return nil, err
 	}
 	entry := entries[r.Seq-s.First]
-	if entry.AnswerSize > maxInlineBytes && q.Room != nil {
-		if err := q.Room(entry.AnswerSize); err != nil {
+	at, size := entry.AnswerAt, entry.AnswerSize
+	if name == bodyContent {
+		at, size = entry.AnswerAt+entry.AnswerSize, entry.ContentSize
+	}
+	if size == 0 {
+		return nil, noBody(r, name)
+	}
+	if size > maxInlineBytes && q.Room != nil {
+		if err := q.Room(size); err != nil {
 			return nil, err
 		}
 	}
 	ctx, cancel := context.WithTimeout(ctx, l.cfg.Timing.Patience)
 	defer cancel()
-	sealed := make([]byte, entry.AnswerSize)
-	if _, err := l.cfg.Store.Reader(ctx, s.Image).ReadAt(sealed, entry.AnswerAt); err != nil {
+	sealed := make([]byte, size)
+	if _, err := l.cfg.Store.Reader(ctx, s.Image).ReadAt(sealed, at); err != nil {
 		return nil, s.unreadable(err)
 	}
 	return sealed, nil

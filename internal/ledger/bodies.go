@@ -18,6 +18,8 @@ const (
 	bodyAnswer = "answer"
 	// bodyRequest is a Request's Resend.
 	bodyRequest = "request"
+	// bodyContent is a Request's Content, as keepContent packs it. It is never in the store by itself.
+	bodyContent = "content"
 
 	maxInlineBytes = 8 << 10
 )
@@ -89,10 +91,10 @@ func (l *Ledger) findBody(ctx context.Context, q *query, r *record, name string)
 		return b, err
 	}
 	// An operator's correction may have taken back the answer that the archive has.
-	if name != bodyAnswer || latest != nil && !latest.Answered {
+	if name == bodyRequest || name == bodyAnswer && latest != nil && !latest.Answered {
 		return b, noBody(r, name)
 	}
-	b.Sealed, err = l.archivedAnswer(ctx, q, r)
+	b.Sealed, err = l.archivedBody(ctx, q, r, name)
 	return b, err
 }
 

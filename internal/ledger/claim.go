@@ -27,6 +27,11 @@ func (e *Execution) claim(ctx context.Context, q *query) (*record, error) {
 		when = append(when, q.aliasPointer.unchanged()...)
 		ops = append(ops, put(aliasKey(r.FamilyID, q.aliasSum), r.ref()))
 	}
+	content, err := e.keepContent(ctx, r, q.Content)
+	if err != nil {
+		return nil, err
+	}
+	ops = append(ops, content...)
 	cost := usageOf(ops...)
 	if q.ResendWindow > 0 {
 		op, release, err := e.l.putBody(ctx, r, bodyRequest, q.Resend)

@@ -57,6 +57,11 @@ func (e *Execution) usage(ctx context.Context) (Usage, error) {
 	if (quota.Etcd == 0 || used.Etcd < quota.Etcd) && (quota.Store == 0 || used.Etcd+used.Store < quota.Store) {
 		return used, nil // it is within both, however much has moved
 	}
+	return e.credited(ctx, used)
+}
+
+// credited returns the session's usage, with what has been archived counted in the store.
+func (e *Execution) credited(ctx context.Context, used Usage) (Usage, error) {
 	kvs, err := e.l.read(ctx, creditKey(e.session.FamilyID, e.session.ID))
 	if err != nil {
 		return used, err

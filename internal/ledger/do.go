@@ -74,8 +74,9 @@ func (e *Execution) attempt(ctx context.Context, q *query, connect Connect, pati
 			return nil, inProgress()
 		}
 	case verdictHold:
+		q.nearest = e.l.findNearest(ctx, q, d.actions)
 		e.noteHold(q)
-		return nil, held(d.actions)
+		return nil, q.nearest.explain(held(d.actions))
 	case verdictConflict:
 		return nil, conflict(d.actions[0])
 	default:

@@ -17,10 +17,17 @@
 // and the quarantine. Recording a result checks only that the action is the one
 // claimed, so a sender that has been fenced still keeps what it learned.
 //
+// # What an action said
+//
+// A request may come with its [Content], which the claim stores. It is always in
+// etcd at first, since a body in the store needs a pin, and so two more commits. To
+// keep that from filling etcd, a session keeps less of each as it uses its quota.
+// A hold compares the fields in it, to say how the held write differs.
+//
 // # The archive
 //
-// An [Archiver] copies each run of a family's actions, with their answers, into a
-// segment in the store; package segment has the format. One commit then records
+// An [Archiver] copies each run of a family's actions, with their answers and contents,
+// into a segment in the store; package segment has the format. One commit then records
 // the segment and deletes the originals, if none has changed and the pin is held.
 //
 // A reader looks in etcd first, and then in the segment. So an action that was
@@ -48,7 +55,7 @@
 //	families/FAMILY          its ledger and its ancestors
 //	heads/FAMILY             the sequence number of its last action
 //	actions/FAMILY/SEQ       an action, numbered from 1 with no gaps
-//	bodies/FAMILY/SEQ/NAME   its sealed "answer", and "request" if it can be resent
+//	bodies/FAMILY/SEQ/NAME   its sealed "answer" and "content", and "request" if it can be resent
 //	aliases/FAMILY/SUM       the action that a guest's Idempotency-Key names
 //	waivers/FAMILY/ID        who waived which of its actions
 //	keys/LEDGER/SUM          the action that a declared key names

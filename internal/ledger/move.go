@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"path"
 	"slices"
 	"strings"
 
@@ -29,8 +30,8 @@ const (
 var ArchivePoints = []string{PointArchiveNoticed, PointArchivePacked, PointArchiveShelved, PointArchiveStored, PointArchiveCommitted}
 
 const (
-	// maxSegmentAnswerBytes ends a segment early, since it is made in memory.
-	maxSegmentAnswerBytes = 32 << 20
+	// maxSegmentBodyBytes ends a segment early, since it is made in memory.
+	maxSegmentBodyBytes = 32 << 20
 	// nestedOps is the size of a transaction within another. etcd allows 128
 	// operations to the two together, so this lets one commit have some 4,000.
 	nestedOps = 60
@@ -50,7 +51,7 @@ type move struct {
 // leaving is an action on its way to the archive.
 type leaving struct {
 	*record
-	raw, answer []byte
+	raw, answer, content []byte
 	// stays is set for one that etcd keeps, though the segment has a copy.
 	stays bool
 	// frees is what its session was charged for that then leaves etcd.
@@ -127,7 +128,7 @@ func (m *move) run(ctx context.Context, actions []*leaving) error {
 		return err
 	}
 	defer release()
-	if actions, err = m.readAnswers(ctx, actions); err != nil {
+	if actions, err = m.readBodies(ctx, actions); err != nil {
 		return err
 	}
 	return m.writeSegment(ctx, actions)
@@ -203,9 +204,9 @@ func (m *move) packPointers(ctx context.Context, actions []*leaving) error {
 	return m.pack(ctx, loose)
 }
 
-// readAnswers returns the first actions, as many as fit in a segment, with their answers.
-// Their requests are not kept, since only an action in doubt is sent again.
-func (m *move) readAnswers(ctx context.Context, actions []*leaving) ([]*leaving, error) {
+// readBodies returns the first actions, as many as fit in a segment, with their answers and
+// contents. Their bytes to resend are not kept, since only an action in doubt is sent again.
+func (m *move) readBodies(ctx context.Context, actions []*leaving) ([]*leaving, error) {
 	size := 0
 	for item, err := range scanRange[body](ctx, m.l, m.next(0).bodyKey(""), m.next(uint64(len(actions))).bodyKey("")) {
 		if err != nil {
@@ -217,11 +218,17 @@ func (m *move) readAnswers(ctx context.Context, actions []*leaving) ([]*leaving,
 		})
 		r := actions[i]
 		r.frees += int64(keyBytes + item.bytes)
-		if r.stays || item.key != r.ref().bodyKey(bodyAnswer) {
+		name := path.Base(item.key)
+		if r.stays || name != bodyAnswer && name != bodyContent {
 			continue
 		}
-		if size >= maxSegmentAnswerBytes {
+		if size >= maxSegmentBodyBytes {
 			return actions[:i], nil
+		}
+		if name == bodyContent {
+			r.content = item.value.Sealed
+			size += len(r.content)
+			continue
 		}
 		r.answer = item.value.Sealed
 		if item.value.Image != nil {
@@ -251,7 +258,7 @@ func (m *move) writeSegment(ctx context.Context, actions []*leaving) (err error)
 		if r.Failed {
 			s.Failed.add(r.Seq)
 		}
-		contents[i] = segment.Action{ID: r.ID, Record: r.raw, Answer: r.answer}
+		contents[i] = segment.Action{ID: r.ID, Record: r.raw, Answer: r.answer, Content: r.content}
 		ids.FirstID, ids.LastID, newest = min(ids.FirstID, r.ID), max(ids.LastID, r.ID), max(newest, r.modified)
 	}
 	s.LastID = ids.LastID
@@ -272,7 +279,7 @@ func (m *move) writeSegment(ctx context.Context, actions []*leaving) (err error)
 	for part := range slices.Chunk(append(deletions(actions), credits...), nestedOps) {
 		ops = append(ops, clientv3.OpTxn(nil, part, nil))
 	}
-	// A body changes only with its action, so this covers the answers too.
+	// A body changes only with its action, so this covers the bodies too.
 	asRead := clientv3.Compare(clientv3.ModRevision(first.key()), "<", newest+1).WithRange(end.key())
 	if err := m.commit(ctx, last.Seq, append(catalog.PinHeld(ctx), asRead), ops); err != nil {
 		return err

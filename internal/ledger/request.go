@@ -24,6 +24,9 @@ type Request struct {
 	// not let it pass a missed action that has a target in HeldBy.
 	Targets, HeldBy []string
 
+	// Content, if set, is kept for people to see, and to explain holds. No decision rests on it.
+	Content *Content
+
 	// Key is the declared key, if there is one. It binds within KeyScope, for
 	// KeyWindow after the action is done, or for good if that is 0.
 	Key, KeyScope string
@@ -99,9 +102,12 @@ type query struct {
 	likeness
 	heldBySums []string
 
-	// The rest is set by Execution.sync.
+	// These are set by Execution.sync.
 	facts                    facts
 	keyPointer, aliasPointer pointer
+
+	// nearest is set once the request has been held.
+	nearest *nearest
 }
 
 func (l *Ledger) newQuery(req Request) *query {

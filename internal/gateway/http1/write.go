@@ -48,6 +48,9 @@ func (x *Exchange) describe(t policy.Treatment, body *fingerprint.Body) *api.Ref
 		AllowDivergence: x.rule.OnDivergence == api.DivergenceAllow, Permit: &x.grant.Permit,
 	}}
 	x.describePush(subject, t.Ignore)
+	if x.rule.RecordsRequests() {
+		x.write.Content = x.content(subject, t.Ignore)
+	}
 	if x.rpc.callsTool() {
 		// All the rounds of a call have one gist. An agent can repeat only the
 		// first, so that one takes the result of any.

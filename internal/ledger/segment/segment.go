@@ -1,13 +1,15 @@
 // Package segment is the format in which the store holds a run of the ledger's actions.
 //
-//	1 byte    the format, 1
+//	1 byte    the format, 2
 //	4 bytes   the size of the table, big-endian
 //	table     compressed with zstd, and then sealed under the cluster key
-//	answers   one after another, each sealed as it was before it came here
+//	bodies    each action's answer and then its content, sealed as they were before they came here
 //
-// For each action in turn, the table has three uvarints: the sizes of its ID, its
-// record and its answer. The ID and the record follow. So a decision reads only
-// the table, and a replay one answer besides.
+// For each action in turn, the table has four uvarints: the sizes of its ID, its
+// record, its answer and its content. The ID and the record follow. So a decision
+// reads only the table, and a replay one answer besides.
+//
+// Format 1 has no contents, and so only the first three sizes.
 package segment
 
 import (
@@ -22,7 +24,7 @@ import (
 )
 
 const (
-	format     = 1
+	format     = 2
 	headerSize = 5
 )
 
@@ -34,17 +36,17 @@ var (
 
 var errMalformed = errors.New("the segment is malformed")
 
-// An Action is what a segment is made from. Answer may be empty.
+// An Action is what a segment is made from. Answer and Content may be empty.
 type Action struct {
-	ID             string
-	Record, Answer []byte
+	ID                      string
+	Record, Answer, Content []byte
 }
 
 // Encode returns a segment that opens only under the same key and name.
 func Encode(key *keyring.Key, name string, actions []Action) []byte {
 	var table []byte
 	for _, a := range actions {
-		for _, size := range []int{len(a.ID), len(a.Record), len(a.Answer)} {
+		for _, size := range []int{len(a.ID), len(a.Record), len(a.Answer), len(a.Content)} {
 			table = binary.AppendUvarint(table, uint64(size))
 		}
 		table = append(append(table, a.ID...), a.Record...)
@@ -52,7 +54,7 @@ func Encode(key *keyring.Key, name string, actions []Action) []byte {
 	sealed := key.Seal(name, encoder.EncodeAll(table, nil))
 	data := append(binary.BigEndian.AppendUint32([]byte{format}, uint32(len(sealed))), sealed...)
 	for _, a := range actions {
-		data = append(data, a.Answer...)
+		data = append(append(data, a.Answer...), a.Content...)
 	}
 	return data
 }
@@ -61,8 +63,8 @@ func Encode(key *keyring.Key, name string, actions []Action) []byte {
 type Entry struct {
 	ID     string
 	Record []byte
-	// AnswerAt is from the start of the segment.
-	AnswerAt, AnswerSize int64
+	// AnswerAt is from the start of the segment. The content follows the answer.
+	AnswerAt, AnswerSize, ContentSize int64
 }
 
 // ReadTable returns every entry of a segment, or an error.
@@ -71,7 +73,7 @@ func ReadTable(key *keyring.Key, name string, from *io.SectionReader) ([]Entry, 
 	if _, err := from.ReadAt(header[:], 0); err != nil {
 		return nil, err
 	}
-	if header[0] != format {
+	if header[0] < 1 || header[0] > format {
 		return nil, fmt.Errorf("the segment has format %d, and this Cairn reads %d: upgrade hostd", header[0], format)
 	}
 	answersAt := headerSize + int64(binary.BigEndian.Uint32(header[1:]))
@@ -90,25 +92,29 @@ func ReadTable(key *keyring.Key, name string, from *io.SectionReader) ([]Entry, 
 	if err != nil {
 		return nil, err
 	}
-	return parseTable(table, answersAt, from.Size())
+	return parseTable(table, header[0], answersAt, from.Size())
 }
 
-func parseTable(table []byte, answerAt, end int64) (entries []Entry, _ error) {
+func parseTable(table []byte, version byte, answerAt, end int64) (entries []Entry, _ error) {
+	count := 4
+	if version == 1 {
+		count = 3
+	}
 	for len(table) > 0 {
-		var sizes [3]int64
-		for i := range sizes {
+		var sizes [4]int64
+		for i := range count {
 			size, n := binary.Uvarint(table)
 			if n <= 0 || size >= 1<<31 {
 				return nil, errMalformed
 			}
 			sizes[i], table = int64(size), table[n:]
 		}
-		id, record, answer := sizes[0], sizes[1], sizes[2]
+		id, record, answer, content := sizes[0], sizes[1], sizes[2], sizes[3]
 		if id+record > int64(len(table)) {
 			return nil, errMalformed
 		}
-		entries = append(entries, Entry{string(table[:id]), table[id : id+record], answerAt, answer})
-		table, answerAt = table[id+record:], answerAt+answer
+		entries = append(entries, Entry{string(table[:id]), table[id : id+record], answerAt, answer, content})
+		table, answerAt = table[id+record:], answerAt+answer+content
 	}
 	if answerAt != end {
 		return nil, errMalformed

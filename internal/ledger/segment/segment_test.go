@@ -2,6 +2,7 @@ package segment
 
 import (
 	"bytes"
+	"encoding/binary"
 	"io"
 	"path/filepath"
 	"testing"
@@ -14,13 +15,16 @@ func TestASegmentOpensWholeOrNotAtAll(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	data := Encode(key, "name", []Action{{"a", []byte("a secret path"), nil}, {"b", []byte("second"), []byte("answer")}})
+	data := Encode(key, "name", []Action{{"a", []byte("a secret path"), nil, []byte("content")}, {"b", []byte("second"), []byte("answer"), nil}})
 	read := func(name string, data []byte) ([]Entry, error) {
 		return ReadTable(key, name, io.NewSectionReader(bytes.NewReader(data), 0, int64(len(data))))
 	}
 	entries, err := read("name", data)
 	if err != nil || len(entries) != 2 || entries[1].ID != "b" || string(entries[1].Record) != "second" || string(data[entries[1].AnswerAt:]) != "answer" {
 		t.Fatalf("got %+v, %v", entries, err)
+	}
+	if got := data[entries[0].AnswerAt:][:entries[0].ContentSize]; string(got) != "content" {
+		t.Errorf("the first content is %q", got)
 	}
 	if bytes.Contains(data, []byte("secret")) {
 		t.Error("a record is stored in the clear")
@@ -33,11 +37,24 @@ func TestASegmentOpensWholeOrNotAtAll(t *testing.T) {
 			t.Errorf("it opened when cut to %d bytes", i)
 		}
 	}
-	for i := range entries[1].AnswerAt {
+	for i := range entries[0].AnswerAt {
 		changed := bytes.Clone(data)
 		changed[i]++
 		if _, err := read("name", changed); err == nil {
 			t.Errorf("it opened with byte %d changed", i)
 		}
+	}
+}
+
+func TestASegmentOfTheFirstFormatStillOpens(t *testing.T) {
+	key, err := keyring.Load(filepath.Join(t.TempDir(), "key"), true)
+	if err != nil {
+		t.Fatal(err)
+	}
+	sealed := key.Seal("name", encoder.EncodeAll([]byte("\x01\x05\x00afirst\x01\x06\x06bsecond"), nil))
+	data := append(append(binary.BigEndian.AppendUint32([]byte{1}, uint32(len(sealed))), sealed...), "answer"...)
+	entries, err := ReadTable(key, "name", io.NewSectionReader(bytes.NewReader(data), 0, int64(len(data))))
+	if err != nil || len(entries) != 2 || string(entries[1].Record) != "second" || string(data[entries[1].AnswerAt:]) != "answer" || entries[1].ContentSize != 0 {
+		t.Fatalf("got %+v, %v", entries, err)
 	}
 }
