@@ -18,7 +18,9 @@ func (a *app) ledgerHolds() *cobra.Command {
 		Short: "List the actions that hold a session's writes, and how to lift them",
 		Long: `List the actions that hold a session's writes, whether or not it has tried one
 yet. Each holds other writes to its own service, until the agent repeats it and
-gets its answer, or it is waived.`,
+gets its answer, or it is waived.
+
+If a write has been held, it also says how that differs from the nearest action.`,
 		Example: "  cairn ledger holds agent",
 	}
 	return a.command(cmd, 1, 1, func(ctx context.Context, args []string) error {
@@ -29,8 +31,37 @@ gets its answer, or it is waived.`,
 		if len(holders) == 0 {
 			return a.report(holders, "Nothing holds session %s.", args[0])
 		}
-		return errors.Join(a.markedActionTable(ctx).print(a, holders), a.sayWaysOut(holders, args[0]))
+		return errors.Join(a.markedActionTable(ctx).print(a, holders), a.sayDifferences(ctx, args[0]), a.sayWaysOut(holders, args[0]))
 	})
+}
+
+func (a *app) sayDifferences(ctx context.Context, session string) error {
+	if a.json {
+		return nil
+	}
+	s, err := a.client.Sessions.Get(ctx, session)
+	if err != nil {
+		return err
+	}
+	for _, h := range s.Holds {
+		for _, line := range differenceLines(h) {
+			err = errors.Join(err, a.say("%s", line))
+		}
+	}
+	return err
+}
+
+func differenceLines(h api.Hold) []string {
+	d := h.Nearest
+	if d == nil || d.Summary() == "" {
+		return nil
+	}
+	lines := []string{fmt.Sprintf("The held %s %s%s differs from %s in %s. See that action: cairn ledger show %[4]s", h.Method, h.Origin, h.Path, d.ActionID, d.Summary())}
+	// Otherwise ignoring the fields would not make the two match.
+	if len(d.Parts) == 0 && d.MoreFields == 0 {
+		lines = append(lines, `If both mean the same, this in the route makes such writes match from now on: ignore = ["`+strings.Join(d.Fields, `", "`)+`"]`)
+	}
+	return lines
 }
 
 func (a *app) sayWaysOut(holders []api.Action, session string) (err error) {

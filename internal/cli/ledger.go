@@ -71,16 +71,6 @@ a mark that says what the session you named knows of it:
 	})
 }
 
-func (a *app) ledgerShow() *cobra.Command {
-	return a.command(&cobra.Command{Use: "show ID", Short: "Show an action"}, 1, 1, func(ctx context.Context, args []string) error {
-		action, err := a.client.Action(ctx, args[0])
-		if err != nil {
-			return err
-		}
-		return a.show(action)
-	})
-}
-
 func (a *app) ledgerWaive() *cobra.Command {
 	var create api.WaiverCreate
 	var session string

@@ -63,6 +63,11 @@ func (c *Client) Action(ctx context.Context, id string) (*api.Action, error) {
 	return get[api.Action](ctx, c, nil, "actions", id)
 }
 
+// ActionContent returns an action's request and answer. It needs the right to write.
+func (c *Client) ActionContent(ctx context.Context, id string) (*api.ActionContent, error) {
+	return get[api.ActionContent](ctx, c, nil, "actions", id, "content")
+}
+
 // ResolveAction ends the doubt over an action.
 func (c *Client) ResolveAction(ctx context.Context, id string, resolve api.ActionResolve) (*api.Action, error) {
 	return post[api.Action](ctx, c, resolve, "actions", id, "resolve")

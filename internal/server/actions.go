@@ -31,6 +31,11 @@ func (s *server) actionRoutes() {
 	route(s, "GET /v1/actions/{id}", access.Read, "get-an-action", "Get an action", func(ctx context.Context, who caller, in *ActionRef) (api.Action, error) {
 		return s.Ledger.Get(ctx, who.Project, in.ID)
 	})
+	// A body can hold whatever is in a guest, which a reader may not see, and a
+	// single-session token must not see a sibling's.
+	route(s, "GET /v1/actions/{id}/content", access.Write, "get-an-actions-request-and-answer", "Get an action's request and answer", func(ctx context.Context, who caller, in *ActionRef) (api.ActionContent, error) {
+		return s.Ledger.Content(ctx, who.Project, in.ID)
+	})
 
 	type resolveRequest struct {
 		ActionRef
