@@ -47,6 +47,8 @@ type hold struct {
 	// at the time. A later action does not bring back a hold that was lifted.
 	Oldest ref    `json:"oldest"`
 	Head   uint64 `json:"head"`
+	// Nearest is absent from the holds of earlier releases.
+	Nearest *nearest `json:"nearest,omitempty"`
 }
 
 func (h hold) query() *query {
@@ -138,8 +140,8 @@ func (e *Execution) prepareHolds(ctx context.Context, holds []hold, q *query) er
 	return nil
 }
 
-// withHold adds q to the holds that still stand. Only a new action or a new lane
-// is news, so a guest cannot make etcd grow by trying again.
+// withHold adds q to the holds that still stand. Only a new action, a new lane or the
+// passing of the nearest action is news, so a guest cannot make etcd grow by trying again.
 func (e *Execution) withHold(holds []hold, q *query) (_ []hold, news bool) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
@@ -153,7 +155,7 @@ func (e *Execution) withHold(holds []hold, q *query) (_ []hold, news bool) {
 	}
 	next := hold{
 		Lane: q.Lane, Method: q.Method, Origin: q.Origin, Path: q.Path, ScopeSum: q.scopeSum, KeySum: q.keySum,
-		Operation: q.Operation, Since: time.Now().UTC(), Oldest: by[0].ref(), Head: e.known.last,
+		Operation: q.Operation, Since: time.Now().UTC(), Oldest: by[0].ref(), Head: e.known.last, Nearest: q.nearest,
 	}
 	for _, sum := range q.heldBySums {
 		if q.AllowDivergence && len(next.TargetSums) < maxHeldTargets && len(e.view.missedLike(1, sum)) > 0 {
@@ -164,7 +166,7 @@ func (e *Execution) withHold(holds []hold, q *query) (_ []hold, news bool) {
 	if i < 0 {
 		return append(holds, next), len(holds) < maxHolds
 	}
-	news = !holds[i].covers(e.view, by[len(by)-1])
+	news = !holds[i].covers(e.view, by[len(by)-1]) || holds[i].Nearest.passed(e.view.marks) && !q.nearest.passed(e.view.marks)
 	next.Since = holds[i].Since
 	holds[i] = next
 	return holds, news
@@ -214,10 +216,10 @@ func (l *Ledger) standing(ctx context.Context, s *catalog.Session, noted stored[
 		}
 		if by != nil {
 			kept.Holds = append(kept.Holds, h)
-			holds = append(holds, api.Hold{
+			holds = append(holds, h.Nearest.addTo(m.value.Marks, api.Hold{
 				Lane: h.Lane, Method: h.Method, Origin: h.Origin, Path: h.Path, Since: h.Since, ActionID: by.ID,
 				Detail: fmt.Sprintf("its writes to %s are held by action %s: see `cairn ledger holds %s`", h.Lane, by.ID, s.Name),
-			})
+			}))
 		}
 	}
 	if key := holdsKey(s.Project, s.ID); len(kept.Holds) < len(noted.value.Holds) {
