@@ -139,7 +139,7 @@ func withinSpan(all []*leaving) []*leaving {
 
 var errOldHost = errors.New("upgrade it, or declare it dead")
 
-// checkHosts spares an older host from being shut out, by the first archiveNotice or by a segment's format.
+// checkHosts spares an older host from being shut out by the first archiveNotice.
 func (a *Archiver) checkHosts(ctx context.Context) error {
 	hosts, err := a.hosts(ctx)
 	for _, h := range hosts {
@@ -150,9 +150,9 @@ func (a *Archiver) checkHosts(ctx context.Context) error {
 	return err
 }
 
-// readsArchive reports whether a version is 0.3 or later, and so reads the segments that this one writes.
+// readsArchive reports whether a version is 0.2 or later.
 func readsArchive(version string) bool {
 	var major, minor int
 	_, err := fmt.Sscanf(version, "%d.%d", &major, &minor)
-	return err == nil && (major > 0 || minor >= 3)
+	return err == nil && (major > 0 || minor >= 2)
 }

@@ -157,7 +157,7 @@ func TestAnOlderHostDelaysArchivingAndIsThenShutOut(t *testing.T) {
 		}
 		return count
 	}
-	for _, version := range []string{"0.1.0", "0.2.0", "unknown"} {
+	for _, version := range []string{"0.1.0", "unknown"} {
 		r.hosts = []api.Host{{Version: "dev"}, {Version: "0.10.1"}, {Version: version, State: api.HostDrained}}
 		r.archive()
 		r.equal("actions in etcd beside "+version, r.keysUnder("actions/"), int64(1))

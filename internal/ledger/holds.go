@@ -47,7 +47,7 @@ type hold struct {
 	// at the time. A later action does not bring back a hold that was lifted.
 	Oldest ref    `json:"oldest"`
 	Head   uint64 `json:"head"`
-	// Nearest is absent from the holds of earlier releases.
+	// Nearest explains the hold, until that action is seen or waived.
 	Nearest *nearest `json:"nearest,omitempty"`
 }
 

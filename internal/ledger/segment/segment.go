@@ -1,6 +1,6 @@
 // Package segment is the format in which the store holds a run of the ledger's actions.
 //
-//	1 byte    the format, 2
+//	1 byte    the format, 1
 //	4 bytes   the size of the table, big-endian
 //	table     compressed with zstd, and then sealed under the cluster key
 //	bodies    each action's answer and then its content, sealed as they were before they came here
@@ -8,8 +8,6 @@
 // For each action in turn, the table has four uvarints: the sizes of its ID, its
 // record, its answer and its content. The ID and the record follow. So a decision
 // reads only the table, and a replay one answer besides.
-//
-// Format 1 has no contents, and so only the first three sizes.
 package segment
 
 import (
@@ -24,7 +22,7 @@ import (
 )
 
 const (
-	format     = 2
+	format     = 1
 	headerSize = 5
 )
 
@@ -73,7 +71,7 @@ func ReadTable(key *keyring.Key, name string, from *io.SectionReader) ([]Entry, 
 	if _, err := from.ReadAt(header[:], 0); err != nil {
 		return nil, err
 	}
-	if header[0] < 1 || header[0] > format {
+	if header[0] != format {
 		return nil, fmt.Errorf("the segment has format %d, and this Cairn reads %d: upgrade hostd", header[0], format)
 	}
 	answersAt := headerSize + int64(binary.BigEndian.Uint32(header[1:]))
@@ -92,17 +90,13 @@ func ReadTable(key *keyring.Key, name string, from *io.SectionReader) ([]Entry, 
 	if err != nil {
 		return nil, err
 	}
-	return parseTable(table, header[0], answersAt, from.Size())
+	return parseTable(table, answersAt, from.Size())
 }
 
-func parseTable(table []byte, version byte, answerAt, end int64) (entries []Entry, _ error) {
-	count := 4
-	if version == 1 {
-		count = 3
-	}
+func parseTable(table []byte, answerAt, end int64) (entries []Entry, _ error) {
 	for len(table) > 0 {
 		var sizes [4]int64
-		for i := range count {
+		for i := range sizes {
 			size, n := binary.Uvarint(table)
 			if n <= 0 || size >= 1<<31 {
 				return nil, errMalformed

@@ -2,7 +2,6 @@ package segment
 
 import (
 	"bytes"
-	"encoding/binary"
 	"io"
 	"path/filepath"
 	"testing"
@@ -43,18 +42,5 @@ func TestASegmentOpensWholeOrNotAtAll(t *testing.T) {
 		if _, err := read("name", changed); err == nil {
 			t.Errorf("it opened with byte %d changed", i)
 		}
-	}
-}
-
-func TestASegmentOfTheFirstFormatStillOpens(t *testing.T) {
-	key, err := keyring.Load(filepath.Join(t.TempDir(), "key"), true)
-	if err != nil {
-		t.Fatal(err)
-	}
-	sealed := key.Seal("name", encoder.EncodeAll([]byte("\x01\x05\x00afirst\x01\x06\x06bsecond"), nil))
-	data := append(append(binary.BigEndian.AppendUint32([]byte{1}, uint32(len(sealed))), sealed...), "answer"...)
-	entries, err := ReadTable(key, "name", io.NewSectionReader(bytes.NewReader(data), 0, int64(len(data))))
-	if err != nil || len(entries) != 2 || string(entries[1].Record) != "second" || string(data[entries[1].AnswerAt:]) != "answer" || entries[1].ContentSize != 0 {
-		t.Fatalf("got %+v, %v", entries, err)
 	}
 }
