@@ -20,9 +20,9 @@ func (a *app) ledgerShow() *cobra.Command {
 		Use:   "show ID",
 		Short: "Show an action, with its request and its answer",
 		Long: `Show an action. If you may write in the project, also show what the ledger kept of
-its request, which has no credentials, and of its answer.
+its request and of its answer. Credentials with common names are removed from a request.
 
-With --json, each body is whole and in base64.`,
+With --json, each body has all that was kept, in base64.`,
 		Example: "  cairn ledger show ID\n  cairn ledger show ID --json | jq -r .request.body | base64 -d",
 	}
 	return a.command(cmd, 1, 1, func(ctx context.Context, args []string) error {

@@ -21,6 +21,7 @@ const Removed = "[removed]"
 var secretEndings = strings.Fields(`
 	authorization authentication cookie credential credentials token jwt bearer assertion verifier
 	secret password passwd passphrase pwd apikey accesskey secretkey privatekey authkey
+	secrets passwords cookies apikeys secretstring secretbinary passwordconfirmation cardnumber cvc cvv
 `)
 
 // These mark a credential in a header or a query. In a body they are as likely to be the point of the request.
@@ -45,6 +46,16 @@ func secretInHead(name string) bool {
 	name = squeeze(name)
 	// An idempotency key is what one asks the service about, to resolve a doubt.
 	return endsInAny(name, secretEndings) || endsInAny(name, secretEndingsInHead) && !strings.HasSuffix(name, "idempotencykey")
+}
+
+// withinSecret reports whether a form's field is part of a credential, as password[new] is.
+func withinSecret(name string) bool {
+	for step := range strings.FieldsFuncSeq(name, func(r rune) bool { return r == '[' || r == '.' }) {
+		if secretInBody(step) {
+			return true
+		}
+	}
+	return false
 }
 
 // Header returns a copy of h without credentials, nor the values of the headers in also.
@@ -75,49 +86,40 @@ func form(text string, secret func(name string) bool) string {
 		if err != nil {
 			name = rawName
 		}
-		if assigned && secret(name) {
+		if assigned && (secret(name) || withinSecret(name)) {
 			pairs[i] = rawName + "=" + Removed
 		}
 	}
 	return strings.Join(pairs, "&")
 }
 
-// Each of these has a name as its first group, and its value as the second. They
-// take a value that is cut short, which no parser would.
-var (
-	jsonMember = regexp.MustCompile(`"([\w.-]+)"\s*:\s*("(?:[^"\\]|\\.)*"?|-?\d+)`)
-	formPart   = regexp.MustCompile(`(?is)form-data; *name="?([^"\r\n;]+).*?\r\n\r\n(.*)`)
-)
+var partName = regexp.MustCompile(`(?i)[;\s]name="?([^"\r\n;]+)`)
 
 // Body returns a copy of a body, or of its start, without the credentials in its
 // JSON members or its form's fields.
 func Body(contentType string, data []byte) []byte {
+	kind, params, _ := mime.ParseMediaType(contentType)
+	if kind == "multipart/form-data" {
+		return multipart(data, []byte("\r\n--"+params["boundary"]))
+	}
 	// JSON comes under any type, since curl labels whatever it is given as a form.
-	data = replace(jsonMember, data, `"`+Removed+`"`)
-	switch kind, params, _ := mime.ParseMediaType(contentType); kind {
-	case "application/x-www-form-urlencoded":
+	data = members(data)
+	if kind == "application/x-www-form-urlencoded" && !bytes.HasPrefix(data, []byte("{")) {
 		return []byte(form(string(data), secretInBody))
-	case "multipart/form-data":
-		boundary := []byte("\r\n--" + params["boundary"])
-		parts := bytes.Split(data, boundary)
-		for i, part := range parts {
-			parts[i] = replace(formPart, part, Removed)
-		}
-		return bytes.Join(parts, boundary)
 	}
 	return data
 }
 
-func replace(field *regexp.Regexp, data []byte, with string) []byte {
-	var clean bytes.Buffer
-	copied := 0
-	for _, at := range field.FindAllSubmatchIndex(data, -1) {
-		if secretInBody(string(data[at[2]:at[3]])) {
-			clean.Write(data[copied:at[4]])
-			clean.WriteString(with)
-			copied = at[5]
+func multipart(data, boundary []byte) []byte {
+	const blankLine = "\r\n\r\n"
+	parts := bytes.Split(data, boundary)
+	for i, part := range parts {
+		head, _, whole := bytes.Cut(part, []byte(blankLine))
+		if name := partName.FindSubmatch(head); whole && name != nil && secretInBody(string(name[1])) {
+			parts[i] = slices.Concat(head, []byte(blankLine+Removed))
+		} else {
+			parts[i] = members(part)
 		}
 	}
-	clean.Write(data[copied:])
-	return clean.Bytes()
+	return bytes.Join(parts, boundary)
 }
