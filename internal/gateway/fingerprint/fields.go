@@ -24,7 +24,7 @@ func (r *Request) Fields(ignore []api.Selector) fields.Set {
 	skipQuery := namesIn(ignore, api.PartQuery)
 	for _, f := range parseForm(r.URL.RawQuery) {
 		if !volatileQuery(f.name) && !slices.Contains(skipQuery, f.name) {
-			query.Add(f.name, fields.Of(f.value, f.manner))
+			f.addTo(query, f.name)
 		}
 	}
 	header := fields.Set{}
@@ -54,7 +54,7 @@ func (b *Body) asField(ignore [][]string) fields.Field {
 		for _, f := range b.fields {
 			steps := formSteps(f.name)
 			if !slices.ContainsFunc(ignore, func(path []string) bool { return covers(path, steps) }) {
-				parts.Add(strings.Join(steps, "."), fields.Of(f.name, f.value, f.manner))
+				f.addTo(parts, strings.Join(steps, "."))
 			}
 		}
 		return fields.Group(b.mediaType, parts)
@@ -62,6 +62,16 @@ func (b *Body) asField(ignore [][]string) fields.Field {
 	h := digest{sha256.New()}
 	b.sum(h, nil)
 	return fields.Of(h.Sum(nil))
+}
+
+// addTo does not name a field that has no value, since its name may be the data. That is
+// how a bare word or base64 parses, and curl and wget label whatever they send as a form.
+func (f field) addTo(set fields.Set, name string) {
+	add := set.Add
+	if strings.Trim(f.value, "=") == "" {
+		add = set.AddUnnamed
+	}
+	add(name, fields.Of(f.name, f.value, f.manner))
 }
 
 func jsonField(n *jsontree.Node, manner string, ignore [][]string, depth int) fields.Field {
