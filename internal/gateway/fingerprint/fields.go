@@ -2,6 +2,7 @@ package fingerprint
 
 import (
 	"crypto/sha256"
+	"encoding/binary"
 	"slices"
 	"strconv"
 	"strings"
@@ -11,10 +12,12 @@ import (
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/ledger/fields"
 )
 
-// A JSON value that is deeper than this, or has more members, is one field.
 const (
+	// A JSON value that is deeper than this, or has more members, is one field.
 	maxFieldDepth   = 6
 	maxFieldMembers = 256
+	// maxJSONFields is more than Trim keeps. It spares a large body the making of the rest.
+	maxJSONFields = 512
 )
 
 // Fields returns what Sum covers besides the method, origin and path, field by
@@ -48,7 +51,7 @@ func (b *Body) asField(ignore [][]string) fields.Field {
 			ignore = append(ignore, []string{"params", "_meta"}, []string{"id"})
 			manner += " " + strconv.FormatBool(b.JSON.RPCID() != nil)
 		}
-		return jsonField(b.JSON, manner, ignore, maxFieldDepth)
+		return jsonField(b.JSON, manner, ignore, toOpen(b.JSON))
 	case form:
 		parts := fields.Set{}
 		for _, f := range b.fields {
@@ -74,27 +77,66 @@ func (f field) addTo(set fields.Set, name string) {
 	add(name, fields.Of(f.name, f.value, f.manner))
 }
 
-func jsonField(n *jsontree.Node, manner string, ignore [][]string, depth int) fields.Field {
-	if n.Kind == jsontree.String || n.Kind == jsontree.Literal || depth == 0 || len(n.Children) > maxFieldMembers {
-		h := digest{sha256.New()}
-		h.json(n, ignore)
-		return fields.Of([]byte(manner), h.Sum(nil))
+// toOpen returns the values that are worth splitting into fields, from the top down.
+func toOpen(root *jsontree.Node) map[*jsontree.Node]bool {
+	open, level, left := map[*jsontree.Node]bool{}, []*jsontree.Node{root}, maxJSONFields
+	for range maxFieldDepth {
+		var next []*jsontree.Node
+		for _, n := range level {
+			if len(n.Children) <= min(left, maxFieldMembers) {
+				open[n], next, left = true, append(next, n.Children...), left-len(n.Children)
+			}
+		}
+		level = next
 	}
-	parts := fields.Set{}
-	for i, child := range n.Children {
+	return open
+}
+
+// jsonField gives a value the same sum whether or not it is open.
+func jsonField(n *jsontree.Node, manner string, ignore [][]string, open map[*jsontree.Node]bool) fields.Field {
+	manner += string(rune(n.Kind))
+	if n.Kind == jsontree.String || n.Kind == jsontree.Literal {
+		return fields.Of(manner, n.Text())
+	}
+	var parts fields.Set
+	if open[n] {
+		parts = fields.Set{}
+	}
+	sums := make([]byte, 0, 16*len(n.Children))
+	for i, child := range inOrder(n) {
 		name := child.Name
 		if n.Kind == jsontree.Array {
 			name = strconv.Itoa(i)
 		}
-		switch below, dropped := descend(ignore, name); {
-		case dropped:
+		below, dropped := descend(ignore, name)
+		if dropped {
+			continue
+		}
+		f := jsonField(child, "", below, open)
+		sums = append(append(binary.AppendUvarint(sums, uint64(len(name))), name...), f.Sum...)
+		switch {
+		case parts == nil:
 		case strings.Contains(name, "."): // a selector would take it for two steps
-			parts.AddUnnamed(name, jsonField(child, "", below, 0))
+			parts.AddUnnamed(name, f)
 		default:
-			parts.Add(name, jsonField(child, "", below, depth-1))
+			parts.Add(name, f)
 		}
 	}
-	return fields.Group(string(rune(n.Kind))+manner, parts)
+	whole := fields.Of([]byte(manner), sums)
+	if parts != nil {
+		whole.Parts = fields.Group(manner, parts).Parts
+	}
+	return whole
+}
+
+// inOrder returns an array's elements, or an object's members by name.
+func inOrder(n *jsontree.Node) []*jsontree.Node {
+	if n.Kind == jsontree.Array {
+		return n.Children
+	}
+	members := slices.Clone(n.Children)
+	slices.SortStableFunc(members, func(a, b *jsontree.Node) int { return strings.Compare(a.Name, b.Name) })
+	return members
 }
 
 // Readable returns the body with its compression undone. If that could not be done,

@@ -91,3 +91,12 @@ func TestTheFieldsOfALargeBodyAreSmallAndStillTrue(t *testing.T) {
 		t.Errorf("they take %d bytes, %v", len(stored), err)
 	}
 }
+
+func TestTheFieldsOfALargeBodyCostLessThanItsFingerprint(t *testing.T) {
+	list := func(item string) string { return "[" + strings.Repeat(item+",", 49) + item + "]" }
+	r := request("/", jsonType, list(list(`{"id":12345,"name":"ann","note":"hello"}`)))
+	got, most := testing.AllocsPerRun(1, func() { r.Fields(nil) }), testing.AllocsPerRun(1, func() { r.Sum(nil) })
+	if got > most {
+		t.Errorf("they take %.0f allocations, and the fingerprint %.0f", got, most)
+	}
+}

@@ -41,9 +41,10 @@ type Set map[string]Field
 
 // Of returns a field that has no parts. It is equal to another if all their values are.
 func Of[T string | []byte](values ...T) Field {
+	var size [binary.MaxVarintLen64]byte
 	h := sha256.New()
 	for _, value := range values {
-		h.Write(binary.AppendUvarint(nil, uint64(len(value))))
+		h.Write(binary.AppendUvarint(size[:0], uint64(len(value))))
 		h.Write([]byte(value))
 	}
 	return Field{Sum: h.Sum(nil)[:sumBytes]}
