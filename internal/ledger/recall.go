@@ -13,12 +13,16 @@ type Sighting struct {
 	ActionID string
 	// Complete is true when the answer is upstream's, and not word of a doubt.
 	Complete bool
+	// Lost is for an Opaque, which is seen until it turns out not to be.
+	Lost bool
 }
 
 func (s Sighting) ref() ref { return ref{s.Family, s.Seq} }
 
 func (s Sighting) mark(f *familyMarks) {
 	switch {
+	case s.Lost:
+		f.Seen.remove(s.Seq)
 	case s.Complete:
 		f.Seen.add(s.Seq)
 		f.Told.remove(s.Seq)
@@ -27,7 +31,7 @@ func (s Sighting) mark(f *familyMarks) {
 	}
 }
 
-// Recall marks the answers that the guest saw under an earlier hostd, which may
+// Recall marks the answers that the guest saw or lost under an earlier hostd, which may
 // not have stored that. Call it before anything else.
 func (e *Execution) Recall(ctx context.Context, sightings []Sighting) error {
 	if len(sightings) == 0 {
@@ -43,7 +47,7 @@ func (e *Execution) Recall(ctx context.Context, sightings []Sighting) error {
 	}
 	var unmarked []ref
 	for _, s := range sightings {
-		if f := e.view.marks.covering(s.ref()); f != nil && !f.Seen.has(s.Seq) {
+		if f := e.view.marks.covering(s.ref()); f != nil && f.Seen.has(s.Seq) == s.Lost {
 			unmarked = append(unmarked, s.ref())
 		}
 	}
