@@ -82,7 +82,7 @@ func (g *Gateway) rulesOf(ctx context.Context, s *catalog.Session) (*policy.Poli
 
 // holdsWrite reports whether a write to path can be held under rule, which may be nil.
 func holdsWrite(rule *policy.Rule, path string) bool {
-	if rule == nil || rule.Mode != api.ModeLedger {
+	if rule == nil || !rule.UsesLedger() {
 		return false
 	}
 	return rule.OnDivergence != api.DivergenceAllow || rule.HoldsRefs && strings.HasSuffix(path, gitpush.Path)

@@ -11,6 +11,7 @@ import (
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/delivery"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/gate"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/guard"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/guestapi"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/guestdns"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/http1"
@@ -35,11 +36,12 @@ type Attachment struct {
 
 // Port serves one execution. It is safe for concurrent use.
 type Port struct {
-	g    *Gateway
-	net  Attachment
-	gate *gate.Gate
-	dns  guestdns.Server
-	http *http1.Server
+	g     *Gateway
+	net   Attachment
+	gate  *gate.Gate
+	guard *guard.Guard
+	dns   guestdns.Server
+	http  *http1.Server
 
 	// cancel ends the gate's Ctx.
 	cancel    context.CancelFunc
@@ -73,7 +75,8 @@ func (g *Gateway) Attach(ctx context.Context, a Attachment) (*Port, error) {
 	}
 	p.gate.Ctx, p.cancel = context.WithCancel(g.host.Life)
 	p.dns = guestdns.Server{Resolved: p.resolved, Wait: func() error { return p.gate.Limits.Querying.Wait(p.gate.Ctx) }}
-	p.http = http1.NewServer(p.gate, guestapi.New(p.gate))
+	p.guard = guard.New(p.gate)
+	p.http = http1.NewServer(p.gate, p.guard, guestapi.New(p.gate, p.guard))
 
 	g.mu.Lock()
 	defer g.mu.Unlock()
@@ -90,7 +93,7 @@ func (g *Gateway) Attach(ctx context.Context, a Attachment) (*Port, error) {
 	return p, nil
 }
 
-// recover gives the ledger the answers that the guest saw under an earlier hostd.
+// recover gives the ledger the answers that the guest saw or lost under an earlier hostd.
 func (p *Port) recover(ctx context.Context) error {
 	if p.net.Build {
 		return nil // it has no ledger, and does not outlive its hostd
@@ -106,27 +109,36 @@ func (p *Port) recover(ctx context.Context) error {
 func (p *Port) Open() { p.openOnce.Do(func() { close(p.opened) }) }
 
 // Settle begins a capture. It holds back new answers to writes, and waits until
-// those already written are seen or lost: for three seconds at most, and not
-// past the end of ctx.
-func (p *Port) Settle(ctx context.Context) { p.gate.Deliveries.Settle(ctx, p.gate.Execution.Flush) }
+// those already written are seen or lost, and no guarded connection is in
+// mid-exchange: for three seconds at most, and not past the end of ctx.
+func (p *Port) Settle(ctx context.Context) {
+	p.gate.Deliveries.Settle(ctx, p.guard.Settling, p.gate.Execution.Flush)
+}
 
 // Freeze says that the workload is about to stop. Until Thaw, no answer to a
-// write is written, and none becomes seen.
-func (p *Port) Freeze() { p.gate.Deliveries.Freeze() }
+// write is written, none becomes seen, and no guarded traffic goes upstream.
+func (p *Port) Freeze() {
+	p.gate.Deliveries.Freeze()
+	p.guard.Freeze()
+}
 
 // Thaw says that the workload runs again.
-func (p *Port) Thaw() { p.gate.Deliveries.Thaw() }
+func (p *Port) Thaw() {
+	p.guard.Thaw()
+	p.gate.Deliveries.Thaw()
+}
 
 // Marks returns what the guest knows, for a snapshot. Call it between Freeze and
 // Thaw, while the VM is paused.
 func (p *Port) Marks(ctx context.Context) (catalog.Marks, error) { return p.gate.Execution.Marks(ctx) }
 
 // Close closes both listeners and every connection, and stores the marks. An
-// answer that is not yet seen is lost. Sends that were claimed carry on, and
-// are recorded.
+// answer that is not yet seen is lost, as is one that a guarded connection is waiting
+// for. Sends that were claimed carry on, and are recorded.
 func (p *Port) Close() {
 	p.closeOnce.Do(func() {
-		p.Freeze()
+		p.gate.Deliveries.Freeze()
+		p.guard.Close()
 		p.gate.Deliveries.Receipts.Close()
 		p.cancel()
 		// Cancelling cuts these too, but perhaps only after an answer has got out.

@@ -27,11 +27,12 @@ type pace struct {
 	unsettled int
 }
 
-// Settle holds back new answers, waits for those already written, and then calls flush.
-func (c *pace) Settle(ctx context.Context, flush func(context.Context) error) {
+// Settle holds back new answers, waits for those already written and for as long as
+// others reports true, and then calls flush.
+func (c *pace) Settle(ctx context.Context, others func() bool, flush func(context.Context) error) {
 	ctx, cancel := context.WithTimeout(ctx, settleLimit)
 	defer cancel()
-	for c.quiet() > 0 && ctx.Err() == nil {
+	for (c.quiet() > 0 || others()) && ctx.Err() == nil {
 		pause(ctx, pollPeriod)
 	}
 	// This spares the pause a commit. Marks reports any failure.

@@ -13,6 +13,9 @@ type peer struct {
 	closed, reset bool
 	// behind is true while something written has not been acknowledged.
 	behind bool
+	// over is true once the connection has ended, and unsent while something written
+	// has not left. These and behind hold after the gateway's CloseWrite too.
+	over, unsent bool
 }
 
 func peerOf(conn *net.TCPConn) peer {
@@ -30,10 +33,13 @@ func peerOf(conn *net.TCPConn) peer {
 		})
 	}
 	if errors.Join(err, err1, err2) != nil {
-		return peer{closed: true, reset: true}
+		return peer{closed: true, reset: true, behind: true, over: true}
 	}
 	closed := info.State != unix.BPF_TCP_ESTABLISHED
-	return peer{closed: closed, reset: closed && info.State != unix.BPF_TCP_CLOSE_WAIT, behind: unacknowledged > 0}
+	return peer{
+		closed: closed, reset: closed && info.State != unix.BPF_TCP_CLOSE_WAIT, behind: unacknowledged > 0,
+		over: info.State == unix.BPF_TCP_CLOSE, unsent: info.Notsent_bytes > 0,
+	}
 }
 
 // spurned reports whether the guest cannot have read all that was written.

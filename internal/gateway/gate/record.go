@@ -31,8 +31,7 @@ type Write struct {
 
 // Record answers a write through the ledger, and returns once the answer is seen or lost.
 func (g *Gate) Record(w Write) {
-	g.Host.writes.Add(1)
-	defer g.Host.writes.Add(-1)
+	defer g.Host.AwaitAnswer()()
 	d := w.Begin()
 	if d == nil {
 		return
@@ -80,6 +79,12 @@ func (g *Gate) TakeOver(conn net.Conn, raw *delivery.Conn, release func() error)
 		return nil, err
 	}
 	return g.Deliveries.Begin(g.Ctx, conn, raw), nil
+}
+
+// AwaitAnswer counts a write as in flight until answered is called.
+func (h *Host) AwaitAnswer() (answered func()) {
+	h.writes.Add(1)
+	return func() { h.writes.Add(-1) }
 }
 
 // Drain refuses new writes from now on, and waits up to limit for those in flight.

@@ -12,6 +12,7 @@ const (
 	VerdictRead       = "read"
 	VerdictUnrecorded = "unrecorded"
 	VerdictTunnel     = "tunnel"
+	VerdictGuarded    = "guarded"
 	VerdictSent       = "sent"
 	VerdictReplayed   = "replayed"
 	VerdictAbandoned  = "abandoned"

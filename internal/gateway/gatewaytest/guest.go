@@ -49,7 +49,15 @@ func (w *World) Start(h *Host, familyID string, from catalog.Marks) *Guest {
 }
 
 // Attach gives an execution a Port, as after a restart of its host.
-func (w *World) Attach(h *Host, s *catalog.Session) *Guest {
+func (w *World) Attach(h *Host, s *catalog.Session) *Guest { return w.attach(h, s, false) }
+
+// NewBuild starts a template's build, under the world's policy.
+func (w *World) NewBuild() *Guest {
+	t := &catalog.Template{Meta: w.Catalog.Templates.NewMeta(w.Project, api.Naming{}), BuildPolicyID: w.PolicyID}
+	return w.attach(w.Host, gateway.BuildSession(t), true).Open()
+}
+
+func (w *World) attach(h *Host, s *catalog.Session, build bool) *Guest {
 	tcp, dns := Must(net.Listen("tcp", "127.0.0.1:0")), Must(net.ListenPacket("udp", "127.0.0.1:0"))
 	g := &Guest{
 		Session: s, Host: h, w: w, TCP: tcp.Addr().String(), DNS: dns.LocalAddr().String(),
@@ -60,7 +68,7 @@ func (w *World) Attach(h *Host, s *catalog.Session) *Guest {
 		Transport:     &http.Transport{DialContext: g.Dial, TLSClientConfig: g.TLS, MaxIdleConnsPerHost: 16, ResponseHeaderTimeout: 2 * time.Minute},
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}
-	g.Port = Must(h.Gateway.Attach(w.T.Context(), gateway.Attachment{Session: s, TCP: tcp, DNS: dns, Destination: g.destination, Resets: w.resets.of(s.ExecutionID)}))
+	g.Port = Must(h.Gateway.Attach(w.T.Context(), gateway.Attachment{Session: s, Build: build, TCP: tcp, DNS: dns, Destination: g.destination, Resets: w.resets.of(s.ExecutionID)}))
 	return g
 }
 
@@ -121,6 +129,19 @@ func (g *Guest) Capture() (catalog.Marks, error) {
 
 // Checkpoint is a Capture that must succeed.
 func (g *Guest) Checkpoint() catalog.Marks { return Must(g.Capture()) }
+
+// SuspendAndResume captures the session, stops it, and starts it with the marks that
+// were stored. paused, if set, is called between the capture and the stop.
+func (g *Guest) SuspendAndResume(paused func()) *Guest {
+	g.Port.Settle(g.w.T.Context())
+	g.Port.Freeze()
+	Must(g.Port.Marks(g.w.T.Context()))
+	if paused != nil {
+		paused()
+	}
+	g.Port.Close()
+	return g.w.Attach(g.Host, g.NextEpoch()).Open()
+}
 
 // NextEpoch commits a new execution of the session, and leaves this one running.
 func (g *Guest) NextEpoch() *catalog.Session {

@@ -2,6 +2,7 @@
 // http://cairn.internal, with or without a policy:
 //
 //	GET  /v1/actions     api.MissedActions
+//	GET  /v1/refusals    api.RefusedConnections
 //	POST /v1/waivers     api.WaiverCreate, where on_divergence allows it
 //	POST /v1/once        api.OnceRequest: 200 replays an api.OnceResult; 202 says
 //	                     to run the command, and to keep the connection open
@@ -17,6 +18,7 @@ import (
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/gate"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/guard"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/http1"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/policy"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/ledger"
@@ -31,21 +33,23 @@ const (
 // call is one request. It is a ResponseWriter so that it can pass through a ServeMux.
 type call struct {
 	http.ResponseWriter
-	req  *http.Request
-	x    *http1.Exchange
-	gate *gate.Gate
+	req   *http.Request
+	x     *http1.Exchange
+	gate  *gate.Gate
+	guard *guard.Guard
 }
 
 // New returns the API of one execution.
-func New(g *gate.Gate) http1.Handler {
+func New(g *gate.Gate, guarding *guard.Guard) http1.Handler {
 	mux := http.NewServeMux()
 	for pattern, serve := range map[string]func(*call) error{
 		"GET /v1/actions":    (*call).listMissed,
+		"GET /v1/refusals":   (*call).listRefusals,
 		"POST /v1/waivers":   (*call).waive,
 		"POST /v1/once":      (*call).beginOnce,
 		"POST /v1/once/{id}": (*call).reportOnce,
 		"/": func(*call) error {
-			return gate.Refuse(api.RefusedBadRequest, "There is no such call: use GET /v1/actions or POST /v1/waivers.")
+			return gate.Refuse(api.RefusedBadRequest, "There is no such call: use GET /v1/actions, GET /v1/refusals or POST /v1/waivers.")
 		},
 	} {
 		mux.HandleFunc(pattern, func(w http.ResponseWriter, _ *http.Request) {
@@ -56,7 +60,7 @@ func New(g *gate.Gate) http1.Handler {
 		})
 	}
 	return func(x *http1.Exchange, w http.ResponseWriter, req *http.Request) {
-		mux.ServeHTTP(&call{w, req, x, g}, req)
+		mux.ServeHTTP(&call{w, req, x, g, guarding}, req)
 	}
 }
 
@@ -117,6 +121,11 @@ func (c *call) listMissed() error {
 	})
 }
 
+func (c *call) listRefusals() error {
+	c.x.Respond(jsonResponse(api.RefusedConnections{Refusals: c.guard.Refusals()}))
+	return nil
+}
+
 func (c *call) waive() error {
 	var req api.WaiverCreate
 	if err := c.decode(&req); err != nil {
@@ -140,7 +149,7 @@ func mayWaive(rules *policy.Policy, action api.Action) error {
 		return forbidden
 	}
 	for _, rule := range rules.Rules {
-		onLane := rule == own || rule.Mode == api.ModeLedger && cmp.Or(rule.Lane, rule.Host) == action.Lane
+		onLane := rule == own || rule.UsesLedger() && cmp.Or(rule.Lane, rule.Host) == action.Lane
 		if onLane && rule.OnDivergence == api.DivergenceOperator {
 			return forbidden
 		}

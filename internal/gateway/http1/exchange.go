@@ -87,6 +87,9 @@ func (s *Server) serve(w http.ResponseWriter, req *http.Request) {
 		// Upstream is not told: the call was claimed, and its result is wanted.
 		x.Note(gate.VerdictCancelled, http.StatusAccepted, "")
 		w.WriteHeader(http.StatusAccepted)
+	case webSockets(x.rule, req) == api.WebSocketsGuarded:
+		defer x.watchPolicy()()
+		x.proxyGuarded(s.guard)
 	default:
 		defer x.watchPolicy()()
 		x.proxy()
@@ -126,6 +129,8 @@ func (x *Exchange) plan(g *gate.Grant) *api.Refusal {
 		return gate.Refuse(api.RefusedDenied, "This session's policy does not allow %s: do without it, or ask an operator to add a rule.", gate.Clip(x.origin(), 270))
 	case x.rule.Credential != nil && !x.conn.Secure && !x.rule.Credential.AllowPlaintext:
 		return gate.Refuse(api.RefusedDenied, "The credential for %s is sent only over TLS: use https.", x.host)
+	case webSockets(x.rule, x.req) == api.WebSocketsDeny:
+		return gate.Refuse(api.RefusedDenied, "Rule %q allows no WebSocket to %s: use plain requests, or ask an operator to change the policy.", x.rule.Name, gate.Clip(x.origin(), 270))
 	}
 	t := x.rule.Classify(x.req, nil)
 	x.blind = t.Kind
@@ -171,7 +176,7 @@ func (x *Exchange) watchPolicy() (done func()) {
 		Cut: func() { delivery.Abort(x.conn.Raw.TCP) },
 		Allowed: func(next *gate.Grant) bool {
 			now := next.Policy.Match(x.host, x.port)
-			return gate.SameReach(rule, now) && now.Classify(head, nil).Kind <= blind
+			return gate.SameReach(rule, now) && now.Classify(head, nil).Kind <= blind && webSockets(now, head) == webSockets(rule, head)
 		},
 	})
 }

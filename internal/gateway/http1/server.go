@@ -12,6 +12,7 @@ import (
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/delivery"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/gate"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/guard"
 )
 
 const (
@@ -24,6 +25,7 @@ const (
 // Server serves one execution's HTTP. It is safe for concurrent use.
 type Server struct {
 	gate     *gate.Gate
+	guard    *guard.Guard
 	guestAPI Handler
 	conns    chan net.Conn
 	calls    calls
@@ -33,8 +35,8 @@ type Server struct {
 type Handler func(*Exchange, http.ResponseWriter, *http.Request)
 
 // NewServer returns a Server that passes requests for cairn.internal to guestAPI.
-func NewServer(g *gate.Gate, guestAPI Handler) *Server {
-	return &Server{gate: g, guestAPI: guestAPI, conns: make(chan net.Conn)}
+func NewServer(g *gate.Gate, guarding *guard.Guard, guestAPI Handler) *Server {
+	return &Server{gate: g, guard: guarding, guestAPI: guestAPI, conns: make(chan net.Conn)}
 }
 
 // Run serves what ServeConn is given, until the Gate's context ends.

@@ -23,15 +23,10 @@ type Receipt struct {
 func (f *File) Begin(answer ledger.Sighting, conn *net.TCPConn) (*Receipt, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.closed {
-		return nil, net.ErrClosed
+	s, err := f.take()
+	if err != nil {
+		return nil, err
 	}
-	if f.ring == nil {
-		if err := f.load(); err != nil {
-			return nil, err
-		}
-	}
-	s := f.ring.take()
 	// The process may end between any two of these lines.
 	s.state = free
 	*s = slot{complete: answer.Complete, seq: answer.Seq, port: conn.RemoteAddr().(*net.TCPAddr).AddrPort().Port()}
@@ -42,12 +37,25 @@ func (f *File) Begin(answer ledger.Sighting, conn *net.TCPConn) (*Receipt, error
 	return f.owners[s], nil
 }
 
-// take returns the oldest slot that is not open.
+// take is for a caller who holds mu.
+func (f *File) take() (*slot, error) {
+	if f.closed {
+		return nil, net.ErrClosed
+	}
+	if f.ring == nil {
+		if err := f.load(); err != nil {
+			return nil, err
+		}
+	}
+	return f.ring.take(), nil
+}
+
+// take returns the oldest slot that is not in use.
 func (l *layout) take() (s *slot) {
 	for range l.slots {
 		s = &l.slots[l.next%uint64(len(l.slots))]
 		l.next++
-		if s.state != open {
+		if s.state != open && s.state != resting && s.state != staked {
 			break
 		}
 	}

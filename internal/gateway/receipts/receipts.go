@@ -12,8 +12,8 @@
 // # Format
 //
 // The file is named EXECUTION.v1.receipts, and holds one layout in the host's
-// byte order. It is made for the execution's first answer, and removed when the
-// session has another execution, or is deleted.
+// byte order. It is made for the execution's first answer or guarded connection, and
+// removed when the session has another execution, or is deleted.
 package receipts
 
 import (
@@ -60,6 +60,10 @@ const (
 	free = iota
 	open
 	seen
+	// These are a Watch's. One that its hostd leaves staked is lost.
+	resting
+	staked
+	lost
 )
 
 // File is one execution's receipts. It is safe for concurrent use.
@@ -155,8 +159,8 @@ type Written struct {
 }
 
 // Recover settles what an earlier hostd left open, and returns every answer that
-// the guest has seen. taken says whether the guest took one that was written whole.
-// If it fails, the rest stay open for the next hostd.
+// the guest has seen, and every loss that was staked. taken says whether the guest took
+// an answer that was written whole. If it fails, the rest stay open for the next hostd.
 func (f *File) Recover(taken func(Written) (bool, error)) (sightings []ledger.Sighting, _ error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -175,11 +179,16 @@ func (f *File) Recover(taken func(Written) (bool, error)) (sightings []ledger.Si
 				s.state = seen
 			}
 		}
-		if s.state == open {
+		switch s.state {
+		case open, resting:
 			s.state = free
+		case staked:
+			s.state = lost
 		}
-		if s.state == seen {
-			sightings = append(sightings, ledger.Sighting{Family: text(s.family), Seq: s.seq, ActionID: text(s.action), Complete: s.complete})
+		if s.state != free {
+			sightings = append(sightings, ledger.Sighting{
+				Family: text(s.family), Seq: s.seq, ActionID: text(s.action), Complete: s.complete, Lost: s.state == lost,
+			})
 		}
 	}
 	return sightings, nil
