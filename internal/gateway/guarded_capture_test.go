@@ -103,6 +103,7 @@ func TestAGuardedConnectionHoldsAfterARestartOnlyIfAStatementWasCut(t *testing.T
 			g := db.NewSession()
 			refuseMarks(db.Host)
 			db.run(g, "A")
+			g.Port.Settle(db.t.Context())
 			db.run(db.crash(g), "B")
 			db.allDone(2)
 		},

@@ -53,7 +53,8 @@ func (w *World) Attach(h *Host, s *catalog.Session) *Guest { return w.attach(h, 
 
 // NewBuild starts a template's build, under the world's policy.
 func (w *World) NewBuild() *Guest {
-	t := &catalog.Template{Meta: w.Catalog.Templates.NewMeta(w.Project, api.Naming{}), BuildPolicyID: w.PolicyID}
+	t := &catalog.Template{Meta: w.Catalog.Templates.NewMeta(w.Project, api.Naming{})}
+	t.BuildPolicyID = w.PolicyID
 	return w.attach(w.Host, gateway.BuildSession(t), true).Open()
 }
 
