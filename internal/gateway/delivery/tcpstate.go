@@ -3,6 +3,7 @@ package delivery
 import (
 	"errors"
 	"net"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -16,6 +17,8 @@ type peer struct {
 	// over is true once the connection has ended, and unsent while something written
 	// has not left. These and behind hold after the gateway's CloseWrite too.
 	over, unsent bool
+	// silence is how long ago the last byte left, which can be long after it was written.
+	silence time.Duration
 }
 
 func peerOf(conn *net.TCPConn) peer {
@@ -39,6 +42,7 @@ func peerOf(conn *net.TCPConn) peer {
 	return peer{
 		closed: closed, reset: closed && info.State != unix.BPF_TCP_CLOSE_WAIT, behind: unacknowledged > 0,
 		over: info.State == unix.BPF_TCP_CLOSE, unsent: info.Notsent_bytes > 0,
+		silence: time.Duration(info.Last_data_sent) * time.Millisecond,
 	}
 }
 

@@ -24,9 +24,14 @@ func (u *Uptake) Look() {
 	if !u.pending || u.acknowledged {
 		return
 	}
-	u.acknowledged = !peerOf(u.Conn).behind
-	if !u.acknowledged {
-		u.since = time.Now()
+	guest := peerOf(u.Conn)
+	u.acknowledged = !guest.behind
+	lacked := time.Now()
+	if u.acknowledged {
+		lacked = lacked.Add(-guest.silence) // a slow reader keeps the end waiting in the kernel
+	}
+	if lacked.After(u.since) {
+		u.since = lacked
 	}
 }
 
