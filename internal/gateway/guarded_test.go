@@ -200,6 +200,25 @@ func TestAGuardedTunnelPassesNothingThatIsNotRecorded(t *testing.T) {
 			db.equal("statements", db.statements(), "A B D")
 			db.allDone(2)
 		},
+		"a request that names the host on another's connection is refused": func(db *sqlServer) {
+			db.allowAsGiven(api.EgressRule{Host: payHost, Ports: []int{80}, Mode: api.ModeGuarded})
+			g := db.NewSession()
+			db.expect(postTo(g, "http://other.example.com/", order, "Host", payHost), "421 host_mismatch")
+			db.effects(0)
+			db.expect(postTo(g, "http://"+payHost+"/", order), genuine)
+			db.allDone(1)
+		},
+		"so is one on a connection from before the guard, which is then closed": func(db *sqlServer) {
+			const url = "http://" + payHost + "/"
+			db.Allow(pay)
+			g := db.NewSession()
+			db.expect(get(g, url), genuine)
+			db.allowAsGiven(api.EgressRule{Host: payHost, Ports: []int{80}, Mode: api.ModeGuarded})
+			eventually(db.t, "a request goes through the tunnel", func() bool {
+				get(g, url)
+				return len(db.Actions()) == 1
+			})
+		},
 		"a claim whose reply is lost is made once": func(db *sqlServer) {
 			g := db.NewSession()
 			db.disturbClaims(gatewaytest.ReplyLost)
