@@ -4,8 +4,10 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/gatewaytest"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/ledger"
 )
@@ -33,8 +35,15 @@ func TestOnlyAGuardedConnectionInMidStatementHoldsItsCopies(t *testing.T) {
 		},
 		"so does one just after the answer": func(db *sqlServer) {
 			g := db.NewSession()
-			db.open(g, "INSERT")
-			db.refuses(g.Fork(db.hastyCheckpoint(g), api.LedgerShared), api.RefusedHeld)
+			c := db.open(g)
+			var marks catalog.Marks
+			eventually(db.t, "a capture comes before an answer counts as seen", func() bool {
+				asked := time.Now()
+				db.equal("answer", c.try("INSERT"), "ok")
+				marks = db.hastyCheckpoint(g)
+				return time.Since(asked) < 2*time.Second
+			})
+			db.refuses(g.Fork(marks, api.LedgerShared), api.RefusedHeld)
 		},
 		"so does one with the guest's side closed": func(db *sqlServer) {
 			g := db.NewSession()
@@ -141,6 +150,20 @@ func TestAGuardedConnectionHoldsAfterARestartOnlyIfAStatementWasCut(t *testing.T
 			db.equal("answer", c.next(), "ok")
 			<-stopped
 			db.run(db.restart(g), "B")
+		},
+		"stopped part of the way through an answer": func(db *sqlServer) {
+			var g *guest
+			// On a busy machine, a pause could make the answer look finished.
+			eventually(db.t, "a stop cuts an answer that never paused", func() bool {
+				g = db.NewSession()
+				asked, silence := time.Now(), make(chan time.Duration)
+				c := db.open(g, "ROWS")
+				go func() { silence <- c.longestSilence(asked) }()
+				g.Host.Stop()
+				g = db.restart(g)
+				return <-silence < time.Second
+			})
+			db.refuses(g, api.RefusedHeld)
 		},
 		"closed in mid-statement": func(db *sqlServer) {
 			g := db.NewSession()

@@ -35,7 +35,7 @@ func (w world) allowAsGiven(rules ...api.EgressRule) {
 }
 
 // sqlServer greets, and then answers each line with "ok". It answers SLOW only after
-// release, and hangs up at QUIT with no answer, as Postgres does.
+// release, never finishes answering ROWS, and hangs up at QUIT with no answer, as Postgres does.
 type sqlServer struct {
 	world
 	release func()
@@ -77,7 +77,11 @@ func (db *sqlServer) serve(conn net.Conn, released <-chan struct{}) {
 		if lines.Text() == "SLOW" {
 			<-released
 		}
-		fmt.Fprintln(conn, "ok")
+		_, err := fmt.Fprintln(conn, "ok")
+		for lines.Text() == "ROWS" && err == nil {
+			time.Sleep(20 * time.Millisecond)
+			_, err = fmt.Fprintln(conn, "row")
+		}
 	}
 }
 
@@ -118,6 +122,16 @@ func (c *sqlClient) next() string {
 func (c *sqlClient) try(statement string) string {
 	fmt.Fprintln(c, statement)
 	return c.next()
+}
+
+// longestSilence reads until the connection ends.
+func (c *sqlClient) longestSilence(since time.Time) (longest time.Duration) {
+	for line := ""; line != "reset"; {
+		line = c.next()
+		now := time.Now()
+		longest, since = max(longest, now.Sub(since)), now
+	}
+	return longest
 }
 
 // open connects, and runs statements.

@@ -112,8 +112,13 @@ func (g *Guard) Thaw() {
 	g.interval, g.leftOut = newInterval(g.gate.Ctx), nil
 }
 
-// Close comes just before the connections are cut, and the receipts closed.
+// Close comes just before the connections are cut, and the receipts closed. If hostd is
+// stopping, the guest runs on, so Close first waits for them to settle as a capture does.
 func (g *Guard) Close() {
+	stopping := g.gate.Host.Closing()
+	for deadline := time.Now().Add(answerPatience); stopping && g.Settling() && time.Now().Before(deadline); {
+		time.Sleep(lingerPoll)
+	}
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.closed = true
@@ -122,7 +127,7 @@ func (g *Guard) Close() {
 	}
 	g.interval.end()
 	for f := range g.flows {
-		if f.cutShort() {
+		if f.cutShort() || stopping && !f.settled() {
 			f.watch.Stake(f.action.Loss()) // in case the marks cannot be stored
 			f.action.Lose()
 		}
