@@ -3,6 +3,7 @@ package delivery
 import (
 	"errors"
 	"net"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -13,6 +14,11 @@ type peer struct {
 	closed, reset bool
 	// behind is true while something written has not been acknowledged.
 	behind bool
+	// over is true once the connection has ended, and unsent while something written
+	// has not left. These and behind hold after the gateway's CloseWrite too.
+	over, unsent bool
+	// silence is how long ago the last byte left, which can be long after it was written.
+	silence time.Duration
 }
 
 func peerOf(conn *net.TCPConn) peer {
@@ -30,10 +36,14 @@ func peerOf(conn *net.TCPConn) peer {
 		})
 	}
 	if errors.Join(err, err1, err2) != nil {
-		return peer{closed: true, reset: true}
+		return peer{closed: true, reset: true, behind: true, over: true}
 	}
 	closed := info.State != unix.BPF_TCP_ESTABLISHED
-	return peer{closed: closed, reset: closed && info.State != unix.BPF_TCP_CLOSE_WAIT, behind: unacknowledged > 0}
+	return peer{
+		closed: closed, reset: closed && info.State != unix.BPF_TCP_CLOSE_WAIT, behind: unacknowledged > 0,
+		over: info.State == unix.BPF_TCP_CLOSE, unsent: info.Notsent_bytes > 0,
+		silence: time.Duration(info.Last_data_sent) * time.Millisecond,
+	}
 }
 
 // spurned reports whether the guest cannot have read all that was written.
