@@ -136,7 +136,7 @@ func (g *Gateway) allPorts() []*Port {
 func (g *Gateway) CACert() []byte { return g.ca.PEM() }
 
 // CommandEnv returns the variables that the session's present policy gives to
-// its commands: a Placeholder for each credential that names one.
+// its commands: a Placeholder for each credential that names one, and for AWS's keys.
 func (g *Gateway) CommandEnv(ctx context.Context, s *catalog.Session) (map[string]string, error) {
 	env := map[string]string{}
 	if s.PolicyID == "" {
@@ -146,10 +146,8 @@ func (g *Gateway) CommandEnv(ctx context.Context, s *catalog.Session) (map[strin
 	if err != nil {
 		return nil, err
 	}
-	for _, rule := range p.Egress {
-		if rule.Credential != nil && rule.Credential.Env != "" {
-			env[rule.Credential.Env] = Placeholder
-		}
+	for _, rule := range api.Sorted(p.Rules()) {
+		addPlaceholders(env, rule.Credential)
 	}
 	return env, nil
 }

@@ -1,9 +1,11 @@
 package gate
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"net/netip"
+	"reflect"
 	"strings"
 	"sync"
 	"time"
@@ -28,6 +30,8 @@ type Grant struct {
 	// Pools has each rule's idle connections upstream, as something with CloseIdleConnections.
 	Pools sync.Map
 
+	host        *Host
+	project     string
 	secrets     map[string]secret
 	tlsSessions sync.Map // *policy.Rule → tls.ClientSessionCache
 }
@@ -41,7 +45,7 @@ type secret struct {
 func (h *Host) ReadPolicy(ctx context.Context, project, policyID string) (*Grant, error) {
 	t := &Grant{
 		Policy: &policy.Policy{}, Permit: ledger.Permit{PolicyID: policyID, Revisions: map[string]int64{}},
-		secrets: map[string]secret{}, Names: map[netip.Addr]string{},
+		host: h, project: project, secrets: map[string]secret{}, Names: map[netip.Addr]string{},
 	}
 	if policyID == "" {
 		return t, nil
@@ -121,8 +125,11 @@ func SameReach(a, b *policy.Rule) bool {
 		if r.Credential == nil {
 			return api.Credential{}
 		}
-		return api.Credential{SecretID: r.Credential.SecretID, AllowPlaintext: r.Credential.AllowPlaintext}
+		// How the secret is sent does not matter, but what it is exchanged for does.
+		c := *r.Credential
+		c.Header, c.Prefix, c.Username, c.Env, c.Type = "", "", "", "", cmp.Or(c.Type, api.CredentialStatic)
+		return c
 	}
-	return b != nil && a.Mode == b.Mode && a.ConnectTo == b.ConnectTo && a.CACert == b.CACert && secretOf(a) == secretOf(b) &&
+	return b != nil && a.Mode == b.Mode && a.ConnectTo == b.ConnectTo && a.CACert == b.CACert && reflect.DeepEqual(secretOf(a), secretOf(b)) &&
 		(a.Host == "*" || b.Host != "*")
 }

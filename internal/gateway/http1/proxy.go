@@ -1,15 +1,15 @@
 package http1
 
 import (
-	"bytes"
-	"compress/gzip"
 	"context"
 	"errors"
 	"io"
 	"log"
 	"net"
 	"net/http"
+	"net/http/httptrace"
 	"net/http/httputil"
+	"net/textproto"
 	"strconv"
 	"strings"
 	"sync"
@@ -22,96 +22,89 @@ import (
 
 // proxy streams a request that the ledger has no part in. It follows no redirect.
 func (x *Exchange) proxy() {
-	cred, refusal := x.grant.Credential(x.rule)
-	if refusal != nil {
-		// The secret may have been rotated a moment ago.
-		latest := x.gate.Recheck(x.req.Context())
-		if gate.SameReach(x.rule, latest.Policy.Match(x.host, x.port)) {
-			cred, refusal = latest.Credential(latest.Policy.Match(x.host, x.port))
+	if x.req.ContentLength != 0 && gate.NeedsBody(x.rule, x.req) {
+		_, refusal := x.ReadBody()
+		if refusal != nil {
+			x.Refuse(refusal)
+			return
 		}
-	}
-	if refusal != nil {
-		x.Refuse(refusal)
-		return
 	}
 	verdict := gate.VerdictRead
 	if x.kind == policy.Write {
 		verdict = gate.VerdictUnrecorded
 	}
-	// Upstream may answer before it has read everything.
-	_ = http.NewResponseController(x.w).EnableFullDuplex()
+	leg := &authorizing{x: x}
 	(&httputil.ReverseProxy{
-		Transport: x.transport(), BufferPool: copyBuffers, ErrorLog: log.New(io.Discard, "", 0),
+		Transport: leg, BufferPool: copyBuffers, ErrorLog: log.New(io.Discard, "", 0),
 		FlushInterval: 20 * time.Millisecond,
-		Rewrite:       func(r *httputil.ProxyRequest) { x.rewrite(r.Out, cred) },
+		Rewrite:       func(r *httputil.ProxyRequest) { x.rewrite(r.Out) },
 		ModifyResponse: func(resp *http.Response) error {
+			leg.proof.Answered(resp.StatusCode)
 			if resp.StatusCode != http.StatusSwitchingProtocols {
-				if err := screen(resp, cred, len(cred.Secrets) > 0); err != nil {
+				if err := screen(resp, leg.proof, len(leg.proof.Secrets) > 0); err != nil {
 					return err
 				}
 			}
-			cred.Secrets.Header(resp.Header)
+			leg.proof.Secrets.Header(resp.Header)
 			x.Note(verdict, resp.StatusCode, "")
 			return nil
 		},
 		ErrorHandler: func(_ http.ResponseWriter, _ *http.Request, err error) {
-			x.Respond(x.Render(x.proxyFailure(err, cred)))
+			if refusal, ok := errors.AsType[*api.Refusal](err); ok {
+				x.Refuse(refusal)
+				return
+			}
+			x.Respond(x.Render(x.proxyFailure(err, leg.proof)))
 		},
 	}).ServeHTTP(x.w, x.req)
 }
 
-func (x *Exchange) rewrite(out *http.Request, cred gate.Credential) {
+func (x *Exchange) rewrite(out *http.Request) {
 	out.URL.Scheme, out.URL.Host, out.URL.User, out.URL.RawQuery = x.scheme, gate.HostPort(x.host, x.port), nil, x.req.URL.RawQuery
-	if len(x.body) > 0 {
-		out.Body, out.ContentLength, out.TransferEncoding = io.NopCloser(bytes.NewReader(x.body)), int64(len(x.body)), nil
-	} else if x.body != nil {
-		out.Body, out.ContentLength, out.TransferEncoding = nil, 0, nil
+	if x.body != nil {
+		setBody(out, x.body)
 	}
 	// Any other upgrade, to HTTP/2 above all, would carry writes past the ledger.
 	if !strings.EqualFold(out.Header.Get("Upgrade"), "websocket") && x.rule.Mode == api.ModeLedger {
 		out.Header.Del("Upgrade")
 		out.Header.Del("Connection")
 	}
-	if len(cred.Secrets) > 0 {
-		askPlain(out.Header)
-	}
-	addCredential(out.Header, cred)
 }
 
-func addCredential(h http.Header, c gate.Credential) {
-	if c.Header != "" {
-		h.Set(c.Header, c.Value)
-	}
+// authorizing is the transport of one proxied request, which it sees as upstream will.
+type authorizing struct {
+	x     *Exchange
+	proof gate.Proof
 }
 
-// askPlain asks for an answer that can be searched for secrets and replayed to
-// any client. It adds no header, since one may not have been signed.
-func askPlain(h http.Header) {
-	if h.Get("Accept-Encoding") != "" {
-		h.Set("Accept-Encoding", "identity")
-	}
-}
-
-// screen takes secrets out of a response's body, which it first inflates if
-// that is wanted and upstream compressed it regardless.
-func screen(resp *http.Response, cred gate.Credential, inflate bool) error {
-	resp.Header.Del("Alt-Svc") // no other protocol reaches the gateway
-	var body io.Reader = resp.Body
-	whole := resp.Body != http.NoBody && resp.StatusCode != http.StatusPartialContent
-	if inflate && whole && strings.EqualFold(resp.Header.Get("Content-Encoding"), "gzip") {
-		plain, err := gzip.NewReader(body)
-		if err != nil {
-			return err
+func (a *authorizing) RoundTrip(out *http.Request) (*http.Response, error) {
+	x, ctx := a.x, out.Context()
+	proof, refusal := x.authorize(ctx, x.grant, x.rule, out)
+	if refusal != nil && refusal.Code == api.RefusedCredential {
+		// The secret may have been rotated a moment ago.
+		latest := x.gate.Recheck(ctx)
+		if rule := latest.Policy.Match(x.host, x.port); latest != x.grant && gate.SameReach(x.rule, rule) {
+			proof, refusal = x.authorize(ctx, latest, rule, out)
 		}
-		body, resp.ContentLength = plain, -1
-		resp.Header.Del("Content-Encoding")
-		resp.Header.Del("Content-Length")
 	}
-	resp.Body = struct {
-		io.Reader
-		io.Closer
-	}{cred.Secrets.Reader(body), resp.Body}
-	return nil
+	if refusal != nil {
+		return nil, refusal
+	}
+	a.proof = proof
+	out.GetBody = nil // or the Transport might send a write twice
+	if len(proof.Secrets) > 0 {
+		askPlain(out.Header)
+		// This runs before the proxy's own hook, which passes such headers on.
+		out = out.WithContext(httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
+			Got1xxResponse: func(_ int, header textproto.MIMEHeader) error {
+				proof.Secrets.Header(http.Header(header))
+				return nil
+			},
+		}))
+	}
+	// Upstream may answer before it has read everything.
+	_ = http.NewResponseController(x.w).EnableFullDuplex()
+	return x.transport().RoundTrip(out)
 }
 
 // dialError marks a failure that came before anything was sent.
@@ -119,13 +112,13 @@ type dialError struct{ error }
 
 func (e dialError) Unwrap() error { return e.error }
 
-func (x *Exchange) proxyFailure(err error, cred gate.Credential) *api.Refusal {
+func (x *Exchange) proxyFailure(err error, proof gate.Proof) *api.Refusal {
 	// A Transport retries by itself, so a failed dial may not have been its first.
 	refusal := gate.Unreachable(x.host, err)
 	if _, ok := errors.AsType[dialError](err); ok && (x.kind == policy.Read || refusal.Code == api.RefusedPrivate || !retriable(x.req)) {
 		return refusal
 	}
-	return gate.Refuse(api.RefusedUpstreamFailed, "%s gave no answer (%s), and may have received the request.", x.host, cred.Secrets.String(gate.Cause(err)))
+	return gate.Refuse(api.RefusedUpstreamFailed, "%s gave no answer (%s), and may have received the request.", x.host, proof.Secrets.String(gate.Cause(err)))
 }
 
 func retriable(req *http.Request) bool {

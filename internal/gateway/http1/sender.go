@@ -2,16 +2,13 @@ package http1
 
 import (
 	"bufio"
-	"bytes"
 	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
 	"io"
 	"math"
 	"net"
 	"net/http"
-	"net/url"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -32,7 +29,9 @@ type sender struct {
 	// raw is replaced when a stream is resumed, while anything may hang it up.
 	raw  atomic.Pointer[counted]
 	conn net.Conn
-	cred gate.Credential
+	// req is the write with its credential, and proof is for the latest request on conn.
+	req   *http.Request
+	proof gate.Proof
 
 	// relay is set if the answer is a stream.
 	relay *relay
@@ -63,7 +62,8 @@ func (s *sender) connect(ctx context.Context) (ledger.Wire, error) {
 	x := s.x
 	s.hangUp()
 	var refusal *api.Refusal
-	s.cred, refusal = x.grant.Credential(x.rule)
+	s.req = x.outgoing()
+	s.proof, refusal = x.authorize(ctx, x.grant, x.rule, s.req)
 	if refusal != nil {
 		return nil, refusal
 	}
@@ -96,57 +96,6 @@ func (s *sender) dial(ctx context.Context) error {
 		s.conn, err = gate.Handshake(ctx, s.conn, x.grant.TLSConfig(x.rule, x.host, "http/1.1"))
 	}
 	return err
-}
-
-// outgoing returns the write as upstream gets it, but for the credential.
-func (x *Exchange) outgoing() *http.Request {
-	header := x.write.header.Clone()
-	if header["User-Agent"] == nil {
-		header.Set("User-Agent", "") // or net/http would add its own
-	}
-	req := &http.Request{
-		Method: x.req.Method, Host: cmp.Or(x.req.Host, x.host), Header: header, Close: true,
-		URL: &url.URL{Path: x.req.URL.Path, RawPath: x.req.URL.RawPath, RawQuery: x.req.URL.RawQuery},
-	}
-	if len(x.body) > 0 {
-		req.Body, req.ContentLength = io.NopCloser(bytes.NewReader(x.body)), int64(len(x.body))
-	}
-	return req
-}
-
-// proofs are the guest's own secrets. A resend takes them from the retry.
-var proofs = []string{"Authorization", "Cookie"}
-
-// prepareResend gives the write an idempotency key, if it has none, and keeps
-// its bytes.
-func (x *Exchange) prepareResend(u *api.UpstreamIdempotency) {
-	x.write.Alias = cmp.Or(x.write.header.Get(u.Header), x.write.Alias)
-	x.write.header.Set(u.Header, cmp.Or(x.write.header.Get(u.Header), "cairn-"+rand.Text()))
-	req := x.outgoing()
-	for _, name := range proofs {
-		req.Header.Del(name)
-	}
-	var saved bytes.Buffer
-	if req.Write(&saved) == nil {
-		x.write.Resend, x.write.ResendWindow = saved.Bytes(), u.Window.Value()
-	}
-}
-
-func (s *sender) request(resend []byte) (*http.Request, error) {
-	req := s.x.outgoing()
-	if resend != nil {
-		first, err := http.ReadRequest(bufio.NewReader(bytes.NewReader(resend)))
-		if err != nil {
-			return nil, err
-		}
-		for _, name := range proofs {
-			first.Header[name] = req.Header[name]
-		}
-		first.Header.Set("User-Agent", first.UserAgent())
-		req = first
-	}
-	addCredential(req.Header, s.cred)
-	return req, nil
 }
 
 // send is a ledger.Wire.
@@ -185,7 +134,7 @@ func (s *sender) send(ctx context.Context, dispatch ledger.Dispatch) ledger.Outc
 	}
 	s.hangUp()
 	<-wrote
-	outcome.Detail = s.cred.Secrets.String(gate.Cause(err))
+	outcome.Detail = s.proof.Secrets.String(gate.Cause(err))
 	switch {
 	case raw.written.Load() == before:
 		return ledger.Outcome{State: api.ActionVoid, Detail: "the connection failed before anything was written: " + outcome.Detail}
@@ -208,8 +157,9 @@ func (s *sender) receive(ctx context.Context, req *http.Request, dispatch ledger
 		s.relay = newRelay(s.d, o.Response, dispatch)
 	}
 	err = s.readBody(resp.Body, &o)
+	callSecrets := s.proof.Secrets
 	for !o.Partial && s.x.standIn == nil && s.relay.resumable() {
-		resp, err = s.resume(ctx, req) //nolint:bodyclose // as above
+		resp, err = s.resume(ctx, dispatch.Resend, callSecrets) //nolint:bodyclose // as above
 		if err != nil {
 			break
 		}
@@ -235,10 +185,11 @@ func (s *sender) readHead(req *http.Request) (*http.Response, error) {
 		return nil, err
 	}
 	limited.N = math.MaxInt64
-	if err := screen(resp, s.cred, true); err != nil {
+	s.proof.Answered(resp.StatusCode)
+	if err := screen(resp, s.proof, true); err != nil {
 		return nil, err
 	}
-	s.cred.Secrets.Header(resp.Header)
+	s.proof.Secrets.Header(resp.Header)
 	removeHopByHop(resp.Header)
 	return resp, nil
 }
