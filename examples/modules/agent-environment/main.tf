@@ -31,6 +31,11 @@ resource "cairn_policy" "this" {
       on_divergence      = lookup(rule.value, "on_divergence", null)
       no_effect_statuses = lookup(rule.value, "no_effect_statuses", null)
       doubt_statuses     = lookup(rule.value, "doubt_statuses", null)
+      protocol           = lookup(rule.value, "protocol", null)
+      recipients         = lookup(rule.value, "recipients", null)
+      websockets         = lookup(rule.value, "websockets", null)
+      no_effect_body     = lookup(rule.value, "no_effect_body", null)
+      record_requests    = lookup(rule.value, "record_requests", null)
 
       dynamic "credential" {
         for_each = rule.value.credential
@@ -41,6 +46,20 @@ resource "cairn_policy" "this" {
           username        = lookup(credential.value, "username", null)
           env             = lookup(credential.value, "env", null)
           allow_plaintext = lookup(credential.value, "allow_plaintext", null)
+          type            = lookup(credential.value, "type", null)
+          access_key_id   = lookup(credential.value, "access_key_id", null)
+          region          = lookup(credential.value, "region", null)
+          service         = lookup(credential.value, "service", null)
+          token_url       = lookup(credential.value, "token_url", null)
+          client_id       = lookup(credential.value, "client_id", null)
+          grant_type      = lookup(credential.value, "grant_type", null)
+          scopes          = lookup(credential.value, "scopes", null)
+          token_params    = lookup(credential.value, "token_params", null)
+          app_id          = lookup(credential.value, "app_id", null)
+          installation_id = lookup(credential.value, "installation_id", null)
+          api_url         = lookup(credential.value, "api_url", null)
+          repositories    = lookup(credential.value, "repositories", null)
+          permissions     = lookup(credential.value, "permissions", null)
         }
       }
 
@@ -49,6 +68,7 @@ resource "cairn_policy" "this" {
         content {
           method     = lookup(route.value, "method", null)
           path       = lookup(route.value, "path", null)
+          operation  = lookup(route.value, "operation", null)
           treat_as   = lookup(route.value, "treat_as", null)
           key        = lookup(route.value, "key", null)
           key_window = lookup(route.value, "key_window", null)

@@ -1,13 +1,19 @@
 locals {
   # What cairn_policy takes as blocks inside a rule, with the keys of each.
   parts = {
-    credential           = ["secret", "header", "prefix", "username", "env", "allow_plaintext"]
-    routes               = ["method", "path", "treat_as", "key", "key_window", "ignore"]
+    credential = [
+      "secret", "type", "header", "prefix", "username", "env", "allow_plaintext",
+      "access_key_id", "region", "service",
+      "token_url", "client_id", "grant_type", "scopes", "token_params",
+      "app_id", "installation_id", "api_url", "repositories", "permissions",
+    ]
+    routes               = ["method", "path", "operation", "treat_as", "key", "key_window", "ignore"]
     upstream_idempotency = ["header", "window"]
   }
   rule_keys = concat(keys(local.parts), [
     "host", "ports", "mode", "connect_to", "ca_cert", "presets",
     "other_writes", "lane", "on_divergence", "no_effect_statuses", "doubt_statuses",
+    "protocol", "recipients", "websockets", "no_effect_body", "record_requests",
   ])
 
   # Each part becomes a list, which is empty if it was left out.

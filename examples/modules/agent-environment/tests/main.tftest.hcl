@@ -7,6 +7,10 @@ variables {
   egress = {
     pay  = { host = "pay.example.com", credential = { secret = "pay", header = "Authorization", env = "PAY_KEY" } }
     docs = { host = "docs.example.com", other_writes = "deny" }
+    crm = {
+      host       = "crm.example.com"
+      credential = { secret = "pay", type = "oauth2", token_url = "https://id.example.com/token", client_id = "agent", scopes = ["read"] }
+    }
   }
 }
 
@@ -33,6 +37,10 @@ run "creates" {
   assert {
     condition     = one([for rule in cairn_policy.this.rule : rule.credential.secret_id if rule.name == "pay"]) == output.secret_ids["pay"]
     error_message = "The rule does not use the module's secret."
+  }
+  assert {
+    condition     = one([for rule in cairn_policy.this.rule : rule.credential.scopes[0] if rule.name == "crm"]) == "read"
+    error_message = "The rule lacks its credential's scopes."
   }
   assert {
     condition     = cairn_session.this.ledger_id == output.ledger_id && cairn_session.this.policy_id == output.policy_id
