@@ -34,6 +34,7 @@ type Host struct {
 
 	closing atomic.Bool
 	writes  atomic.Int64
+	tokens  tokenCache
 }
 
 // Gate is one execution's way out. It is safe for concurrent use, once Ctx and
