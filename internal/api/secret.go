@@ -1,6 +1,7 @@
 package api
 
 import (
+	"regexp"
 	"strings"
 	"time"
 	"unicode"
@@ -9,6 +10,9 @@ import (
 
 // MaxSecretBytes bounds a secret's value.
 const MaxSecretBytes = 16 << 10
+
+// privateKeyFile matches the one kind of value that may have several lines. The gateway signs with it, and does not send it.
+var privateKeyFile = regexp.MustCompile(`^\x{feff}?\s*-----BEGIN [A-Z ]*PRIVATE KEY-----[A-Za-z0-9+/=\s]+-----END [A-Z ]*PRIVATE KEY-----\s*$`)
 
 // Secret is a credential that only the gateway can read. The API never
 // returns its value.
@@ -74,7 +78,7 @@ func (v *Validator) secret(value string) {
 		v.Addf("value", "is longer than %d bytes", MaxSecretBytes)
 	case !utf8.ValidString(value) || strings.ContainsRune(value, 0):
 		v.Addf("value", "is not UTF-8 text: if it comes from a file, save it as UTF-8")
-	case strings.ContainsFunc(value, unicode.IsControl):
-		v.Addf("value", "holds a line break or another control character, which no HTTP header can carry: give the secret alone, on one line")
+	case strings.ContainsFunc(value, unicode.IsControl) && !privateKeyFile.MatchString(value):
+		v.Addf("value", "holds a line break or another control character, which no HTTP header can carry: give the secret alone, on one line, or a private key's whole .pem file")
 	}
 }

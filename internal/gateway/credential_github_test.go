@@ -71,9 +71,20 @@ func TestAGitHubAppGetsItsInstallationsToken(t *testing.T) {
 			w.equal("reason", strings.Contains(w.expect(post(w.withGitHubApp(pkcs1), order), noCredential).body, "answered 401"), true)
 			w.equal("actions", len(w.Actions()), 0)
 		},
+		"and its key is not sent as a header": func(w world) {
+			w.Allow(api.EgressRule{Host: payHost, Credential: &api.Credential{SecretID: w.SetSecret("app", pkcs1, time.Time{}), Header: "Authorization"}})
+			g := w.NewSession()
+			w.expect(post(g, order), noCredential)
+			w.expect(get(g, charges), noCredential)
+			w.equal("dialled", len(w.Upstream.Dialed()), 0)
+		},
 	}
-	for name, secret := range map[string]string{"its line breaks removed": strings.ReplaceAll(pkcs1, "\n", ""), "them escaped": strings.ReplaceAll(pkcs8, "\n", `\n`)} {
-		cases["from a key with "+name] = func(w world) {
+	for name, secret := range map[string]string{
+		"as it was downloaded": pkcs1, "as Windows saves it": "\ufeff" + strings.ReplaceAll(pkcs1, "\n", "\r\n"),
+		"with its line breaks removed": strings.ReplaceAll(pkcs1, "\n", ""), "with them escaped": strings.ReplaceAll(pkcs8, "\n", `\n`),
+	} {
+		cases["from a key "+name] = func(w world) {
+			w.equal("error", api.SecretCreate{Value: secret}.Validate(), nil)
 			w.serveGitHub(&key.PublicKey)
 			g := w.withGitHubApp(secret)
 			w.equal("echo", strings.Trim(w.expect(post(g, order), genuine).body, "*"), "Bearer ")

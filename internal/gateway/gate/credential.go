@@ -5,6 +5,7 @@ import (
 	"encoding/base64"
 	"errors"
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
@@ -48,6 +49,8 @@ func (t *Grant) Authorize(ctx context.Context, rule *policy.Rule, req *http.Requ
 		p.add, refusal = t.signer(c, value)
 	case c.UsesTokens():
 		p.add, refusal = t.bearer(ctx, rule, value)
+	case c.Header != "" && strings.ContainsAny(value, "\r\n"):
+		refusal = Refuse(api.RefusedCredential, "The secret %q is a private key's file, which no header can carry, so this request was not sent: ask an operator to check the credential's type.", t.SecretName(c.SecretID))
 	default:
 		p.add = func(req *http.Request) (Proof, *api.Refusal) { return static(req, c, value), nil }
 	}

@@ -30,8 +30,8 @@ const (
 	maxGitHubAnswerBytes = 8 << 20
 )
 
-// pemWrapping is all of a PEM file but its data, with line breaks that are real or written as in JSON.
-var pemWrapping = regexp.MustCompile(`-----[A-Z ]+-----|\\[rn]|\s`)
+// pemWrapping is all of a PEM file but its data, with a byte-order mark, and line breaks that are real or written as in JSON.
+var pemWrapping = regexp.MustCompile(`-----[A-Z ]+-----|\\[rn]|[\s\x{feff}]`)
 
 // GitHubApp gets an installation's tokens with the app's private key.
 func GitHubApp(client *http.Client, c *api.Credential, secret string) Mint {
@@ -91,7 +91,7 @@ func installationRequest(ctx context.Context, c *api.Credential, proof string) (
 	return req, nil
 }
 
-// parsePrivateKey reads a PEM file whatever has become of its line breaks, since a secret is one line.
+// parsePrivateKey reads a PEM file whatever has become of its line breaks.
 func parsePrivateKey(secret string) (*rsa.PrivateKey, error) {
 	der, err := base64.StdEncoding.DecodeString(pemWrapping.ReplaceAllString(secret, ""))
 	if err != nil {
