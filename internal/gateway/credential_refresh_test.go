@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -14,6 +15,7 @@ import (
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/gatewaytest"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/token"
 )
 
 func TestARefreshTokenIsNeverSpentTwice(t *testing.T) {
@@ -83,6 +85,54 @@ func TestARefreshTokenIsNeverSpentTwice(t *testing.T) {
 			w.expect(get(g, charges), genuine)
 			w.equal("saves", saves.Load(), int64(2))
 			renew(w, i, onNewHost(w))
+		},
+		"by a host that outlasted its lock": func(w world) {
+			i := w.newIssuer()
+			g := w.withOAuth(pay, both, refreshing)
+			saving, released := make(chan string, 1), make(chan struct{})
+			release := sync.OnceFunc(func() { close(released) })
+			defer release()
+			var first sync.Once
+			w.Host.Etcd.Disturb(func(keys []string) gatewaytest.Fault {
+				if strings.Contains(keys[0], "/renewals/") {
+					first.Do(func() { saving <- keys[0] })
+					<-released
+				}
+				return gatewaytest.Healthy
+			})
+			slow := later(func() reply { return get(g, charges) })
+			eventually(w.t, "the host is saving", func() bool { return len(saving) > 0 })
+			must(w.Catalog.Etcd.Delete(w.t.Context(), strings.Replace(<-saving, "/renewals/", "/renewal-locks/", 1)))
+			// Some services take the last refresh token again, for a short while.
+			i.with(func() { i.issued = 0 })
+			other := onNewHost(w)
+			w.expect(get(other, charges), genuine)
+			renew(w, i, other)
+			release()
+			<-slow
+			renew(w, i, onNewHost(w))
+		},
+		"its successor is kept while a secret has it, and for a month after its last use": func(w world) {
+			i := w.newIssuer()
+			w.expect(get(w.withOAuth(pay, both, refreshing), charges), genuine)
+			keptAfter := func(days int) (kept int) {
+				check(token.Sweep(w.t.Context(), w.Catalog, w.Key, time.Now().AddDate(0, 0, days)))
+				for _, kv := range must(w.Catalog.Etcd.Get(w.t.Context(), "/cairn/values/renewals/", clientv3.WithPrefix())).Kvs {
+					var record struct{ Project string }
+					check(catalog.Decode(kv.Key, kv.Value, &record))
+					if record.Project == w.Project {
+						kept++
+					}
+				}
+				return kept
+			}
+			w.equal("with a secret", keptAfter(365), 1)
+			w.SetSecret("oauth", "a mistake", time.Time{})
+			w.equal("with none, but lately used", keptAfter(29), 1)
+			w.SetSecret("oauth", both, time.Time{})
+			renew(w, i, onNewHost(w))
+			w.SetSecret("oauth", "another grant", time.Time{})
+			w.equal("with none", keptAfter(31), 0)
 		},
 	})
 }

@@ -44,13 +44,22 @@ type refreshSecret struct {
 	ClientSecret string `json:"client_secret"`
 }
 
+// parseRefreshSecret returns no RefreshToken if there is none.
+func parseRefreshSecret(secret string) (given refreshSecret) {
+	if !strings.HasPrefix(secret, "{") {
+		return refreshSecret{RefreshToken: secret}
+	}
+	if json.Unmarshal([]byte(secret), &given) != nil {
+		return refreshSecret{}
+	}
+	return given
+}
+
 // Refresh gets tokens with a secret that is a refresh token, or JSON with one and a client's secret.
 func (r Renewals) Refresh(client *http.Client, c *api.Credential, secret string) Mint {
 	return func(ctx context.Context, stale string) (Token, error) {
-		var given refreshSecret
-		if !strings.HasPrefix(secret, "{") {
-			given.RefreshToken = secret
-		} else if json.Unmarshal([]byte(secret), &given) != nil || given.RefreshToken == "" {
+		given := parseRefreshSecret(secret)
+		if given.RefreshToken == "" {
 			return Token{}, &Failure{Reason: "it is not JSON with refresh_token and client_secret"}
 		}
 		place, err := r.place(given.RefreshToken)
@@ -89,28 +98,34 @@ func (r Renewals) Refresh(client *http.Client, c *api.Credential, secret string)
 
 // place is where one renewal is kept.
 type place struct {
-	catalog *catalog.Catalog
-	name    string
-	aead    cipher.AEAD
+	catalog       *catalog.Catalog
+	project, name string
+	aead          cipher.AEAD
+	// revision is set by load.
+	revision int64
+}
+
+func (r Renewals) name(first string) string {
+	return r.Key.Sum("renewal name", []byte(r.Project+"\x00"+first))
 }
 
 func (r Renewals) place(first string) (*place, error) {
-	subject := []byte(r.Project + "\x00" + first)
-	key, _ := hex.DecodeString(r.Key.Sum("renewal key", subject)) // a sum is hex
+	key, _ := hex.DecodeString(r.Key.Sum("renewal key", []byte(r.Project+"\x00"+first))) // a sum is hex
 	block, err := aes.NewCipher(key)
 	if err != nil {
 		return nil, err
 	}
 	aead, err := cipher.NewGCMWithRandomNonce(block)
-	return &place{catalog: r.Catalog, name: r.Key.Sum("renewal name", subject), aead: aead}, err
+	return &place{catalog: r.Catalog, project: r.Project, name: r.name(first), aead: aead}, err
 }
 
 func (p *place) load(ctx context.Context, first string) (renewal, error) {
 	last := renewal{RefreshToken: first}
-	sealed, err := p.catalog.Renewal(ctx, p.name)
+	sealed, revision, err := p.catalog.Renewal(ctx, p.name)
 	if err != nil {
 		return last, unavailable(err)
 	}
+	p.revision = revision
 	if sealed == nil {
 		return last, nil
 	}
@@ -129,7 +144,7 @@ func (p *place) save(ctx context.Context, next renewal) error {
 	}
 	sealed := p.aead.Seal(nil, nil, plain, nil)
 	for {
-		err := p.catalog.SaveRenewal(context.WithoutCancel(ctx), p.name, sealed)
+		err := p.catalog.SaveRenewal(context.WithoutCancel(ctx), p.project, p.name, p.revision, sealed)
 		if err == nil {
 			return nil
 		}
