@@ -38,7 +38,10 @@ func NeedsBody(req *http.Request, fallback Scope) bool {
 // payloadHash takes the guest's word where it gives one, since upstream checks that against the body.
 func (i intent) payloadHash(req *http.Request) (string, error) {
 	declared := req.Header.Get(hashHeader)
-	if i.isS3() && i.inQuery != nil {
+	switch {
+	case i.isSTS():
+		declared = "" // a signature must fit only the body that was checked
+	case i.isS3() && i.inQuery != nil:
 		declared = cmp.Or(declared, req.URL.Query().Get(hashHeader), unsignedPayload)
 	}
 	switch {

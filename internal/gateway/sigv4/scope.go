@@ -3,6 +3,7 @@ package sigv4
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"net/http"
 	"net/url"
 	"regexp"
@@ -35,6 +36,9 @@ var (
 
 	credentialField = regexp.MustCompile(`[ ,]Credential=([^, ]*)`)
 	realKeyID       = regexp.MustCompile(`^A[KS]IA[A-Z0-9]{16}(/|$)`)
+
+	// customerAPI matches the hosts at which any customer of AWS can run code that sees a request's signature.
+	customerAPI = regexp.MustCompile(`\.(execute-api|appsync)(?:-api)?\.[a-z]+(?:-[a-z]+)+-\d+\.amazonaws\.com(?:\.cn)?$`)
 
 	errAlgorithm = errors.New("it is signed with Signature Version 4A, which the gateway cannot make: use an endpoint of one region")
 	errScope     = errors.New("its signature does not name a region and a service: sign it with an AWS SDK, using any key")
@@ -87,6 +91,16 @@ func version2(fallback Scope, inQuery []string) (intent, error) {
 		return intent{}, errVersion2
 	}
 	return intent{Scope{Region: fallback.Region, Service: "s3"}, inQuery}, nil
+}
+
+// checkHost keeps a signature for one of AWS's services from a stranger, who could pass it on
+// to that service. Nothing promises that a service minds whose name is in the Host header.
+func (s Scope) checkHost(host string) error {
+	found := customerAPI.FindStringSubmatch(api.CanonicalHost((&url.URL{Host: host}).Hostname()))
+	if found != nil && s.Service != found[1] {
+		return fmt.Errorf("it is signed for %s, and its host belongs to %s: sign it for that", s.Service, found[1])
+	}
+	return nil
 }
 
 // unsignedQuery returns a query without the guest's signature. It keeps the order of the

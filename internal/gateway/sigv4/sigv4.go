@@ -2,7 +2,7 @@
 // that AWS accepts.
 //
 // The guest chooses the region and the service. It cannot choose the host, which every
-// signature covers, so none is of use anywhere but where its request goes.
+// signature covers.
 package sigv4
 
 import (
@@ -40,6 +40,10 @@ func Sign(req *http.Request, key aws.Credentials, fallback Scope, now time.Time)
 	if err != nil || i.Service == "" {
 		return Signed{}, err
 	}
+	host := cmp.Or(req.Host, req.URL.Host)
+	if err := i.checkHost(host); err != nil {
+		return Signed{}, err
+	}
 	target := *req.URL
 	target.RawQuery = i.unsignedQuery(target.RawQuery)
 	if i.isS3() {
@@ -61,7 +65,7 @@ func Sign(req *http.Request, key aws.Credentials, fallback Scope, now time.Time)
 	if i.inQuery == nil && i.isS3() {
 		header.Set(hashHeader, hash)
 	}
-	out := &http.Request{Method: req.Method, Host: cmp.Or(req.Host, req.URL.Host), URL: &target, Header: header}
+	out := &http.Request{Method: req.Method, Host: host, URL: &target, Header: header}
 	signature, err := i.sign(req.Context(), out, key, hash, now)
 	if err != nil {
 		return Signed{}, err

@@ -2,6 +2,7 @@ package sigv4
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
@@ -99,6 +100,38 @@ func TestSTSIsAskedOnlyWhoTheCallerIs(t *testing.T) {
 	} {
 		if _, err := Sign(signedFor("sts", "POST", "https://example.com"+c.target, c.body), exampleKey, Scope{}, exampleTime); !errors.Is(err, c.want) {
 			t.Errorf("%s with %.60q: got %v", c.target, c.body, err)
+		}
+	}
+}
+
+func TestASignatureForSTSFitsOnlyTheBodyThatWasChecked(t *testing.T) {
+	const identity = "Action=GetCallerIdentity"
+	for _, declared := range []string{fmt.Sprintf("%x", sha256.Sum256([]byte("Action=GetSessionToken"))), unsignedPayload} {
+		req := signedFor("sts", "POST", "https://example.com/", identity)
+		req.Header.Set(hashHeader, declared)
+		got, err := intent{Scope: Scope{Service: "sts"}}.payloadHash(req)
+		if got != fmt.Sprintf("%x", sha256.Sum256([]byte(identity))) || err != nil {
+			t.Errorf("%s: got %s, %v", declared, got, err)
+		}
+	}
+}
+
+func TestACustomersAPIGetsNoSignatureForAnotherService(t *testing.T) {
+	for _, c := range []struct {
+		host, service string
+		signed        bool
+	}{
+		{"a1.execute-api.us-east-1.amazonaws.com", "execute-api", true},
+		{"a1.execute-api.us-east-1.amazonaws.com", "iam", false},
+		{"a1.Execute-API.us-gov-west-1.amazonaws.com.:443", "s3", false},
+		{"a1.appsync-api.cn-north-1.amazonaws.com.cn", "appsync", true},
+		{"a1.appsync-api.cn-north-1.amazonaws.com.cn", "sqs", false},
+		{"my.execute-api.s3.us-east-1.amazonaws.com", "s3", true},
+		{"my.execute-api.s3-us-west-2.amazonaws.com", "s3", true},
+	} {
+		signed, err := Sign(signedFor(c.service, "GET", "https://"+c.host+"/", ""), exampleKey, Scope{}, exampleTime)
+		if (err == nil) != c.signed || (len(signed.Secrets) > 0) != c.signed {
+			t.Errorf("%s for %s: got %v", c.host, c.service, err)
 		}
 	}
 }
