@@ -31,7 +31,7 @@ func TestLongBoto3AndTheAWSCLIWorkWithPlaceholders(t *testing.T) {
 		}
 		return string(out)
 	}
-	run(t, nil, "python3", "-m", "venv", "--system-site-packages", "venv")
+	run(t, nil, "python3", "-m", "venv", "venv")
 	run(t, nil, "venv/bin/pip", "install", "--no-compile", "boto3==1.43.11", "awscli==1.45.11")
 
 	each(t, map[string]func(world){"over TLS": func(w world) {
