@@ -9,6 +9,9 @@ require (
 	github.com/cyphar/filepath-securejoin v0.6.1
 	github.com/danielgtaylor/huma/v2 v2.40.0
 	github.com/digitalocean/go-qemu v0.0.0-20250212194115-ee9b0668d242
+	github.com/emersion/go-message v0.18.2
+	github.com/emersion/go-sasl v0.0.0-20241020182733-b788ff22d5a6
+	github.com/emersion/go-smtp v0.26.0
 	github.com/firecracker-microvm/firecracker-go-sdk v1.0.0
 	github.com/go-git/go-git/v5 v5.19.5
 	github.com/go-openapi/runtime v0.24.0
