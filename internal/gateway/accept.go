@@ -2,7 +2,6 @@ package gateway
 
 import (
 	"context"
-	"crypto/tls"
 	"errors"
 	"net"
 	"net/netip"
@@ -10,6 +9,7 @@ import (
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/delivery"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/email"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/gate"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/guestdns"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/http1"
@@ -63,15 +63,19 @@ func (p *Port) route(tcp *net.TCPConn) {
 	case <-p.gate.Ctx.Done():
 		return
 	}
-	// In some protocols the server speaks first, so a tunnel cannot wait for a byte.
+	// In some protocols the server speaks first, so neither a tunnel nor SMTP can wait for a byte.
 	g := p.gate.Grant()
 	conn.name = p.nameOf(to.Addr())
-	if g.Policy.Match(conn.name, conn.port) == nil && conn.port != 80 && conn.port != 443 {
+	if g.Policy.Covering(conn.name, conn.port) == nil && conn.port != 80 && conn.port != 443 {
 		g = p.gate.Recheck(p.gate.Ctx)
 		conn.name = p.nameOf(to.Addr())
 	}
 	if tunnelRule(g, conn) != nil {
 		p.tunnel(g, conn)
+		return
+	}
+	if speaksMail(g, conn) && !email.StartsWithTLS(conn.port) {
+		p.serveMail(conn, false)
 		return
 	}
 	_ = tcp.SetDeadline(time.Now().Add(http1.HeaderTimeout))
@@ -83,19 +87,21 @@ func (p *Port) route(tcp *net.TCPConn) {
 	if err != nil {
 		return
 	}
-	if tunnelRule(g, conn) != nil {
+	switch {
+	case tunnelRule(g, conn) != nil:
 		p.tunnel(g, conn)
-		return
+	case secure && speaksMail(g, conn):
+		p.serveMail(conn, true)
+	default:
+		p.serveHTTP(conn, secure)
 	}
-	p.serveHTTP(conn, secure)
 }
 
 func (p *Port) serveHTTP(conn *sniffed, secure bool) {
 	c := &http1.Conn{Conn: conn, Raw: conn.Conn, Name: conn.name, Port: conn.port, Secure: secure}
 	if secure {
-		server := tls.Server(conn, p.g.tls)
-		if server.HandshakeContext(p.gate.Ctx) != nil {
-			p.gate.Note(api.EgressEntry{Host: conn.hostPort(), Verdict: gate.VerdictHandshake})
+		server, err := p.endTLS(conn)
+		if err != nil {
 			return
 		}
 		c.Conn = server
@@ -107,7 +113,8 @@ func (p *Port) serveHTTP(conn *sniffed, secure bool) {
 // resolved remembers a name that could not be worked out from its address later.
 func (p *Port) resolved(name string) {
 	for _, rule := range p.gate.Grant().Policy.Rules {
-		if rule.Mode == api.ModeTunnel && rule.Host[0] == '*' {
+		namesNoHost := rule.Mode == api.ModeTunnel || rule.Mode == api.ModeGuarded || rule.Protocol == api.ProtocolSMTP
+		if namesNoHost && rule.Host[0] == '*' {
 			p.g.names.Add(lookUp{p.gate.Session.FamilyID, guestdns.Address(name)}, name)
 			return
 		}

@@ -2,13 +2,14 @@
 // the session's policy, adds credentials, and puts every write through the ledger.
 //
 // A Port serves one execution, and knows its caller by the listener alone. Each
-// connection takes one of three paths:
+// connection takes one of four paths:
 //
 //   - A tunnel copies bytes, unread.
 //   - A read, and any request under an unrecorded rule, is proxied as a stream.
 //     So is a WebSocket.
 //   - A write is read whole, and answered by ledger.Execution.Do over a new
 //     connection that carries nothing else, so no library can send it twice.
+//   - An email is a write too, but its guest's connection may carry several.
 //
 // # The parts
 //
@@ -17,6 +18,7 @@
 //
 //   - guestapi answers at cairn.internal.
 //   - http1 reads requests, sends them upstream and words their answers.
+//   - email does the same for SMTP.
 //   - gate has what every protocol needs: the policy, limits and the ledger's flow.
 //   - delivery tells whether an answer was seen.
 //

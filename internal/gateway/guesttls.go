@@ -2,8 +2,11 @@ package gateway
 
 import (
 	"crypto/tls"
+	"net"
 
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/ca"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/gate"
 )
 
 // guestTLS returns the settings with which guests' connections are ended.
@@ -31,4 +34,14 @@ func guestTLS(authority *ca.Authority) *tls.Config {
 		return usual, nil
 	}
 	return usual
+}
+
+// endTLS shakes hands with the guest, and logs a failure.
+func (p *Port) endTLS(conn *sniffed) (net.Conn, error) {
+	server := tls.Server(conn, p.g.tls)
+	if err := server.HandshakeContext(p.gate.Ctx); err != nil {
+		p.gate.Note(api.EgressEntry{Host: conn.hostPort(), Verdict: gate.VerdictHandshake})
+		return nil, err
+	}
+	return server, nil
 }

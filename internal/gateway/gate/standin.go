@@ -22,4 +22,6 @@ type StandInRequest struct {
 	Write bool
 	// RPC is true for a JSON-RPC call, whose id the gateway puts in the answer.
 	RPC bool
+	// Mail is true for an email, whose answer has a reply's code as its status.
+	Mail bool
 }

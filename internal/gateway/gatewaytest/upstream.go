@@ -3,6 +3,7 @@ package gatewaytest
 import (
 	"bytes"
 	"context"
+	"crypto/tls"
 	"encoding/pem"
 	"fmt"
 	"io"
@@ -25,6 +26,8 @@ var PublicAddress = netip.MustParseAddr("203.0.113.1")
 type Upstream struct {
 	CACert string
 	dir    string
+	// certificates are for the servers that a test adds.
+	certificates []tls.Certificate
 
 	mu        sync.Mutex
 	handler   http.Handler
@@ -56,6 +59,7 @@ func newUpstream(t testing.TB) *Upstream {
 	t.Cleanup(secure.Close)
 	u.ports = map[uint16]string{80: plain.Listener.Addr().String(), 443: secure.Listener.Addr().String()}
 	u.CACert = string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: secure.Certificate().Raw}))
+	u.certificates = secure.TLS.Certificates
 	return u
 }
 

@@ -74,9 +74,18 @@ func compileRule(name string, given api.EgressRule) *Rule {
 	return r
 }
 
-// Match returns the most specific rule for a canonical host and a port: the
-// name itself, then the longest suffix, then "*". It returns nil if there is none.
+// Match returns the rule that covers a host and a port, unless it is for email.
+// Such a rule allows nothing else there, and lets no wider rule do so.
 func (p *Policy) Match(host string, port uint16) *Rule {
+	if r := p.Covering(host, port); r != nil && r.Protocol != api.ProtocolSMTP {
+		return r
+	}
+	return nil
+}
+
+// Covering returns the most specific rule for a canonical host and a port: the
+// name itself, then the longest suffix, then "*". It returns nil if there is none.
+func (p *Policy) Covering(host string, port uint16) *Rule {
 	if host == "" || host == api.GuestAPIHost || strings.Contains(host, "*") {
 		return nil
 	}
