@@ -14,10 +14,14 @@ import (
 func withoutLedger(rules map[string]api.EgressRule) map[string]api.EgressRule {
 	changed := maps.Clone(rules)
 	for name, r := range rules {
-		if r.Mode == api.ModeTunnel {
+		if r.Mode == api.ModeTunnel || r.Mode == api.ModeGuarded {
 			continue
 		}
 		r.Mode, r.Routes = api.ModeUnrecorded, slices.Clone(r.Routes)
+		r.NoEffectBody, r.RecordRequests = nil, nil // these need a ledger
+		if r.WebSockets == api.WebSocketsGuarded {
+			r.WebSockets = api.WebSocketsUnrecorded
+		}
 		for i := range r.Routes {
 			r.Routes[i].Key, r.Routes[i].KeyWindow = nil, ""
 		}
@@ -35,8 +39,9 @@ func withoutWrites(rules map[string]api.EgressRule, name string) map[string]api.
 	}
 	r.OtherWrites, r.Routes = api.OtherWritesDeny, slices.Clone(r.Routes)
 	for i, route := range r.Routes {
-		if route.TreatAs != api.TreatAsRead {
-			r.Routes[i] = api.Route{Method: route.Method, Path: route.Path, TreatAs: api.TreatAsDeny}
+		// A drill counts every email as a write, whatever its route says.
+		if route.TreatAs != api.TreatAsRead || r.Protocol == api.ProtocolSMTP {
+			r.Routes[i] = api.Route{Method: route.Method, Path: route.Path, Operation: route.Operation, TreatAs: api.TreatAsDeny}
 		}
 	}
 	changed[name] = r

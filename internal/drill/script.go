@@ -54,6 +54,9 @@ func (s *script) unused() (names []string) {
 
 // success answers the nth effect, for which the user supplied no response.
 func success(req gateway.StandInRequest, n int) *api.Response {
+	if req.Mail {
+		return &api.Response{Status: 250, Body: fmt.Appendf(nil, "Queued as drill-%d", n)}
+	}
 	body := `{"id": "drill-%d", "status": "succeeded"}`
 	if req.RPC {
 		body = `{"jsonrpc": "2.0", "id": 0, "result": {"content": [{"type": "text", "text": "drill-%d succeeded"}]}}`

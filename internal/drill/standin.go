@@ -126,14 +126,18 @@ func (s *standIn) arrive(req gateway.StandInRequest, entry *catalog.DrillAnswer)
 	return s.seen.writes == s.write
 }
 
-// carryOut is a write reaching upstream. Only a 4xx that leaves no doubt means
-// that nothing was done.
+// tookEffect is false only for a refusal that leaves no doubt, as all of SMTP's do.
+func tookEffect(req gateway.StandInRequest, resp *api.Response) bool {
+	return resp.Status < http.StatusBadRequest || !req.Mail && api.LeavesDoubt(resp.Status)
+}
+
+// carryOut is a write reaching upstream.
 func (s *standIn) carryOut(req gateway.StandInRequest, resp *api.Response, chosen bool) *api.Response {
 	s.mu.Lock()
 	if resp == nil {
 		resp = success(req, s.seen.effects+1)
 	}
-	if resp.Status < http.StatusBadRequest || api.LeavesDoubt(resp.Status) {
+	if tookEffect(req, resp) {
 		s.seen.effects++
 		s.seen.acted = s.seen.acted || chosen
 	}
