@@ -144,7 +144,8 @@ func TestUnderADrillNoMessageReachesAServer(t *testing.T) {
 // build attaches a template's build, all of whose connections go to mailHost.
 func (w world) build() client {
 	tcp := must(net.Listen("tcp", "127.0.0.1:0"))
-	template := &catalog.Template{Meta: w.Catalog.Templates.NewMeta(w.Project, api.Naming{}), BuildPolicyID: w.PolicyID}
+	template := &catalog.Template{Meta: w.Catalog.Templates.NewMeta(w.Project, api.Naming{})}
+	template.BuildPolicyID = w.PolicyID
 	must(w.Host.Gateway.Attach(w.t.Context(), gateway.Attachment{
 		Session: gateway.BuildSession(template), Build: true, TCP: tcp, DNS: must(net.ListenPacket("udp", "127.0.0.1:0")),
 		Destination: func(net.Conn) (netip.AddrPort, error) { return netip.AddrPortFrom(guestdns.Address(mailHost), 25), nil },
