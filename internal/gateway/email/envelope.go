@@ -106,7 +106,8 @@ func parsePath(keyword, argument string) (address string, parameters []string, o
 	}
 	address, opened := strings.CutPrefix(words[0], "<")
 	address, closed := strings.CutSuffix(address, ">")
-	return address, words[1:], opened == closed
+	// Without a copy, each of an envelope's addresses could keep maxCommandBytes in memory.
+	return strings.Clone(address), words[1:], opened == closed
 }
 
 func malformed(cause string, args ...any) *api.Refusal {
