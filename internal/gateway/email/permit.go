@@ -65,6 +65,34 @@ func (s *session) checkRecipients(g *gate.Grant, addresses ...string) *api.Refus
 	return nil
 }
 
+// addressingFields have SendGrid, SparkPost and Mandrill write to people outside the envelope.
+var addressingFields = []string{"X-SMTPAPI", "X-MSYS-API", "X-MC-BccAddress"}
+
+// addressingField returns the first of those that a message has, or "".
+func addressingField(message part) string {
+	for _, name := range addressingFields {
+		if len(message.values(name)) > 0 {
+			return name
+		}
+	}
+	return ""
+}
+
+// checkAddressing does not read the field's value, which a service may read otherwise.
+func (m *submission) checkAddressing(rule *policy.Rule) *api.Refusal {
+	if m.addressing == "" || len(rule.Recipients) == 0 {
+		return nil
+	}
+	return gate.Refuse(api.RefusedDenied, "This message was sent to no one, because rule %q lists its recipients, and the header field %s can add others: leave that field out.", rule.Name, m.addressing)
+}
+
+// stillAllowed reports whether a message that was planned could be sent in the same way under g.
+func (m *submission) stillAllowed(g *gate.Grant) bool {
+	s := m.session
+	rule := s.ruleIn(g)
+	return gate.SameReach(m.rule, rule) && s.checkRecipients(g, m.envelope.to...) == nil && m.checkAddressing(rule) == nil
+}
+
 // recorded reports whether a rule's messages go through the ledger.
 func recorded(rule *policy.Rule) bool {
 	return rule.Mode == api.ModeLedger && rule.ClassifyMail().Kind == policy.Write

@@ -34,6 +34,10 @@ func (m *submission) plan(g *gate.Grant) *api.Refusal {
 	if err != nil {
 		return malformed("it is not header fields, an empty line and a body that is as they describe it (%s)", gate.Clip(err.Error(), 200))
 	}
+	m.addressing = addressingField(parts[0])
+	if refusal := m.checkAddressing(m.rule); refusal != nil {
+		return refusal
+	}
 	return m.describe(meaning{origin: gate.MailOrigin(s.conn.Name, s.conn.Port), envelope: m.envelope, parts: parts})
 }
 

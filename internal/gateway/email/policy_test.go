@@ -3,6 +3,7 @@ package email_test
 import (
 	"context"
 	"crypto/tls"
+	"fmt"
 	"net"
 	"net/http"
 	"net/netip"
@@ -60,6 +61,18 @@ func TestThePolicyDecidesWhatMayBeSent(t *testing.T) {
 			w.untouched()
 			w.expect(c.send(letter("Please pay."), ann, "Kim@example.net"), sent)
 		},
+		"by a field that names more recipients": func(w world) {
+			fields := []string{`X-SMTPAPI: {"to":["eve@example.net"]}`, `x-msys-api : {"bcc":[{"email":"eve@example.net"}]}`, "X-MC-BccAddress: eve@example.net"}
+			for _, mode := range []string{api.ModeUnrecorded, api.ModeLedger} {
+				w.allow(api.EgressRule{Mode: mode, Recipients: []string{ann}})
+				for _, field := range fields {
+					w.mentions(w.expect(w.send(w.NewSession(), letter("Please pay.", field)), denied), "leave that field out")
+				}
+			}
+			w.untouched()
+			w.allow(api.EgressRule{})
+			w.expect(w.send(w.NewSession(), letter("Please pay.", fields...)), sent)
+		},
 		"and says so with no rule": func(w world) {
 			w.Allow(api.EgressRule{Host: mailHost})
 			for _, port := range []int{25, 465, 587} {
@@ -105,6 +118,32 @@ func TestThePolicyDecidesWhatMayBeSent(t *testing.T) {
 				w.t.Fatal("the gateway's certificate was trusted with no CA")
 			}
 			eventually(w.t, "it is logged", func() bool { return w.verdicts(g) == "0 tls_failed" })
+		},
+	})
+}
+
+func TestOtherRulesKeepThePortsOfEmail(t *testing.T) {
+	ports := api.MailPorts()
+	each(t, map[string]func(world){
+		"a tunnel": func(w world) {
+			w.Allow(api.EgressRule{Host: mailHost, Mode: api.ModeTunnel, Ports: ports})
+			g := w.NewSession()
+			g.TLS.RootCAs.AppendCertsFromPEM([]byte(w.Upstream.CACert))
+			for _, port := range ports {
+				w.expect(w.sendOn(g, port, nil, letter("Please pay.")), "250")
+			}
+			w.delivered(len(ports))
+			w.equal("the log", w.verdicts(g), "0 tunnel, 0 tunnel, 0 tunnel")
+		},
+		"HTTP under a wildcard": func(w world) {
+			w.Allow(api.EgressRule{Host: "*.example.com", Ports: ports, ConnectTo: mailHost + ":443"})
+			g := w.NewSession()
+			for _, port := range ports {
+				resp, err := g.Client.Get(fmt.Sprint("https://", mailHost, ":", port))
+				check(err)
+				check(resp.Body.Close())
+				w.equal("the status", resp.StatusCode, http.StatusOK)
+			}
 		},
 	})
 }

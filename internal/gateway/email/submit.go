@@ -24,6 +24,8 @@ type submission struct {
 	grant   *gate.Grant
 	rule    *policy.Rule
 	request ledger.Request
+	// addressing is the name of a header field that can add recipients, if there is one.
+	addressing string
 	// standIn, if set, answers in place of upstream.
 	standIn func() *api.Response
 }
@@ -138,7 +140,7 @@ func (m *submission) pass(out *sender) {
 	s := m.session
 	defer out.hangUp()
 	send, err := out.connect(s.turn.Ctx)
-	if latest := s.gate.Grant(); err == nil && (s.checkRecipients(latest, m.envelope.to...) != nil || !gate.SameReach(m.rule, s.ruleIn(latest))) {
+	if err == nil && !m.stillAllowed(s.gate.Grant()) {
 		err = gate.Busy() // the next try will be told what has changed
 	}
 	if err := cmp.Or(err, s.turn.Ctx.Err()); err != nil {
