@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -51,17 +52,17 @@ func TestRealClientsSendOnceAndCanStillRepeat(t *testing.T) {
 				g.Assume(fmt.Sprint(mailHost, ":", client.port))
 				args := append(client.command[1:len(client.command):len(client.command)], g.TCP, caFile, text)
 				out, err := exec.CommandContext(w.t.Context(), client.command[0], args...).CombinedOutput()
-				if (err == nil) != succeeds || !strings.Contains(string(out), want) || strings.Contains(string(out), password) {
+				if (err == nil) != succeeds || !regexp.MustCompile(want).Match(out) || strings.Contains(string(out), password) {
 					w.t.Fatalf("want %q, and got %v: %s", want, err, out)
 				}
 			}
 			before := g.Checkpoint()
-			run("Please pay.", " sent", true)
+			run("Please pay.", `Cairn-Action: \S+ sent`, true)
 			g = g.Restore(before)
 			run("Kindly pay.", "unseen_actions", false)
-			run("Please pay.", " replayed", true)
+			run("Please pay.", `Cairn-Action: \S+ replayed`, true)
 			w.equal("the password", w.delivered(1)[0].Password, password)
-			run("Please pay.", " sent", true)
+			run("Please pay.", `Cairn-Action: \S+ sent`, true)
 			w.delivered(2)
 		}
 	}

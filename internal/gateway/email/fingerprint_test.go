@@ -40,6 +40,7 @@ func TestMessagesMatchByWhatTheySay(t *testing.T) {
 		"quoted-printable": {plain, header + "Content-Transfer-Encoding: quoted-printable\n\nCaf=C3=A9\nop=\nen\n", true},
 		"base64":           {plain, header + "Content-Transfer-Encoding: base64\n\n" + base64.StdEncoding.EncodeToString([]byte("Café\nopen")) + "\n", true},
 		"boundaries, IDs":  {pictured, illustrated("b2", "3@b", "4@b", "3@b", "png"), true},
+		"around the parts": {pictured, strings.Replace(pictured, "\n\n", "\n\nBefore\n", 1) + "After\n", true},
 
 		"another image shown": {pictured, illustrated("b1", "1@a", "2@a", "2@a", "png"), false},
 		"another attachment":  {pictured, illustrated("b1", "1@a", "2@a", "1@a", "gif"), false},

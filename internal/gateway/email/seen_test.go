@@ -1,12 +1,16 @@
 package email_test
 
 import (
+	"context"
 	"net"
 	"testing"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/failpoint"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/gatewaytest"
 )
 
 func TestARepeatAfterASeenReplyIsSent(t *testing.T) {
@@ -85,7 +89,15 @@ func TestARetryAfterALostReplyIsReplayed(t *testing.T) {
 			w.expect(c.reply(), sent)
 			w.expect(c.reply(), "reset")
 		}),
-		"the guest closed with the reply unread": losing(func(_ world, c client, release func()) {
+		"the guest closed with the reply unread": losing(func(w world, c client, release func()) {
+			// On a slow machine, the reply could otherwise lie there until it counted as seen.
+			closed := make(chan struct{})
+			defer close(closed)
+			defer failpoint.Set(func(ctx context.Context, name string) {
+				if name == gateway.PointAnswered && gatewaytest.HostOf(ctx) == w.Host {
+					<-closed
+				}
+			})()
 			release()
 			awaitBytes(c.conn)
 			check(c.conn.Close())
