@@ -56,8 +56,10 @@ install: build ## Install the programs in PREFIX, and the provider for this user
 demo: setup demo-program ## Run examples/quickstart and print what it proved (VMM=name)
 	@$(AS_ROOT) $(DEMO) $(if $(VMM),--vmm $(VMM))
 
+# SeaweedFS has a line of its own, since it may be fetched with curl.
 test: setup test-programs ## Run the unit and acceptance tests (PKG=./path RUN=regexp)
-	@$(NEED) bzip2 seaweedfs
+	@$(NEED) bzip2 curl python3
+	@$(NEED) seaweedfs
 	@$(BUILD_RELEASES)
 	$(TEST_ENV) $(SEEDED) $(GO_TEST) -run "$$RUN" $(SLOW_FIRST)
 
@@ -68,7 +70,8 @@ test-long: kvmhost test-programs ## Run the slow tests (PKG=./path RUN=regexp)
 # The detector needs cgo, which the programs that run in guests cannot have.
 test-race: TEST_BIN := bin/race
 test-race: setup test-programs ## Run tests of every package, and a hostd with VMs, under the race detector (PKG=./path RUN=regexp)
-	@$(NEED) bzip2 seaweedfs cc
+	@$(NEED) bzip2 curl python3 cc
+	@$(NEED) seaweedfs
 	CGO_ENABLED=1 $(GO_BUILD) -race -o bin/race/ . ./hostd ./hostd/cairn
 	@cp bin/cairn-guest bin/test-* bin/race/
 	CGO_ENABLED=1 PKG="$(filter-out ./...,$(PKG))" $(TEST_ENV) $(SEEDED) tools/test-race.sh $(GO_TEST) -race
