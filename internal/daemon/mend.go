@@ -20,12 +20,16 @@ func (d *daemon) mendRegularly(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		}
-		// An etcd that does not answer is reported by those that need it.
-		if alarmed, _ := d.mender.Alarmed(ctx); !alarmed || !d.isMender(ctx) {
+		condition, err := d.mender.Check(ctx)
+		if err != nil {
+			continue // an etcd that does not answer is reported by those that need it
+		}
+		d.Ledger.SpareEtcd(condition.HalfFull)
+		if !condition.Alarmed || !d.isMender(ctx) {
 			reported = ""
 			continue
 		}
-		err := d.mend(ctx)
+		err = d.mend(ctx)
 		if err != nil && err.Error() != reported && ctx.Err() == nil {
 			reported = err.Error()
 			d.Log.Error("mend etcd", "error", err)

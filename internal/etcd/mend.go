@@ -1,6 +1,7 @@
 package etcd
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -20,6 +21,8 @@ const (
 	// A member answers nothing while it is defragmented, so it then gets this
 	// many times as long to serve the deletions that will make room.
 	restFactor = 10
+	// defaultQuota is assumed of an etcd before 3.6, which does not tell its own.
+	defaultQuota = 2 << 30
 )
 
 // ErrFull means that etcd has no room even without its old revisions.
@@ -41,9 +44,16 @@ func NewMender(client *clientv3.Client) *Mender {
 	return &Mender{client: client, shrunkAt: map[string]int64{}}
 }
 
-// Alarmed reports whether etcd has raised an alarm, or has some other trouble.
-// Listing the alarms would cost a write to every member's log.
-func (m *Mender) Alarmed(ctx context.Context) (bool, error) {
+// Condition is how one of etcd's members is doing.
+type Condition struct {
+	// Alarmed is true if it has raised an alarm, or has some other trouble.
+	Alarmed bool
+	// HalfFull is true if its data takes more than half of its quota.
+	HalfFull bool
+}
+
+// Check asks any one member. Listing the alarms would cost a write to every member's log.
+func (m *Mender) Check(ctx context.Context) (Condition, error) {
 	ctx, cancel := context.WithTimeout(ctx, statusTimeout)
 	defer cancel()
 	anyMember := m.client.Maintenance
@@ -52,7 +62,10 @@ func (m *Mender) Alarmed(ctx context.Context) (bool, error) {
 		anyMember = clientv3.NewMaintenanceFromMaintenanceClient(etcdserverpb.NewMaintenanceClient(conn), m.client)
 	}
 	status, err := anyMember.Status(ctx, "")
-	return err == nil && len(status.Errors) > 0, err
+	if err != nil {
+		return Condition{}, err
+	}
+	return Condition{Alarmed: len(status.Errors) > 0, HalfFull: status.DbSizeInUse > cmp.Or(status.DbSizeQuota, defaultQuota)/2}, nil
 }
 
 // Mend drops a full etcd's old revisions, defragments its members one at a time,

@@ -3,6 +3,7 @@ package etcd
 import (
 	"errors"
 	"fmt"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -37,8 +38,8 @@ func fill(t *testing.T, member *Embedded, key func(int) string) {
 func mend(t *testing.T, member *Embedded) {
 	t.Helper()
 	mender := NewMender(member.Client)
-	alarmed, err := mender.Alarmed(t.Context())
-	if !alarmed {
+	condition, err := mender.Check(t.Context())
+	if !condition.Alarmed {
 		t.Fatalf("no alarm was seen: %v", err)
 	}
 	cleared, err := mender.Mend(t.Context())
@@ -48,6 +49,21 @@ func mend(t *testing.T, member *Embedded) {
 	_, err = member.Client.Put(t.Context(), "after", "")
 	if err != nil {
 		t.Fatal(err)
+	}
+}
+
+func TestAMemberIsHalfFullOnlyOnceItHoldsData(t *testing.T) {
+	member := startMember(t, t.TempDir())
+	defer member.Close()
+	mender := NewMender(member.Client)
+	empty, err := mender.Check(t.Context())
+	if err != nil || empty != (Condition{}) {
+		t.Fatalf("an empty member: %+v, %v", empty, err)
+	}
+	fill(t, member, strconv.Itoa)
+	full, err := mender.Check(t.Context())
+	if err != nil || !full.HalfFull {
+		t.Fatalf("a full member: %+v, %v", full, err)
 	}
 }
 

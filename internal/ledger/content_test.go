@@ -118,4 +118,8 @@ func TestRequestsGiveWayBeforeTheyUseUpTheQuota(t *testing.T) {
 	r.equal(fmt.Sprint("they took ", taken), taken < quota/briefContentShare, true)
 	r.archive()
 	r.equal("kept after archiving", kept(), size)
+	e.l.SpareEtcd(true)
+	r.equal("kept while etcd is half full", kept(), len("nothing"))
+	e.l.SpareEtcd(false)
+	r.equal("kept once it has room", kept(), size)
 }

@@ -15,8 +15,15 @@ const (
 	briefContentBytes = 4 << 10
 )
 
+// SpareEtcd stops or resumes the keeping of requests. No session's quota bounds
+// what all of them keep, and etcd's room is needed for the actions themselves.
+func (l *Ledger) SpareEtcd(on bool) { l.sparing.Store(on) }
+
 // contentRoom returns how many bytes of a request to keep. size is that of the whole.
 func (e *Execution) contentRoom(ctx context.Context, size int) (int, error) {
+	if e.l.sparing.Load() {
+		return 0, nil
+	}
 	e.mu.Lock()
 	charged, quota := e.view.used, e.l.cfg.Quota
 	e.mu.Unlock()

@@ -62,6 +62,8 @@ type Ledger struct {
 	largeLoads chan struct{}
 	// unrecorded is the size of the results that could not be recorded yet.
 	unrecorded atomic.Int64
+	// sparing is set by SpareEtcd.
+	sparing atomic.Bool
 
 	// life ends with Run, which then waits for what was given to insist.
 	life      context.Context
