@@ -44,12 +44,9 @@ func (v *Validator) egressEmail(r EgressRule) {
 		}
 		return
 	}
-	if r.Mode == ModeTunnel || r.Mode == ModeGuarded {
-		v.Addf("protocol", "has no effect on a tunnel, whose bytes the gateway does not read: remove it, or change mode")
-	}
 	forHTTP := map[string]bool{
 		"presets": len(r.Presets) > 0, "no_effect_statuses": len(r.NoEffectStatuses) > 0, "no_effect_body": len(r.NoEffectBody) > 0,
-		"upstream_idempotency": r.UpstreamIdempotency != nil, "websockets": r.WebSockets != "",
+		"upstream_idempotency": r.UpstreamIdempotency != nil,
 	}
 	for i, route := range r.Routes {
 		path := Index("routes", i)

@@ -14,7 +14,7 @@ import (
 func withoutLedger(rules map[string]api.EgressRule) map[string]api.EgressRule {
 	changed := maps.Clone(rules)
 	for name, r := range rules {
-		if r.Mode == api.ModeTunnel || r.Mode == api.ModeGuarded {
+		if r.Tunnels() {
 			continue
 		}
 		r.Mode, r.Routes = api.ModeUnrecorded, slices.Clone(r.Routes)
@@ -34,7 +34,7 @@ func withoutLedger(rules map[string]api.EgressRule) map[string]api.EgressRule {
 // host to any wildcard, and cut off the reads that it allows.
 func withoutWrites(rules map[string]api.EgressRule, name string) map[string]api.EgressRule {
 	changed, r := maps.Clone(rules), rules[name]
-	if r.Mode == api.ModeTunnel {
+	if r.Tunnels() {
 		r.Mode = api.ModeUnrecorded // a tunnel rule can deny nothing
 	}
 	r.OtherWrites, r.Routes = api.OtherWritesDeny, slices.Clone(r.Routes)

@@ -4,7 +4,7 @@
 // A Port serves one execution, and knows its caller by the listener alone. Each
 // connection takes one of four paths:
 //
-//   - A tunnel copies bytes, unread.
+//   - A tunnel copies bytes, unread. The ledger knows when a guarded one was used.
 //   - A read, and any request under an unrecorded rule, is proxied as a stream.
 //     So is a WebSocket.
 //   - A write is read whole, and answered by ledger.Execution.Do over a new
@@ -19,6 +19,7 @@
 //   - guestapi answers at cairn.internal.
 //   - http1 reads requests, sends them upstream and words their answers.
 //   - email does the same for SMTP.
+//   - guard records the use of guarded tunnels and WebSockets.
 //   - gate has what every protocol needs: the policy, limits and the ledger's flow.
 //   - delivery tells whether an answer was seen.
 //
@@ -36,8 +37,9 @@
 //
 // A client that abandons a large answer after its status line looks like one
 // that timed out, so its next write to that lane is held. Effects that no
-// request shows are out of reach: GETs that write, WebSockets, tunnels, and MCP's
-// older transport, which answers a call on another connection.
+// request shows are out of reach: GETs that write and that no preset knows,
+// unguarded WebSockets and tunnels, and MCP's older transport, which
+// answers a call on another connection.
 //
 // Refusals are api.RefusalBody. A 503 of the gateway's own always means that the
 // request was not sent.

@@ -7,6 +7,9 @@
 // and not being answered is missed: it answers a request identical to it, and
 // holds back any other on its lane.
 //
+// An [Opaque] action stands for traffic that cannot be read. It is done when
+// claimed, answers nothing, and only holds.
+//
 // The rules are in decide, a pure function. Execution.Do is the send path
 // around it, with a failpoint after each step:
 //

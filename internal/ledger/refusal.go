@@ -43,6 +43,9 @@ func held(by []*record) *api.Refusal {
 	if by[0].State == api.ActionInDoubt {
 		return refuse(api.RefusedHeld, by, "This request was not sent, because an earlier write to the same service (%s) may have taken effect: do not reword it, and ask an operator to resolve or waive that action.", by[0].label())
 	}
+	if by[0].Method == api.MethodConnect {
+		return refuse(api.RefusedHeld, by, "This request was not sent, because you have not seen what came of an earlier connection to the same service (%s): have that action waived.", by[0].label())
+	}
 	return refuse(api.RefusedHeld, by, "This request was not sent, because you have not seen the result of an earlier write to the same service (%s): repeat that request exactly to get its result, or have that action waived.", by[0].label())
 }
 

@@ -5,6 +5,7 @@ import (
 	"context"
 	"log/slog"
 	"net/http"
+	"reflect"
 	"time"
 
 	"github.com/danielgtaylor/huma/v2"
@@ -63,6 +64,8 @@ func New(config Config) (public, peers *http.Server) {
 	description := huma.DefaultConfig("Cairn", config.Info.Version)
 	description.OpenAPIPath, description.DocsPath, description.SchemasPath = openAPIPath, "", ""
 	description.CreateHooks = nil
+	// Their values may be written as JSON has them, such as false.
+	description.Components.Schemas.RegisterTypeAlias(reflect.TypeFor[api.FieldValues](), reflect.TypeFor[map[string]any]())
 	description.Components.SecuritySchemes = map[string]*huma.SecurityScheme{"token": {Type: "http", Scheme: "bearer"}}
 	description.Security = []map[string][]string{{"token": {}}}
 	s := &server{Config: config, egress: egressconfig.Objects{Catalog: config.Catalog, Key: config.Key}}

@@ -57,6 +57,7 @@ func (m *submission) describe(said meaning) *api.Refusal {
 		AllowDivergence: m.rule.OnDivergence == api.DivergenceAllow, Permit: &m.grant.Permit,
 	}
 	if to := m.envelope.to; m.rule.RecordsRequests() {
+		m.request.Content = said.recorded(m.data, t.Ignore)
 		m.request.Operation = "to " + to[0]
 		if len(to) > 1 {
 			m.request.Operation += fmt.Sprintf(" and %d more", len(to)-1)

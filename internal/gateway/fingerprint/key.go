@@ -47,7 +47,7 @@ func (r *Request) values(s api.Selector) (values []string) {
 	case s.Part == api.PartQuery:
 		fields = parseForm(r.URL.RawQuery)
 	case r.Body.JSON != nil:
-		return []string{keyText(walk(r.Body.JSON, s.Steps()))}
+		return []string{keyText(r.Body.JSON.At(s.Steps()...))}
 	}
 	for _, f := range fields {
 		if f.name == s.Name || slices.Equal(formSteps(f.name), s.Steps()) {
@@ -55,17 +55,6 @@ func (r *Request) values(s api.Selector) (values []string) {
 		}
 	}
 	return values
-}
-
-func walk(n *jsontree.Node, steps []string) *jsontree.Node {
-	for _, step := range steps {
-		if i, err := strconv.Atoi(step); err == nil && n.Is(jsontree.Array) && i >= 0 && i < len(n.Children) {
-			n = n.Children[i]
-		} else {
-			n = n.Get(step)
-		}
-	}
-	return n
 }
 
 func keyText(n *jsontree.Node) string {

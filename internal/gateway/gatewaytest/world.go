@@ -94,7 +94,7 @@ func (c *Cluster) NewWorld(t testing.TB) *World {
 func (w *World) Allow(rules ...api.EgressRule) {
 	egress := map[string]api.EgressRule{}
 	for _, rule := range rules {
-		if rule.Mode != api.ModeTunnel && rule.CACert == "" {
+		if !rule.Tunnels() && rule.CACert == "" {
 			rule.CACert = w.Upstream.CACert
 		}
 		egress[rule.Host] = rule
