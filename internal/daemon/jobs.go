@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/cluster"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/token"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/jobs"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/sweep"
 )
@@ -12,7 +13,8 @@ import (
 func (d *daemon) startJobs(ctx context.Context, config Config) {
 	d.Collector.Ledger = d.Ledger
 	sweeper := sweep.Sweeper{Catalog: d.Catalog, Ledger: d.Ledger, Tasks: d.Sessions.Tasks}
-	all := append(d.Ledger.Jobs(), d.Ledger.NewArchiver(d.Info.Version, d.Cluster.Hosts).Job(), d.indexJob(), d.Failover.Job(), sweeper.Job())
+	all := append(d.Ledger.Jobs(), d.Ledger.NewArchiver(d.Info.Version, d.Cluster.Hosts).Job(), d.indexJob(), d.Failover.Job(), sweeper.Job(),
+		token.SweepJob(d.Catalog, d.Key))
 	if config.ExpiredRetention > 0 {
 		all = append(all, sweeper.ExpiredJob(config.ExpiredRetention))
 	}
