@@ -191,6 +191,12 @@ func (w world) hastyCheckpoint(g *guest) catalog.Marks {
 	return must(g.Port.Marks(w.t.Context()))
 }
 
+// awaitIdle waits until a guest has no request or tunnel open.
+func (w world) awaitIdle(g *guest) {
+	w.t.Helper()
+	eventually(w.t, "the guest is idle", func() bool { return time.Now().After(g.Port.LastActive()) })
+}
+
 // allDone checks how many actions there are, and that none needs an operator.
 func (w world) allDone(want int) {
 	w.t.Helper()

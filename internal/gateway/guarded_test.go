@@ -213,11 +213,12 @@ func TestAGuardedTunnelPassesNothingThatIsNotRecorded(t *testing.T) {
 			db.Allow(pay)
 			g := db.NewSession()
 			db.expect(get(g, url), genuine)
+			db.awaitIdle(g)
 			db.allowAsGiven(api.EgressRule{Host: payHost, Ports: []int{80}, Mode: api.ModeGuarded})
-			eventually(db.t, "a request goes through the tunnel", func() bool {
-				get(g, url)
-				return len(db.Actions()) == 1
-			})
+			db.expect(postTo(g, url, order), "421 host_mismatch")
+			db.expect(postTo(g, url, order), genuine)
+			db.effects(1)
+			db.allDone(1)
 		},
 		"a claim whose reply is lost is made once": func(db *sqlServer) {
 			g := db.NewSession()
