@@ -135,6 +135,16 @@ func TestAGuardedConnectionHoldsAfterARestartOnlyIfAStatementWasCut(t *testing.T
 			db.waive(g, api.WaiverCreate{All: true})
 			db.run(db.crash(g), "B")
 		},
+		"killed while etcd is down, after that cut a statement short": func(db *sqlServer) {
+			g := db.NewSession()
+			c := db.begin(g)
+			db.hastyCheckpoint(g)
+			get(g, "http://"+api.GuestAPIHost+"/v1/actions") // this stores the marks, in which the action is seen again
+			db.Host.Etcd.Down.Store(true)
+			db.equal("answer", c.try("MORE"), "reset")
+			db.awaitIdle(g)
+			db.refuses(db.crash(g), api.RefusedHeld)
+		},
 		"stopped with an idle connection": func(db *sqlServer) {
 			g := db.NewSession()
 			db.open(g, "A")

@@ -116,7 +116,7 @@ func (f *Flow) pass(frames []frame) (in *interval, passed bool) {
 func (f *Flow) cut(refusal *api.Refusal) {
 	f.change(func() {
 		if f.cutShort() {
-			f.action.Lose()
+			f.lose()
 		}
 	})
 	f.guard.Remember(f.target.Origin, refusal)

@@ -108,6 +108,11 @@ func (f *Flow) rest() {
 	}
 }
 
+func (f *Flow) lose() {
+	f.watch.Lose(f.action.Loss()) // in case the marks cannot be stored
+	f.action.Lose()
+}
+
 // busy reports whether an answer is due, or has not all been written.
 func (f *Flow) busy() bool { return f.action != nil && (f.sending || f.answering || f.talk.waiting()) }
 

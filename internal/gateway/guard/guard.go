@@ -128,8 +128,7 @@ func (g *Guard) Close() {
 	g.interval.end()
 	for f := range g.flows {
 		if f.cutShort() || stopping && !f.settled() {
-			f.watch.Stake(f.action.Loss()) // in case the marks cannot be stored
-			f.action.Lose()
+			f.lose()
 		}
 	}
 }

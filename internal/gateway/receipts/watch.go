@@ -33,5 +33,14 @@ func (w Watch) Stake(loss ledger.Sighting) {
 // Rest undoes Stake.
 func (w Watch) Rest() { w.receipt.change(func(s *slot) { s.state = resting }) }
 
+// Lose is a Stake that neither Rest nor End undoes.
+func (w Watch) Lose(loss ledger.Sighting) {
+	w.Stake(loss)
+	w.receipt.change(func(s *slot) {
+		s.state = lost
+		delete(w.receipt.file.owners, s)
+	})
+}
+
 // End gives the slot up.
 func (w Watch) End() { w.receipt.Lost() }
