@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/user"
 	"path/filepath"
+	"runtime/debug"
 	"strconv"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/hostsetup"
@@ -19,6 +20,10 @@ import (
 
 // maxSocketPath is the room in a sockaddr_un.
 const maxSocketPath = 107
+
+// gcPercent is half of Go's default. Much of the heap is the embedded etcd's list of
+// keys, which lasts, and the default would set as much again aside for garbage.
+const gcPercent = 50
 
 // Serve runs hostd until ctx ends. The VMs go on running after that.
 func Serve(ctx context.Context, config Config, log *slog.Logger) error {
@@ -34,6 +39,7 @@ func Serve(ctx context.Context, config Config, log *slog.Logger) error {
 		return err
 	}
 	defer lock.Close()
+	defer debug.SetGCPercent(debug.SetGCPercent(gcPercent))
 	record, err := recordFor(ctx, config)
 	if err != nil {
 		return err
