@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"strings"
 	"testing"
+	"unicode/utf8"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 )
@@ -18,7 +19,7 @@ func TestARecordedRequestCannotControlTheTerminalOrPassForAnAnswer(t *testing.T)
 		Response: &api.Response{Status: 201, Body: bytes.Repeat([]byte("x"), maxShownBodyBytes+3)},
 	})
 	got := out.String()
-	if err != nil || strings.ContainsAny(got, "\x00\x1b\r\u009b\u202e\xff") || strings.Count(got, "\nAnswer:") != 1 {
+	if err != nil || strings.ContainsAny(got, "\x00\x1b\r\u009b\u202e") || !utf8.ValidString(got) || strings.Count(got, "\nAnswer:") != 1 {
 		t.Errorf("got %.600q, %v", got, err)
 	}
 	for _, want := range []string{"in part (its body had 99 bytes)", "\n  first\n  \\x1b[2J", "last 7 bytes", "Answer:\n  201\n", "last 3 bytes"} {

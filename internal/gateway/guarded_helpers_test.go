@@ -166,7 +166,7 @@ func (db *sqlServer) begin(g *guest) *sqlClient {
 }
 
 // refuses checks that a guest is reset before upstream is dialled, and can learn why.
-func (db *sqlServer) refuses(g *guest, want api.RefusalCode) *api.Refusal {
+func (db *sqlServer) refuses(g *guest, want api.RefusalCode) api.Refusal {
 	db.t.Helper()
 	dialled := len(db.Upstream.Dialed())
 	if db.dial(g) != nil {
@@ -175,7 +175,7 @@ func (db *sqlServer) refuses(g *guest, want api.RefusalCode) *api.Refusal {
 	db.equal("connections upstream", len(db.Upstream.Dialed()), dialled)
 	refusal := refusedConnections(g)[0].Error
 	db.equal("refusal", refusal.Code, want)
-	return refusal
+	return *refusal
 }
 
 func refusedConnections(g *guest) []api.RefusedConnection {

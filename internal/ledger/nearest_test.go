@@ -102,7 +102,7 @@ func TestAHoldIsExplainedAnewOnlyOnceItsNearestActionHasPassed(t *testing.T) {
 
 	must(r.Waive(r.ctx, &e.session, "me", api.WaiverCreate{ActionID: toBob}))
 	r.equal("shown after its waiver", r.firstHold(e).Nearest, (*api.Difference)(nil))
-	r.heldFor(e, withFields("to=bob at=2"))
+	_ = r.heldFor(e, withFields("to=bob at=2"))
 	r.equal("shown after another try", r.firstHold(e).Nearest.Summary(), "body.at and body.to")
 }
 
