@@ -32,9 +32,6 @@ type meaning struct {
 // sum returns the fingerprint, without the fields that ignore names. Ledgers store
 // it, so a change to what is hashed turns the replays of earlier messages into holds.
 func (m meaning) sum(ignore []api.Selector) []byte {
-	ignored := func(part, name string) bool {
-		return slices.ContainsFunc(ignore, func(s api.Selector) bool { return s.Part == part && strings.EqualFold(s.Name, name) })
-	}
 	h := sha256.New()
 	add := func(texts ...string) {
 		for _, text := range texts {
@@ -43,7 +40,7 @@ func (m meaning) sum(ignore []api.Selector) []byte {
 	}
 	add("smtp v1", m.origin, m.credential)
 	for _, name := range []string{api.EnvelopeFrom, api.EnvelopeTo} {
-		if !ignored(api.PartEnvelope, name) {
+		if !selects(ignore, api.PartEnvelope, name) {
 			add(name, m.addresses(name, foldDomain))
 		}
 	}
@@ -51,7 +48,7 @@ func (m meaning) sum(ignore []api.Selector) []byte {
 	for _, p := range m.parts {
 		add("part", strconv.Itoa(p.depth))
 		for _, f := range p.fields {
-			if !slices.Contains(volatileFields, f.name) && !ignored(api.PartHeader, f.name) {
+			if f.counts(ignore) {
 				add("field", f.name, f.value)
 			}
 		}
@@ -63,6 +60,15 @@ func (m meaning) sum(ignore []api.Selector) []byte {
 		add("body", string(bodySum[:]))
 	}
 	return h.Sum(nil)
+}
+
+func selects(selectors []api.Selector, part, name string) bool {
+	return slices.ContainsFunc(selectors, func(s api.Selector) bool { return s.Part == part && strings.EqualFold(s.Name, name) })
+}
+
+// counts reports whether a header field tells one message from another.
+func (f field) counts(ignore []api.Selector) bool {
+	return !slices.Contains(volatileFields, f.name) && !selects(ignore, api.PartHeader, f.name)
 }
 
 // renumbering returns a function that has text link to a part by its place. With

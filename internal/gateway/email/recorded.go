@@ -1,9 +1,7 @@
 package email
 
 import (
-	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/ledger"
@@ -12,19 +10,16 @@ import (
 
 // recorded returns what the ledger may keep of the message whose bytes are data.
 func (m meaning) recorded(data []byte, ignore []api.Selector) *ledger.Content {
-	ignored := func(part, name string) bool {
-		return slices.ContainsFunc(ignore, func(s api.Selector) bool { return s.Part == part && strings.EqualFold(s.Name, name) })
-	}
 	envelope, header, body, renumber := fields.Set{}, fields.Set{}, fields.Set{}, m.renumbering()
 	for _, name := range []string{api.EnvelopeFrom, api.EnvelopeTo} {
-		if !ignored(api.PartEnvelope, name) {
+		if !selects(ignore, api.PartEnvelope, name) {
 			envelope.Add(name, fields.Of(m.addresses(name, foldDomain)))
 		}
 	}
 	for i, p := range m.parts {
 		for _, f := range p.fields {
 			switch {
-			case slices.Contains(volatileFields, f.name) || ignored(api.PartHeader, f.name):
+			case !f.counts(ignore):
 			case i == 0:
 				header.Add(f.name, fields.Of(f.value))
 			default:
