@@ -4,6 +4,8 @@ import (
 	"time"
 
 	"golang.org/x/time/rate"
+
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 )
 
 // exhaust leaves a limiter with nothing to give for an hour. It returns a test
@@ -18,3 +20,16 @@ func exhaust(limiter *rate.Limiter) (awaited func() bool) {
 
 func (p *Port) ExhaustLedgerCalls() (awaited func() bool) { return exhaust(p.gate.Limits.UsingLedger) }
 func (p *Port) ExhaustQueries() (awaited func() bool)     { return exhaust(p.gate.Limits.Querying) }
+
+// AwaitNoResets spares Attach the two seconds in which a guest may yet reset a connection
+// to an earlier hostd. Call it first, and only if the guests have closed them all.
+func (g *Gateway) AwaitNoResets() { g.began = time.Time{} }
+
+// LastRefusal returns why a guarded connection was last reset, or nil.
+func (p *Port) LastRefusal() *api.Refusal {
+	refusals := p.guard.Refusals()
+	if len(refusals) == 0 {
+		return nil
+	}
+	return refusals[0].Error
+}

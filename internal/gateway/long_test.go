@@ -3,6 +3,7 @@
 package gateway_test
 
 import (
+	"flag"
 	"io"
 	"net/http"
 	"runtime"
@@ -11,7 +12,12 @@ import (
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/gatewaytest"
 )
 
-func TestLongFaultsOverTenThousandActions(t *testing.T) { runFaults(t, 40, 250) }
+var faultActions = flag.Int("fault-actions", 10_000, "how many actions the long fault test makes, at least")
+
+func TestLongFaultsOverManyActions(t *testing.T) {
+	const perStorm = 160
+	runFaults(t, (*faultActions+perStorm-1)/perStorm, perStorm)
+}
 
 func TestLongDownloadIsNotBuffered(t *testing.T) {
 	const size, step, allowance = 1 << 30, 64 << 20, 64 << 20

@@ -1,99 +1,46 @@
 package gateway_test
 
 import (
-	"fmt"
-	"io"
+	"context"
 	"maps"
 	"net/http"
 	"slices"
-	"strings"
+	"strconv"
 	"sync"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/ledger"
 )
 
-// memory is the set of intents whose effects an agent knows of. It rewinds with
-// the agent, and is never changed in place.
-type memory map[string]bool
-
-// doubtOver comes before an intent whose outcome the agent was told is unknown.
-const doubtOver = "doubt over "
-
-// haveRead comes before the ID of an action whose answer the agent read to its end.
-const haveRead = "read "
-
-func (m memory) with(intent string) memory {
-	next := memory{intent: true}
-	maps.Copy(next, m)
-	return next
-}
-
-// attempt is one request, with what the model knew when it was made.
-type attempt struct {
-	intent string
-	// family is empty for a write under a declared key, which needs no memory.
-	family string
-	knew   memory
-	// stale is true if the execution had already been replaced.
-	stale bool
-	// again marks a deliberate repeat. Upstream turns those down, so that each intent has one effect.
-	again bool
-
-	// status is upstream's answer. With 0 it hangs up.
-	status int
-	// during runs at upstream, between the effect and the answer.
-	during func()
-	// barred is set when an operator has made sure that it will never take effect.
-	barred bool
-}
-
-// model plays upstream, and judges each effect by the promise alone. It knows
-// nothing of the ledger's rules.
+// model keeps upstream's books, and judges each effect by the promise alone. It knows
+// nothing of how the ledger decides.
 type model struct {
 	world
+	operator *ledger.Ledger
 
 	mu       sync.Mutex
 	attempts []*attempt
+	// effects has the intent of each action that must be done.
 	effects  map[string]bool
 	resolved map[string]bool
-	byFamily map[string][]string
+	byLane   map[string][]*attempt
 	// readAs has, for an intent, the action whose answer some agent read.
 	readAs map[string]string
+
+	// claims has each execution's latest action for a tunnel, among those of
+	// its family that have been listed.
+	claims map[string]string
+	listed map[string]int
+	// interrupted has the actions for tunnels that may hold even an agent that read every answer.
+	interrupted map[string]bool
 }
 
-// judge checks a reply to an agent against the answers that it has read, and
-// returns what it knows now.
-func (m *model) judge(intent string, knows memory, r reply) memory {
-	id := r.header.Get(api.HeaderAction)
-	if r.String() == replayed && knows[haveRead+id] {
-		m.t.Errorf("lost write: a deliberate repeat of %s got the answer that the agent had already read", intent)
+func newModel(w world) *model {
+	return &model{
+		world: w, operator: w.Operator(), effects: map[string]bool{}, resolved: map[string]bool{}, byLane: map[string][]*attempt{},
+		readAs: map[string]string{}, claims: map[string]string{}, listed: map[string]int{}, interrupted: map[string]bool{},
 	}
-	if r.String() == held {
-		for _, action := range r.refusal().Actions {
-			if knows[haveRead+action.ID] {
-				m.t.Errorf("needless hold: %s was held by %s, whose answer the agent had read", intent, action.Operation)
-			}
-		}
-	}
-	if r.status != http.StatusOK {
-		return knows
-	}
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.readAs[intent] = id
-	return knows.with(haveRead + id)
-}
-
-// latestRead returns the last effect in a family whose answer an agent has read.
-func (m *model) latestRead(family string, knows memory) (string, bool) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	for _, intent := range slices.Backward(m.byFamily[family]) {
-		if knows[haveRead+m.readAs[intent]] {
-			return intent, true
-		}
-	}
-	return "", false
 }
 
 func (m *model) register(a *attempt) int {
@@ -103,51 +50,128 @@ func (m *model) register(a *attempt) int {
 	return len(m.attempts) - 1
 }
 
-func (m *model) ServeHTTP(out http.ResponseWriter, r *http.Request) {
-	var n int
-	must(fmt.Sscan(r.Header.Get("X-Request-Id"), &n))
-	a := m.act(n)
-	if a.during != nil {
-		a.during()
-	}
-	if a.status == 0 {
-		panic(http.ErrAbortHandler)
-	}
-	out.WriteHeader(a.status)
-	_, _ = io.WriteString(out, "done "+a.intent)
-}
-
+// act judges an attempt that has reached upstream.
 func (m *model) act(n int) *attempt {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	a := m.attempts[n]
-	if a.barred || a.status == http.StatusTooManyRequests {
-		return a
+	effect := a.intent
+	if a.via == overTunnel {
+		effect = m.latestClaim(a.guest.Session)
 	}
-	if m.effects[a.intent] {
+	switch {
+	case effect == "":
+		m.t.Errorf("unrecorded traffic: %s reached the server with no action", a.intent)
+		return a
+	case a.barred || a.declined():
+		return a
+	case a.via == overTunnel:
+		a.action = effect
+		m.interrupted[effect] = m.interrupted[effect] || a.fate == fateHungUp || a.during != nil
+	case m.effects[effect]:
 		m.t.Errorf("duplicate: %s took effect twice", a.intent)
 	}
 	if a.stale {
 		m.t.Errorf("fence broken: %s came from a replaced execution", a.intent)
 	}
-	for _, earlier := range m.byFamily[a.family] {
-		// An agent that was told of a doubt is in the hands of the operator who ends it.
-		if aware := a.knew[earlier] || a.knew[doubtOver+earlier] && m.resolved[earlier]; a.family != "" && !aware {
-			m.t.Errorf("duplicate in other words: %s was sent by an agent unaware of %s", a.intent, earlier)
+	for i, earlier := range m.byLane[a.lane] {
+		if a.lane != "" && !m.mayFollow(a, earlier, i) {
+			m.t.Errorf("duplicate in other words: %s was sent by an agent unaware of %s", a.intent, earlier.intent)
 			break
 		}
 	}
-	m.effects[a.intent], m.byFamily[a.family] = true, append(m.byFamily[a.family], a.intent)
+	m.effects[effect], m.byLane[a.lane] = true, append(m.byLane[a.lane], a)
 	return a
 }
 
-// oldestUnknown returns the first effect in a family that an agent does not know of.
-func (m *model) oldestUnknown(family string, knows memory) (string, bool) {
+// mayFollow reports whether a may take effect after earlier, the ith on its lane.
+func (m *model) mayFollow(a, earlier *attempt, i int) bool {
+	switch {
+	case a.knew[earlier.intent], a.knew[earlier.action]:
+		return true
+	case a.via == overTunnel && i >= a.since && earlier.knew[a.action]:
+		return true // an open connection is not held by those who have had its action waived
+	}
+	// An agent that was told of a doubt may do other things, and the same once an operator has ended it.
+	return a.knew[doubtOver+earlier.intent] && (a.via != earlier.via || m.resolved[earlier.intent])
+}
+
+// latestClaim asks the ledger for an execution's latest action for a tunnel. The caller holds mu.
+func (m *model) latestClaim(s *catalog.Session) string {
+	for more := true; more; {
+		// A family's cursor counts the actions before it.
+		page := must(m.operator.List(context.Background(), m.Project, ledger.Filter{FamilyID: s.FamilyID}, strconv.Itoa(m.listed[s.FamilyID])))
+		for _, action := range page.Items {
+			if action.Method == api.MethodConnect {
+				m.claims[action.ExecutionID] = action.ID
+			}
+		}
+		m.listed[s.FamilyID] += len(page.Items)
+		more = page.NextCursor != ""
+	}
+	return m.claims[s.ExecutionID]
+}
+
+// conclude returns what an agent knows once it has stopped waiting for a statement.
+func (m *model) conclude(a *attempt, answered bool) memory {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	for _, intent := range m.byFamily[family] {
-		if !knows[intent] {
-			return intent, true
+	a.barred = true // a dead host may still have it on the wire
+	switch {
+	case a.action != "" && answered:
+		return a.knew.with(a.intent, haveRead+a.action)
+	case a.action != "" && (a.fate == fateHungUp || a.fate == fateAbandoned):
+		return a.knew.with(a.intent) // a guard promises nothing when either end breaks the connection
+	}
+	return a.knew
+}
+
+// interrupt notes that an execution has lost its host, perhaps in mid-exchange.
+func (m *model) interrupt(s *catalog.Session) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.interrupted[m.claims[s.ExecutionID]] = true
+}
+
+// judge checks a reply to an agent against the answers that it has read, and
+// returns what it knows now.
+func (m *model) judge(intent string, knows memory, got heard) memory {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, id := range got.actions {
+		switch read := knows[haveRead+id]; {
+		case read && got.verdict == wasReplayed:
+			m.t.Errorf("lost write: a deliberate repeat of %s got the answer that the agent had already read", intent)
+		case read && got.verdict == wasHeld && !m.interrupted[id]:
+			m.t.Errorf("needless hold: %s was held by %s, whose answer the agent had read", intent, id)
+		}
+	}
+	if got.verdict != wasSent && got.verdict != wasReplayed {
+		return knows
+	}
+	m.readAs[intent] = got.actions[0]
+	return knows.with(haveRead + got.actions[0])
+}
+
+// latestRead returns a protocol's last effect on a lane whose answer an agent has read.
+func (m *model) latestRead(lane string, via protocol, knows memory) (string, bool) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, a := range slices.Backward(m.byLane[lane]) {
+		if a.via == via && knows[haveRead+m.readAs[a.intent]] {
+			return a.intent, true
+		}
+	}
+	return "", false
+}
+
+// oldestUnknown returns a protocol's first effect on a lane that an agent does not know of.
+func (m *model) oldestUnknown(lane string, via protocol, knows memory) (string, bool) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, a := range m.byLane[lane] {
+		if a.via == via && !knows[a.intent] {
+			return a.intent, true
 		}
 	}
 	return "", false
@@ -158,7 +182,7 @@ func (m *model) oldestUnknown(family string, knows memory) (string, bool) {
 func (m *model) investigate(action api.Action) api.ActionResolve {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	intent := action.Operation
+	intent := intentOf(action)
 	for _, a := range m.attempts {
 		a.barred = a.barred || a.intent == intent
 	}
@@ -175,20 +199,28 @@ func (m *model) count() int {
 	return len(m.effects)
 }
 
-// audit checks that the ledger's done actions are exactly the effects.
+func (m *model) effectsOn(lane string) int {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return len(m.byLane[lane])
+}
+
+// audit checks that the ledger's done actions are exactly the effects, but that a
+// tunnel's may have been claimed for bytes that never left.
 func (m *model) audit(actions []api.Action) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	unrecorded := maps.Clone(m.effects)
 	for _, action := range actions {
-		if action.State != api.ActionVoid && (action.State != api.ActionDone || !unrecorded[action.Operation]) {
-			m.t.Errorf("false record: %s is %s", action.Operation, action.State)
+		intent, done := intentOf(action), action.State == api.ActionDone
+		if action.State != api.ActionVoid && (!done || !unrecorded[intent] && action.Method != api.MethodConnect) {
+			m.t.Errorf("false record: %s is %s", intent, action.State)
 		}
-		if action.State == api.ActionDone {
-			delete(unrecorded, action.Operation)
+		if done {
+			delete(unrecorded, intent)
 		}
 	}
 	if len(unrecorded) > 0 {
-		m.t.Errorf("lost records: %s", strings.TrimPrefix(fmt.Sprint(unrecorded), "map"))
+		m.t.Errorf("lost records: %v", slices.Sorted(maps.Keys(unrecorded)))
 	}
 }

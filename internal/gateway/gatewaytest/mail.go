@@ -29,6 +29,8 @@ type MailManner struct {
 	Recipient func(address string) error
 	// Data is called after the final dot, and calls take if the message has an effect.
 	Data func(conn net.Conn, take func()) error
+	// Deliver, if set, is given each message in place of Data and Messages.
+	Deliver func(conn net.Conn, message Message) error
 }
 
 // Message is one that a MailServer took.
@@ -157,6 +159,9 @@ func (s *mailSession) Data(r io.Reader) error {
 	}
 	s.message.Data = string(data)
 	_, s.message.Secure = s.conn.TLSConnectionState()
+	if s.manner.Deliver != nil {
+		return s.manner.Deliver(s.conn.Conn(), s.message)
+	}
 	take := func() {
 		s.server.mu.Lock()
 		defer s.server.mu.Unlock()

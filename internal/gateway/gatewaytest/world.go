@@ -210,6 +210,12 @@ func (h *Host) Kill() {
 	defer h.mu.Unlock()
 	h.dead = true
 	h.Etcd.kill()
+	// Nothing may go upstream once the receipts are no longer kept.
+	for conn, heirs := range h.conns {
+		if heirs == nil {
+			_ = conn.SetWriteDeadline(time.Unix(1, 0)) // it fails only if it is closed
+		}
+	}
 	h.Gateway.Die()
 	for conn, heirs := range h.conns {
 		heirs.adopt(conn)
