@@ -21,19 +21,6 @@ const (
 
 var guardedSQL = api.EgressRule{Host: sqlHost, Ports: []int{5432}, Mode: api.ModeGuarded}
 
-// allowAsGiven replaces the policy's rules, and adds nothing to them.
-func (w world) allowAsGiven(rules ...api.EgressRule) {
-	egress := map[string]api.EgressRule{}
-	for _, rule := range rules {
-		egress[rule.Host] = rule
-	}
-	check(api.PolicyCreate{Egress: egress}.Validate())
-	must(w.Catalog.Policies.Update(w.t.Context(), w.Project, w.PolicyID, func(p *catalog.Policy) error {
-		p.Egress = catalog.RulesOf(egress)
-		return nil
-	}))
-}
-
 // sqlServer greets, and then answers each line with "ok". It answers SLOW only after
 // release, never finishes answering ROWS, and hangs up at QUIT with no answer, as Postgres does.
 type sqlServer struct {
@@ -55,7 +42,7 @@ func withSQL(cases map[string]func(*sqlServer)) map[string]func(world) {
 			l := must(net.Listen("tcp", "127.0.0.1:0"))
 			defer l.Close()
 			w.Upstream.Listen(5432, l)
-			w.allowAsGiven(guardedSQL)
+			w.Allow(guardedSQL)
 			go func() {
 				for conn, err := l.Accept(); err == nil; conn, err = l.Accept() {
 					go db.serve(conn, released)

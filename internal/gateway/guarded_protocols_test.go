@@ -146,7 +146,7 @@ func (w world) serveGRPC(secure bool) *grpcService {
 	go func() { _ = server.Serve(l) }()
 	w.t.Cleanup(server.Stop)
 	w.Upstream.Listen(50051, l)
-	w.allowAsGiven(api.EgressRule{Host: "rpc.example.com", Ports: []int{50051}, Mode: api.ModeGuarded})
+	w.Allow(api.EgressRule{Host: "rpc.example.com", Ports: []int{50051}, Mode: api.ModeGuarded})
 	return s
 }
 

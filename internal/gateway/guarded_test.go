@@ -98,7 +98,7 @@ func TestAGuardedTunnelStopsAGuestThatMissedItsTraffic(t *testing.T) {
 			db.allDone(2)
 		},
 		"a wildcard rule has a lane for each host, and TLS closes cleanly": func(db *sqlServer) {
-			db.allowAsGiven(api.EgressRule{Host: "*.example.com", Mode: api.ModeGuarded})
+			db.Allow(api.EgressRule{Host: "*.example.com", Mode: api.ModeGuarded})
 			g := db.NewSession()
 			before := g.Checkpoint()
 			visit := func(g *guest, host string) error {
@@ -117,7 +117,7 @@ func TestAGuardedTunnelStopsAGuestThatMissedItsTraffic(t *testing.T) {
 		"a lane is shared with HTTP": func(db *sqlServer) {
 			shop, sql := api.EgressRule{Host: payHost, Lane: "shop", CACert: db.Upstream.CACert}, guardedSQL
 			sql.Lane = "shop"
-			db.allowAsGiven(shop, sql)
+			db.Allow(shop, sql)
 			db.expect(post(db.forkBeforeInsert(), order), held)
 			g := db.NewSession()
 			before := g.Checkpoint()
@@ -130,19 +130,19 @@ func TestAGuardedTunnelStopsAGuestThatMissedItsTraffic(t *testing.T) {
 		"on_divergence lets the guest waive, or pass": func(db *sqlServer) {
 			rule := guardedSQL
 			rule.OnDivergence = api.DivergenceAgent
-			db.allowAsGiven(rule)
+			db.Allow(rule)
 			fork := db.forkBeforeInsert()
 			db.refuses(fork, api.RefusedHeld)
 			db.expect(postTo(fork, waivers, all), genuine)
 			db.run(fork, "INSERT")
 			rule.OnDivergence = api.DivergenceAllow
-			db.allowAsGiven(rule)
+			db.Allow(rule)
 			db.run(db.forkBeforeInsert(), "INSERT")
 			db.allDone(4)
 		},
 		"a guest cannot waive a lane that a guarded rule keeps for operators": func(db *sqlServer) {
 			shop := api.EgressRule{Host: payHost, Lane: sqlHost, CACert: db.Upstream.CACert, OnDivergence: api.DivergenceAgent}
-			db.allowAsGiven(shop, guardedSQL)
+			db.Allow(shop, guardedSQL)
 			g := db.NewSession()
 			before := g.Checkpoint()
 			db.expect(post(g, order), genuine)
@@ -201,7 +201,7 @@ func TestAGuardedTunnelPassesNothingThatIsNotRecorded(t *testing.T) {
 			db.allDone(2)
 		},
 		"a request that names the host on another's connection is refused": func(db *sqlServer) {
-			db.allowAsGiven(api.EgressRule{Host: payHost, Ports: []int{80}, Mode: api.ModeGuarded})
+			db.Allow(api.EgressRule{Host: payHost, Ports: []int{80}, Mode: api.ModeGuarded})
 			g := db.NewSession()
 			db.expect(postTo(g, "http://other.example.com/", order, "Host", payHost), "421 host_mismatch")
 			db.effects(0)
@@ -214,7 +214,7 @@ func TestAGuardedTunnelPassesNothingThatIsNotRecorded(t *testing.T) {
 			g := db.NewSession()
 			db.expect(get(g, url), genuine)
 			db.awaitIdle(g)
-			db.allowAsGiven(api.EgressRule{Host: payHost, Ports: []int{80}, Mode: api.ModeGuarded})
+			db.Allow(api.EgressRule{Host: payHost, Ports: []int{80}, Mode: api.ModeGuarded})
 			db.expect(postTo(g, url, order), "421 host_mismatch")
 			db.expect(postTo(g, url, order), genuine)
 			db.effects(1)
