@@ -81,7 +81,8 @@ func (s *storm) write(a *agent, try *attempt) heard {
 		listen = sendRequest(conn, address, n, try.intent)
 	}
 	if try.fate == fateUnread {
-		_, _ = conn.Read(make([]byte, 1))
+		n, _ := conn.Read(make([]byte, 1))
+		s.tally.add(try.via.event("unread reply"), n)
 		return heard{verdict: wasCut}
 	}
 	got := listen()

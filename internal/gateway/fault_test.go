@@ -60,7 +60,7 @@ var eventsToProve = func() []string {
 	for _, via := range protocols {
 		kinds := []string{wasSent, wasHeld, "dropped reply", "capture in mid-write", "last words"}
 		if via != overTunnel {
-			kinds = append(kinds, wasReplayed, wasDoubted, "deliberate repeat")
+			kinds = append(kinds, wasReplayed, wasDoubted, "deliberate repeat", "unread reply")
 		}
 		for _, kind := range kinds {
 			events = append(events, via.event(kind))
