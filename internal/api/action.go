@@ -65,6 +65,9 @@ type Waiver struct {
 	Reason    string    `json:"reason,omitempty"`
 }
 
+// ByReconciler is the By of a Resolution that a route's Reconcile made. No caller has that name.
+const ByReconciler = "cairn:reconciler"
+
 // Resolution records who ended a doubt, when and why.
 type Resolution struct {
 	Happened bool      `json:"happened"`

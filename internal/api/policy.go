@@ -44,13 +44,14 @@ type EgressRule struct {
 
 // Route says how to treat the requests that match it.
 type Route struct {
-	Method    string   `json:"method,omitempty"`
-	Path      string   `json:"path"`
-	Operation string   `json:"operation,omitempty"`
-	TreatAs   string   `json:"treat_as,omitempty"`
-	Key       []string `json:"key,omitempty"`
-	KeyWindow Duration `json:"key_window,omitempty"`
-	Ignore    []string `json:"ignore,omitempty"`
+	Method    string     `json:"method,omitempty"`
+	Path      string     `json:"path"`
+	Operation string     `json:"operation,omitempty"`
+	TreatAs   string     `json:"treat_as,omitempty"`
+	Key       []string   `json:"key,omitempty"`
+	KeyWindow Duration   `json:"key_window,omitempty"`
+	Ignore    []string   `json:"ignore,omitempty"`
+	Reconcile *Reconcile `json:"reconcile,omitempty"`
 }
 
 // UpstreamIdempotency declares that a service acts once for each value of

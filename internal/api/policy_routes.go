@@ -19,6 +19,7 @@ func (v *Validator) egressRoutes(r EgressRule) {
 		OneOf(v, path+".treat_as", route.TreatAs, TreatAsWrite, TreatAsRead, TreatAsDeny)
 		v.routeFields(path, route, r.Mode)
 		v.routeOperation(path+".operation", route, r)
+		v.routeReconcile(path+".reconcile", route, r)
 		if route.Method != "" && (!httpTokenPattern.MatchString(route.Method) || route.Method == "*") {
 			v.Addf(path+".method", `%q is not a method such as "POST": leave it out to match every method`, route.Method)
 			continue
@@ -56,6 +57,10 @@ func registerRoutes(mux *http.ServeMux, routes ...Route) (err error) {
 	return nil
 }
 
+func (r Route) hasWildcard(name string) bool {
+	return strings.Contains(r.Path, "{"+name+"}") || strings.Contains(r.Path, "{"+name+"...}")
+}
+
 func (v *Validator) routeFields(path string, route Route, mode string) {
 	v.Nest(path+".key_window", route.KeyWindow.Validate())
 	switch {
@@ -73,7 +78,7 @@ func (v *Validator) routeFields(path string, route Route, mode string) {
 			v.Nest(at, err)
 		case slices.Contains(s.Steps(), "*"):
 			v.Addf(at, "%q names many fields, and a key needs one", text)
-		case s.Part == PartPath && !strings.Contains(route.Path, "{"+s.Name+"}") && !strings.Contains(route.Path, "{"+s.Name+"...}"):
+		case s.Part == PartPath && !route.hasWildcard(s.Name):
 			v.Addf(at, "the route's path has no {%s}", s.Name)
 		}
 	}

@@ -53,6 +53,28 @@ type Route struct {
 	Key       []string     `json:"key,omitempty"`
 	KeyWindow api.Duration `json:"key_window,omitempty"`
 	Ignore    []string     `json:"ignore,omitempty"`
+	Reconcile *Reconcile   `json:"reconcile,omitempty"`
+}
+
+// Reconcile says how to ask a service whether a write in doubt took effect.
+type Reconcile struct {
+	Path        string       `json:"path"`
+	Found       string       `json:"found"`
+	AbsentAfter api.Duration `json:"absent_after,omitempty"`
+}
+
+func (r Route) view() api.Route {
+	return api.Route{
+		Method: r.Method, Path: r.Path, Operation: r.Operation, TreatAs: r.TreatAs,
+		Key: r.Key, KeyWindow: r.KeyWindow, Ignore: r.Ignore, Reconcile: (*api.Reconcile)(r.Reconcile),
+	}
+}
+
+func routeOf(r api.Route) Route {
+	return Route{
+		Method: r.Method, Path: r.Path, Operation: r.Operation, TreatAs: r.TreatAs,
+		Key: r.Key, KeyWindow: r.KeyWindow, Ignore: r.Ignore, Reconcile: (*Reconcile)(r.Reconcile),
+	}
 }
 
 // UpstreamIdempotency declares that a service acts once for each value of a header.
@@ -72,7 +94,7 @@ func (p *Policy) Rules() map[string]api.EgressRule {
 			OtherWrites: r.OtherWrites, Lane: r.Lane, OnDivergence: r.OnDivergence, NoEffectStatuses: r.NoEffectStatuses, DoubtStatuses: r.DoubtStatuses,
 			Protocol: r.Protocol, Recipients: r.Recipients, WebSockets: r.WebSockets, NoEffectBody: r.NoEffectBody, RecordRequests: r.RecordRequests,
 			Credential: (*api.Credential)(r.Credential), UpstreamIdempotency: (*api.UpstreamIdempotency)(r.UpstreamIdempotency),
-			Routes: each(r.Routes, func(route Route) api.Route { return api.Route(route) }),
+			Routes: each(r.Routes, Route.view),
 		}
 	})
 }
@@ -85,7 +107,7 @@ func RulesOf(rules map[string]api.EgressRule) map[string]EgressRule {
 			OtherWrites: r.OtherWrites, Lane: r.Lane, OnDivergence: r.OnDivergence, NoEffectStatuses: r.NoEffectStatuses, DoubtStatuses: r.DoubtStatuses,
 			Protocol: r.Protocol, Recipients: r.Recipients, WebSockets: r.WebSockets, NoEffectBody: r.NoEffectBody, RecordRequests: r.RecordRequests,
 			Credential: (*Credential)(r.Credential), UpstreamIdempotency: (*UpstreamIdempotency)(r.UpstreamIdempotency),
-			Routes: each(r.Routes, func(route api.Route) Route { return Route(route) }),
+			Routes: each(r.Routes, routeOf),
 		}
 	})
 }

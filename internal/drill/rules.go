@@ -23,7 +23,7 @@ func withoutLedger(rules map[string]api.EgressRule) map[string]api.EgressRule {
 			r.WebSockets = api.WebSocketsUnrecorded
 		}
 		for i := range r.Routes {
-			r.Routes[i].Key, r.Routes[i].KeyWindow = nil, ""
+			r.Routes[i].Key, r.Routes[i].KeyWindow, r.Routes[i].Reconcile = nil, "", nil
 		}
 		changed[name] = r
 	}
