@@ -20,6 +20,8 @@ const (
 	bodyRequest = "request"
 	// bodyContent is a Request's Content, as keepContent packs it. It is never in the store by itself.
 	bodyContent = "content"
+	// bodyLookup is a Request's Lookup. It is never in the store.
+	bodyLookup = "lookup"
 
 	maxInlineBytes = 8 << 10
 )
@@ -36,13 +38,18 @@ type answerHead struct {
 	Header map[string][]string `json:"header,omitempty"`
 }
 
+// putInline returns the operation that keeps a body in etcd.
+func (l *Ledger) putInline(r *record, name string, plain []byte) clientv3.Op {
+	return put(r.ref().bodyKey(name), body{Sealed: l.cfg.Key.Seal(r.ID+"/"+name, plain)})
+}
+
 // putBody stores a large body at once, and returns the operation that records it.
 // The body is safe from collection until release, which is for after the commit.
 func (l *Ledger) putBody(ctx context.Context, r *record, name string, plain []byte) (op clientv3.Op, release func(), err error) {
-	key, sealed := r.ref().bodyKey(name), l.cfg.Key.Seal(r.ID+"/"+name, plain)
 	if len(plain) <= maxInlineBytes {
-		return put(key, body{Sealed: sealed}), func() {}, nil
+		return l.putInline(r, name, plain), func() {}, nil
 	}
+	key, sealed := r.ref().bodyKey(name), l.cfg.Key.Seal(r.ID+"/"+name, plain)
 	if release, err = l.cfg.Catalog.Pin(ctx, l.cfg.HostID); err != nil {
 		return op, nil, err
 	}
@@ -91,7 +98,7 @@ func (l *Ledger) findBody(ctx context.Context, q *query, r *record, name string)
 		return b, err
 	}
 	// An operator's correction may have taken back the answer that the archive has.
-	if name == bodyRequest || name == bodyAnswer && latest != nil && !latest.Answered {
+	if name == bodyRequest || name == bodyLookup || name == bodyAnswer && latest != nil && !latest.Answered {
 		return b, noBody(r, name)
 	}
 	b.Sealed, err = l.archivedBody(ctx, q, r, name)

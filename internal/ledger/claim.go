@@ -32,6 +32,9 @@ func (e *Execution) claim(ctx context.Context, q *query) (*record, error) {
 		return nil, err
 	}
 	ops = append(ops, content...)
+	if r.HasLookup {
+		ops = append(ops, e.l.putInline(r, bodyLookup, q.Lookup))
+	}
 	cost := usageOf(ops...)
 	if q.ResendWindow > 0 {
 		op, release, err := e.l.putBody(ctx, r, bodyRequest, q.Resend)
@@ -84,7 +87,7 @@ func (e *Execution) newRecord(q *query) *record {
 		},
 		Project: s.Project, Seq: e.known.last + 1, Epoch: s.Epoch, Ancestors: len(e.view.marks) - 1,
 		Fingerprint: q.fingerprint, ScopeSum: q.scopeSum, KeySum: q.keySum, likeness: q.likeness,
-		Sender: e.l.newSender(e.l.cfg.Timing.Send), ByGuest: q.ByGuest,
+		Sender: e.l.newSender(e.l.cfg.Timing.Send), ByGuest: q.ByGuest, HasLookup: len(q.Lookup) > 0,
 	}
 	if q.ByGuest {
 		r.Sender = e.l.newSender(guestDeadline)

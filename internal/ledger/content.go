@@ -54,7 +54,7 @@ func (e *Execution) keepContent(ctx context.Context, r *record, c *Content) ([]c
 		return nil, err
 	}
 	packed := contentEncoder.EncodeAll(append(append(head, '\n'), kept.Body...), nil)
-	return []clientv3.Op{put(r.ref().bodyKey(bodyContent), body{Sealed: e.l.cfg.Key.Seal(r.ID+"/"+bodyContent, packed)})}, nil
+	return []clientv3.Op{e.l.putInline(r, bodyContent, packed)}, nil
 }
 
 func headerBytes(name string, values []string) int {

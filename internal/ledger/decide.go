@@ -92,11 +92,12 @@ func named(q *query, f facts) *record {
 // A late answer from upstream does not end it. Say a charge times out, the guest is
 // told in_doubt, and then upstream's 200 is recorded. The ledger knows that the charge
 // was made, but the guest does not, and may try again in other words and pay twice.
-// So the action holds until the guest repeats the request and sees that 200.
+// So the action holds until the guest repeats the request and sees that 200. Nor does
+// a reconciler's word end it, since no person has then seen what the guest is doing.
 func (v *view) mayHold(r *record) bool {
 	resolved := r.Resolution != nil
 	nothingToReplay := r.State == api.ActionDone && !r.Answered
-	toldEnough := v.told(r) && (resolved || nothingToReplay)
+	toldEnough := v.told(r) && !r.reconciled() && (resolved || nothingToReplay)
 	return r.binds() && !v.waived(r) && !toldEnough
 }
 

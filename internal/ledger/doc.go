@@ -27,6 +27,12 @@
 // keep that from filling etcd, a session keeps less of each as it uses its quota.
 // A hold compares the fields in it, to say how the held write differs.
 //
+// # Reconciling
+//
+// A request may also come with a Lookup, which says how to ask upstream about it.
+// Whatever commits such an action in doubt rewrites one key, so a reconciler watches
+// that, and hears nothing of ordinary writes. See [Ledger.WatchDoubts].
+//
 // # The archive
 //
 // An [Archiver] copies each run of a family's actions, with their answers and contents,
@@ -58,12 +64,13 @@
 //	families/FAMILY          its ledger and its ancestors
 //	heads/FAMILY             the sequence number of its last action
 //	actions/FAMILY/SEQ       an action, numbered from 1 with no gaps
-//	bodies/FAMILY/SEQ/NAME   its sealed "answer" and "content", and "request" if it can be resent
+//	bodies/FAMILY/SEQ/NAME   its sealed "answer", "content" and "lookup", and "request" if it can be resent
 //	aliases/FAMILY/SUM       the action that a guest's Idempotency-Key names
 //	waivers/FAMILY/ID        who waived which of its actions
 //	keys/LEDGER/SUM          the action that a declared key names
 //	ids/PROJECT/ID           where an action is; IDs sort by time
 //	unsettled/PROJECT/ID     the same, while it has a sender or is in doubt
+//	doubted                  rewritten with each action in doubt that has a lookup
 //	marks/SESSION            a session's marks, and its usage
 //	holds/PROJECT/SESSION    a write that was held on each lane, for operators to see
 //	frontiers/FAMILY         the sequence number of its last archived action

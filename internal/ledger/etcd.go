@@ -17,6 +17,7 @@ import (
 const (
 	root          = "/cairn/ledger/"
 	quarantineKey = root + "quarantine"
+	doubtedKey    = root + "doubted"
 	// batch stays under etcd's 128 operations a transaction.
 	batch = 100
 )

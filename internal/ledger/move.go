@@ -205,7 +205,7 @@ func (m *move) packPointers(ctx context.Context, actions []*leaving) error {
 }
 
 // readBodies returns the first actions, as many as fit in a segment, with their answers and
-// contents. Their bytes to resend are not kept, since only an action in doubt is sent again.
+// contents. Their lookups and bytes to resend are not kept, since only an action in doubt needs them.
 func (m *move) readBodies(ctx context.Context, actions []*leaving) ([]*leaving, error) {
 	size := 0
 	for item, err := range scanRange[body](ctx, m.l, m.next(0).bodyKey(""), m.next(uint64(len(actions))).bodyKey("")) {

@@ -38,6 +38,8 @@ type record struct {
 	// ResendUntil is when upstream may forget the request's idempotency key.
 	ResendUntil time.Time `json:"resend_until,omitzero"`
 	Resent      bool      `json:"resent,omitempty"`
+	// HasLookup is true when a reconciler can ask upstream about the action.
+	HasLookup bool `json:"has_lookup,omitempty"`
 	// ByGuest is true when the guest carries out the action and reports on it.
 	ByGuest bool `json:"by_guest,omitempty"`
 
@@ -168,7 +170,11 @@ func (r *record) save() []clientv3.Op {
 	if r.unsettled() {
 		index = put(unsettledKey(r.Project, r.ID), r.ref())
 	}
-	return []clientv3.Op{put(r.ref().key(), r), index}
+	ops := []clientv3.Op{put(r.ref().key(), r), index}
+	if r.reconcilable() {
+		ops = append(ops, put(doubtedKey, true))
+	}
+	return ops
 }
 
 // unchanged holds while r is the latest version. An archived action is changed by

@@ -62,7 +62,11 @@ func inDoubt(r *record, answer *api.Response) *api.Refusal {
 	if r.Detail != "" {
 		cause = " (" + r.Detail + ")"
 	}
-	refusal := refuse(api.RefusedInDoubt, []*record{r}, "It is not known whether this request took effect%s: do not reword it, and ask an operator to resolve action %s.", cause, r.ID)
+	advice := "and ask"
+	if r.HasLookup {
+		advice = "but repeat it unchanged in a moment, since Cairn is asking the service. If this lasts, ask"
+	}
+	refusal := refuse(api.RefusedInDoubt, []*record{r}, "It is not known whether this request took effect%s: do not reword it, %s an operator to resolve action %s.", cause, advice, r.ID)
 	if answer != nil {
 		body := string(answer.Body[:min(len(answer.Body), maxQuoteBytes)])
 		refusal.Upstream = &api.Quote{Status: answer.Status, Body: strings.ToValidUTF8(body, "")}

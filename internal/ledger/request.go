@@ -40,6 +40,9 @@ type Request struct {
 	// stored, and handed back to the Wire if the request has to be sent again.
 	ResendWindow time.Duration
 	Resend       []byte
+	// Lookup, if set, is sealed with the claim, and handed to a reconciler while the
+	// action is in doubt. It must be at most MaxLookupBytes.
+	Lookup []byte
 	// ByGuest is for an action that the guest carries out, in its own time, and
 	// ends with Execution.Report.
 	ByGuest bool

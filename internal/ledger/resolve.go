@@ -35,15 +35,15 @@ func (l *Ledger) Resolve(ctx context.Context, project, id, by string, req api.Ac
 	}
 }
 
-// resolve fails with errAgain if anything that it rested on has changed.
-func (l *Ledger) resolve(ctx context.Context, r *record, by string, req api.ActionResolve) (*record, error) {
+// resolve fails with errAgain if anything that it rested on has changed, or one of given does not hold.
+func (l *Ledger) resolve(ctx context.Context, r *record, by string, req api.ActionResolve, given ...clientv3.Cmp) (*record, error) {
 	if said, err := l.alreadySays(ctx, r, req); said || err != nil {
 		return r, err
 	}
 	if err := r.checkResolve(req); err != nil {
 		return nil, err
 	}
-	next, when := *r, r.unchanged()
+	next, when := *r, append(r.unchanged(), given...)
 	var ops []clientv3.Op
 	if r.State == api.ActionVoid {
 		more, also, err := l.reinstate(ctx, &next)
