@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/cluster"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/reconcile"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/jobs"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/sweep"
 )
@@ -13,6 +14,7 @@ func (d *daemon) startJobs(ctx context.Context, config Config) {
 	d.Collector.Ledger = d.Ledger
 	sweeper := sweep.Sweeper{Catalog: d.Catalog, Ledger: d.Ledger, Tasks: d.Sessions.Tasks}
 	all := append(d.Ledger.Jobs(), d.Ledger.NewArchiver(d.Info.Version, d.Cluster.Hosts).Job(), d.indexJob(), d.Failover.Job(), sweeper.Job())
+	all = append(all, d.Gateway.ReconcileJob(reconcile.DefaultPace))
 	if config.ExpiredRetention > 0 {
 		all = append(all, sweeper.ExpiredJob(config.ExpiredRetention))
 	}

@@ -19,6 +19,7 @@
 //   - guestapi answers at cairn.internal.
 //   - http1 reads requests, sends them upstream and words their answers.
 //   - email does the same for SMTP.
+//   - reconcile asks a service whether a write in doubt took effect.
 //   - guard records the use of guarded tunnels and WebSockets.
 //   - gate has what every protocol needs: the policy, limits and the ledger's flow.
 //   - delivery tells whether an answer was seen.

@@ -20,7 +20,9 @@ import (
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/delivery"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/egresslog"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/gate"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/reconcile"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/upstream"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/jobs"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/keyring"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/ledger"
 )
@@ -170,6 +172,12 @@ func (g *Gateway) Forget(sessionID string) {
 func (g *Gateway) SetStandIn(policyID string, s StandIn) (remove func()) {
 	g.host.StandIns.Store(policyID, s)
 	return func() { g.host.StandIns.Delete(policyID) }
+}
+
+// ReconcileJob returns the cluster's job that settles doubts by asking their
+// services. It must end before Close.
+func (g *Gateway) ReconcileJob(pace reconcile.Pace) jobs.Job {
+	return reconcile.Job(g.host, g.cfg.Ledger, pace)
 }
 
 // Die has the Gateway keep no more receipts. It is for tests, in which a host

@@ -31,7 +31,7 @@ func (r *Request) Fields(ignore []api.Selector) fields.Set {
 		}
 	}
 	header := fields.Set{}
-	for _, name := range r.headerNames(ignore) {
+	for _, name := range r.HeaderNames(ignore) {
 		header.Add(strings.ToLower(name), fields.Of(strings.Join(r.Header[name], ", ")))
 	}
 	return fields.Set{

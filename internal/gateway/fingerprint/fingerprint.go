@@ -44,7 +44,7 @@ func (r *Request) Sum(ignore []api.Selector) []byte {
 	skipQuery := namesIn(ignore, api.PartQuery)
 	h.form(parseForm(r.URL.RawQuery), func(name string) bool { return volatileQuery(name) || slices.Contains(skipQuery, name) })
 
-	for _, name := range r.headerNames(ignore) {
+	for _, name := range r.HeaderNames(ignore) {
 		h.text(strings.ToLower(name), strings.Join(r.Header[name], ", "))
 	}
 	h.text("")
@@ -62,8 +62,8 @@ func namesIn(selectors []api.Selector, part string) (names []string) {
 	return names
 }
 
-// headerNames returns, in order, those of the headers that count.
-func (r *Request) headerNames(ignore []api.Selector) []string {
+// HeaderNames returns, in order, those of the headers that count.
+func (r *Request) HeaderNames(ignore []api.Selector) []string {
 	skipped := namesIn(ignore, api.PartHeader)
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(r.Header)), func(name string) bool {
 		return volatileHeader(name) || slices.ContainsFunc(skipped, func(skip string) bool { return strings.EqualFold(skip, name) })

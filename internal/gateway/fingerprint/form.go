@@ -21,6 +21,9 @@ type field struct {
 	manner string
 }
 
+// mannerUnescaped marks a field with a broken escape, whose value is the pair as it was sent.
+const mannerUnescaped = "unescaped"
+
 func parseForm(text string) (fields []field) {
 	if strings.Count(text, "&") >= maxFields {
 		return []field{{value: text, manner: "whole"}}
@@ -32,7 +35,7 @@ func parseForm(text string) (fields []field) {
 		switch {
 		case pair == "":
 		case err1 != nil || err2 != nil:
-			fields = append(fields, field{name: rawName, value: pair, manner: "unescaped"})
+			fields = append(fields, field{name: rawName, value: pair, manner: mannerUnescaped})
 		case !assigned:
 			fields = append(fields, field{name: name, manner: "bare"})
 		default:

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/jsontree"
@@ -24,37 +25,59 @@ var (
 func (r *Request) Key(selectors []api.Selector) (string, error) {
 	parts := make([]string, len(selectors))
 	for i, s := range selectors {
-		values := r.values(s)
-		if len(values) != 1 || values[0] == "" {
+		found := r.find(s, keyText)
+		if len(found) != 1 || found[0].value == "" {
 			return "", fmt.Errorf("exactly one value for %s", s)
 		}
-		if !plainValue.MatchString(values[0]) {
-			values[0] = strconv.Quote(values[0])
+		value := found[0].value
+		if !plainValue.MatchString(value) {
+			value = strconv.Quote(value)
 		}
-		parts[i] = s.String() + "=" + values[0]
+		parts[i] = s.String() + "=" + value
 	}
 	slices.Sort(parts)
 	return strings.Join(parts, " "), nil
 }
 
-func (r *Request) values(s api.Selector) (values []string) {
+// Text returns a field as upstream reads it, or "" unless it has exactly one
+// value, which is text, a number, true or false.
+func (r *Request) Text(s api.Selector) string {
+	found := r.find(s, scalarText)
+	if len(found) != 1 || found[0].manner == mannerUnescaped || !utf8.ValidString(found[0].value) {
+		return ""
+	}
+	return found[0].value
+}
+
+func scalarText(n *jsontree.Node) string {
+	if n.Is(jsontree.String) || n.Is(jsontree.Literal) && n.Text() != "null" {
+		return n.Text()
+	}
+	return ""
+}
+
+// find returns each value of a field. text spells one that is in JSON.
+func (r *Request) find(s api.Selector, text func(*jsontree.Node) string) (found []field) {
 	fields := r.Body.fields
 	switch {
 	case s.Part == api.PartHeader:
-		return slices.Clone(r.Header.Values(s.Name))
+		for _, value := range r.Header.Values(s.Name) {
+			found = append(found, field{value: value})
+		}
+		return found
 	case s.Part == api.PartPath && r.PathValue != nil:
-		return []string{r.PathValue(s.Name)}
+		return []field{{value: r.PathValue(s.Name)}}
 	case s.Part == api.PartQuery:
 		fields = parseForm(r.URL.RawQuery)
 	case r.Body.JSON != nil:
-		return []string{keyText(r.Body.JSON.At(s.Steps()...))}
+		return []field{{value: text(r.Body.JSON.At(s.Steps()...))}}
 	}
 	for _, f := range fields {
 		if f.name == s.Name || slices.Equal(formSteps(f.name), s.Steps()) {
-			values = append(values, f.value)
+			found = append(found, f)
 		}
 	}
-	return values
+	return found
 }
 
 func keyText(n *jsontree.Node) string {

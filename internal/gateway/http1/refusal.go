@@ -40,8 +40,9 @@ var manners = map[api.RefusalCode]struct {
 // Render logs a refusal, and returns it as the guest should get it.
 func (x *Exchange) Render(r *api.Refusal) *api.Response {
 	manner := manners[r.Code]
-	// Where upstream is idempotent, a retry is what ends a doubt.
-	retry := manner.retry || r.Code == api.RefusedInDoubt && x.rule != nil && x.rule.UpstreamIdempotency != nil
+	// Where upstream is idempotent, a retry is what ends a doubt. A reconciler may end it before the retry.
+	doubtEnds := x.rule != nil && x.rule.UpstreamIdempotency != nil || x.write.Lookup != nil
+	retry := manner.retry || r.Code == api.RefusedInDoubt && doubtEnds
 	header := http.Header{
 		"Content-Type": {"application/json"}, "Cairn-Refusal": {string(r.Code)},
 		"Stripe-Should-Retry": {strconv.FormatBool(retry)}, "X-Should-Retry": {strconv.FormatBool(retry)},

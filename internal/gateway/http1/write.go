@@ -11,6 +11,7 @@ import (
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/gate"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/gitpush"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/policy"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/reconcile"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/ledger"
 )
 
@@ -60,6 +61,7 @@ func (x *Exchange) describe(t policy.Treatment, body *fingerprint.Body) *api.Ref
 	if u := x.rule.UpstreamIdempotency; u != nil {
 		x.prepareResend(u)
 	}
+	x.write.Lookup = reconcile.Prepare(x.grant, x.rule, t, subject, x.write.Operation)
 	return nil
 }
 

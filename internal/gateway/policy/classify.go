@@ -39,6 +39,8 @@ type Treatment struct {
 	KeyScope    string
 	KeyWindow   time.Duration
 	PathValue   func(name string) string
+	// Route is the one that makes it a write, or nil.
+	Route *api.Route
 }
 
 func deny(format string, args ...any) Treatment {
@@ -54,7 +56,7 @@ const maxOverrides = 4
 // Classify says how to treat req, whose own Body it does not touch. body is nil
 // if it has not been read, and the treatment is then the strictest that any body could get.
 func (r *Rule) Classify(req *http.Request, body *fingerprint.Body) Treatment {
-	if len(r.Routes)+len(r.presets) > 0 && slices.ContainsFunc(strings.FieldsFunc(req.URL.Path, isSlash), isDots) {
+	if len(r.Routes)+len(r.presets) > 0 && HasDotSegment(req.URL.Path) {
 		return deny(`its path has a "." or ".." segment, so it cannot be matched to a route`)
 	}
 	overrides := r.overrides(req)
@@ -72,6 +74,11 @@ func (r *Rule) Classify(req *http.Request, body *fingerprint.Body) Treatment {
 		r.leaveOutVolatile(q, &t)
 	}
 	return t
+}
+
+// HasDotSegment reports whether some server would find "." or ".." in a path that has been unescaped.
+func HasDotSegment(path string) bool {
+	return slices.ContainsFunc(strings.FieldsFunc(path, isSlash), isDots)
 }
 
 func isSlash(r rune) bool { return r == '/' || r == '\\' }
@@ -170,7 +177,7 @@ func (m match) write() Treatment {
 	}
 	t := Treatment{
 		Kind: Write, Key: m.route.key, KeyScope: m.route.scope, KeyWindow: m.route.KeyWindow.Value(),
-		PathValue: m.pathValue, Ignore: slices.Clone(m.route.ignore),
+		PathValue: m.pathValue, Ignore: slices.Clone(m.route.ignore), Route: &m.route.Route,
 	}
 	if m.route.Operation != "" {
 		t.KeyScope += " " + m.route.Operation
