@@ -73,6 +73,15 @@ resource "cairn_policy" "this" {
           key        = lookup(route.value, "key", null)
           key_window = lookup(route.value, "key_window", null)
           ignore     = lookup(route.value, "ignore", null)
+
+          dynamic "reconcile" {
+            for_each = [for given in [lookup(route.value, "reconcile", null)] : given if given != null]
+            content {
+              path         = lookup(reconcile.value, "path", null)
+              found        = lookup(reconcile.value, "found", null)
+              absent_after = lookup(reconcile.value, "absent_after", null)
+            }
+          }
         }
       }
 

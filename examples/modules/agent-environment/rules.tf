@@ -7,9 +7,10 @@ locals {
       "token_url", "client_id", "grant_type", "scopes", "token_params",
       "app_id", "installation_id", "api_url", "repositories", "permissions",
     ]
-    routes               = ["method", "path", "operation", "treat_as", "key", "key_window", "ignore"]
+    routes               = ["method", "path", "operation", "treat_as", "key", "key_window", "ignore", "reconcile"]
     upstream_idempotency = ["header", "window"]
   }
+  reconcile_keys = ["path", "found", "absent_after"]
   rule_keys = concat(keys(local.parts), [
     "host", "ports", "mode", "connect_to", "ca_cert", "presets",
     "other_writes", "lane", "on_divergence", "no_effect_statuses", "doubt_statuses",
@@ -29,6 +30,9 @@ locals {
       [for part, known in local.parts : [
         for key in setsubtract(flatten([for given in rule[part] : keys(given)]), known) : "${name}.${part}.${key}"
       ]],
+      [for route in rule.routes : [
+        for key in setsubtract(keys(route.reconcile), local.reconcile_keys) : "${name}.routes.reconcile.${key}"
+      ] if lookup(route, "reconcile", null) != null],
     ]
   ])
 }

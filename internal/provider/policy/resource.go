@@ -39,10 +39,10 @@ func New() resource.Resource {
 func validate(m model) error {
 	for _, rule := range m.Egress {
 		for i, route := range rule.Routes {
-			// A key can name a wildcard of the path, which no stand-in for an
-			// unknown path would have.
+			// A key or a lookup can name a wildcard of the path, which no stand-in
+			// for an unknown path would have.
 			if route.Path == "" {
-				rule.Routes[i].Key, rule.Routes[i].KeyWindow = nil, ""
+				rule.Routes[i].Key, rule.Routes[i].KeyWindow, rule.Routes[i].Reconcile = nil, "", nil
 			}
 		}
 	}

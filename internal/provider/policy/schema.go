@@ -96,5 +96,15 @@ func routeAttributes() map[string]schema.Attribute {
 			"The ledger then allows one action for each value, whichever session asks."),
 		"key_window": base.Text("How long a finished action holds its key. Defaults to as long as it is recorded.", base.SameDuration()),
 		"ignore":     list(types.StringType, "Fields, written as in `key`, that may differ between two attempts at the same action."),
+		"reconcile": schema.SingleNestedAttribute{
+			MarkdownDescription: "How to ask the service whether a write in doubt took effect, so that the doubt settles itself.",
+			Optional:            true,
+			Attributes: map[string]schema.Attribute{
+				"path":  required("What to GET from the write's host, with the write's fields in braces, such as `/v1/charges?invoice={body.invoice}`."),
+				"found": required("Where the JSON answer has what the write made, such as `data.0`, or `.` for the whole answer. That value becomes the write's response."),
+				"absent_after": base.Text("How long the service may take to show a write, such as `5m`. One that is still absent then did not happen. "+
+					"By default, absence settles nothing.", base.SameDuration()),
+			},
+		},
 	}
 }
