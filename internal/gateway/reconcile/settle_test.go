@@ -118,7 +118,6 @@ func TestAGuestsValuesStayText(t *testing.T) {
 	rule.Routes[0].Key, rule.OnDivergence = nil, api.DivergenceAllow
 	rule.Routes[0].Reconcile.Path = "/v1/invoices/{body.invoice}?n={body.invoice}&limit=1"
 	w.Allow(rule)
-	w.answerWith(says(http.StatusNotFound, `{"error":"no such invoice"}`))
 	w.reconcileOn(w.Host)
 	g := w.NewSession()
 	var unasked []string
@@ -141,7 +140,12 @@ func TestAGuestsValuesStayText(t *testing.T) {
 	for _, id := range unasked {
 		w.equal("the state of a write with no lookup", w.action(id).State, api.ActionInDoubt)
 	}
-	w.stays(w.doubt(g, "a/b"), "/v1/invoices/a%2Fb?")
+
+	rule.Routes[0].Reconcile.Path = "/v1/invoices/{body.invoice}"
+	w.Allow(rule)
+	w.answerWith(says(http.StatusNotFound, `{"error":"no such invoice"}`))
+	w.settles(w.doubt(g, "a-b"), api.ActionVoid)
+	w.stays(w.doubt(g, "a/b"), "/v1/invoices/a%2Fb")
 }
 
 func TestAbsenceProvesNothingWithoutTheGuestsOwnCredential(t *testing.T) {
