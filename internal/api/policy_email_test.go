@@ -13,7 +13,7 @@ func TestFaultsInARuleForEmailAreNamedByPath(t *testing.T) {
 		`"mode":"tunnel"`:     "protocol",
 		`"recipients":["ann","*","a*@example.com","*@*.example.com","Ann <ann@example.com>"]`:  "recipients[0] recipients[1] recipients[2] recipients[3] recipients[4]",
 		`"credential":{"secret_id":"s","header":"X"}`:                                          "credential.username",
-		`"presets":["git"],"no_effect_statuses":[500],"websockets":"deny"`:                     "no_effect_statuses presets websockets",
+		`"presets":["git"],"no_effect_statuses":[500],"websockets":"deny"`:                     "websockets no_effect_statuses presets",
 		`"upstream_idempotency":{"header":"X","window":"1h"}`:                                  "upstream_idempotency",
 		`"routes":[{"method":"POST","path":"/send"}]`:                                          "routes[0].path routes[0].method",
 		`"routes":[{"path":"/","key":["body.invoice"],"ignore":["envelope.cc"]}]`:              "routes[0].key[0] routes[0].ignore[0]",

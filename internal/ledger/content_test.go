@@ -121,5 +121,6 @@ func TestRequestsGiveWayBeforeTheyUseUpTheQuota(t *testing.T) {
 	e.l.SpareEtcd(true)
 	r.equal("kept while etcd is half full", kept(), len("nothing"))
 	e.l.SpareEtcd(false)
+	r.archive() // those two have used the share in which requests are kept whole
 	r.equal("kept once it has room", kept(), size)
 }
