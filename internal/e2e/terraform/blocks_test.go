@@ -85,7 +85,7 @@ resource "cairn_policy" "p" {
   egress = {
     docs = { host = "docs.test" }
     pay = {
-      host = "pay.test", other_writes = "deny", doubt_statuses = [429]
+      host = "pay.test", other_writes = "deny", doubt_statuses = [429], no_effect_body = { ok = false }, record_requests = false
       credential = { secret_id = %q, header = "Authorization" }
       routes = [{ path = "/b", key = ["body.id"], key_window = "1h" }, { path = "/a" }]
       upstream_idempotency = { header = "Idempotency-Key", window = "1h" }
@@ -101,6 +101,9 @@ resource "cairn_policy" "p" {
     host           = "pay.test"
     other_writes   = %q
     doubt_statuses = [429]
+
+    no_effect_body  = { ok = false }
+    record_requests = false
     credential {
       secret_id = %[3]q
       header    = "Authorization"
@@ -131,6 +134,7 @@ resource "cairn_policy" "p" {
 				"docs": {Host: "docs.test"},
 				"pay": {
 					Host: "pay.test", OtherWrites: otherWrites, DoubtStatuses: []int{429},
+					NoEffectBody: api.FieldValues{"ok": "false"}, RecordRequests: new(false),
 					Credential:          &api.Credential{SecretID: secret, Header: "Authorization"},
 					Routes:              []api.Route{{Path: "/b", Key: []string{"body.id"}, KeyWindow: "1h"}, {Path: "/a"}},
 					UpstreamIdempotency: &api.UpstreamIdempotency{Header: "Idempotency-Key", Window: "1h"},

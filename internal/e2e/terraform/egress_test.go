@@ -3,6 +3,8 @@ package terraform
 import (
 	"encoding/pem"
 	"fmt"
+	"io"
+	"net/http"
 	"net/http/httptest"
 	"reflect"
 	"strings"
@@ -34,7 +36,28 @@ resource "cairn_policy" "p" {
       routes = [{ method = "POST", path = "/c/{id}", treat_as = "write", key = ["path.id"], key_window = %[4]q, ignore = ["body.at"] }]
       upstream_idempotency = { header = "Idempotency-Key", window = %[4]q }
     }
-    git = { host = "git.example.com", credential = { secret_id = %[3]q, username = "bot" } }
+    git = { host = "git.example.com", credential = { secret_id = %[3]q, type = "static", username = "bot" } }
+    mail = { host = "smtp.example.com", protocol = "smtp", recipients = ["*@example.com", "ann@example.org"], credential = { secret_id = %[3]q, username = "bot" } }
+    db = { host = "db.example.com", ports = [5432], mode = "guarded" }
+    chat = { host = "chat.example.com", protocol = "http", websockets = "guarded", no_effect_body = { ok = false, "error.code" = 7 }, record_requests = false }
+    queue = {
+      host = "sqs.example.com", presets = ["aws"], record_requests = true, routes = [{ path = "/", operation = "PurgeQueue", treat_as = "deny" }]
+      credential = { type = "aws_sigv4", secret_id = %[3]q, access_key_id = "AKIDEXAMPLE", region = "eu-west-1", service = "sqs" }
+    }
+    graph = {
+      host = "graph.example.com"
+      credential = {
+        type = "oauth2", secret_id = %[3]q, token_url = "https://login.example.com/token", client_id = "agent"
+        grant_type = "client_credentials", scopes = ["write", "read"], token_params = { audience = "graph" }
+      }
+    }
+    app = {
+      host = "code.example.com"
+      credential = {
+        type = "github_app", secret_id = %[3]q, app_id = 12, installation_id = "34", api_url = "https://code.example.com/api/v3"
+        repositories = ["website"], permissions = { contents = "write" }
+      }
+    }
   }
 }`, host, ca, secret, window)
 	}
@@ -54,7 +77,29 @@ resource "cairn_policy" "p" {
 			Routes:              []api.Route{{Method: "POST", Path: "/c/{id}", TreatAs: "write", Key: []string{"path.id"}, KeyWindow: "1h", Ignore: []string{"body.at"}}},
 			UpstreamIdempotency: &api.UpstreamIdempotency{Header: "Idempotency-Key", Window: "1h"},
 		},
-		"git": {Host: "git.example.com", Credential: &api.Credential{SecretID: secret, Username: "bot"}},
+		"git": {Host: "git.example.com", Credential: &api.Credential{SecretID: secret, Type: "static", Username: "bot"}},
+		"mail": {
+			Host: "smtp.example.com", Protocol: "smtp", Recipients: []string{"*@example.com", "ann@example.org"},
+			Credential: &api.Credential{SecretID: secret, Username: "bot"},
+		},
+		"db": {Host: "db.example.com", Ports: []int{5432}, Mode: "guarded"},
+		"chat": {
+			Host: "chat.example.com", Protocol: "http", WebSockets: "guarded",
+			NoEffectBody: api.FieldValues{"ok": "false", "error.code": "7"}, RecordRequests: new(false),
+		},
+		"queue": {
+			Host: "sqs.example.com", Presets: []string{"aws"}, RecordRequests: new(true),
+			Routes:     []api.Route{{Path: "/", Operation: "PurgeQueue", TreatAs: "deny"}},
+			Credential: &api.Credential{Type: "aws_sigv4", SecretID: secret, AccessKeyID: "AKIDEXAMPLE", Region: "eu-west-1", Service: "sqs"},
+		},
+		"graph": {Host: "graph.example.com", Credential: &api.Credential{
+			Type: "oauth2", SecretID: secret, TokenURL: "https://login.example.com/token", ClientID: "agent",
+			GrantType: "client_credentials", Scopes: []string{"write", "read"}, TokenParams: map[string]string{"audience": "graph"},
+		}},
+		"app": {Host: "code.example.com", Credential: &api.Credential{
+			Type: "github_app", SecretID: secret, AppID: "12", InstallationID: "34", APIURL: "https://code.example.com/api/v3",
+			Repositories: []string{"website"}, Permissions: map[string]string{"contents": "write"},
+		}},
 	})
 	loosen := func() {
 		testhost.Must(h.Client.Policies.Update(t.Context(), "full", api.PolicyUpdate{Egress: &map[string]api.EgressRule{"all": {Host: "*"}}}))(t)
@@ -73,6 +118,22 @@ resource "cairn_policy" "p" {
 		},
 		resource.TestStep{Config: config(h, `resource "cairn_policy" "p" { name = "full" }`), Check: stored(nil)},
 	)
+}
+
+// Terraform turns false into "false" by itself, and other callers do not.
+func TestAPITakesPlainJSONValuesInNoEffectBody(t *testing.T) {
+	h := shared(t)
+	const body = `{"name":"plain-values","egress":{"chat":{"host":"chat.test","no_effect_body":{"ok":false,"code":7,"error":"busy"}}}}`
+	resp, err := http.Post(proxy(t, h, func(*http.Response) {})+"/v1/policies", "application/json", strings.NewReader(body))
+	must(t, err)
+	defer resp.Body.Close()
+	if resp.StatusCode/100 != 2 {
+		t.Fatalf("hostd answered %s: %s", resp.Status, testhost.Must(io.ReadAll(resp.Body))(t))
+	}
+	got := testhost.Must(h.Client.Policies.Get(t.Context(), "plain-values"))(t).Egress["chat"].NoEffectBody
+	if want := (api.FieldValues{"ok": "false", "code": "7", "error": "busy"}); !reflect.DeepEqual(got, want) {
+		t.Errorf("hostd holds %v, want %v", got, want)
+	}
 }
 
 func TestSecretRotatesByVersionAndStaysOutOfState(t *testing.T) {
