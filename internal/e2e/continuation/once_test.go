@@ -7,7 +7,6 @@ import (
 	"testing"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
-	"github.com/cairn-runtime/terraform-provider-cairn/internal/e2e/testhost"
 )
 
 // migrate has an effect that the gateway cannot read. If a copy of the command
@@ -20,24 +19,13 @@ const migrate = `cairn-guest once migration -- sh -c '
 
 // database makes upstream a service that is reached through a tunnel.
 func (w *world) database() {
-	listener := testhost.Must(net.Listen("tcp", "127.0.0.1:0"))(w.t)
-	w.t.Cleanup(func() { listener.Close() })
-	go func() {
-		for {
-			conn, err := listener.Accept()
-			if err != nil {
-				return
-			}
-			go func() {
-				defer conn.Close()
-				if _, err := bufio.NewReader(conn).ReadString('\n'); err == nil {
-					fmt.Fprintln(conn, "row", w.act())
-				}
-			}()
+	address := w.serveTCP(func(conn net.Conn) {
+		if _, err := bufio.NewReader(conn).ReadString('\n'); err == nil {
+			fmt.Fprintln(conn, "row", w.act())
 		}
-	}()
+	})
 	w.allow(func(r *api.EgressRule) {
-		*r = api.EgressRule{Host: "db.example.com", Ports: []int{5432}, Mode: api.ModeTunnel, ConnectTo: listener.Addr().String()}
+		*r = api.EgressRule{Host: dbHost, Ports: []int{5432}, Mode: api.ModeTunnel, ConnectTo: address}
 	})
 }
 

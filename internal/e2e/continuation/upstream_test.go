@@ -1,6 +1,7 @@
 package continuation
 
 import (
+	"context"
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
@@ -10,6 +11,7 @@ import (
 	"fmt"
 	"io"
 	"log"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"sync"
@@ -25,6 +27,7 @@ import (
 type upstream struct {
 	t       *testing.T
 	rule    api.EgressRule
+	cert    tls.Certificate
 	handler atomic.Pointer[http.HandlerFunc]
 	effects atomic.Int64
 	// gate, while set, keeps back what follows an effect until it is closed.
@@ -37,9 +40,10 @@ func newUpstream(t *testing.T, host string) *upstream {
 	key := testhost.Must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))(t)
 	names := &x509.Certificate{DNSNames: []string{host}, NotAfter: time.Now().Add(24 * time.Hour)}
 	cert := testhost.Must(x509.CreateCertificate(rand.Reader, names, names, key.Public(), key))(t)
+	u.cert = tls.Certificate{Certificate: [][]byte{cert}, PrivateKey: key}
 
 	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { (*u.handler.Load())(w, r) }))
-	server.TLS = &tls.Config{Certificates: []tls.Certificate{{Certificate: [][]byte{cert}, PrivateKey: key}}}
+	server.TLS = &tls.Config{Certificates: []tls.Certificate{u.cert}}
 	server.Config.ErrorLog = log.New(io.Discard, "", 0)
 	server.StartTLS()
 	t.Cleanup(func() { server.CloseClientConnections(); server.Close() })
@@ -48,6 +52,27 @@ func newUpstream(t *testing.T, host string) *upstream {
 		CACert: string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: cert})),
 	}
 	return u
+}
+
+// serveTCP calls serve for each connection to the address that it returns, until the test ends.
+func (u *upstream) serveTCP(serve func(net.Conn)) string {
+	listener := testhost.Must(net.Listen("tcp", "127.0.0.1:0"))(u.t)
+	var serving sync.WaitGroup
+	u.t.Cleanup(func() { listener.Close(); serving.Wait() })
+	serving.Go(func() {
+		for {
+			conn, err := listener.Accept()
+			if err != nil {
+				return
+			}
+			serving.Go(func() {
+				defer conn.Close()
+				defer context.AfterFunc(u.t.Context(), func() { conn.Close() })()
+				serve(conn)
+			})
+		}
+	})
+	return listener.Addr().String()
 }
 
 func (u *upstream) handle(handler http.HandlerFunc) { u.handler.Store(&handler) }

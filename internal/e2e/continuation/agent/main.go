@@ -3,8 +3,9 @@
 //
 //	agent post [-H 'Name: value'] [-retry] URL BODY...
 //	agent mcp [-impatient] URL RECIPIENT...
+//	agent mail HOST:PORT TEXT
 //
-// Each attempt prints one line.
+// Each attempt at a post or a call prints one line.
 package main
 
 import (
@@ -13,9 +14,9 @@ import (
 )
 
 func main() {
-	commands := map[string]func([]string) error{"post": post, "mcp": callTool}
+	commands := map[string]func([]string) error{"post": post, "mcp": callTool, "mail": mail}
 	if len(os.Args) < 3 || commands[os.Args[1]] == nil {
-		fmt.Fprintln(os.Stderr, "usage: agent post|mcp [FLAG...] URL ARGUMENT...")
+		fmt.Fprintln(os.Stderr, "usage: agent post|mcp|mail [FLAG...] ADDRESS ARGUMENT...")
 		os.Exit(2)
 	}
 	if err := commands[os.Args[1]](os.Args[2:]); err != nil {
