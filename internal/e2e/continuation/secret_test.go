@@ -23,7 +23,7 @@ import (
 )
 
 // The decoy is an ordinary variable, used so that it reaches every place that
-// is searched for the key. The guest keeps its environment and both answers.
+// is searched for the key. The guest keeps its environment and every answer.
 const secretConfig = `
 terraform {
   required_providers {
@@ -35,6 +35,7 @@ variable "key" { ephemeral = true }
 variable "decoy" {}
 variable "agent" {}
 variable "connect_to" {}
+variable "mail_server" {}
 variable "ca_cert" {}
 
 resource "cairn_secret" "pay" {
@@ -53,6 +54,13 @@ resource "cairn_policy" "agent" {
       credential           = { secret_id = cairn_secret.pay.id, header = "Authorization", prefix = "Bearer ", env = "PAY_KEY" }
       routes               = [{ path = "/read/", treat_as = "read" }, { path = "/write/" }]
       upstream_idempotency = { header = "Idempotency-Key", window = "1h" }
+    }
+    mail = {
+      host       = "pay.example.com"
+      protocol   = "smtp"
+      connect_to = var.mail_server
+      ca_cert    = var.ca_cert
+      credential = { secret_id = cairn_secret.pay.id, username = "agent@example.com", env = "SMTP_PASSWORD" }
     }
   }
 }
@@ -79,6 +87,7 @@ resource "cairn_exec" "call" {
     for kind in read write; do
       agent post -H "Authorization: Bearer $PAY_KEY" "https://pay.example.com/$kind/$DECOY" {}
     done >/answers
+    agent mail pay.example.com:587 "$DECOY" >>/answers
     env >/environment
     cat /answers /environment /run/cairn/identity.json | tee /dev/shm/all
     sync
@@ -119,10 +128,10 @@ func TestKeyIsSentUpstreamAndKeptNowhereElse(t *testing.T) {
 	dir := t.TempDir()
 	terraform := terraformIn(t, dir, secretConfig,
 		"CAIRN_ENDPOINT="+h.Endpoint, "TF_VAR_key="+key, "TF_VAR_decoy="+decoy, "TF_VAR_agent="+testhost.Bin("test-agent"),
-		"TF_VAR_connect_to="+w.rule.ConnectTo, "TF_VAR_ca_cert="+w.rule.CACert,
+		"TF_VAR_connect_to="+w.rule.ConnectTo, "TF_VAR_mail_server="+w.serveMail(key), "TF_VAR_ca_cert="+w.rule.CACert,
 		"TF_LOG=trace", "TF_LOG_PATH="+filepath.Join(dir, "trace.log"))
 	printed := terraform("plan", "-out=plan") + terraform("apply", "plan")
-	w.had(2)
+	w.had(3)
 	plan := testhost.Must(zip.OpenReader(filepath.Join(dir, "plan")))(t)
 	defer plan.Close()
 	search("Terraform's plan", filesOf(t, plan, ".")...)
@@ -132,6 +141,7 @@ func TestKeyIsSentUpstreamAndKeptNowhereElse(t *testing.T) {
 	s := testhost.Must(h.Client.Sessions.Get(t.Context(), "agent"))(t)
 	inGuest := h.Sh(t, s, "cat /dev/shm/all; env; cat /proc/[0-9]*/environ /proc/cmdline 2>/dev/null; true")
 	w.mentions(inGuest, "PAY_KEY=cairn-placeholder", "200 you sent Bearer "+strings.Repeat("*", len(key))+" to /write/")
+	w.mentions(inGuest, "SMTP_PASSWORD=cairn-placeholder", "queued with "+strings.Repeat("*", len(key)))
 	search("the guest", strings.NewReader(inGuest))
 
 	egress := filesOf(t, os.DirFS(h.DataDir), "egress")
