@@ -96,7 +96,7 @@ func TestLongClusterSurvivesLosingAMemberAndAHost(t *testing.T) {
 	members, s3, pay, wire := startEtcd(t, 3), s3test.Start(t), newPayments(t), &cable{t: t}
 	key := []string{"--cluster-key", filepath.Join(t.TempDir(), "key")}
 	a := testhost.Start(t, slices.Concat(key, members.flags(members.addresses...), s3.Flags("cluster"), []string{"--name", "a"})...)
-	peer := freeAddress()
+	peer := testhost.FreeAddress()
 	b := testhost.Start(t, slices.Concat(key,
 		members.flags(wire.to(members.addresses[0]), wire.to(members.addresses[1]), wire.to(members.addresses[2])),
 		s3.Flags("cluster"), // without the store, its guests would only stall

@@ -3,12 +3,9 @@ package hosts
 import (
 	"crypto/x509"
 	"fmt"
-	"net/netip"
 	"net/url"
-	"os"
 	"path/filepath"
 	"strings"
-	"sync/atomic"
 	"testing"
 
 	"go.etcd.io/etcd/client/pkg/v3/transport"
@@ -27,19 +24,9 @@ type etcdCluster struct {
 	cert, key string
 }
 
-// ownIP is a loopback address that no other process picks. A port that was only
-// seen to be free could be taken before it is used.
-var (
-	ownIP    = netip.AddrFrom4([4]byte{127, 64 + byte(os.Getpid()>>16), byte(os.Getpid() >> 8), byte(os.Getpid())})
-	lastPort atomic.Uint32
-)
-
-// freeAddress stays below the ports that the kernel hands out.
-func freeAddress() string { return netip.AddrPortFrom(ownIP, uint16(21000+lastPort.Add(1))).String() }
-
 func startEtcd(t *testing.T, size int, changes ...func(*embed.Config)) *etcdCluster {
 	dir := t.TempDir()
-	tls := testhost.Must(transport.SelfCert(zap.NewNop(), filepath.Join(dir, "tls"), []string{"127.0.0.1:0", freeAddress()}, 1, x509.ExtKeyUsageClientAuth))(t)
+	tls := testhost.Must(transport.SelfCert(zap.NewNop(), filepath.Join(dir, "tls"), []string{"127.0.0.1:0", testhost.FreeAddress()}, 1, x509.ExtKeyUsageClientAuth))(t)
 	tls.TrustedCAFile, tls.ClientCertAuth = tls.CertFile, true
 	c := &etcdCluster{cert: tls.CertFile, key: tls.KeyFile}
 	var everyone []string
@@ -47,7 +34,7 @@ func startEtcd(t *testing.T, size int, changes ...func(*embed.Config)) *etcdClus
 		config := embed.NewConfig()
 		config.Name, config.LogLevel, config.ClientTLSInfo = fmt.Sprint("member", i), "fatal", tls
 		config.Dir = filepath.Join(dir, config.Name)
-		clients, peers := []url.URL{{Scheme: "https", Host: freeAddress()}}, []url.URL{{Scheme: "http", Host: freeAddress()}}
+		clients, peers := []url.URL{{Scheme: "https", Host: testhost.FreeAddress()}}, []url.URL{{Scheme: "http", Host: testhost.FreeAddress()}}
 		config.ListenClientUrls, config.AdvertiseClientUrls, config.ListenPeerUrls, config.AdvertisePeerUrls = clients, clients, peers, peers
 		for _, change := range changes {
 			change(config)
