@@ -64,7 +64,7 @@ test: setup test-programs ## Run the unit and acceptance tests (PKG=./path RUN=r
 	$(TEST_ENV) $(SEEDED) $(GO_TEST) -run "$$RUN" $(SLOW_FIRST)
 
 test-long: kvmhost test-programs ## Run the slow tests (PKG=./path RUN=regexp)
-	@$(NEED) mmdebstrap seaweedfs
+	@$(NEED) mmdebstrap seaweedfs mailpit npm postgres sshd
 	$(TEST_ENV) $(SEEDED) $(GO_TEST) -tags long -run "$${RUN:-^TestLong}" $(PKG)
 
 # The detector needs cgo, which the programs that run in guests cannot have.
