@@ -18,6 +18,12 @@ func DebianWithDocker(t testing.TB) string {
 	return debianWith(t, "docker", "docker.io,iptables,curl,ca-certificates,busybox-static,kmod")
 }
 
+// DebianWithClients is like Debian, with Python, Node.js, msmtp, psql, ssh and wget.
+func DebianWithClients(t testing.TB) string {
+	t.Helper()
+	return debianWith(t, "clients", "python3,nodejs,msmtp,postgresql-client,openssh-client,wget,ca-certificates")
+}
+
 // debianWith makes the image of that kind, unless this machine has it already.
 func debianWith(t testing.TB, kind, packages string) string {
 	t.Helper()
