@@ -42,7 +42,7 @@ const (
 )
 
 // fates has each as often as it is to come. The rest are fateServed.
-var fates = [24]fate{fateHungUp, fateAbandoned, fateAbandoned, fateCaptured, fateCaptured, fateDoubted, fateDeclined, fateUnread}
+var fates = [24]fate{fateHungUp, fateAbandoned, fateAbandoned, fateCaptured, fateCaptured, fateDoubted, fateDeclined, fateUnread, fateServed}
 
 // attempt is one request, email or statement, with what the model knew when it was made.
 type attempt struct {
