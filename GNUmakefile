@@ -96,6 +96,8 @@ test-firecracker-suite: have-firecracker test-programs ## Run the driver suite o
 test-firecracker-demo: have-firecracker demo-program ## Run the quickstart on Firecracker
 	$(WITH_KVM) $(DEMO) --vmm firecracker
 
+# A cache shared with another checkout reports that one's files, and misses their exclusions once it is gone.
+lint: export GOLANGCI_LINT_CACHE := $(CURDIR)/.cache/golangci-lint
 lint: ## Run gofmt, go vet, golangci-lint, shellcheck and actionlint, and check the docs and examples
 	@$(NEED) golangci-lint shellcheck actionlint terraform
 	@unformatted=$$(gofmt -l *.go hostd internal tools examples) && test -z "$$unformatted" || \
