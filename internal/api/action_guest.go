@@ -49,6 +49,23 @@ type Refusal struct {
 
 func (r *Refusal) Error() string { return r.Message }
 
+// ActionID returns the ID of the first action that the refusal is about, if any.
+func (r *Refusal) ActionID() string {
+	if len(r.Actions) == 0 {
+		return ""
+	}
+	return r.Actions[0].ID
+}
+
+// Temporary reports whether the same write may get through if it is tried again.
+func (c RefusalCode) Temporary() bool {
+	switch c {
+	case RefusedInProgress, RefusedNotRecorded, RefusedAnswerUnread, RefusedUpstreamFailed, RefusedLedgerDown, RefusedUnreachable, RefusedBusy:
+		return true
+	}
+	return false
+}
+
 // RefusalBody is the body of a response that carries a Refusal.
 type RefusalBody struct {
 	Error *Refusal `json:"error"`

@@ -113,7 +113,7 @@ func (p *Port) serveHTTP(conn *sniffed, secure bool) {
 // resolved remembers a name that could not be worked out from its address later.
 func (p *Port) resolved(name string) {
 	for _, rule := range p.gate.Grant().Policy.Rules {
-		namesNoHost := rule.Mode == api.ModeTunnel || rule.Mode == api.ModeGuarded || rule.Protocol == api.ProtocolSMTP
+		namesNoHost := rule.Tunnels() || rule.Protocol == api.ProtocolSMTP
 		if namesNoHost && rule.Host[0] == '*' {
 			p.g.names.Add(lookUp{p.gate.Session.FamilyID, guestdns.Address(name)}, name)
 			return

@@ -4,7 +4,6 @@ import (
 	"context"
 	"io"
 	"net"
-	"net/netip"
 	"sync"
 	"time"
 
@@ -19,11 +18,7 @@ import (
 // tunnelRule returns the rule that makes a connection a tunnel, guarded or not, or nil.
 func tunnelRule(g *gate.Grant, conn *sniffed) *policy.Rule {
 	rule := g.Policy.Match(conn.name, conn.port)
-	if rule == nil || !rule.Tunnels() {
-		return nil
-	}
-	// Such an address stands for some name, and "*" must not take it literally.
-	if address, err := netip.ParseAddr(conn.name); err == nil && guestdns.Range.Contains(address) && rule.Host != conn.name {
+	if rule == nil || !rule.Tunnels() || guestdns.NameUnknown(conn.name, rule.Host) {
 		return nil
 	}
 	return rule
@@ -41,7 +36,7 @@ func (p *Port) tunnel(g *gate.Grant, conn *sniffed) {
 	}
 	refuse := func(refusal *api.Refusal) {
 		p.guard.Remember(origin, refusal)
-		note(string(refusal.Code), guard.ActionOf(refusal))
+		note(string(refusal.Code), refusal.ActionID())
 		delivery.Abort(conn.TCP)
 	}
 	if g.StandIn != nil {

@@ -17,16 +17,11 @@ func (m *submission) plan(g *gate.Grant) *api.Refusal {
 		return refusal
 	}
 	m.grant, m.rule = g, s.ruleIn(g)
-	// A parsed message is a few times its size, so none outlives this call.
-	limits := s.gate.Limits
-	if limits.Parsing.Acquire(s.gate.Ctx, 1) != nil {
-		return gate.Busy()
+	parsed, refusal := s.gate.AwaitParse()
+	if refusal != nil {
+		return refusal
 	}
-	defer limits.Parsing.Release(1)
-	if limits.HostParsing.Acquire(s.gate.Ctx, 1) != nil {
-		return gate.Busy()
-	}
-	defer limits.HostParsing.Release(1)
+	defer parsed()
 	parts, err := parse(m.data)
 	if errors.Is(err, errIntricate) {
 		return gate.Refuse(api.RefusedTooLarge, "This message was not sent, because %v: make it simpler.", err)

@@ -57,15 +57,9 @@ func printable(r rune) rune {
 	return r
 }
 
-// passing lists the refusals after which the same message may get through.
-var passing = []api.RefusalCode{
-	api.RefusedInProgress, api.RefusedNotRecorded, api.RefusedAnswerUnread, api.RefusedUpstreamFailed,
-	api.RefusedLedgerDown, api.RefusedUnreachable, api.RefusedBusy,
-}
-
 func refusalReply(r *api.Refusal) reply {
 	code := 554
-	if slices.Contains(passing, r.Code) {
+	if r.Code.Temporary() {
 		code = 451
 	}
 	text := string(r.Code) + ": " + r.Message
@@ -77,11 +71,8 @@ func refusalReply(r *api.Refusal) reply {
 
 // render logs a refusal, and returns it as the guest should get it.
 func (s *session) render(r *api.Refusal) reply {
-	said, actionID := refusalReply(r), ""
-	if len(r.Actions) > 0 {
-		actionID = r.Actions[0].ID
-	}
-	s.note(string(r.Code), said.code, actionID)
+	said := refusalReply(r)
+	s.note(string(r.Code), said.code, r.ActionID())
 	return said
 }
 

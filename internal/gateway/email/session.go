@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"net"
-	"net/netip"
 	"regexp"
 	"strings"
 	"time"
@@ -93,8 +92,7 @@ func Serve(g *gate.Gate, conn Conn) {
 // ruleIn returns the rule for the connection, or nil. It may be called at any time.
 func (s *session) ruleIn(g *gate.Grant) *policy.Rule {
 	rule := g.Policy.MatchMail(s.conn.Name, s.conn.Port)
-	// Such an address stands for some name, and "*" must not take it literally.
-	if address, err := netip.ParseAddr(s.conn.Name); rule != nil && err == nil && guestdns.Range.Contains(address) && rule.Host != s.conn.Name {
+	if rule != nil && guestdns.NameUnknown(s.conn.Name, rule.Host) {
 		return nil
 	}
 	return rule

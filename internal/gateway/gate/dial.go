@@ -19,11 +19,17 @@ const handshakeTimeout = 15 * time.Second
 func (h *Host) Dial(ctx context.Context, rule *policy.Rule, host string, port uint16) (net.Conn, error) {
 	target := upstream.Target{Host: host, Port: port, PublicOnly: rule.Host == "*"}
 	if rule.ConnectTo != "" {
-		host, portText, _ := net.SplitHostPort(rule.ConnectTo) // the rule has been validated
-		port, _ := strconv.ParseUint(portText, 10, 16)
-		target = upstream.Target{Host: host, Port: uint16(port)}
+		target = upstream.Target{}
+		target.Host, target.Port = SplitAddress(rule.ConnectTo)
 	}
 	return h.Dialer.Connect(ctx, target)
+}
+
+// SplitAddress takes apart a host:port from a validated rule, or one that a Transport has made.
+func SplitAddress(address string) (host string, port uint16) {
+	host, portText, _ := net.SplitHostPort(address)
+	number, _ := strconv.ParseUint(portText, 10, 16)
+	return host, uint16(number)
 }
 
 // Handshake starts TLS with upstream, and closes conn if it fails.

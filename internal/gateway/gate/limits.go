@@ -6,6 +6,7 @@ import (
 	"golang.org/x/sync/semaphore"
 	"golang.org/x/time/rate"
 
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/budget"
 )
 
@@ -48,9 +49,9 @@ func NewHostLimits() HostLimits {
 type Limits struct {
 	Connections, Bodies, Answers                  *budget.Share
 	Connecting, Requesting, Querying, UsingLedger *rate.Limiter
-	// To parse a body takes one of the guest's Parsing, and then one of HostParsing.
-	Parsing, HostParsing *semaphore.Weighted
-	writing, refreshing  *semaphore.Weighted
+	// Parsing bounds the guest's work that takes much memory for a moment.
+	Parsing                          *semaphore.Weighted
+	hostParsing, writing, refreshing *semaphore.Weighted
 }
 
 func (h HostLimits) forGuest() Limits {
@@ -58,7 +59,21 @@ func (h HostLimits) forGuest() Limits {
 		Connections: h.connections.Share(), Bodies: h.bodies.Share(), Answers: h.answers.Share(),
 		Connecting: rate.NewLimiter(connectionsPerSecond, rateBurst), Requesting: rate.NewLimiter(requestsPerSecond, rateBurst),
 		Querying: rate.NewLimiter(queriesPerSecond, rateBurst), UsingLedger: rate.NewLimiter(ledgerCallsPerSecond, rateBurst),
-		Parsing: semaphore.NewWeighted(maxParses), HostParsing: h.parses,
+		Parsing: semaphore.NewWeighted(maxParses), hostParsing: h.parses,
 		writing: semaphore.NewWeighted(MaxWrites), refreshing: semaphore.NewWeighted(1),
 	}
+}
+
+// AwaitParse waits for a turn to parse a body, which can take many times the body's
+// size. Nothing parsed may outlive done. It fails only if the gate has closed.
+func (g *Gate) AwaitParse() (done func(), _ *api.Refusal) {
+	l := g.Limits
+	if l.Parsing.Acquire(g.Ctx, 1) != nil {
+		return nil, Busy()
+	}
+	if l.hostParsing.Acquire(g.Ctx, 1) != nil {
+		l.Parsing.Release(1)
+		return nil, Busy()
+	}
+	return func() { l.hostParsing.Release(1); l.Parsing.Release(1) }, nil
 }

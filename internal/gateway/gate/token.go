@@ -8,7 +8,6 @@ import (
 	"net"
 	"net/http"
 	"regexp"
-	"strconv"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/policy"
@@ -78,13 +77,12 @@ func (t *Grant) mint(rule *policy.Rule, secret string) token.Mint {
 // tokenClient reaches only what a rule could. It follows no redirect, which could take the secret elsewhere.
 func (t *Grant) tokenClient(rule *policy.Rule) *http.Client {
 	dial := func(ctx context.Context, _, address string) (conn net.Conn, err error) {
-		host, portText, _ := net.SplitHostPort(address) // the rule has been validated
-		port, _ := strconv.ParseUint(portText, 10, 16)
+		host, port := SplitAddress(address)
 		host = api.CanonicalHost(host)
-		if t.Policy.Match(host, uint16(port)) == rule {
-			conn, err = t.host.Dial(ctx, rule, host, uint16(port))
+		if t.Policy.Match(host, port) == rule {
+			conn, err = t.host.Dial(ctx, rule, host, port)
 		} else {
-			conn, err = t.host.Dialer.Connect(ctx, upstream.Target{Host: host, Port: uint16(port)})
+			conn, err = t.host.Dialer.Connect(ctx, upstream.Target{Host: host, Port: port})
 		}
 		if err != nil {
 			return nil, unreachableEndpoint(err)

@@ -120,14 +120,6 @@ func (f *Flow) cut(refusal *api.Refusal) {
 		}
 	})
 	f.guard.Remember(f.target.Origin, refusal)
-	f.target.Note(string(refusal.Code), ActionOf(refusal))
+	f.target.Note(string(refusal.Code), refusal.ActionID())
 	delivery.Abort(f.uptake.Conn)
-}
-
-// ActionOf returns the ID of the first action that a refusal is about, if any.
-func ActionOf(refusal *api.Refusal) string {
-	if len(refusal.Actions) == 0 {
-		return ""
-	}
-	return refusal.Actions[0].ID
 }

@@ -101,3 +101,10 @@ func (s Server) answer(packet []byte) []byte {
 	packed, _ := reply.Pack() // a name that will not pack gets no answer
 	return packed
 }
+
+// NameUnknown reports whether host is an address that stands for some name. A rule
+// for "*" must not take it literally, though one for that very address may.
+func NameUnknown(host, ruleHost string) bool {
+	address, err := netip.ParseAddr(host)
+	return err == nil && Range.Contains(address) && ruleHost != host
+}

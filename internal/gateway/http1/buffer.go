@@ -25,6 +25,18 @@ var (
 	errNoRoom    = errors.New("the guest's share of memory is used up")
 )
 
+// buffers is what an exchange holds of its request and its answer.
+type buffers struct {
+	// body is nil until it has been read whole; reading is true once that has begun.
+	body    []byte
+	reading bool
+	// bodyRoom and answerRoom are what it has taken of the guest's limits.
+	bodyRoom, answerRoom int64
+}
+
+// spoiled reports whether a part of the body was read and thrown away.
+func (b *buffers) spoiled() bool { return b.reading && b.body == nil }
+
 // readAll reads r to its end. When the buffer is full, grow is given its length,
 // and says how much to add. arrived, if set, is called after each read, and returns
 // true to stop early.

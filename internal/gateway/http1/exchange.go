@@ -8,10 +8,8 @@ import (
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/delivery"
-	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/fingerprint"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/gate"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/policy"
-	"github.com/cairn-runtime/terraform-provider-cairn/internal/ledger"
 )
 
 // Exchange is one request and its answer.
@@ -34,12 +32,8 @@ type Exchange struct {
 	// standIn, if set, answers in place of upstream.
 	standIn func() *api.Response
 
-	// body is nil until it has been read whole; reading is true once that has begun.
-	body    []byte
-	reading bool
-	// bodyRoom and answerRoom are what it has taken of the guest's limits.
-	bodyRoom, answerRoom int64
-	rpc                  rpc
+	buffers
+	rpc rpc
 }
 
 func (s *Server) serve(w http.ResponseWriter, req *http.Request) {
@@ -63,7 +57,7 @@ func (s *Server) serve(w http.ResponseWriter, req *http.Request) {
 		return
 	}
 	refusal = x.plan(s.gate.Grant())
-	if spoiled := x.reading && x.body == nil; refusal != nil && !spoiled {
+	if refusal != nil && !x.spoiled() {
 		latest := s.gate.Recheck(req.Context())
 		if latest != x.grant {
 			refusal = x.plan(latest)
@@ -116,60 +110,6 @@ func (x *Exchange) address() *api.Refusal {
 }
 
 func (x *Exchange) origin() string { return gate.Origin(x.scheme, x.host, x.port) }
-
-// plan applies a grant to the request, and reads the body if that takes it.
-func (x *Exchange) plan(g *gate.Grant) *api.Refusal {
-	x.grant, x.rule = g, g.Policy.Match(x.host, x.port)
-	switch {
-	case g.Stale:
-		return ledger.Stale()
-	case g.Permit.PolicyID == "":
-		return gate.Refuse(api.RefusedDenied, "This session has no policy, so it cannot reach %s: ask an operator to give it one that allows that host.", gate.Clip(x.origin(), 270))
-	case x.rule == nil:
-		return gate.Refuse(api.RefusedDenied, "This session's policy does not allow %s: do without it, or ask an operator to add a rule.", gate.Clip(x.origin(), 270))
-	case x.rule.Mode == api.ModeGuarded:
-		// The connection was made to another name, or under an earlier policy, so it has no guard.
-		x.w.Header().Set("Connection", "close")
-		return gate.Refuse(api.RefusedMisdirected, "This request was not sent, because %s is behind a guarded tunnel and this connection is not one: look that host up again, and make a new connection to it.", gate.Clip(x.origin(), 270))
-	case x.rule.Credential != nil && !x.conn.Secure && !x.rule.Credential.AllowPlaintext:
-		return gate.Refuse(api.RefusedDenied, "The credential for %s is sent only over TLS: use https.", x.host)
-	case webSockets(x.rule, x.req) == api.WebSocketsDeny:
-		return gate.Refuse(api.RefusedDenied, "Rule %q allows no WebSocket to %s: use plain requests, or ask an operator to change the policy.", x.rule.Name, gate.Clip(x.origin(), 270))
-	}
-	t := x.rule.Classify(x.req, nil)
-	x.blind = t.Kind
-	recorded := x.rule.Mode == api.ModeLedger
-	// A stand-in, like the ledger, must not take a read for a write.
-	if t.Kind == policy.Write && (recorded || g.StandIn != nil) || t.Kind == policy.Denied && t.BodyMatters {
-		_, refusal := x.ReadBody()
-		if refusal != nil {
-			return refusal
-		}
-		// A parsed body can be many times its size, so none outlives this call.
-		if x.gate.Limits.Parsing.Acquire(x.gate.Ctx, 1) != nil {
-			return gate.Busy()
-		}
-		defer x.gate.Limits.Parsing.Release(1)
-		if x.gate.Limits.HostParsing.Acquire(x.gate.Ctx, 1) != nil {
-			return gate.Busy()
-		}
-		defer x.gate.Limits.HostParsing.Release(1)
-		body := fingerprint.ParseBody(x.req.Header, x.body)
-		x.rpc = parseRPC(body.JSON, x.rule.Uses("mcp"))
-		t = x.rule.Classify(x.req, body)
-		if t.Kind == policy.Write && recorded {
-			x.kind = t.Kind
-			refusal = x.describe(t, t.Body)
-			x.write.Room = x.MakeAnswerRoom
-			return refusal
-		}
-	}
-	x.kind = t.Kind
-	if t.Kind == policy.Denied {
-		return gate.Refuse(api.RefusedDenied, "This request was not sent, because %s: do without it, or ask an operator to change the policy.", t.Reason)
-	}
-	return nil
-}
 
 // watchPolicy resets the connection if the policy comes to treat the request
 // more strictly than it was planned.

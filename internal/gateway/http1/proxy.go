@@ -10,7 +10,6 @@ import (
 	"net/http/httptrace"
 	"net/http/httputil"
 	"net/textproto"
-	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -137,9 +136,8 @@ func (x *Exchange) transport() http.RoundTripper {
 	shared, g, rule := x.gate.Host, x.grant, x.rule
 	dial := func(secure bool) func(context.Context, string, string) (net.Conn, error) {
 		return func(ctx context.Context, _, address string) (net.Conn, error) {
-			host, portText, _ := net.SplitHostPort(address) // rewrite made it
-			port, _ := strconv.ParseUint(portText, 10, 16)
-			conn, err := shared.Dial(ctx, rule, host, uint16(port))
+			host, port := gate.SplitAddress(address)
+			conn, err := shared.Dial(ctx, rule, host, port)
 			if err == nil && secure {
 				conn, err = gate.Handshake(ctx, conn, g.TLSConfig(rule, host, "http/1.1"))
 			}

@@ -9,40 +9,36 @@ import (
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 )
 
-// manners gives each refusal its status, and says whether a retry can help.
-var manners = map[api.RefusalCode]struct {
-	status int
-	retry  bool
-}{
-	api.RefusedBadRequest:      {http.StatusBadRequest, false},
-	api.RefusedKeyMissing:      {http.StatusBadRequest, false},
-	api.RefusedDenied:          {http.StatusForbidden, false},
-	api.RefusedPrivate:         {http.StatusForbidden, false},
-	api.RefusedStale:           {http.StatusForbidden, false},
-	api.RefusedQuota:           {http.StatusForbidden, false},
-	api.RefusedInProgress:      {http.StatusConflict, true},
-	api.RefusedAlreadyHappened: {http.StatusConflict, false},
-	api.RefusedTooLarge:        {http.StatusRequestEntityTooLarge, false},
-	api.RefusedMisdirected:     {http.StatusMisdirectedRequest, false},
-	api.RefusedKeyConflict:     {http.StatusUnprocessableEntity, false},
-	api.RefusedHeld:            {http.StatusPreconditionRequired, false},
-	api.RefusedInDoubt:         {http.StatusBadGateway, false},
-	api.RefusedNotRecorded:     {http.StatusBadGateway, true},
-	api.RefusedAnswerUnread:    {http.StatusBadGateway, true},
-	api.RefusedUpstreamFailed:  {http.StatusBadGateway, true},
-	api.RefusedLedgerDown:      {http.StatusServiceUnavailable, true},
-	api.RefusedQuarantined:     {http.StatusServiceUnavailable, false},
-	api.RefusedCredential:      {http.StatusServiceUnavailable, false},
-	api.RefusedUnreachable:     {http.StatusServiceUnavailable, true},
-	api.RefusedBusy:            {http.StatusServiceUnavailable, true},
+var refusalStatuses = map[api.RefusalCode]int{
+	api.RefusedBadRequest:      http.StatusBadRequest,
+	api.RefusedKeyMissing:      http.StatusBadRequest,
+	api.RefusedDenied:          http.StatusForbidden,
+	api.RefusedPrivate:         http.StatusForbidden,
+	api.RefusedStale:           http.StatusForbidden,
+	api.RefusedQuota:           http.StatusForbidden,
+	api.RefusedInProgress:      http.StatusConflict,
+	api.RefusedAlreadyHappened: http.StatusConflict,
+	api.RefusedTooLarge:        http.StatusRequestEntityTooLarge,
+	api.RefusedMisdirected:     http.StatusMisdirectedRequest,
+	api.RefusedKeyConflict:     http.StatusUnprocessableEntity,
+	api.RefusedHeld:            http.StatusPreconditionRequired,
+	api.RefusedInDoubt:         http.StatusBadGateway,
+	api.RefusedNotRecorded:     http.StatusBadGateway,
+	api.RefusedAnswerUnread:    http.StatusBadGateway,
+	api.RefusedUpstreamFailed:  http.StatusBadGateway,
+	api.RefusedLedgerDown:      http.StatusServiceUnavailable,
+	api.RefusedQuarantined:     http.StatusServiceUnavailable,
+	api.RefusedCredential:      http.StatusServiceUnavailable,
+	api.RefusedUnreachable:     http.StatusServiceUnavailable,
+	api.RefusedBusy:            http.StatusServiceUnavailable,
 }
 
 // Render logs a refusal, and returns it as the guest should get it.
 func (x *Exchange) Render(r *api.Refusal) *api.Response {
-	manner := manners[r.Code]
+	status := refusalStatuses[r.Code]
 	// Where upstream is idempotent, a retry is what ends a doubt. A reconciler may end it before the retry.
 	doubtEnds := x.rule != nil && x.rule.UpstreamIdempotency != nil || x.write.Lookup != nil
-	retry := manner.retry || r.Code == api.RefusedInDoubt && doubtEnds
+	retry := r.Code.Temporary() || r.Code == api.RefusedInDoubt && doubtEnds
 	header := http.Header{
 		"Content-Type": {"application/json"}, "Cairn-Refusal": {string(r.Code)},
 		"Stripe-Should-Retry": {strconv.FormatBool(retry)}, "X-Should-Retry": {strconv.FormatBool(retry)},
@@ -50,15 +46,11 @@ func (x *Exchange) Render(r *api.Refusal) *api.Response {
 	if retry {
 		header.Set("Retry-After", "1")
 	}
-	actionID := ""
-	if len(r.Actions) > 0 {
-		actionID = r.Actions[0].ID
-	}
-	x.Note(string(r.Code), manner.status, actionID)
+	x.Note(string(r.Code), status, r.ActionID())
 	if x.rpc.mcp && x.rpc.id != "" {
 		return &api.Response{Status: http.StatusOK, Header: header, Body: x.rpc.refusal(r)}
 	}
-	return &api.Response{Status: manner.status, Header: header, Body: ToJSON(api.RefusalBody{Error: r})}
+	return &api.Response{Status: status, Header: header, Body: ToJSON(api.RefusalBody{Error: r})}
 }
 
 // Refuse answers through net/http, for an exchange that has not left it.

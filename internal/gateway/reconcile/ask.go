@@ -9,7 +9,6 @@ import (
 	"maps"
 	"net"
 	"net/http"
-	"strconv"
 	"time"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
@@ -79,9 +78,8 @@ func (l *lookup) request(ctx context.Context, rule *policy.Rule, origin string) 
 func transport(h *gate.Host, g *gate.Grant, rule *policy.Rule, host string) *http.Transport {
 	return &http.Transport{
 		DialContext: func(ctx context.Context, _, address string) (net.Conn, error) {
-			_, portText, _ := net.SplitHostPort(address) // the Transport made it
-			port, _ := strconv.ParseUint(portText, 10, 16)
-			return h.Dial(ctx, rule, host, uint16(port))
+			_, port := gate.SplitAddress(address)
+			return h.Dial(ctx, rule, host, port)
 		},
 		TLSClientConfig: g.TLSConfig(rule, host, "http/1.1"), TLSHandshakeTimeout: askTimeout,
 		DisableKeepAlives: true, MaxResponseHeaderBytes: maxHeadBytes,

@@ -44,14 +44,10 @@ func ruleAttributes() map[string]schema.Attribute {
 		"ports": list(types.Int64Type, "Defaults to 80 and 443, or for `smtp` to 25, 465 and 587."),
 		"mode": base.Text("`ledger` (the default) records each write. `unrecorded` passes HTTP on with no ledger, and `tunnel` passes raw TCP. " +
 			"`guarded` passes raw TCP, but not for a session that has missed earlier traffic."),
-		"protocol":   base.Text("`http` (the default), or `smtp` for email."),
-		"recipients": list(types.StringType, "Who may be sent email: addresses, or patterns such as `*@example.com`. Defaults to anyone."),
-		"websockets": base.Text("`unrecorded` (the default), `guarded` to treat them as a guarded tunnel, or `deny`."),
-		"no_effect_body": schema.MapAttribute{
-			MarkdownDescription: "Fields and values, such as `{ ok = false }`, by which a 2xx answer in JSON says that nothing was done, so that a retry is sent.",
-			ElementType:         types.StringType,
-			Optional:            true,
-		},
+		"protocol":       base.Text("`http` (the default), or `smtp` for email."),
+		"recipients":     list(types.StringType, "Who may be sent email: addresses, or patterns such as `*@example.com`. Defaults to anyone."),
+		"websockets":     base.Text("`unrecorded` (the default), `guarded` to treat them as a guarded tunnel, or `deny`."),
+		"no_effect_body": textMap("Fields and values, such as `{ ok = false }`, by which a 2xx answer in JSON says that nothing was done, so that a retry is sent."),
 		"record_requests": schema.BoolAttribute{
 			MarkdownDescription: "Whether the ledger keeps each write's request, encrypted, to show it and to explain holds. Defaults to `true`.",
 			Optional:            true,

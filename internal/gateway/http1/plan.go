@@ -1,0 +1,59 @@
+package http1
+
+import (
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/fingerprint"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/gate"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/policy"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/ledger"
+)
+
+// plan applies a grant to the request, and reads the body if that takes it.
+func (x *Exchange) plan(g *gate.Grant) *api.Refusal {
+	x.grant, x.rule = g, g.Policy.Match(x.host, x.port)
+	switch {
+	case g.Stale:
+		return ledger.Stale()
+	case g.Permit.PolicyID == "":
+		return gate.Refuse(api.RefusedDenied, "This session has no policy, so it cannot reach %s: ask an operator to give it one that allows that host.", gate.Clip(x.origin(), 270))
+	case x.rule == nil:
+		return gate.Refuse(api.RefusedDenied, "This session's policy does not allow %s: do without it, or ask an operator to add a rule.", gate.Clip(x.origin(), 270))
+	case x.rule.Mode == api.ModeGuarded:
+		// The connection was made to another name, or under an earlier policy, so it has no guard.
+		x.w.Header().Set("Connection", "close")
+		return gate.Refuse(api.RefusedMisdirected, "This request was not sent, because %s is behind a guarded tunnel and this connection is not one: look that host up again, and make a new connection to it.", gate.Clip(x.origin(), 270))
+	case x.rule.Credential != nil && !x.conn.Secure && !x.rule.Credential.AllowPlaintext:
+		return gate.Refuse(api.RefusedDenied, "The credential for %s is sent only over TLS: use https.", x.host)
+	case webSockets(x.rule, x.req) == api.WebSocketsDeny:
+		return gate.Refuse(api.RefusedDenied, "Rule %q allows no WebSocket to %s: use plain requests, or ask an operator to change the policy.", x.rule.Name, gate.Clip(x.origin(), 270))
+	}
+	t := x.rule.Classify(x.req, nil)
+	x.blind = t.Kind
+	recorded := x.rule.Mode == api.ModeLedger
+	// A stand-in, like the ledger, must not take a read for a write.
+	if t.Kind == policy.Write && (recorded || g.StandIn != nil) || t.Kind == policy.Denied && t.BodyMatters {
+		_, refusal := x.ReadBody()
+		if refusal != nil {
+			return refusal
+		}
+		parsed, refusal := x.gate.AwaitParse()
+		if refusal != nil {
+			return refusal
+		}
+		defer parsed()
+		body := fingerprint.ParseBody(x.req.Header, x.body)
+		x.rpc = parseRPC(body.JSON, x.rule.Uses("mcp"))
+		t = x.rule.Classify(x.req, body)
+		if t.Kind == policy.Write && recorded {
+			x.kind = t.Kind
+			refusal = x.describe(t, t.Body)
+			x.write.Room = x.MakeAnswerRoom
+			return refusal
+		}
+	}
+	x.kind = t.Kind
+	if t.Kind == policy.Denied {
+		return gate.Refuse(api.RefusedDenied, "This request was not sent, because %s: do without it, or ask an operator to change the policy.", t.Reason)
+	}
+	return nil
+}
