@@ -25,6 +25,7 @@
 package catalog
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -83,17 +84,25 @@ type envelope struct {
 	Data   json.RawMessage `json:"data"`
 }
 
+var envelopeHead = fmt.Sprintf(`{"format":%d,"data":`, format)
+
 // Encode gives value the envelope that everything in etcd has.
 func Encode(value any) (string, error) {
 	data, err := json.Marshal(value)
 	if err != nil {
 		return "", err
 	}
-	return fmt.Sprintf(`{"format":%d,"data":%s}`, format, data), nil
+	return envelopeHead + string(data) + "}", nil
 }
 
 // Decode reads the value found at key, and refuses a format it does not know.
 func Decode(key, raw []byte, into any) error {
+	// Opening the envelope as JSON takes two more passes over the value.
+	data, begins := bytes.CutPrefix(raw, []byte(envelopeHead))
+	data, ends := bytes.CutSuffix(data, []byte("}"))
+	if begins && ends && json.Unmarshal(data, into) == nil {
+		return nil
+	}
 	var e envelope
 	if err := json.Unmarshal(raw, &e); err != nil {
 		return api.Errorf(api.CodeDamaged, "the record %s is damaged: %v", key, err)
