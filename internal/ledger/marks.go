@@ -98,7 +98,7 @@ func (l *Ledger) unseen(ctx context.Context, m marks) iter.Seq2[*record, error] 
 		for i := len(m) - 1; i >= 0; i-- {
 			f := m[i]
 			for next := f.Seen.nextAbsent(1); next <= f.Head; next = f.Seen.nextAbsent(next + pageSize) {
-				page, err := l.span(ctx, f.Family, next, min(next+pageSize-1, f.Head))
+				page, err := l.coverUnseen(ctx, f, next, min(next+pageSize-1, f.Head))
 				if err != nil {
 					yield(nil, err)
 					return
@@ -111,6 +111,29 @@ func (l *Ledger) unseen(ctx context.Context, m marks) iter.Seq2[*record, error] 
 			}
 		}
 	}
+}
+
+// coverUnseen returns at least the unseen actions from first to last.
+func (l *Ledger) coverUnseen(ctx context.Context, f *familyMarks, first, last uint64) ([]*record, error) {
+	var refs []ref
+	for seq := first; seq <= last; seq = f.Seen.nextAbsent(seq + 1) {
+		refs = append(refs, ref{f.Family, seq})
+	}
+	last = refs[len(refs)-1].Seq
+	// One range is cheaper than many keys, unless most of it is not wanted.
+	if 2*uint64(len(refs)) > last-first {
+		return l.span(ctx, f.Family, first, last)
+	}
+	return l.records(ctx, refs...)
+}
+
+// waivedAsSeen returns a copy of m with which unseen passes over the waived actions too.
+func (m marks) waivedAsSeen() marks {
+	passed := make(marks, len(m))
+	for i, f := range m {
+		passed[i] = &familyMarks{Family: f.Family, Head: f.Head, Seen: f.Seen.union(f.Waived)}
+	}
+	return passed
 }
 
 // Missed returns the first limit of the actions that had, or may have had, an

@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"bytes"
+	"cmp"
 	"compress/flate"
 	"encoding/base64"
 	"encoding/binary"
@@ -52,6 +53,20 @@ func (s *seqSet) add(n uint64) {
 	default:
 		*s = slices.Insert(runs, i, run{n, n + 1})
 	}
+}
+
+// union changes neither set.
+func (s seqSet) union(other seqSet) (both seqSet) {
+	runs := slices.Concat(s, other)
+	slices.SortFunc(runs, func(a, b run) int { return cmp.Compare(a.from, b.from) })
+	for _, r := range runs {
+		if last := len(both) - 1; last >= 0 && r.from <= both[last].to {
+			both[last].to = max(both[last].to, r.to)
+		} else {
+			both = append(both, r)
+		}
+	}
+	return both
 }
 
 func (s *seqSet) remove(n uint64) {

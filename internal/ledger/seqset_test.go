@@ -28,6 +28,13 @@ func TestSeqSetAgreesWithAMap(t *testing.T) {
 	}
 }
 
+func TestUnionJoinsRunsThatTouch(t *testing.T) {
+	a, b := seqSet{{1, 4}, {9, 20}, {30, 31}}, seqSet{{4, 6}, {10, 12}, {19, 22}}
+	if got := a.union(b); !slices.Equal(got, seqSet{{1, 6}, {9, 22}, {30, 31}}) || a[0].to != 4 {
+		t.Errorf("got %v, and left %v", got, a)
+	}
+}
+
 func TestMarksStayCompact(t *testing.T) {
 	rng := rand.New(rand.NewPCG(1, 1))
 	for limit, sees := range map[int]func() bool{128: func() bool { return true }, 24 << 10: func() bool { return rng.IntN(2) == 0 }} {

@@ -76,11 +76,11 @@ func (l *Ledger) waive(ctx context.Context, s *catalog.Session, begun string, wh
 
 func (l *Ledger) toWaive(ctx context.Context, s *catalog.Session, m marks, req api.WaiverCreate, allowed func(api.Action) error) (chosen []*record, err error) {
 	if req.All {
-		for r, err := range l.unseen(ctx, m) {
+		for r, err := range l.unseen(ctx, m.waivedAsSeen()) {
 			if err != nil {
 				return nil, err
 			}
-			if r.binds() && !r.unknown() && !m.of(r.FamilyID).Waived.has(r.Seq) && allowed(r.public()) == nil {
+			if r.binds() && !r.unknown() && allowed(r.public()) == nil {
 				chosen = append(chosen, r)
 			}
 		}
