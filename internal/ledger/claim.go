@@ -36,6 +36,10 @@ func (e *Execution) claim(ctx context.Context, q *query) (*record, error) {
 		ops = append(ops, e.l.putInline(r, bodyLookup, q.Lookup))
 	}
 	cost := usageOf(ops...)
+	if q.opaque {
+		when = append(when, unchanged(marksKey(e.session.ID), e.known.marks))
+		ops = append(ops, e.saveMarksWith(r))
+	}
 	if q.ResendWindow > 0 {
 		op, release, err := e.l.putBody(ctx, r, bodyRequest, q.Resend)
 		if err != nil {
@@ -73,8 +77,22 @@ func (e *Execution) claim(ctx context.Context, q *query) (*record, error) {
 	return r, nil
 }
 
+// takeClaim puts a new action in the view. An opaque one is seen from the start, and
+// so has no ticket. The caller has the turn.
+func (e *Execution) takeClaim(ctx context.Context, q *query, r *record) *ticket {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if q.opaque {
+		e.known.marks = r.created
+		e.view.mark(r, func(f *familyMarks) { f.Seen.add(r.Seq) })
+		return nil
+	}
+	e.view.learn(r)
+	return e.openTicket(ctx, r, q.Gone)
+}
+
 func (r *record) sameClaim(other *record) bool {
-	return other != nil && other.Sender != nil && other.Sender.Token == r.Sender.Token
+	return other != nil && other.ID == r.ID && (r.Sender == nil || other.Sender != nil && other.Sender.Token == r.Sender.Token)
 }
 
 func (e *Execution) newRecord(q *query) *record {
@@ -88,6 +106,9 @@ func (e *Execution) newRecord(q *query) *record {
 		Project: s.Project, Seq: e.known.last + 1, Epoch: s.Epoch, Ancestors: len(e.view.marks) - 1,
 		Fingerprint: q.fingerprint, ScopeSum: q.scopeSum, KeySum: q.keySum, likeness: q.likeness,
 		Sender: e.l.newSender(e.l.cfg.Timing.Send), ByGuest: q.ByGuest, HasLookup: len(q.Lookup) > 0,
+	}
+	if q.opaque {
+		r.State, r.Sender, r.FinishedAt = api.ActionDone, nil, now
 	}
 	if q.ByGuest {
 		r.Sender = e.l.newSender(guestDeadline)
@@ -109,6 +130,15 @@ func (l *Ledger) withdraw(ctx context.Context, r *record, head clientv3.Cmp) err
 	if err != nil || !r.sameClaim(found) {
 		return err
 	}
-	_, err = l.finish(ctx, found, r.Sender.Token, Outcome{State: api.ActionVoid, Detail: "etcd did not confirm the claim, so nothing was sent"})
+	void := Outcome{State: api.ActionVoid, Detail: "etcd did not confirm the claim, so nothing was sent"}
+	if r.Sender != nil {
+		_, err = l.finish(ctx, found, r.Sender.Token, void)
+		return err
+	}
+	// It started as done, which no outcome can undo.
+	_, err = l.update(ctx, found, func(r *record) ([]clientv3.Op, error) {
+		r.State, r.Detail = void.State, void.Detail
+		return nil, nil
+	})
 	return err
 }

@@ -64,28 +64,38 @@ func (e *Execution) attempt(ctx context.Context, q *query, connect Connect, pati
 			t.lose()
 		}
 		return answer, err
+	default:
+		return nil, e.turnAway(ctx, q, d, patience)
+	}
+}
+
+// turnAway returns the refusal for a request that is neither sent nor answered, or
+// errAgain once the twin that it waited for has ended.
+func (e *Execution) turnAway(ctx context.Context, q *query, d decision, patience time.Time) error {
+	switch d.verdict {
 	case verdictWait:
 		select {
 		case <-d.twin.closed:
-			return nil, errAgain
+			return errAgain
 		case <-ctx.Done():
-			return nil, ctx.Err()
+			return ctx.Err()
 		case <-time.After(time.Until(patience)):
-			return nil, inProgress()
+			return inProgress()
 		}
 	case verdictHold:
 		q.nearest = e.l.findNearest(ctx, q, d.actions)
 		e.noteHold(q)
-		return nil, q.nearest.explain(held(d.actions))
+		return q.held(d.actions)
 	case verdictConflict:
-		return nil, conflict(d.actions[0])
+		return conflict(d.actions[0])
 	default:
-		return nil, Stale()
+		return Stale()
 	}
 }
 
-// step decides, and opens a ticket if an action is to answer. With claim set,
-// it starts from what was last read, and claims if the verdict is to send.
+// step decides, and opens a ticket if an action is to answer. With claim set, it
+// claims if the verdict is to send. It then starts from what was last read, unless
+// the request is opaque, and so has had no step before.
 func (e *Execution) step(ctx context.Context, q *query, claim bool) (decision, *ticket, error) {
 	release, err := e.takeTurn(ctx)
 	if err != nil {
@@ -93,7 +103,7 @@ func (e *Execution) step(ctx context.Context, q *query, claim bool) (decision, *
 	}
 	defer release()
 	defer e.fitView()
-	for read := !claim; ; read = true {
+	for read := !claim || q.opaque; ; read = true {
 		if err := e.prepare(ctx, q, read); err != nil {
 			return decision{}, nil, err
 		}
@@ -109,11 +119,8 @@ func (e *Execution) step(ctx context.Context, q *query, claim bool) (decision, *
 			return d, nil, err
 		}
 		if r != nil {
-			e.mu.Lock()
-			defer e.mu.Unlock()
-			e.view.learn(r)
 			d.actions = []*record{r}
-			return d, e.openTicket(ctx, r, q.Gone), nil
+			return d, e.takeClaim(ctx, q, r), nil
 		}
 	}
 }

@@ -39,6 +39,16 @@ func quarantined() *api.Refusal {
 	return refuse(api.RefusedQuarantined, nil, "The ledger may have lost recent actions, so this request was not sent: ask an operator to lift the quarantine.")
 }
 
+// held is the refusal for q, whose nearest has been found.
+func (q *query) held(by []*record) *api.Refusal {
+	if !q.opaque || by[0].Method != api.MethodConnect {
+		return q.nearest.explain(held(by))
+	}
+	refusal := refuse(api.RefusedHeld, by, "This connection was refused, because your own past or another fork sent something to %s (action %s) and you have not seen what came of it: do not repeat any work there without checking, and have that action waived.", by[0].Origin, by[0].ID)
+	refusal.Nearest = q.nearest.public()
+	return refusal
+}
+
 func held(by []*record) *api.Refusal {
 	if by[0].State == api.ActionInDoubt {
 		return refuse(api.RefusedHeld, by, "This request was not sent, because an earlier write to the same service (%s) may have taken effect: do not reword it, and ask an operator to resolve or waive that action.", by[0].label())

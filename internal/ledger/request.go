@@ -104,6 +104,8 @@ type query struct {
 	fingerprint, scopeSum, keySum, aliasSum string
 	likeness
 	heldBySums []string
+	// opaque is set for traffic that cannot be read.
+	opaque bool
 
 	// These are set by Execution.sync.
 	facts                    facts
