@@ -26,7 +26,17 @@ type Embedded struct {
 // Start opens or creates the member whose data is in dir.
 func Start(ctx context.Context, dir string) (*Embedded, error) { return start(ctx, dir, quotaBytes) }
 
-func start(ctx context.Context, dir string, quota int64) (*Embedded, error) {
+// StartScratch is Start for a long test. The member never syncs its files, and gives a
+// call 25 seconds and not 5. For that it takes up to 12 seconds to start.
+func StartScratch(ctx context.Context, dir string) (*Embedded, error) {
+	return start(ctx, dir, quotaBytes, func(cfg *embed.Config) {
+		cfg.UnsafeNoFsync = true
+		// A call may take five seconds and two elections.
+		cfg.TickMs, cfg.ElectionMs = 2000, 10_000
+	})
+}
+
+func start(ctx context.Context, dir string, quota int64, changes ...func(*embed.Config)) (*Embedded, error) {
 	cfg := embed.NewConfig()
 	cfg.Name = "cairn"
 	cfg.Dir = dir
@@ -39,6 +49,9 @@ func start(ctx context.Context, dir string, quota int64) (*Embedded, error) {
 	cfg.AutoCompactionMode, cfg.AutoCompactionRetention = embed.CompactorModePeriodic, "10m"
 	cfg.QuotaBackendBytes = withRoomToStart(dir, quota)
 	cfg.LogLevel = "panic"
+	for _, change := range changes {
+		change(cfg)
+	}
 
 	server, err := embed.StartEtcd(cfg)
 	if err != nil {

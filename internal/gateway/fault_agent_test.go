@@ -58,8 +58,9 @@ func (s *storm) laneOf(a *agent, via protocol) string {
 	return a.Session.FamilyID + " " + cmp.Or(s.sharedLane, string(via))
 }
 
-// work makes for one new effect, as an agent that reads its refusals would.
-func (s *storm) work(a *agent, via protocol) {
+// work makes for one new effect, as an agent that reads its refusals would. It
+// reports false if the agent is left in doubt, or stays held.
+func (s *storm) work(a *agent, via protocol) bool {
 	lane, prefix := s.laneOf(a, via), fmt.Sprintf("%s-%s-", via, a.Session.FamilyID)
 	for range 6 {
 		// Agents in the same state mostly word a request alike.
@@ -73,17 +74,18 @@ func (s *storm) work(a *agent, via protocol) {
 		case wasSent, wasReplayed:
 			a.knows = a.knows.with(intent)
 			if !replaying && got.verdict == wasSent {
-				return
+				return true
 			}
 		case wasHeld:
 			s.waiveAll(a)
 		case wasDoubted, string(api.RefusedNotRecorded):
 			a.knows = a.knows.with(doubtOver + intent)
-			return
+			return false
 		default:
-			return
+			return true
 		}
 	}
+	return false
 }
 
 // query is work through a guarded tunnel.
@@ -112,6 +114,7 @@ func (s *storm) waiveAll(a *agent) {
 		waived = append(waived, intentOf(action))
 	}
 	a.knows = a.knows.with(waived...)
+	s.note("%s has had waived %v", a.Session.ExecutionID, waived)
 }
 
 // settle is Port.Settle, begun again if a stalled machine may have used up its three seconds.
@@ -139,6 +142,7 @@ func (s *storm) capture(g *guest, knows memory) bool {
 	s.savedMu.Lock()
 	defer s.savedMu.Unlock()
 	s.saved[g.Session.FamilyID] = append(s.saved[g.Session.FamilyID], snapshot{marks, knows})
+	s.note("%s is captured as %s", g.Session.ExecutionID, marks)
 	return true
 }
 
@@ -163,6 +167,7 @@ func (s *storm) rewind(a *agent, via protocol, fork bool) {
 		a.guest, a.knows = a.Supplant(host, to.marks), to.knows
 	}
 	s.attaching.RUnlock()
+	s.note("%s starts on %s from %s, after %s (fork: %t)", a.Session.ExecutionID, host.ID, to.marks, old.Session.ExecutionID, fork)
 	s.lastWords(&old, via, !fork)
 	old.Port.Close()
 	if !fork {

@@ -73,6 +73,16 @@ type attempt struct {
 
 func (a *attempt) declined() bool { return a.via != overTunnel && (a.again || a.fate == fateDeclined) }
 
+func protocolOf(action api.Action) protocol {
+	switch action.Method {
+	case api.MethodConnect:
+		return overTunnel
+	case api.MethodMail:
+		return overSMTP
+	}
+	return overHTTP
+}
+
 // intentOf returns what an action stands for. That of a tunnel stands for
 // any number of statements, and goes by its ID.
 func intentOf(action api.Action) string {

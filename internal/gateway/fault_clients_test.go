@@ -46,7 +46,7 @@ func heardRefusal(refusal *api.Refusal) heard {
 
 // write sends a request or an email, on a connection of its own.
 func (s *storm) write(a *agent, try *attempt) heard {
-	address, secure := keyedHost+":80", try.via == overSMTP && a.rng.IntN(16) == 0
+	address, secure := keyedHost+":80", try.via == overSMTP && s.oneIn(a.rng, 16)
 	switch {
 	case secure:
 		address = relayHost + ":465"
@@ -59,7 +59,8 @@ func (s *storm) write(a *agent, try *attempt) heard {
 	if err != nil {
 		return heard{verdict: wasCut}
 	}
-	try.fate = fates[a.rng.IntN(len(fates))]
+	try.fate = s.drawFate(a.rng)
+	s.note("%s tries %s with fate %d", a.Session.ExecutionID, try.intent, try.fate)
 	s.arrange(a, try, conn)
 	if try.fate == fateUnread {
 		dropped := make(chan struct{})
@@ -86,6 +87,7 @@ func (s *storm) write(a *agent, try *attempt) heard {
 		return heard{verdict: wasCut}
 	}
 	got := listen()
+	s.note("%s hears %s %v", a.Session.ExecutionID, got.verdict, got.actions)
 	s.tally.add(try.via.event(got.verdict), 1)
 	if (got.verdict == wasSent || got.verdict == wasReplayed) && !strings.HasSuffix(got.text, "done "+try.intent) {
 		s.t.Errorf("wrong answer: %s got %q", try.intent, got.text)
@@ -178,7 +180,7 @@ func sendMail(conn net.Conn, n int, intent string, saysGoodbye bool) (listen fun
 func (s *storm) converse(a *agent, like attempt) (got heard) {
 	planned := make([]fate, 1+a.rng.IntN(3))
 	for i := range planned {
-		planned[i] = fates[a.rng.IntN(len(fates))]
+		planned[i] = s.drawFate(a.rng)
 	}
 	if slices.Contains(planned, fateCaptured) {
 		s.settle(a.guest)
@@ -199,6 +201,7 @@ func (s *storm) converse(a *agent, like attempt) (got heard) {
 		fmt.Fprintln(conn, s.register(&try))
 		_, err := answers.ReadString('\n')
 		a.knows = s.conclude(&try, err == nil)
+		s.note("%s has tried %s with fate %d, under action %q: error %v", a.Session.ExecutionID, try.intent, fate, try.action, err)
 		if err != nil {
 			got = heard{verdict: wasCut}
 			if refusal := a.Port.LastRefusal(); refusal != refusedBefore {

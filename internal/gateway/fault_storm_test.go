@@ -38,7 +38,9 @@ type doom struct {
 	strike sync.Once
 }
 
-// storm is two families of three agents each, on two hosts.
+const agentsPerFamily = 3
+
+// storm is two families of agents, on two hosts.
 type storm struct {
 	*model
 	rng              *rand.Rand
@@ -50,7 +52,8 @@ type storm struct {
 	agents     []*agent
 	stopSQL    func()
 
-	doom atomic.Pointer[doom]
+	doom   atomic.Pointer[doom]
+	lulled atomic.Bool
 	// attaching keeps a host alive while an execution starts on it.
 	attaching sync.RWMutex
 	// dropping has a channel for each agent that is about to drop a reply unread.
@@ -66,14 +69,14 @@ func newStorm(w world, number int, counts *tally) *storm {
 		nextCrash: 3 * number, sharedLane: []string{"", "shop"}[number%2],
 	}
 	s.startServers()
-	w.Timing.Patience = 300 * time.Millisecond
+	w.Timing.Patience, w.Timing.Sweep = 300*time.Millisecond, 50*time.Millisecond
 	for i := range s.hosts {
 		s.hosts[i] = s.boot(api.NewID("hst"))
 	}
 	for range 2 {
 		family := api.NewID("fam")
 		s.saved[family] = []snapshot{{}}
-		for i := range 3 {
+		for i := range agentsPerFamily {
 			s.agents = append(s.agents, &agent{guest: w.Start(s.hosts[i%2], family, nil).Open(), rng: split(s.rng)})
 		}
 	}
@@ -89,7 +92,7 @@ func (s *storm) boot(id string) *gatewaytest.Host {
 	h.Etcd.Disturb(func([]string) gatewaytest.Fault {
 		mu.Lock()
 		defer mu.Unlock()
-		if rng.IntN(8) > 0 {
+		if !s.oneIn(rng, 8) {
 			return gatewaytest.Healthy
 		}
 		s.tally.add("ambiguous commit", 1)
@@ -108,6 +111,7 @@ func (s *storm) reach(h *gatewaytest.Host, point string) {
 			defer s.attaching.Unlock()
 			h.Kill()
 			s.tally.add(d.String(), 1)
+			s.note("%s has had its %s", h.ID, d)
 		})
 	}
 	if point == gateway.PointAnswered {
@@ -120,9 +124,9 @@ func (s *storm) reach(h *gatewaytest.Host, point string) {
 
 // play has every agent do something at once, perhaps with a crash, and then
 // does what an operator would.
-func (s *storm) play() {
+func (s *storm) play(crashEvery int) {
 	d, choices := &doom{crash: crashes[s.nextCrash%len(crashes)], host: s.hosts[s.rng.IntN(2)]}, protocols
-	if s.rng.IntN(4) == 0 {
+	if s.rng.IntN(crashEvery) == 0 {
 		s.doom.Store(d)
 		choices = []protocol{d.via} // a failpoint does not say which protocol has reached it
 	}

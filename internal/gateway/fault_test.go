@@ -3,47 +3,80 @@ package gateway_test
 import (
 	"flag"
 	"fmt"
-	"maps"
 	"math/rand/v2"
-	"slices"
 	"sync"
 	"testing"
-	"time"
 
-	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
-	"github.com/cairn-runtime/terraform-provider-cairn/internal/ledger"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/gatewaytest"
 )
 
 var faultSeed = flag.Uint64("fault-seed", 1, "seeds the choice of operations and faults")
 
-// stormsPerCluster keeps a long run's etcd small, since each start of a host reads every family.
-const stormsPerCluster = 32
+const (
+	// stormsPerCluster keeps a long run's etcd small, since each start of a host reads every family.
+	stormsPerCluster = 12
+	// A storm mostly waits, so more run at once than there are cores. Many more would only
+	// crowd the processor's cache. The clusters that have none are starting.
+	stormsAtOnce, clustersAtOnce = 12, 4
+)
 
 func TestFaultsCauseNoDuplicateLostWriteOrNeedlessHold(t *testing.T) {
 	t.Parallel()
-	runFaults(t, 6, 30)
+	faultRun{storms: 6, effects: 30, crashEvery: 4, newCluster: gatewaytest.NewCluster}.run(t)
 }
 
-// runFaults runs storms until each has a number of actions that took effect, and until
+// faultRun runs storms until each has a number of actions that took effect, and until
 // they have had every event in eventsToProve between them. The seed fixes what is tried;
 // the scheduler still decides who wins each race.
-func runFaults(t *testing.T, storms, effects int) {
-	counts, began := &tally{counts: map[string]int{}}, time.Now()
-	t.Cleanup(func() { counts.report(t, time.Since(began)) })
-	for first := 0; first < storms; first += stormsPerCluster {
-		cases := map[string]func(world){}
-		for i := first; i < min(first+stormsPerCluster, storms); i++ {
-			cases[fmt.Sprintf("storm %d", i)] = func(w world) { newStorm(w, i, counts).run(effects, t.Failed) }
+type faultRun struct {
+	storms, effects int
+	// One round in crashEvery has a crash in store.
+	crashEvery int
+	// lull is how many turns an agent has to itself after each round, at most.
+	lull       int
+	newCluster func(testing.TB) *gatewaytest.Cluster
+}
+
+func (r faultRun) run(t *testing.T) *tally {
+	counts := &tally{counts: map[string]int{}}
+	defer counts.showProgress(t)()
+	clusters := (r.storms + stormsPerCluster - 1) / stormsPerCluster
+	clusterSlots, stormSlots := make(chan struct{}, clustersAtOnce), make(chan struct{}, stormsAtOnce)
+	sideBySide(t, fmt.Sprintf("seed %d cluster", *faultSeed), 0, clusters, clusterSlots, t.Failed, func(inCluster *testing.T, n int) {
+		cluster, first := r.newCluster(inCluster), n*stormsPerCluster
+		sideBySide(inCluster, "storm", first, min(first+stormsPerCluster, r.storms), stormSlots, t.Failed, func(inStorm *testing.T, n int) {
+			newStorm(world{cluster.NewWorld(inStorm), inStorm}, n, counts).run(r, t.Failed)
+		})
+	})
+	return counts
+}
+
+// sideBySide runs the subtests numbered from first up to end, and begins none after a failure.
+func sideBySide(t *testing.T, name string, first, end int, slots chan struct{}, failed func() bool, run func(*testing.T, int)) {
+	var running sync.WaitGroup
+	for n := first; n < end; n++ {
+		slots <- struct{}{}
+		if failed() {
+			<-slots
+			break
 		}
-		t.Run(fmt.Sprintf("seed %d cluster %d", *faultSeed, first/stormsPerCluster), func(t *testing.T) { each(t, cases) })
+		running.Go(func() {
+			defer func() { <-slots }()
+			t.Run(fmt.Sprint(name, " ", n), func(t *testing.T) { run(t, n) })
+		})
 	}
+	running.Wait()
 }
 
 // run ends early if any storm has failed.
-func (s *storm) run(effects int, failed func() bool) {
-	for ; (s.count() < effects || len(s.tally.missing()) > 0) && !failed(); s.round++ {
-		s.play()
-		if s.round > 1000+10*effects {
+func (s *storm) run(r faultRun, failed func() bool) {
+	defer s.explainFailure()
+	for ; (s.count() < r.effects || len(s.tally.missing()) > 0) && !failed(); s.round++ {
+		s.play(r.crashEvery)
+		if r.lull > 0 && !failed() {
+			s.lull(r.lull)
+		}
+		if s.round > 1000+10*r.effects {
 			s.t.Fatalf("stuck at %d effects, and the run has had none of %q", s.count(), s.tally.missing())
 		}
 	}
@@ -52,53 +85,25 @@ func (s *storm) run(effects int, failed func() bool) {
 	s.audit(actions)
 	s.tally.add("effects", s.count())
 	s.tally.add("actions", len(actions))
-}
-
-// eventsToProve lists what a run must have had, or it would prove nothing about it.
-var eventsToProve = func() []string {
-	events := []string{"fork", "restore", "ambiguous commit", ledger.PointArchiveCommitted, overHTTP.event(string(api.RefusedStale))}
-	for _, via := range protocols {
-		kinds := []string{wasSent, wasHeld, "dropped reply", "capture in mid-write", "last words"}
-		if via != overTunnel {
-			kinds = append(kinds, wasReplayed, wasDoubted, "deliberate repeat", "unread reply")
-		}
-		for _, kind := range kinds {
-			events = append(events, via.event(kind))
-		}
+	for _, action := range actions {
+		s.tally.add(protocolOf(action).event("actions"), 1)
 	}
-	for _, c := range crashes {
-		events = append(events, c.String())
+}
+
+// explainFailure logs both sides' books, since no seed brings a race back.
+func (s *storm) explainFailure() {
+	if !s.t.Failed() {
+		return
 	}
-	return events
-}()
-
-type tally struct {
-	mu     sync.Mutex
-	counts map[string]int
-}
-
-// tallyKey gives a context the tally in which its failpoints are counted.
-type tallyKey struct{}
-
-func (t *tally) add(event string, n int) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.counts[event] += n
-}
-
-func (t *tally) missing() []string {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return slices.DeleteFunc(slices.Clone(eventsToProve), func(event string) bool { return t.counts[event] > 0 })
-}
-
-func (t *tally) report(to *testing.T, took time.Duration) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	for _, event := range slices.Sorted(maps.Keys(t.counts)) {
-		to.Logf("%8d %s", t.counts[event], event)
+	for _, action := range s.Actions() {
+		s.t.Logf("ledger: %s %s %s is %s, by %s of %s; waived %d times; %s", action.CreatedAt.Format(clock), action.ID, intentOf(action),
+			action.State, action.ExecutionID, action.FamilyID, len(action.Waivers), action.Detail)
 	}
-	to.Logf("%.0f actions a second", float64(t.counts["actions"])/took.Seconds())
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, line := range s.diary {
+		s.t.Log("agents:", line)
+	}
 }
 
 func split(rng *rand.Rand) *rand.Rand { return rand.New(rand.NewPCG(rng.Uint64(), 0)) }

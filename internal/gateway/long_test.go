@@ -7,16 +7,28 @@ import (
 	"io"
 	"net/http"
 	"runtime"
+	"runtime/debug"
 	"testing"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/gatewaytest"
 )
 
-var faultActions = flag.Int("fault-actions", 10_000, "how many actions the long fault test makes, at least")
+var faultActions = flag.Int("fault-actions", 1_000_000, "how many actions the long fault test makes, at least")
 
 func TestLongFaultsOverManyActions(t *testing.T) {
-	const perStorm = 160
-	runFaults(t, (*faultActions+perStorm-1)/perStorm, perStorm)
+	const perStorm = 250
+	// It runs alone, since these settings are the whole process's.
+	defer debug.SetGCPercent(debug.SetGCPercent(300))
+	defer debug.SetMemoryLimit(debug.SetMemoryLimit(3 << 29))
+	counts := faultRun{
+		storms: (*faultActions + perStorm - 1) / perStorm, effects: perStorm,
+		crashEvery: 2, lull: 32, newCluster: gatewaytest.NewScratchCluster,
+	}.run(t)
+	for _, via := range protocols {
+		if share, all := counts.of(via.event("actions")), counts.of("actions"); !t.Failed() && share < all/10 {
+			t.Errorf("only %d of %d actions were over %s", share, all, via)
+		}
+	}
 }
 
 func TestLongDownloadIsNotBuffered(t *testing.T) {

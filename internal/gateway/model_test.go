@@ -2,11 +2,13 @@ package gateway_test
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"net/http"
 	"slices"
 	"strconv"
 	"sync"
+	"time"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
@@ -34,13 +36,23 @@ type model struct {
 	listed map[string]int
 	// interrupted has the actions for tunnels that may hold even an agent that read every answer.
 	interrupted map[string]bool
+	// diary has what the agents did, to explain a failure.
+	diary []string
 }
+
+const clock = "15:04:05.000000"
 
 func newModel(w world) *model {
 	return &model{
 		world: w, operator: w.Operator(), effects: map[string]bool{}, resolved: map[string]bool{}, byLane: map[string][]*attempt{},
 		readAs: map[string]string{}, claims: map[string]string{}, listed: map[string]int{}, interrupted: map[string]bool{},
 	}
+}
+
+func (m *model) note(format string, args ...any) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.diary = append(m.diary, time.Now().UTC().Format(clock)+" "+fmt.Sprintf(format, args...))
 }
 
 func (m *model) register(a *attempt) int {

@@ -31,9 +31,14 @@ type Cluster struct {
 }
 
 // NewCluster starts a cluster that ends with the test.
-func NewCluster(t testing.TB) *Cluster {
+func NewCluster(t testing.TB) *Cluster { return newCluster(t, catalogtest.New) }
+
+// NewScratchCluster is NewCluster with catalogtest.NewScratch.
+func NewScratchCluster(t testing.TB) *Cluster { return newCluster(t, catalogtest.NewScratch) }
+
+func newCluster(t testing.TB, open func(testing.TB) (*catalog.Catalog, *keyring.Key)) *Cluster {
 	c := &Cluster{StoreDir: t.TempDir()}
-	c.Catalog, c.Key = catalogtest.New(t)
+	c.Catalog, c.Key = open(t)
 	c.Store = Must(store.Open(c.StoreDir))
 	return c
 }
