@@ -139,6 +139,12 @@ func (b *build) prepare(ctx context.Context, e *execution.VM) error {
 	}
 	for i, script := range b.t.Setup {
 		b.progress.set(catalog.BuildProgress{Stage: api.StageSetup, Step: i + 1, Steps: len(b.t.Setup)})
+		// A step that can reach the gateway may do so with what the image or an earlier step brought.
+		if b.t.BuildPolicyID != "" {
+			if err := b.trust(ctx, e); err != nil {
+				return err
+			}
+		}
 		create := e.Command([]string{"/bin/sh", "-c", script}, placeholders)
 		create.User = "" // root, which the image need not name
 		err := e.Run(ctx, fmt.Sprintf("%s (%.80q)", api.Index("setup", i), script), create)
@@ -148,17 +154,22 @@ func (b *build) prepare(ctx context.Context, e *execution.VM) error {
 			return err
 		}
 	}
-	// Some packages trust only a bundle of their own, and setup may have installed them.
-	if b.t.Image != api.ImageBuiltin {
-		if err := e.Run(ctx, "cairn-guest trust", api.CommandCreate{Command: []string{guest.Program, "trust"}}); err != nil {
-			return err
-		}
+	if err := b.trust(ctx, e); err != nil {
+		return err
 	}
 	b.progress.enter(api.StageStarting)
 	if err := e.StartWorkload(ctx, placeholders); err != nil {
 		return err
 	}
 	return e.AwaitReady(ctx, b.t.Spec().Ready)
+}
+
+// trust adds the gateway's CA to the JDKs and packages that trust only a list of their own.
+func (b *build) trust(ctx context.Context, e *execution.VM) error {
+	if b.t.Image == api.ImageBuiltin {
+		return nil
+	}
+	return e.Run(ctx, "cairn-guest trust", api.CommandCreate{Command: []string{guest.Program, "trust"}})
 }
 
 func (b *build) placeFile(ctx context.Context, e *execution.VM, path string, file api.File) error {

@@ -13,8 +13,10 @@ func TestOnlyPackagesOwnBundlesGainTheCA(t *testing.T) {
 		"app/.venv/lib/python3.12/site-packages/stripe/data/ca-certificates.crt": trusting,
 		"usr/local/bundle/gems/stripe-13.0.0/lib/data/ca-certificates.crt":       trusting,
 		"srv/vendor/stripe/stripe-php/data/ca-certificates.crt":                  trusting,
-		"etc/database/cacert.pem":      unchanged,
-		"srv/data/ca-certificates.crt": unchanged,
+		"usr/local/bundle/gems/httpclient-2.9.0/lib/httpclient/cacert.pem":       trusting,
+		"srv/deps/castore/priv/cacerts.pem":                                      trusting,
+		"etc/database/cacert.pem":                                                unchanged,
+		"srv/data/ca-certificates.crt":                                           unchanged,
 	}
 	root := t.TempDir()
 	for name := range want {
@@ -27,7 +29,7 @@ func TestOnlyPackagesOwnBundlesGainTheCA(t *testing.T) {
 		}
 	}
 	for range 2 {
-		if err := trustPackages(root, []byte("ours\n")); err != nil {
+		if err := trustPackages(root, []byte("ours\n"), t.Output()); err != nil {
 			t.Fatal(err)
 		}
 	}

@@ -63,7 +63,7 @@ func (s *server) handshake(call guest.Message, caller netip.AddrPort) error {
 		return fmt.Errorf("write the identity: %w", err)
 	}
 	if len(h.CACert) > 0 {
-		if err := trust(h.CACert); err != nil {
+		if err := trust("/", h.CACert); err != nil {
 			return fmt.Errorf("trust the gateway's CA: %w", err)
 		}
 	}

@@ -17,21 +17,43 @@ const localCert = "/usr/local/share/ca-certificates/cairn.crt"
 // otherBundles are where Red Hat, SUSE and Alpine keep theirs.
 var otherBundles = []string{"/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem"}
 
+// otherAnchors are where Red Hat and SUSE look for what Debian and Alpine find beside localCert.
+var otherAnchors = []string{"/etc/pki/ca-trust/source/anchors", "/etc/pki/trust/anchors"}
+
 // trustVariables name the bundle to programs that carry their own.
 var trustVariables = []string{
 	"SSL_CERT_FILE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "PIP_CERT", "GIT_SSL_CAINFO", "NODE_EXTRA_CA_CERTS", "AWS_CA_BUNDLE",
+	"DENO_CERT", "CARGO_HTTP_CAINFO", "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH", "HTTPLIB2_CA_CERTS", "HEX_CACERTS_PATH",
+	"CLOUDSDK_CORE_CUSTOM_CA_CERTS_FILE",
 }
 
-// trust adds the gateway's CA to the image's bundles, and to the directory
-// from which update-ca-certificates would rebuild them.
-func trust(ca []byte) error {
-	err := errors.Join(addCert(systemBundle, ca), addCert(localCert, ca))
+// trust adds the gateway's CA to the bundles of the image at root, and to the directories
+// from which its package manager would rebuild them, and a JDK's key store.
+func trust(root string, ca []byte) (err error) {
+	system := filepath.Join(root, systemBundle)
 	for _, bundle := range otherBundles {
-		if _, missing := os.Stat(bundle); missing == nil {
-			err = errors.Join(err, addCert(bundle, ca))
+		bundle = filepath.Join(root, bundle)
+		if !exists(bundle) {
+			continue
+		}
+		err = errors.Join(err, addCert(bundle, ca))
+		// The variables would otherwise hide the image's roots, which a tunnel's TLS needs.
+		if !exists(system) {
+			roots, unread := os.ReadFile(bundle)
+			err = errors.Join(err, unread, addCert(system, roots))
 		}
 	}
-	return err
+	for _, dir := range otherAnchors {
+		if exists(filepath.Join(root, dir)) {
+			err = errors.Join(err, addCert(filepath.Join(root, dir, filepath.Base(localCert)), ca))
+		}
+	}
+	return errors.Join(err, addCert(system, ca), addCert(filepath.Join(root, localCert), ca))
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
 }
 
 func addCert(path string, ca []byte) error {
