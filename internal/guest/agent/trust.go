@@ -14,6 +14,9 @@ const systemBundle = "/etc/ssl/certs/ca-certificates.crt"
 // localCert holds the gateway's CA alone.
 const localCert = "/usr/local/share/ca-certificates/cairn.crt"
 
+// localLink is what update-ca-certificates would make. Debian's Java looks only for such links.
+const localLink = "/etc/ssl/certs/cairn.pem"
+
 // otherBundles are where Red Hat, SUSE and Alpine keep theirs.
 var otherBundles = []string{"/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem"}
 
@@ -48,7 +51,12 @@ func trust(root string, ca []byte) (err error) {
 			err = errors.Join(err, addCert(filepath.Join(root, dir, filepath.Base(localCert)), ca))
 		}
 	}
-	return errors.Join(err, addCert(system, ca), addCert(filepath.Join(root, localCert), ca))
+	err = errors.Join(err, addCert(system, ca), addCert(filepath.Join(root, localCert), ca))
+	unlinked := os.Symlink(localCert, filepath.Join(root, localLink))
+	if errors.Is(unlinked, fs.ErrExist) {
+		return err
+	}
+	return errors.Join(err, unlinked)
 }
 
 func exists(path string) bool {
