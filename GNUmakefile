@@ -58,19 +58,20 @@ demo: setup demo-program ## Run examples/quickstart and print what it proved (VM
 
 # SeaweedFS has a line of its own, since it may be fetched with curl.
 test: setup test-programs ## Run the unit and acceptance tests (PKG=./path RUN=regexp)
-	@$(NEED) bzip2 curl python3
+	@$(NEED) bzip2 curl python3 jdk
 	@$(NEED) seaweedfs
 	@$(BUILD_RELEASES)
 	$(TEST_ENV) $(SEEDED) $(GO_TEST) -run "$$RUN" $(SLOW_FIRST)
 
 test-long: kvmhost test-programs ## Run the slow tests (PKG=./path RUN=regexp)
-	@$(NEED) mmdebstrap seaweedfs mailpit npm postgres sshd
+	@$(NEED) bzip2 curl mmdebstrap npm venv pip jdk postgres sshd
+	@$(NEED) seaweedfs mailpit
 	$(TEST_ENV) $(SEEDED) $(GO_TEST) -tags long -run "$${RUN:-^TestLong}" $(PKG)
 
 # The detector needs cgo, which the programs that run in guests cannot have.
 test-race: TEST_BIN := bin/race
 test-race: setup test-programs ## Run tests of every package, and a hostd with VMs, under the race detector (PKG=./path RUN=regexp)
-	@$(NEED) bzip2 curl python3 cc
+	@$(NEED) bzip2 curl python3 jdk cc
 	@$(NEED) seaweedfs
 	CGO_ENABLED=1 $(GO_BUILD) -race -o bin/race/ . ./hostd ./hostd/cairn
 	@cp bin/cairn-guest bin/test-* bin/race/
@@ -127,6 +128,7 @@ demo-program:
 test-programs:
 	@$(GO_BUILD) -o bin/test-workload ./internal/e2e/testhost/workload
 	@$(GO_BUILD) -o bin/test-agent ./internal/e2e/continuation/agent
+	@$(GO_BUILD) -o bin/test-rpc ./internal/e2e/continuation/rpc
 
 kvmhost: setup
 	@$(NEED) virtiofsd
