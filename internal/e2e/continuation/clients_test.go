@@ -4,9 +4,7 @@ package continuation
 
 import (
 	"fmt"
-	"os/exec"
 	"path/filepath"
-	"sync"
 	"testing"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
@@ -18,34 +16,19 @@ const (
 	insertOrder       = `INSERT INTO orders DEFAULT VALUES RETURNING 'row ' || id;`
 )
 
-// One test uploads the image while the others wait.
-var (
-	clientsMu       sync.Mutex
-	clientsTemplate *api.Template
-)
-
 // clients starts a session that has real clients for email, Postgres and SSH.
 func (w *world) clients() *api.Session {
 	w.t.Helper()
-	return w.sessionOf(buildClients(w.t, w.h))
-}
-
-func buildClients(t *testing.T, h *testhost.Host) *api.Template {
-	clientsMu.Lock()
-	defer clientsMu.Unlock()
-	if clientsTemplate != nil {
-		return clientsTemplate
-	}
-	upload := func(path string) string { return testhost.Must(h.Client.UploadFile(t.Context(), path))(t).SHA256 }
-	clientsTemplate = h.Template(t, "clients", api.TemplateSpec{
-		ImageArchiveSHA256: upload(testhost.DebianWithClients(t)), MemoryMiB: 256, DiskMiB: 1024,
-		Files: map[string]api.File{
-			"/app/mail.py": {SHA256: upload("testdata/mail.py")},
-			"/app/mail.sh": {SHA256: upload("testdata/mail.sh")},
-			"/app/mail.js": {SHA256: upload("testdata/mail.js")},
-		},
-	})
-	return clientsTemplate
+	return w.sessionOf(w.h.TemplateOf(w.t, "clients", func() api.TemplateSpec {
+		return api.TemplateSpec{
+			ImageArchiveSHA256: w.upload(testhost.DebianWithClients(w.t)), MemoryMiB: 256, DiskMiB: 1024,
+			Files: map[string]api.File{
+				"/app/mail.py": {SHA256: w.upload("testdata/mail.py")},
+				"/app/mail.sh": {SHA256: w.upload("testdata/mail.sh")},
+				"/app/mail.js": {SHA256: w.upload("testdata/mail.js")},
+			},
+		}
+	}))
 }
 
 func newMailpitWorld(t *testing.T, tlsFlag string) (*world, mailServer) {
@@ -70,9 +53,7 @@ func TestLongNodemailerSendsOnce(t *testing.T) {
 	w, server := newMailpitWorld(t, "--smtp-require-starttls")
 	// The host fetches the package, since npm is too slow under emulation.
 	dir := t.TempDir()
-	if out, err := exec.CommandContext(t.Context(), "npm", "pack", "--pack-destination", dir, "nodemailer@"+nodemailerVersion).CombinedOutput(); err != nil {
-		t.Fatalf("fetch Nodemailer with npm, which `make test-long` installs: %v\n%s", err, out)
-	}
+	w.onHost("npm", "pack", "--pack-destination", dir, "nodemailer@"+nodemailerVersion)
 	s := w.clients()
 	w.cairn("", "cp", filepath.Join(dir, "nodemailer-"+nodemailerVersion+".tgz"), s.Name+":/app/nodemailer.tgz")
 	w.h.Sh(t, s, "cd /app && tar -xf nodemailer.tgz && mkdir node_modules && mv package node_modules/nodemailer")

@@ -8,54 +8,46 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"sync"
 	"testing"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/e2e/testhost"
 )
 
-// One test uploads the image while the others wait.
-var (
-	debianMu       sync.Mutex
-	debianTemplate *api.Template
-)
-
 // debian starts a session with curl, git, and the Python clients of testdata/clients.py.
 func (w *world) debian() *api.Session {
 	w.t.Helper()
-	return w.sessionOf(buildDebian(w.t, w.h))
+	return w.sessionOf(w.h.TemplateOf(w.t, "debian", func() api.TemplateSpec {
+		dir := w.sitePackages("testdata/requirements.txt")
+		w.onHost("tar", "-C", dir, "-cf", filepath.Join(dir, "packages.tar"), "site-packages")
+		return api.TemplateSpec{
+			ImageArchiveSHA256: w.upload(testhost.Debian(w.t)), MemoryMiB: 512, DiskMiB: 2048,
+			Env: map[string]string{"PYTHONPATH": "/app/site-packages"},
+			Files: map[string]api.File{
+				"/app/packages.tar": {SHA256: w.upload(filepath.Join(dir, "packages.tar"))},
+				"/app/clients.py":   {SHA256: w.upload("testdata/clients.py")},
+			},
+			Setup: []string{"tar -C /app -xf /app/packages.tar"},
+			Start: []string{"python3", "/app/clients.py"},
+			Ready: &api.Ready{Port: 8080, Timeout: "20m"},
+		}
+	}))
 }
 
-func buildDebian(t *testing.T, h *testhost.Host) *api.Template {
-	debianMu.Lock()
-	defer debianMu.Unlock()
-	if debianTemplate != nil {
-		return debianTemplate
+// sitePackages returns a directory whose site-packages has what a file requires, for Debian's
+// Python. The host installs them, as a Dockerfile would: pip is too slow under emulation.
+func (w *world) sitePackages(requirements string) (dir string) {
+	dir = w.t.TempDir()
+	w.onHost("python3", "-m", "pip", "install", "--no-deps", "--no-compile", "--require-hashes", "-r", requirements,
+		"--python-version", "3.11", "--platform", "manylinux2014_x86_64", "--target", filepath.Join(dir, "site-packages"))
+	return dir
+}
+
+func (w *world) onHost(program string, args ...string) {
+	w.t.Helper()
+	if out, err := exec.CommandContext(w.t.Context(), program, args...).CombinedOutput(); err != nil {
+		w.t.Fatalf("%s %q: %v\n%s\n`make test-long` installs what the tests run.", program, args, err, out)
 	}
-	upload := func(path string) string { return testhost.Must(h.Client.UploadFile(t.Context(), path))(t).SHA256 }
-	// The host installs the packages, as a Dockerfile would: pip is too slow under emulation.
-	dir := t.TempDir()
-	for _, argv := range [][]string{
-		{"python3", "-m", "pip", "install", "--no-deps", "--no-compile", "--require-hashes", "-r", "testdata/requirements.txt", "--target", filepath.Join(dir, "site-packages")},
-		{"tar", "-C", dir, "-cf", filepath.Join(dir, "packages.tar"), "site-packages"},
-	} {
-		if out, err := exec.CommandContext(t.Context(), argv[0], argv[1:]...).CombinedOutput(); err != nil {
-			t.Fatalf("fetch Stripe's SDK, which needs python3 and pip on this host: %v\n%s", err, out)
-		}
-	}
-	debianTemplate = h.Template(t, "debian", api.TemplateSpec{
-		ImageArchiveSHA256: upload(testhost.Debian(t)), MemoryMiB: 512, DiskMiB: 2048,
-		Env: map[string]string{"PYTHONPATH": "/app/site-packages"},
-		Files: map[string]api.File{
-			"/app/packages.tar": {SHA256: upload(filepath.Join(dir, "packages.tar"))},
-			"/app/clients.py":   {SHA256: upload("testdata/clients.py")},
-		},
-		Setup: []string{"tar -C /app -xf /app/packages.tar"},
-		Start: []string{"python3", "/app/clients.py"},
-		Ready: &api.Ready{Port: 8080, Timeout: "20m"},
-	})
-	return debianTemplate
 }
 
 func python(client string) func(amounts string) string {

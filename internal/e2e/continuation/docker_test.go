@@ -23,10 +23,9 @@ func inContainer(script string) string { return "docker exec payer " + script }
 
 func TestLongAContainerPaysOnceAndRunsOnInAFork(t *testing.T) {
 	w := worldOn(t, testhost.Shared(t), payHost)
-	upload := func(path string) string { return testhost.Must(w.h.Client.UploadFile(t.Context(), path))(t).SHA256 }
 	s := w.sessionOf(w.h.Template(t, "docker", api.TemplateSpec{
-		ImageArchiveSHA256: upload(testhost.DebianWithDocker(t)), MemoryMiB: 768, DiskMiB: 2048,
-		Files: map[string]api.File{"/payer/bin/agent": {SHA256: upload(testhost.Bin("test-agent")), Mode: "0755"}},
+		ImageArchiveSHA256: w.upload(testhost.DebianWithDocker(t)), MemoryMiB: 768, DiskMiB: 2048,
+		Files: map[string]api.File{"/payer/bin/agent": {SHA256: w.upload(testhost.Bin("test-agent")), Mode: "0755"}},
 		Setup: []string{"cp /bin/busybox /payer/bin/sh"},
 		Start: []string{"sh", "-c", startDocker},
 		Ready: &api.Ready{Command: []string{"sh", "-c", pingDocker}, Timeout: "20m"},

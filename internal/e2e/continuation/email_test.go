@@ -63,10 +63,9 @@ func (w *world) allowMail(server mailServer) {
 			_, _ = gateway.Write(reply[:n]) // the copy ends if the gateway has gone
 		}
 	})
-	secret := testhost.Must(w.h.Client.Secrets.Create(w.t.Context(), api.SecretCreate{Value: server.password}))(w.t)
 	w.allow(func(r *api.EgressRule) {
 		r.Protocol, r.ConnectTo, r.Recipients = api.ProtocolSMTP, relay, []string{"*@example.org"}
-		r.Credential = &api.Credential{SecretID: secret.ID, Username: mailUser, Env: "SMTP_PASSWORD"}
+		r.Credential = &api.Credential{SecretID: w.secret(server.password), Username: mailUser, Env: "SMTP_PASSWORD"}
 	})
 }
 
@@ -80,14 +79,13 @@ func (w *world) mailsOnce(s *api.Session, server mailServer, client string) {
 		if refused := strings.HasPrefix(reply, "554"); refused != (code != 0) || !regexp.MustCompile(reply).MatchString(out) {
 			w.t.Fatalf("sending %q gave exit code %d and:\n%s\nwant the reply %s", text, code, out, reply)
 		}
-		if strings.Contains(out, server.password) {
-			w.t.Fatalf("the password is in:\n%s", out)
-		}
+		w.lacks(out, server.password)
 		if got := server.taken(); got != taken {
 			w.t.Fatalf("after %q the server has %d messages, want %d", text, got, taken)
 		}
 	}
 	w.expect(s, `echo "$SMTP_PASSWORD"`, "cairn-placeholder")
+	w.lacks(w.h.Sh(w.t, s, "env"), server.password)
 	before := w.checkpoint(s)
 	send(s, "Please pay.", mailSent, 1)
 
@@ -98,7 +96,10 @@ func (w *world) mailsOnce(s *api.Session, server mailServer, client string) {
 		send(w.fork(before, api.LedgerShared), "Please pay.", mailReplayed, 1)
 	}
 
+	unaware := w.checkpoint(s)
 	send(s, "Thank you.", mailInDoubt, 2)
+	send(s, "Thank you.", mailInDoubt, 2)
+	w.restore(s, unaware)
 	send(s, "Thank you.", mailInDoubt, 2)
 }
 

@@ -7,6 +7,7 @@ import (
 	"crypto/rand"
 	"crypto/tls"
 	"crypto/x509"
+	"crypto/x509/pkix"
 	"encoding/pem"
 	"fmt"
 	"io"
@@ -38,7 +39,8 @@ func newUpstream(t *testing.T, host string) *upstream {
 	u := &upstream{t: t}
 	u.handle(u.charge)
 	key := testhost.Must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))(t)
-	names := &x509.Certificate{DNSNames: []string{host}, NotAfter: time.Now().Add(24 * time.Hour)}
+	// Java reads no certificate that lacks a name.
+	names := &x509.Certificate{Subject: pkix.Name{CommonName: host}, DNSNames: []string{host}, NotAfter: time.Now().Add(24 * time.Hour)}
 	cert := testhost.Must(x509.CreateCertificate(rand.Reader, names, names, key.Public(), key))(t)
 	u.cert = tls.Certificate{Certificate: [][]byte{cert}, PrivateKey: key}
 

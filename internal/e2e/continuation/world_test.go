@@ -78,21 +78,36 @@ func (w *world) setEgress(egress map[string]api.EgressRule) {
 // useSecret has the gateway send value as a bearer token, and returns the secret's ID.
 func (w *world) useSecret(value, env string) string {
 	w.t.Helper()
-	id := testhost.Must(w.h.Client.Secrets.Create(w.t.Context(), api.SecretCreate{Value: value}))(w.t).ID
+	id := w.secret(value)
 	w.allow(func(r *api.EgressRule) {
 		r.Credential = &api.Credential{SecretID: id, Header: "Authorization", Prefix: "Bearer ", Env: env}
 	})
 	return id
 }
 
+func (w *world) secret(value string) (id string) {
+	w.t.Helper()
+	return testhost.Must(w.h.Client.Secrets.Create(w.t.Context(), api.SecretCreate{Value: value}))(w.t).ID
+}
+
 // session starts a new family, with the agent in its guest.
 func (w *world) session() *api.Session {
 	w.t.Helper()
-	program := testhost.Must(w.h.Client.UploadFile(w.t.Context(), testhost.Bin("test-agent")))(w.t)
-	return w.sessionOf(w.h.Template(w.t, "agent", api.TemplateSpec{
-		Image: api.ImageBuiltin, MemoryMiB: 256,
-		Files: map[string]api.File{"/bin/agent": {SHA256: program.SHA256, Mode: "0755"}},
+	return w.sessionWith("agent")
+}
+
+// sessionWith starts a session of the builtin image, with one of the tests' programs.
+func (w *world) sessionWith(program string) *api.Session {
+	w.t.Helper()
+	return w.sessionOf(w.h.TemplateOf(w.t, program, func() api.TemplateSpec {
+		file := api.File{SHA256: w.upload(testhost.Bin("test-" + program)), Mode: "0755"}
+		return api.TemplateSpec{Image: api.ImageBuiltin, MemoryMiB: 256, Files: map[string]api.File{"/bin/" + program: file}}
 	}))
+}
+
+func (w *world) upload(path string) (sha256 string) {
+	w.t.Helper()
+	return testhost.Must(w.h.Client.UploadFile(w.t.Context(), path))(w.t).SHA256
 }
 
 func (w *world) sessionOf(template *api.Template) *api.Session {
@@ -165,6 +180,15 @@ func (w *world) mentions(text string, parts ...string) {
 	for _, part := range parts {
 		if !strings.Contains(text, part) {
 			w.t.Fatalf("%q is missing from:\n%s", part, text)
+		}
+	}
+}
+
+func (w *world) lacks(text string, secrets ...string) {
+	w.t.Helper()
+	for _, secret := range secrets {
+		if strings.Contains(text, secret) {
+			w.t.Fatalf("%q is in:\n%s", secret, text)
 		}
 	}
 }

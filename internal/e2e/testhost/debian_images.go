@@ -24,6 +24,12 @@ func DebianWithClients(t testing.TB) string {
 	return debianWith(t, "clients", "python3,nodejs,msmtp,postgresql-client,openssh-client,wget,ca-certificates")
 }
 
+// DebianWithJava is like Debian, with OpenJDK 17 alone.
+func DebianWithJava(t testing.TB) string {
+	t.Helper()
+	return debianWith(t, "java", "openjdk-17-jre-headless,ca-certificates")
+}
+
 // debianWith makes the image of that kind, unless this machine has it already.
 func debianWith(t testing.TB, kind, packages string) string {
 	t.Helper()
@@ -37,6 +43,7 @@ func debianWith(t testing.TB, kind, packages string) string {
 	err := asset.Ensure(context.Background(), dir, made, func(dest, _ string) error {
 		out, err := exec.Command("mmdebstrap", "--variant=essential", "--architectures=amd64", "--include="+packages,
 			"--dpkgopt=path-exclude=/usr/share/doc/*", "--dpkgopt=path-exclude=/usr/share/man/*", "--dpkgopt=path-exclude=/usr/share/locale/*",
+			"--dpkgopt=path-include=/usr/share/man/man1", // Java does not install without it
 			"bookworm", filepath.Join(dest, name)).CombinedOutput()
 		if err != nil {
 			return fmt.Errorf("%w\n%s", err, out[max(0, len(out)-4096):])

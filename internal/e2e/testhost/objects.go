@@ -55,9 +55,21 @@ func (h *Host) Build(ctx context.Context, name string, spec api.TemplateSpec) (*
 // Template builds spec the first time that this host is asked for name.
 func (h *Host) Template(t testing.TB, name string, spec api.TemplateSpec) *api.Template {
 	t.Helper()
-	build, _ := h.templates.LoadOrStore(name, sync.OnceValues(func() (*api.Template, error) {
-		return h.Build(context.Background(), name, spec)
-	}))
+	return h.TemplateOf(t, name, func() api.TemplateSpec { return spec })
+}
+
+// TemplateOf is Template for a spec that is costly to make. One test calls spec while the others wait.
+func (h *Host) TemplateOf(t testing.TB, name string, spec func() api.TemplateSpec) *api.Template {
+	t.Helper()
+	turn, _ := h.specTurns.LoadOrStore(name, new(sync.Mutex))
+	turn.(*sync.Mutex).Lock()
+	defer turn.(*sync.Mutex).Unlock()
+	build, known := h.templates.Load(name)
+	if !known {
+		made := spec()
+		build = sync.OnceValues(func() (*api.Template, error) { return h.Build(context.Background(), name, made) })
+		h.templates.Store(name, build)
+	}
 	return Must(build.(func() (*api.Template, error))())(t)
 }
 

@@ -40,6 +40,7 @@ type Host struct {
 	lifeline  io.Closer
 	undertake *exec.Cmd
 	templates sync.Map // name to func() (*api.Template, error)
+	specTurns sync.Map // name to *sync.Mutex
 }
 
 // VMM is the driver under test.
