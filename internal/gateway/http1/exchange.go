@@ -31,6 +31,8 @@ type Exchange struct {
 	write       write
 	// standIn, if set, answers in place of upstream.
 	standIn func() *api.Response
+	// socket, if set, is the stand-in for a WebSocket.
+	socket http.RoundTripper
 
 	buffers
 	rpc rpc

@@ -127,6 +127,9 @@ func retriable(req *http.Request) bool {
 // transport returns the pool of connections for the exchange's rule. Pools are
 // never shared between rules or guests.
 func (x *Exchange) transport() http.RoundTripper {
+	if x.socket != nil {
+		return x.socket
+	}
 	if x.standIn != nil {
 		return standInTransport{x.standIn, x.rpc}
 	}
