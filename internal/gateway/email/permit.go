@@ -41,12 +41,12 @@ func (s *session) checkSending(g *gate.Grant) *api.Refusal {
 		return refusal
 	}
 	rule := s.ruleIn(g)
-	switch t := rule.ClassifyMail(); {
+	switch t := s.treatment(rule); {
 	case t.Kind == policy.Denied:
 		return gate.Refuse(api.RefusedDenied, "This message was not sent, because %s: do without it, or ask an operator to change the policy.", t.Reason)
 	case rule.Credential != nil && !s.secure && !rule.Credential.AllowPlaintext:
 		return gate.Refuse(api.RefusedDenied, "The credential for %s is sent only over TLS: use STARTTLS, or port 465.", s.conn.Name)
-	case s.gate.Build && recorded(rule):
+	case s.gate.Build && s.recorded(rule):
 		return gate.NoLedger()
 	}
 	return nil
@@ -93,7 +93,15 @@ func (m *submission) stillAllowed(g *gate.Grant) bool {
 	return gate.SameReach(m.rule, rule) && s.checkRecipients(g, m.envelope.to...) == nil && m.checkAddressing(rule) == nil
 }
 
+// treatment classifies once for each rule, since nothing in a message bears on it.
+func (s *session) treatment(rule *policy.Rule) policy.Treatment {
+	if s.classified != rule {
+		s.classified, s.treated = rule, rule.ClassifyMail()
+	}
+	return s.treated
+}
+
 // recorded reports whether a rule's messages go through the ledger.
-func recorded(rule *policy.Rule) bool {
-	return rule.Mode == api.ModeLedger && rule.ClassifyMail().Kind == policy.Write
+func (s *session) recorded(rule *policy.Rule) bool {
+	return rule.Mode == api.ModeLedger && s.treatment(rule).Kind == policy.Write
 }

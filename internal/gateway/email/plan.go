@@ -41,7 +41,7 @@ func (m *submission) describe(said meaning) *api.Refusal {
 	if c := m.rule.Credential; c != nil {
 		said.credential = m.grant.SecretName(c.SecretID)
 	}
-	t := m.rule.ClassifyMail()
+	t := m.session.treatment(m.rule)
 	key, err := said.key(t.Key)
 	if err != nil {
 		return gate.Refuse(api.RefusedKeyMissing, "This message was not sent, because the policy needs %v to tell it from others: add that field.", err)
@@ -63,7 +63,7 @@ func (m *submission) describe(said meaning) *api.Refusal {
 
 func (m *submission) replan(latest *gate.Grant) *api.Refusal {
 	refusal := m.plan(latest)
-	if refusal == nil && !recorded(m.rule) {
+	if refusal == nil && !m.session.recorded(m.rule) {
 		return gate.Busy() // the next try will be passed on
 	}
 	return refusal

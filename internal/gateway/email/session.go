@@ -58,6 +58,9 @@ type session struct {
 	// turn is the latest message's.
 	turn *delivery.Turn
 	over bool
+	// treated is how the rule classified treats every message.
+	classified *policy.Rule
+	treated    policy.Treatment
 }
 
 // Serve returns when the connection is over. The caller closes it.

@@ -60,7 +60,7 @@ func (s *session) data() {
 
 func (m *submission) submit() {
 	s := m.session
-	if rule := s.ruleIn(s.gate.Grant()); rule != nil && !recorded(rule) {
+	if rule := s.ruleIn(s.gate.Grant()); rule != nil && !s.recorded(rule) {
 		s.gate.Recheck(s.gate.Ctx) // no claim will find out that the policy has changed
 	}
 	if _, refusal := s.underLatest(m.plan); refusal != nil {
@@ -76,7 +76,7 @@ func (m *submission) submit() {
 		defer done()
 	}
 	out := &sender{m: m}
-	if !recorded(m.rule) {
+	if !s.recorded(m.rule) {
 		m.pass(out)
 		return
 	}
@@ -155,7 +155,7 @@ func (m *submission) pass(out *sender) {
 		return
 	}
 	verdict := gate.VerdictUnrecorded
-	if m.rule.ClassifyMail().Kind == policy.Read {
+	if s.treatment(m.rule).Kind == policy.Read {
 		verdict = gate.VerdictRead
 	}
 	s.note(verdict, outcome.Response.Status, "")
