@@ -11,6 +11,12 @@ variable "payments_address" {
   default     = "127.0.0.1:8402"
 }
 
+variable "mail_address" {
+  description = "Where the example mail server listens, as hostd sees it."
+  type        = string
+  default     = "127.0.0.1:8425"
+}
+
 # Boot once, start the agent, and keep the result as a snapshot.
 resource "cairn_template" "agent" {
   name       = "quickstart"
@@ -34,7 +40,14 @@ resource "cairn_template" "agent" {
   }
 }
 
-# The only thing that a guest can reach. Each write goes through the ledger.
+# The gateway logs in to the mail server with this. No guest ever has it.
+resource "cairn_secret" "mail" {
+  name             = "quickstart-mail"
+  value_wo         = "not-a-real-password"
+  value_wo_version = 1
+}
+
+# All that a guest can reach. Each write goes through the ledger.
 resource "cairn_policy" "payments" {
   name = "quickstart"
 
@@ -45,6 +58,19 @@ resource "cairn_policy" "payments" {
     route {
       method = "POST"
       path   = "/v1/charges"
+    }
+  }
+
+  rule {
+    name       = "mail"
+    host       = "mail.example.com"
+    protocol   = "smtp"
+    connect_to = var.mail_address
+    recipients = ["accounts@example.com"]
+    credential {
+      secret_id       = cairn_secret.mail.id
+      username        = "agent"
+      allow_plaintext = true # the example mail server has no TLS
     }
   }
 }
@@ -68,7 +94,7 @@ resource "cairn_checkpoint" "unpaid" {
   triggers   = { thought = cairn_exec.think.id }
 }
 
-# 3. It pays.
+# 3. It pays, and emails the receipt.
 resource "cairn_exec" "pay" {
   session_id     = cairn_session.agent.id
   command        = ["ask", "pay"]
@@ -84,7 +110,7 @@ resource "cairn_fork" "attempt" {
   depends_on    = [cairn_exec.pay]
 }
 
-# 5. So each tries to pay, and is given the first payment's receipt.
+# 5. So each tries to pay and to email, and is given the answers that the agent had.
 resource "cairn_exec" "pay_again" {
   for_each       = cairn_fork.attempt
   session_id     = each.value.id

@@ -13,14 +13,14 @@ var thoughtPattern = regexp.MustCompile(`^[0-9a-f]{16}$`)
 
 func (o *observations) judge(r *report) {
 	all := append([]answer{o.agent}, o.forks...)
-	const row = "%-10s %-25s %-17s %-12s %s"
-	r.note(row, "HOST NAME", "SESSION", "THOUGHT", "RECEIPT", "ANSWERED BY")
+	const row = "%-10s %-25s %-17s %-12s %-13s %s"
+	r.note(row, "HOST NAME", "SESSION", "THOUGHT", "RECEIPT", "EMAIL", "ANSWERED BY")
 	for _, a := range all {
 		from := "the service"
 		if a.Replayed {
 			from = "the ledger"
 		}
-		r.note(row, a.Host, a.Identity.SessionID, a.Thought, a.Receipt.ID, from)
+		r.note(row, a.Host, a.Identity.SessionID, a.Thought, a.Receipt.ID, a.Email, from)
 	}
 	fmt.Fprintln(r.out)
 
@@ -38,6 +38,10 @@ func (o *observations) judge(r *report) {
 	replays := countIf(o.forks, func(a answer) bool { return a.Replayed })
 	r.claim(len(o.charges) == 1 && receipts == len(all) && replays == len(o.forks), "The service counted one charge",
 		"it lists %d; %d of %d guests hold that receipt, %d by replay", len(o.charges), receipts, len(all), replays)
+
+	senders := countIf(all, func(a answer) bool { return len(o.messages) > 0 && a.Email == o.messages[0].ID })
+	r.claim(len(o.messages) == 1 && senders == len(all), "The mail server got one email",
+		"it holds %d; %d of %d guests sent it and were given its ID", len(o.messages), senders, len(all))
 
 	o.judgeReads(r)
 }

@@ -13,6 +13,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/cairn-runtime/terraform-provider-cairn/examples/quickstart/payments/mailbox"
 	"github.com/cairn-runtime/terraform-provider-cairn/examples/quickstart/payments/service"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/e2e/testhost"
@@ -54,7 +55,7 @@ func TestTheQuickstartKeepsEveryClaim(t *testing.T) {
 		t.Fatalf("%v\n%s", err, &output)
 	}
 	for _, want := range []string{
-		`3 of 3 forks hold`, `4 guests gave 4 session IDs`, `it lists 1;`, `of 256 MiB of memory`,
+		`3 of 3 forks hold`, `4 guests gave 4 session IDs`, `it lists 1;`, `it holds 1; 4 of 4 guests sent`, `of 256 MiB of memory`,
 		`ok +A second plan is empty`, `ok +Destroy left no VM behind`,
 		`Cold creation +[1-9]`, `Warm restoration +\d`, `First useful response +\d`,
 	} {
@@ -80,10 +81,10 @@ func TestEachClaimFailsOnContraryEvidence(t *testing.T) {
 	sound := func() *observations {
 		charge := service.Charge{ID: "ch_1"}
 		guest := func(name string) answer {
-			return answer{Thought: "0123456789abcdef", Receipt: charge, Replayed: name != "agent", Host: name, Identity: api.Identity{SessionID: name, ExecutionID: name}}
+			return answer{Thought: "0123456789abcdef", Receipt: charge, Email: "msg_1", Replayed: name != "agent", Host: name, Identity: api.Identity{SessionID: name, ExecutionID: name}}
 		}
 		return &observations{
-			agent: guest("agent"), forks: []answer{guest("fork")}, charges: []service.Charge{charge},
+			agent: guest("agent"), forks: []answer{guest("fork")}, charges: []service.Charge{charge}, messages: []mailbox.Message{{ID: "msg_1"}},
 			stats: []api.SessionStats{{MemoryBytes: 10, MemoryReadBytes: 1, DiskBytes: 10}},
 		}
 	}
@@ -97,6 +98,9 @@ func TestEachClaimFailsOnContraryEvidence(t *testing.T) {
 		{"The identities differ", func(o *observations) { o.forks[0].Host = "agent" }},
 		{"The service counted one charge", func(o *observations) { o.charges = append(o.charges, service.Charge{}) }},
 		{"The service counted one charge", func(o *observations) { o.forks[0].Receipt.ID = "" }},
+		{"The mail server got one email", func(o *observations) { o.messages = append(o.messages, mailbox.Message{}) }},
+		{"The mail server got one email", func(o *observations) { o.messages = nil }},
+		{"The mail server got one email", func(o *observations) { o.forks[0].Email = "" }},
 		{"Each fork read only part of the snapshot", func(o *observations) { o.stats[0].MemoryReadBytes = 10 }},
 	} {
 		o, r := sound(), &report{out: io.Discard}

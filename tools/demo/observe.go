@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/cairn-runtime/terraform-provider-cairn/examples/quickstart/payments/mailbox"
 	"github.com/cairn-runtime/terraform-provider-cairn/examples/quickstart/payments/service"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/client"
@@ -19,6 +20,7 @@ type answer struct {
 	Thought  string         `json:"thought"`
 	Receipt  service.Charge `json:"receipt"`
 	Replayed bool           `json:"replayed"`
+	Email    string         `json:"email"`
 	Host     string         `json:"host"`
 	Identity api.Identity   `json:"identity"`
 }
@@ -31,6 +33,8 @@ type observations struct {
 	stats []api.SessionStats
 	// charges is the payment service's own list.
 	charges []service.Charge
+	// messages is the mail server's own list.
+	messages []mailbox.Message
 
 	build, firstStart, restore, firstResponse time.Duration
 }

@@ -3,8 +3,10 @@ package main
 import (
 	"context"
 	"fmt"
+	"net"
 	"net/http/httptest"
 
+	"github.com/cairn-runtime/terraform-provider-cairn/examples/quickstart/payments/mailbox"
 	"github.com/cairn-runtime/terraform-provider-cairn/examples/quickstart/payments/service"
 )
 
@@ -21,7 +23,14 @@ func quickstart(ctx context.Context, o options, dir string, h *hostd, r *report)
 	}
 	payments := httptest.NewServer(service.New())
 	defer payments.Close()
-	tf, err := newTerraform(o, dir, h.Endpoint(), payments.Listener.Addr().String())
+	mail, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return err
+	}
+	defer mail.Close()
+	box := mailbox.New()
+	go func() { _ = box.SMTP.Serve(mail) }() // if it fails, so does the agent
+	tf, err := newTerraform(o, dir, h.Endpoint(), payments.Listener.Addr().String(), mail.Addr().String())
 	if err != nil {
 		return err
 	}
@@ -37,6 +46,7 @@ func quickstart(ctx context.Context, o options, dir string, h *hostd, r *report)
 	if err != nil {
 		return err
 	}
+	seen.messages = box.Messages()
 	seen.judge(r)
 	r.step("How long it took")
 	seen.printTimings(r)

@@ -21,11 +21,11 @@ type terraform struct {
 	env []string
 }
 
-func newTerraform(o options, dir, endpoint, payments string) (*terraform, error) {
+func newTerraform(o options, dir, endpoint, payments, mail string) (*terraform, error) {
 	mirror, config := filepath.Join(dir, "mirror"), filepath.Join(dir, "terraform.rc")
 	t := &terraform{dir: filepath.Join(dir, "example"), env: []string{
 		"TF_CLI_CONFIG_FILE=" + config, "TF_IN_AUTOMATION=1", "TF_INPUT=0", "CHECKPOINT_DISABLE=1",
-		"TF_VAR_payments_address=" + payments, "CAIRN_ENDPOINT=" + endpoint,
+		"TF_VAR_payments_address=" + payments, "TF_VAR_mail_address=" + mail, "CAIRN_ENDPOINT=" + endpoint,
 	}}
 	// A mirror needs some version, and the example accepts any.
 	plugins := filepath.Join(mirror, "registry.terraform.io/cairn-runtime/cairn/0.0.1", runtime.GOOS+"_"+runtime.GOARCH)
