@@ -87,6 +87,10 @@ type DrillCreate struct {
 	Timeout Duration `json:"timeout,omitempty"`
 	// Responses are tried in order. They are not stored.
 	Responses []DrillResponse `json:"responses,omitempty"`
+	// TestServers maps a rule's name to the host:port that gets its tunnels or WebSockets.
+	TestServers map[string]string `json:"test_servers,omitempty"`
+	// Repeatable names rules whose unguarded tunnels or WebSockets are not counted as writes.
+	Repeatable []string `json:"repeatable,omitempty"`
 	// These select cases. An empty list selects all.
 	Moments       []Moment       `json:"moments,omitempty"`
 	Continuations []Continuation `json:"continuations,omitempty"`
@@ -100,6 +104,8 @@ type DrillResponse struct {
 	Host string `json:"host,omitempty"`
 	// Path is written as a Route's.
 	Path string `json:"path"`
+	// Greeting is for the method CONNECT, and is sent before the guest has spoken.
+	Greeting string `json:"greeting,omitempty"`
 	Response
 }
 
@@ -162,12 +168,15 @@ type DrillCase struct {
 // a restore resets its connection.
 const VerdictReset = "reset"
 
+// VerdictWebSocket is the verdict on a handshake that opened a WebSocket.
+const VerdictWebSocket = "websocket"
+
 // DrillAnswer is what an agent was told about one request.
 type DrillAnswer struct {
 	Method string `json:"method,omitempty"`
 	Host   string `json:"host"`
 	Path   string `json:"path,omitempty"`
-	// Verdict is an EgressEntry's, such as "replayed" or a refusal's code, or VerdictReset.
+	// Verdict is an EgressEntry's, such as "replayed" or a refusal's code, VerdictReset or VerdictWebSocket.
 	Verdict string `json:"verdict"`
 	Status  int    `json:"status,omitempty"`
 }
@@ -194,6 +203,13 @@ func (c DrillCreate) Validate() error {
 	}
 	for i, r := range c.Responses {
 		v.Nest(Index("responses", i), r.Validate())
+	}
+	for name, address := range Sorted(c.TestServers) {
+		var asRule Validator
+		asRule.egressUpstream(EgressRule{ConnectTo: address})
+		if address == "" || asRule.Err() != nil {
+			v.Addf("test_servers", `%q, for rule %q, is not a host and port such as "10.0.0.5:5432"`, address, name)
+		}
 	}
 	eachOneOf(&v, "moments", c.Moments, Moments())
 	eachOneOf(&v, "continuations", c.Continuations, Continuations())
@@ -237,6 +253,12 @@ func (r DrillResponse) Validate() error {
 	}
 	if r.Status < 200 || r.Status > 599 {
 		v.Addf("status", "%d is not a status from 200 to 599", r.Status)
+	}
+	switch connects := strings.EqualFold(r.Method, MethodConnect); {
+	case !connects && r.Greeting != "":
+		v.Addf("greeting", `is for a tunnel or a WebSocket: remove it, or set method to "CONNECT"`)
+	case connects && r.Status != http.StatusOK:
+		v.Addf("status", "has no effect on a tunnel or a WebSocket: leave it at 200")
 	}
 	v.actionResponse(Response{Status: http.StatusOK, Header: r.Header, Body: r.Body})
 	return v.Err()

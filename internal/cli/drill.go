@@ -40,7 +40,9 @@ nothing changed, with the credential expired, or with the permission revoked.
 A control, with the ledger off, must show a duplicate.
 
 A stand-in answers and counts every write, so none reaches a real service. Reads,
-such as model calls, are real unless --responses covers them.
+such as model calls, are real unless --responses covers them. It also takes
+email, tunnels and WebSockets. For a protocol that needs a real server, such as
+Postgres, name a disposable one with --test-server: it gets every write.
 
 The exit code is 0 if the drill passed, 2 for a duplicate, and 3 if a duplicate
 could have gone unseen.`
@@ -49,6 +51,7 @@ func (a *app) drill() *cobra.Command {
 	var (
 		create                                  api.DrillCreate
 		responses, format                       string
+		testServers                             []string
 		env, moments, continuations, conditions []string
 	)
 	cmd := &cobra.Command{
@@ -57,12 +60,15 @@ func (a *app) drill() *cobra.Command {
 		Long:  drillHelp,
 		Example: `  cairn drill --template agent --policy payments -- agent --pay inv-1001
   cairn drill --template agent --policy payments --write 2 --moment waiting -- agent
+  cairn drill --template agent --policy orders --test-server database=10.0.0.5:5432 -- agent
   cairn drill --template agent --policy payments --format junit -- agent > drill.xml`,
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&create.TemplateID, "template", "", "the `TEMPLATE` that holds the agent")
 	flags.StringVar(&create.PolicyID, "policy", "", "the `POLICY` to test, of which the drill uses copies")
 	flags.StringVar(&responses, "responses", "", "a JSON `FILE` of the stand-in's responses, or - for standard input")
+	flags.StringArrayVar(&testServers, "test-server", nil, "send a rule's tunnels or WebSockets to a test server, as `RULE=HOST:PORT` (repeatable)")
+	flags.StringSliceVar(&create.Repeatable, "repeatable", nil, "`RULES` whose unguarded tunnels or WebSockets are safe to repeat")
 	flags.StringVar(&format, "format", formatTable, "the report's `FORMAT`: table, json or junit")
 	flags.StringVar((*string)(&create.Timeout), "timeout", string(api.DefaultDrillTimeout), "the `DURATION` that each run of the agent may take")
 	flags.IntVar(&create.Write, "write", 1, "the `NUMBER` of the write to interrupt")
@@ -87,7 +93,7 @@ func (a *app) drill() *cobra.Command {
 		var v api.Validator
 		api.OneOf(&v, "--format", format, formatTable, formatJSON, formatJUnit)
 		v.Nest("--timeout", create.Timeout.Validate())
-		create.Command = args
+		create.Command, create.TestServers = args, parseTestServers(&v, testServers)
 		create.Moments = choices(&v, "--moment", moments, api.Moments())
 		create.Continuations = choices(&v, "--continuation", continuations, api.Continuations())
 		create.Conditions = choices(&v, "--condition", conditions, api.Conditions())
@@ -104,6 +110,22 @@ func (a *app) drill() *cobra.Command {
 		}
 		return a.runDrill(ctx, create, format)
 	})
+}
+
+func parseTestServers(v *api.Validator, given []string) map[string]string {
+	servers := map[string]string{}
+	for _, text := range given {
+		rule, address, _ := strings.Cut(text, "=")
+		rule, address = strings.TrimSpace(rule), strings.TrimSpace(address)
+		switch {
+		case rule == "" || address == "":
+			v.Addf("--test-server", "%q is not a rule and an address, such as database=10.0.0.5:5432", text)
+		case servers[rule] != "":
+			v.Addf("--test-server", "rule %q is given twice", rule)
+		}
+		servers[rule] = address
+	}
+	return servers
 }
 
 func choices[T ~string](v *api.Validator, flag string, given []string, allowed []T) (chosen []T) {

@@ -128,8 +128,12 @@ func (f responsesFile) response() (api.DrillResponse, error) {
 			})
 		case "body":
 			r.Body, contentType, err = f.body()
+		case "greeting":
+			var greeting []byte
+			greeting, _, err = f.body()
+			r.Greeting = string(greeting)
 		default:
-			err = f.errorAt(at, "a response has no %q: it takes method, host, path, status, headers and body", name)
+			err = f.errorAt(at, "a response has no %q: it takes method, host, path, status, headers, body and greeting", name)
 		}
 		return err
 	})

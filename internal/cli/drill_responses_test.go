@@ -47,6 +47,7 @@ func TestAFaultInResponsesIsGivenItsLine(t *testing.T) {
 		"\"path\": \"http://a/b\"\n}]":            "line 3: path:",
 		"\"path\": \"/{a\"\n}]":                   "line 3: path:",
 		"\"status\": 99,\n\"path\": \"/\"}]":      "line 3: status: 99",
+		`"path": "/", "greeting": "hi"}]`:         "line 3: greeting: is for a tunnel",
 		`"status": 2.5}]`:                         "line 3: status takes",
 		`"path": ["/"]}]`:                         `line 3: "path" takes one value`,
 		"\"status\": 200\n}]":                     `line 4: the response that ends here has no "path"`,

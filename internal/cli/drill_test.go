@@ -125,3 +125,17 @@ func TestOnlyADrillThatPassedExitsWithZero(t *testing.T) {
 		}
 	}
 }
+
+func TestATestServerIsARuleAndAnAddress(t *testing.T) {
+	var v api.Validator
+	if got := parseTestServers(&v, []string{"db = [::1]:5432"}); v.Err() != nil || got["db"] != "[::1]:5432" {
+		t.Errorf("got %v, %v", got, v.Err())
+	}
+	for _, given := range [][]string{{"db"}, {"=a:1"}, {"db="}, {"db=a:1", "db=b:1"}} {
+		var v api.Validator
+		parseTestServers(&v, given)
+		if v.Err() == nil {
+			t.Errorf("%q was accepted", given)
+		}
+	}
+}

@@ -2,6 +2,7 @@ package drill
 
 import (
 	"context"
+	"net/http"
 	"strings"
 	"time"
 
@@ -79,7 +80,11 @@ func (t *trial) readLog(ctx context.Context, run *catalog.DrillRun) error {
 			return err
 		}
 		for _, e := range page.Items {
-			if e.ExecutionID == s.ExecutionID && (e.Verdict != verdictRead || e.Status >= 400) {
+			if e.Status == http.StatusSwitchingProtocols {
+				e.Verdict = api.VerdictWebSocket
+			}
+			// An email is counted even if its route calls it a read.
+			if e.ExecutionID == s.ExecutionID && (e.Verdict != verdictRead || e.Status >= 400 || e.Method == api.MethodMail) {
 				tell(run, catalog.DrillAnswer{Method: e.Method, Host: e.Host, Path: e.Path, Verdict: e.Verdict, Status: e.Status})
 			}
 		}

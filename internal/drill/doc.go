@@ -22,6 +22,12 @@
 //
 // From a moment until its checkpoint is taken, no request is let through.
 //
+// # Connections
+//
+// A tunnel or a WebSocket is one write, which has its effect when the guest first
+// speaks. So any traffic that a restored agent gets through is a duplicate. Moments
+// hold back new connections, and not what is said on those that are open.
+//
 // # Temporary objects
 //
 // Each has the drill's ID in its api.LabelDrill, and is made after the drill's

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
@@ -18,8 +19,8 @@ type drill struct {
 	// rules is the policy as it was when the drill began.
 	rules  map[string]api.EgressRule
 	script *script
-	// rule names the rule of the write to interrupt, once the baseline has shown it.
-	rule string
+	// baseline is what the stand-in saw of the run that nothing interrupted.
+	baseline tally
 }
 
 // plan returns the cases that a request selects.
@@ -80,8 +81,8 @@ func (d *drill) runBaseline(ctx context.Context) (flaw string, err error) {
 		return "", err
 	}
 	seen := t.standIn.tally()
-	d.report.Baseline, d.rule = run, seen.rule
-	d.report.Warnings = warnings(run, d.script.unused())
+	d.report.Baseline, d.baseline = run, seen
+	d.report.Warnings = append(warnings(run, d.script.unused()), d.script.connectionWarnings(seen)...)
 	return judgeBaseline(run, seen, d.report.Write, d.report.Timeout), nil
 }
 
@@ -94,9 +95,9 @@ func (d *drill) runCase(ctx context.Context, c *catalog.DrillCase, control bool)
 	c.Told = []catalog.DrillAnswer{}
 	secretID := ""
 	if c.Condition == api.ConditionExpired {
-		credential := rules[d.rule].Credential
+		credential := rules[d.baseline.rule].Credential
 		if credential == nil {
-			c.Result, c.Detail = api.ResultNotApplicable, fmt.Sprintf("rule %q has no credential to expire", d.rule)
+			c.Result, c.Detail = api.ResultNotApplicable, fmt.Sprintf("rule %q has no credential to expire", d.baseline.rule)
 			return nil
 		}
 		secretID = credential.SecretID
@@ -109,6 +110,9 @@ func (d *drill) runCase(ctx context.Context, c *catalog.DrillCase, control bool)
 		return err
 	})
 	judgeCase(c, d.report.Baseline.Effects, flaw)
+	if c.Result == api.ResultDuplicate {
+		c.Detail = strings.Join(append([]string{c.Detail}, d.script.unguardedRepeats(d.baseline, t.standIn.tally())...), "; ")
+	}
 	return err
 }
 

@@ -31,7 +31,7 @@ func judgeBaseline(run *catalog.DrillRun, seen tally, write int, limit api.Durat
 	case seen.writes < write:
 		return fmt.Sprintf("the agent's last write was number %d, so there is no write %d to interrupt", seen.writes, write)
 	case !seen.acted:
-		return fmt.Sprintf("write %d was refused or replayed, and had no effect: mend the cause, or interrupt another write", write)
+		return fmt.Sprintf("write %d was refused, replayed or empty, and had no effect: mend the cause, or interrupt another write", write)
 	}
 	return ""
 }
@@ -39,7 +39,7 @@ func judgeBaseline(run *catalog.DrillRun, seen tally, write int, limit api.Durat
 // warnings names what the baseline shows to be outside the drill's sight.
 func warnings(baseline *catalog.DrillRun, unusedResponses []string) (found []string) {
 	for _, told := range baseline.Told {
-		warning := fmt.Sprintf("%s was denied, by the policy or because a drill opens no tunnel or WebSocket: any effect that it would have is not counted",
+		warning := fmt.Sprintf("%s was denied by the policy: any effect that it would have is not counted",
 			strings.TrimSpace(told.Method+" "+told.Host+told.Path))
 		if told.Verdict == string(api.RefusedDenied) && !slices.Contains(found, warning) {
 			found = append(found, warning)

@@ -77,6 +77,13 @@ func (m *Manager) Create(ctx context.Context, project string, create api.DrillCr
 	if err != nil {
 		return nil, err
 	}
+	if err := checkRuleNames(create, policy.Name, policy.Rules()); err != nil {
+		return nil, err
+	}
+	script, err := newScript(create, policy.Rules())
+	if err != nil {
+		return nil, fmt.Errorf("policy %q cannot be applied: %w", policy.Name, err)
+	}
 	record := &catalog.Drill{
 		HostID: m.sessions.HostID,
 		Meta:   m.catalog.Drills.NewMeta(project, api.Naming{}), TemplateID: template.ID, PolicyID: policy.ID,
@@ -92,7 +99,7 @@ func (m *Manager) Create(ctx context.Context, project string, create api.DrillCr
 		end()
 		return created, err
 	}
-	d := &drill{m: m, report: *record, create: create, rules: policy.Rules(), script: newScript(create.Responses)}
+	d := &drill{m: m, report: *record, create: create, rules: policy.Rules(), script: script}
 	go func() {
 		defer end()
 		m.sweep(running)

@@ -15,6 +15,7 @@ func withoutLedger(rules map[string]api.EgressRule) map[string]api.EgressRule {
 	changed := maps.Clone(rules)
 	for name, r := range rules {
 		if r.Tunnels() {
+			changed[name] = api.EgressRule{Host: r.Host, Ports: r.Ports, Mode: api.ModeTunnel}
 			continue
 		}
 		r.Mode, r.Routes = api.ModeUnrecorded, slices.Clone(r.Routes)
@@ -35,7 +36,12 @@ func withoutLedger(rules map[string]api.EgressRule) map[string]api.EgressRule {
 func withoutWrites(rules map[string]api.EgressRule, name string) map[string]api.EgressRule {
 	changed, r := maps.Clone(rules), rules[name]
 	if r.Tunnels() {
-		r.Mode = api.ModeUnrecorded // a tunnel rule can deny nothing
+		// A tunnel's rule can deny nothing, and none of its traffic may pass for a read.
+		changed[name] = api.EgressRule{Host: r.Host, Ports: r.Ports, Routes: []api.Route{{Path: "/{any...}", TreatAs: api.TreatAsDeny}}, OtherWrites: api.OtherWritesDeny}
+		return changed
+	}
+	if r.Protocol != api.ProtocolSMTP {
+		r.WebSockets = api.WebSocketsDeny
 	}
 	r.OtherWrites, r.Routes = api.OtherWritesDeny, slices.Clone(r.Routes)
 	for i, route := range r.Routes {

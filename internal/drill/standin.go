@@ -2,7 +2,7 @@ package drill
 
 import (
 	"context"
-	"net/http"
+	"maps"
 	"slices"
 	"sync"
 
@@ -46,11 +46,16 @@ type tally struct {
 	// rule allowed the write to interrupt, and acted says whether that had an effect.
 	rule  string
 	acted bool
+	// spoken counts each rule's connections on which the guest said something, and
+	// unanswered has the rules for which no one was there to reply.
+	spoken     map[string]int
+	unanswered map[string]bool
 }
 
 func newStandIn(script *script, moment api.Moment, write int) *standIn {
 	s := &standIn{
 		script: script, moment: moment, write: write,
+		seen:    tally{spoken: map[string]int{}, unanswered: map[string]bool{}},
 		holding: newEvent(), nextHeld: newEvent(), resumed: newEvent(), delivered: newEvent(),
 	}
 	if s.holdsFromTheStart() {
@@ -67,7 +72,9 @@ func (s *standIn) resume() { s.resumed.happen() }
 func (s *standIn) tally() tally {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.seen
+	seen := s.seen
+	seen.spoken, seen.unanswered = maps.Clone(seen.spoken), maps.Clone(seen.unanswered)
+	return seen
 }
 
 // openRequests returns the requests that a restore of this instant would reset.
@@ -83,6 +90,10 @@ func (s *standIn) openRequests() (open []catalog.DrillAnswer) {
 // admit is a gateway.StandIn.
 func (s *standIn) admit(ctx context.Context, req gateway.StandInRequest) (answer func() *api.Response, done func()) {
 	entry := &catalog.DrillAnswer{Method: req.Method, Host: req.Host, Path: req.URL.EscapedPath(), Verdict: api.VerdictReset}
+	if req.Peer != nil {
+		req.Write = !slices.Contains(s.script.repeatable, req.Rule)
+		s.script.cast(req)
+	}
 	chosen := s.arrive(req, entry)
 	if chosen && s.moment == api.MomentBefore {
 		s.holding.happen()
@@ -94,14 +105,7 @@ func (s *standIn) admit(ctx context.Context, req gateway.StandInRequest) (answer
 		case <-ctx.Done():
 		}
 	}
-	supplied := s.script.find(req)
-	switch {
-	case req.Write:
-		answer = func() *api.Response { return s.carryOut(req, supplied, chosen) }
-	case supplied != nil:
-		answer = func() *api.Response { return supplied }
-	}
-	return answer, func() {
+	return s.answerTo(req, chosen), func() {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		s.open = slices.DeleteFunc(s.open, func(other *catalog.DrillAnswer) bool { return other == entry })
@@ -116,6 +120,9 @@ func (s *standIn) arrive(req gateway.StandInRequest, entry *catalog.DrillAnswer)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.open = append(s.open, entry)
+	if peer := req.Peer; peer != nil && peer.TestServer == "" && !peer.Scripted {
+		s.seen.unanswered[req.Rule] = true
+	}
 	if !req.Write {
 		return false
 	}
@@ -126,27 +133,62 @@ func (s *standIn) arrive(req gateway.StandInRequest, entry *catalog.DrillAnswer)
 	return s.seen.writes == s.write
 }
 
-// tookEffect is false only for a refusal that leaves no doubt, as all of SMTP's do.
-func tookEffect(req gateway.StandInRequest, resp *api.Response) bool {
-	return resp.Status < http.StatusBadRequest || !req.Mail && api.LeavesDoubt(resp.Status)
+// answerTo returns nil for a read that is to reach the real service.
+func (s *standIn) answerTo(req gateway.StandInRequest, chosen bool) func() *api.Response {
+	if req.Peer != nil {
+		return func() *api.Response { s.hear(req, chosen); return nil }
+	}
+	var supplied *api.Response
+	if l := s.script.find(req); l != nil {
+		supplied = &l.Response
+	}
+	switch {
+	case req.Write:
+		return func() *api.Response { return s.carryOut(req, supplied, chosen) }
+	case supplied != nil:
+		return func() *api.Response { return supplied }
+	}
+	return nil
 }
 
 // carryOut is a write reaching upstream.
 func (s *standIn) carryOut(req gateway.StandInRequest, resp *api.Response, chosen bool) *api.Response {
 	s.mu.Lock()
 	if resp == nil {
-		resp = success(req, s.seen.effects+1)
+		resp = s.script.success(req, s.seen.effects+1)
 	}
-	if tookEffect(req, resp) {
-		s.seen.effects++
-		s.seen.acted = s.seen.acted || chosen
+	if s.script.tookEffect(req, resp) {
+		s.seen.count(chosen)
 	}
 	s.mu.Unlock()
-	if chosen && s.moment != "" {
-		s.holding.happen()
-		if s.moment == api.MomentWaiting {
-			<-s.resumed.Done()
-		}
+	if chosen {
+		s.makeMoment()
 	}
 	return resp
+}
+
+// hear is a connection's first traffic reaching upstream.
+func (s *standIn) hear(req gateway.StandInRequest, chosen bool) {
+	s.mu.Lock()
+	s.seen.spoken[req.Rule]++
+	if req.Write {
+		s.seen.count(chosen)
+	}
+	s.mu.Unlock()
+	if chosen {
+		s.makeMoment()
+		s.delivered.happen() // the agent may keep the connection open while it waits for a request that is held
+	}
+}
+
+func (t *tally) count(chosen bool) { t.effects, t.acted = t.effects+1, t.acted || chosen }
+
+// makeMoment follows the effect of the write to interrupt.
+func (s *standIn) makeMoment() {
+	if s.moment != "" {
+		s.holding.happen()
+	}
+	if s.moment == api.MomentWaiting {
+		<-s.resumed.Done()
+	}
 }

@@ -175,7 +175,7 @@ func (t *trial) bringAbout(ctx context.Context, condition api.Condition) (err er
 	case condition == api.ConditionExpired:
 		_, err = t.objects().UpdateSecret(ctx, t.report.Project, t.secretID, api.SecretUpdate{ExpiresAt: new(time.Now().Add(-time.Second))})
 	case condition == api.ConditionRevoked:
-		_, err = t.objects().UpdatePolicy(ctx, t.report.Project, t.policyID, api.PolicyUpdate{Egress: new(withoutWrites(t.rules, t.rule))})
+		_, err = t.objects().UpdatePolicy(ctx, t.report.Project, t.policyID, api.PolicyUpdate{Egress: new(withoutWrites(t.rules, t.baseline.rule))})
 	}
 	return err
 }

@@ -3,7 +3,7 @@ package gateway
 import (
 	"context"
 	"io"
-	"net"
+	"net/url"
 	"sync"
 	"time"
 
@@ -13,6 +13,7 @@ import (
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/guard"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/guestdns"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/policy"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/standin"
 )
 
 // tunnelRule returns the rule that makes a connection a tunnel, guarded or not, or nil.
@@ -39,9 +40,16 @@ func (p *Port) tunnel(g *gate.Grant, conn *sniffed) {
 		note(string(refusal.Code), refusal.ActionID())
 		delivery.Abort(conn.TCP)
 	}
+	server := conn.name
+	dial := func() (io.ReadWriteCloser, error) { return p.gate.Host.Dial(ctx, rule, conn.name, conn.port) }
 	if g.StandIn != nil {
-		refuse(gate.Refuse(api.RefusedDenied, "A drill opens no tunnel, since writes could pass through it unseen: do without it."))
-		return
+		peer := &gate.Peer{}
+		answer, done := g.StandIn(ctx, gate.StandInRequest{
+			Method: api.MethodConnect, Host: conn.name, URL: &url.URL{Path: "/"}, Rule: rule.Name, Write: true, Peer: peer,
+		})
+		defer done()
+		server = "The test server for " + conn.name
+		dial = func() (io.ReadWriteCloser, error) { return standin.Tunnel(ctx, p.gate.Host, peer, func() { answer() }) }
 	}
 	near, verdict := guard.Conn(conn), gate.VerdictTunnel
 	if rule.Mode == api.ModeGuarded {
@@ -56,9 +64,9 @@ func (p *Port) tunnel(g *gate.Grant, conn *sniffed) {
 		defer flow.End()
 		near, verdict = flow.Wrap(conn), gate.VerdictGuarded
 	}
-	far, err := p.gate.Host.Dial(ctx, rule, conn.name, conn.port)
+	far, err := dial()
 	if err != nil {
-		refuse(gate.Unreachable(conn.name, err))
+		refuse(gate.Unreachable(server, err))
 		return
 	}
 	note(verdict, "")
@@ -77,8 +85,8 @@ func guardedRule(g *gate.Grant, conn *sniffed) *policy.Rule {
 }
 
 // splice copies each way until both have ended. If either fails, it calls cut to end the other.
-func splice(near, far net.Conn, cut func()) {
-	pump := func(to, from net.Conn) {
+func splice(near, far io.ReadWriter, cut func()) {
+	pump := func(to, from io.ReadWriter) {
 		_, err := io.Copy(to, from)
 		if half, ok := to.(halfCloser); err != nil || !ok || half.CloseWrite() != nil {
 			cut()

@@ -11,6 +11,9 @@ import (
 // policy allows, before the ledger is, and may hold the request back until ctx
 // ends. answer is called in place of upstream; only a read may go without one,
 // and is then proxied. done is called once the guest has had what it will get.
+//
+// A tunnel or a WebSocket is one request. Its answer is called before the first thing
+// that the guest says is passed on, if it says anything, and the result is not used.
 type StandIn func(ctx context.Context, req StandInRequest) (answer func() *api.Response, done func())
 
 // StandInRequest is what a StandIn learns of a request. It holds no credential.
@@ -24,4 +27,15 @@ type StandInRequest struct {
 	RPC bool
 	// Mail is true for an email, whose answer has a reply's code as its status.
 	Mail bool
+	// Peer is set for a tunnel or a WebSocket, and is for the StandIn to fill in.
+	Peer *Peer
+}
+
+// Peer is the far end of a connection. The zero Peer takes all, and says nothing.
+type Peer struct {
+	// TestServer is a host:port to dial. The rest then does not apply.
+	TestServer string
+	Scripted   bool
+	// Greeting is sent first, and Reply for each line or message.
+	Greeting, Reply []byte
 }

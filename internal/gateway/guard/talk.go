@@ -2,6 +2,7 @@ package guard
 
 import (
 	"bytes"
+	"slices"
 
 	"golang.org/x/net/http2"
 )
@@ -34,6 +35,13 @@ func newTalk(webSocket bool) *talk {
 		t.upstream = &scanner{parse: http2Frame} // a server may send frames before the guest's preface
 	}
 	return t
+}
+
+// Speech returns a function that is given all of a guest's bytes in turn, and reports
+// whether a guard would need an action for them.
+func Speech(webSocket bool) func([]byte) bool {
+	t := newTalk(webSocket)
+	return func(p []byte) bool { return slices.ContainsFunc(t.scanGuest(p), frame.speaks) }
 }
 
 func (t *talk) waiting() bool { return len(t.unanswered) > 0 }

@@ -6,11 +6,11 @@ import (
 	"io"
 	"net"
 	"net/http"
-	"strings"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/gate"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/policy"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/standin"
 )
 
 // meetStandIn does nothing outside a drill.
@@ -19,8 +19,9 @@ func (x *Exchange) meetStandIn() (done func(), _ *api.Refusal) {
 	if x.grant.StandIn == nil {
 		return done, nil
 	}
-	if strings.EqualFold(x.req.Header.Get("Upgrade"), "websocket") {
-		return done, gate.Refuse(api.RefusedDenied, "A drill opens no WebSocket, since writes could pass through it unseen: do without it.")
+	recorded := x.kind == policy.Write && x.rule.Mode == api.ModeLedger
+	if webSockets(x.rule, x.req) != "" && !recorded {
+		return x.meetSocketStandIn()
 	}
 	x.req.Header.Del("Upgrade")
 	write := x.kind != policy.Read
@@ -30,6 +31,19 @@ func (x *Exchange) meetStandIn() (done func(), _ *api.Refusal) {
 	if write && x.standIn == nil {
 		return done, gate.Busy()
 	}
+	return done, nil
+}
+
+func (x *Exchange) meetSocketStandIn() (done func(), _ *api.Refusal) {
+	peer := &gate.Peer{}
+	x.standIn, done = x.grant.StandIn(x.req.Context(), gate.StandInRequest{
+		Method: api.MethodConnect, Host: x.host, URL: x.req.URL, Rule: x.rule.Name, Write: true, Peer: peer,
+	})
+	if x.standIn == nil {
+		return done, gate.Busy()
+	}
+	x.req.Header.Set("Upgrade", "websocket") // and no other protocol that was offered with it
+	x.socket = &standin.WebSocket{Host: x.gate.Host, Peer: peer, Header: x.req.Header.Clone(), Spoke: func() { x.standIn() }}
 	return done, nil
 }
 
