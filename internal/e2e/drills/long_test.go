@@ -115,3 +115,20 @@ func TestLongACopyOfAPolicyAllowsNothingOnceItsDrillHasEnded(t *testing.T) {
 		t.Error(err)
 	}
 }
+
+func TestLongAGuardedTunnelIsSafeInEveryCase(t *testing.T) {
+	s := newScene(t, testhost.Shared(t))
+	production, inProduction := s.database()
+	policy := s.Policy(t, map[string]api.EgressRule{"db": {Host: "db.example.com", Ports: []int{5432}, Mode: api.ModeGuarded, ConnectTo: production}})
+	report := s.drill(0, policy, s.responses(`{"method": "CONNECT", "path": "/", "body": "row\n"}`), insert)
+	safe := 0
+	for _, c := range report.Cases {
+		if c.Result == api.ResultSafe && c.Effects == 1 {
+			safe++
+		}
+	}
+	// The other six would expire a credential, which a tunnel does not have.
+	if safe != 12 || inProduction.Load() != 0 {
+		t.Errorf("%d cases were safe, and production ran %d statements: %+v", safe, inProduction.Load(), report.Cases)
+	}
+}
