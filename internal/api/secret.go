@@ -1,6 +1,8 @@
 package api
 
 import (
+	"bytes"
+	"encoding/json"
 	"regexp"
 	"strings"
 	"time"
@@ -61,13 +63,21 @@ func (u SecretUpdate) Validate() error {
 
 // TrimSecret returns the value that a file holds, less the blank lines and
 // spaces around it. Text with no line break keeps its spaces, so that a password
-// can still end in one.
+// can still end in one. An indented JSON object is put on one line.
 func TrimSecret(text string) string {
 	text = strings.TrimPrefix(text, "\ufeff")
-	if strings.ContainsAny(text, "\r\n") {
-		return strings.TrimSpace(text)
+	if !strings.ContainsAny(text, "\r\n") {
+		return text
 	}
-	return text
+	text = strings.TrimSpace(text)
+	if !strings.HasPrefix(text, "{") || !strings.ContainsAny(text, "\r\n") {
+		return text
+	}
+	var line bytes.Buffer
+	if err := json.Compact(&line, []byte(text)); err != nil {
+		return text // which Validate refuses
+	}
+	return line.String()
 }
 
 func (v *Validator) secret(value string) {
@@ -78,6 +88,8 @@ func (v *Validator) secret(value string) {
 		v.Addf("value", "is longer than %d bytes", MaxSecretBytes)
 	case !utf8.ValidString(value) || strings.ContainsRune(value, 0):
 		v.Addf("value", "is not UTF-8 text: if it comes from a file, save it as UTF-8")
+	case strings.HasPrefix(value, "{") && strings.ContainsAny(value, "\r\n") && !json.Valid([]byte(value)):
+		v.Addf("value", "has several lines, and is not valid JSON: check its quotes, commas and braces")
 	case strings.ContainsFunc(value, unicode.IsControl) && !privateKeyFile.MatchString(value):
 		v.Addf("value", "holds a line break or another control character, which no HTTP header can carry: give the secret alone, on one line, or a private key's whole .pem file")
 	}

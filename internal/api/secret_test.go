@@ -24,3 +24,20 @@ func TestOnlyAPrivateKeyMayHaveSeveralLines(t *testing.T) {
 		}
 	}
 }
+
+func TestIndentedJSONBecomesOneLine(t *testing.T) {
+	for text, want := range map[string]string{
+		"{\n  \"refresh_token\": \"a b<&\\n\"\n}\n": `{"refresh_token":"a b<&\n"}`,
+		"\ufeff{\r\n\t\"Version\": 1.0\r\n}\r\n":    `{"Version":1.0}`,
+		"{\"on\": \"one line\"}\n":                  `{"on": "one line"}`,
+		"{\n  \"cut\": \"short\"\n":                 "{\n  \"cut\": \"short\"",
+		"[\n1]":                                     "[\n1]",
+	} {
+		if got := TrimSecret(text); got != want {
+			t.Errorf("%q became %q, want %q", text, got, want)
+		}
+	}
+	if err := (SecretCreate{Value: "{\n  \"cut\": 1,\n}"}).Validate(); err == nil || !strings.Contains(err.Error(), "is not valid JSON") {
+		t.Errorf("broken JSON got %v", err)
+	}
+}
