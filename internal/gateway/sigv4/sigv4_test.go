@@ -142,7 +142,10 @@ func TestAKeyIsTextOrExportedJSON(t *testing.T) {
 		{"ID", `{"Version":1,"AccessKeyId":"OWN","SecretAccessKey":"hunter2","SessionToken":"t","Expiration":"2013-05-25T00:00:00+00:00"}`, "OWN hunter2 t"},
 		{"", "hunter2", "access_key_id"},
 		{"ID", `{"SecretAccessKey":"hunter2"`, "is not JSON"},
-		{"ID", `{"SecretAccessKey":"hunter2","Expiration":"2013-05-23T00:00:00Z"}`, "Expiration"},
+		{"ID", `{"SecretAccessKey":"hunter2","Expiration":"2013-05-23T00:00:00Z"}`, "past its Expiration"},
+		{"ID", `{"SecretAccessKey":"hunter2","Expiration":"2013-05-25 hunter2"}`, "an Expiration that is not a time"},
+		{"ID", `{"SecretAccessKey":"hunter2","Expiration":1369440000}`, "an Expiration that is not a time"},
+		{"ID", `{"SecretAccessKey":"hunter2","Expiration":null}`, "ID hunter2 "},
 	} {
 		key, err := ParseKey(c.id, c.secret, exampleTime)
 		got := key.AccessKeyID + " " + key.SecretAccessKey + " " + key.SessionToken
