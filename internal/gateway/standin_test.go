@@ -131,5 +131,20 @@ func TestUnderADrillAWebSocketMeetsAStandIn(t *testing.T) {
 			w.equal("the port", w.Upstream.Dialed()[0].Port(), uint16(80))
 			w.equal("effects", effects.Load(), int64(1))
 		},
+		"nor a URL that the real key has presigned": func(w world) {
+			key := w.SetSecret("aws", `{"AccessKeyId":"AKIAIOSFODNN7EXAMPLE","SecretAccessKey":"real","SessionToken":"the-real-token"}`, time.Time{})
+			w.Allow(api.EgressRule{Host: payHost, Credential: &api.Credential{Type: api.CredentialAWS, SecretID: key}})
+			queries := make(chan string, 1)
+			w.Upstream.Handle(func(out http.ResponseWriter, r *http.Request) {
+				queries <- r.URL.RawQuery
+				_ = must(websocket.Accept(out, r, nil)).CloseNow()
+			})
+			w.drill(gate.Peer{TestServer: "test.example.com:80"})
+			const query = "X-Amz-Algorithm=AWS4-HMAC-SHA256&X-Amz-Credential=cairn%2F20300101%2Feu-west-1%2Ftranscribe%2Faws4_request" +
+				"&X-Amz-Date=20300101T000000Z&X-Amz-Expires=60&X-Amz-SignedHeaders=host&X-Amz-Signature=00"
+			conn, _, err := websocket.Dial(w.t.Context(), charges+"?"+query, &websocket.DialOptions{HTTPClient: w.NewSession().Client}) //nolint:bodyclose // Dial owns it
+			_ = must(conn, err).CloseNow()
+			w.equal("the query", <-queries, query)
+		},
 	})
 }

@@ -13,7 +13,8 @@ import (
 
 // authorize gives a request that is about to leave the credential of one of a grant's rules.
 func (x *Exchange) authorize(ctx context.Context, g *gate.Grant, rule *policy.Rule, req *http.Request) (gate.Proof, *api.Refusal) {
-	if x.standIn != nil && rule.Credential.UsesTokens() {
+	if x.socket != nil && rule.Credential != nil || x.standIn != nil && rule.Credential.UsesTokens() {
+		// A test server must get no credential, in a header or in a presigned URL.
 		// A stand-in needs no token, and getting one is a write to a real server.
 		_, refusal := g.Secret(rule.Credential.SecretID)
 		return gate.Proof{}, refusal

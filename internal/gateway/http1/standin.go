@@ -43,7 +43,7 @@ func (x *Exchange) meetSocketStandIn() (done func(), _ *api.Refusal) {
 		return done, gate.Busy()
 	}
 	x.req.Header.Set("Upgrade", "websocket") // and no other protocol that was offered with it
-	x.socket = &standin.WebSocket{Host: x.gate.Host, Peer: peer, Header: x.req.Header.Clone(), Spoke: func() { x.standIn() }}
+	x.socket = &standin.WebSocket{Host: x.gate.Host, Peer: peer, Spoke: func() { x.standIn() }}
 	return done, nil
 }
 

@@ -17,12 +17,10 @@ import (
 
 const maxHeadBytes = 64 << 10
 
-// WebSocket is the transport of one handshake.
+// WebSocket is the transport of one handshake, which must have been given no credential.
 type WebSocket struct {
 	Host *gate.Host
 	Peer *gate.Peer
-	// Header is the guest's own, so a test server gets no real credential.
-	Header http.Header
 	// Spoke is called before the guest's first message is taken.
 	Spoke func()
 }
@@ -30,7 +28,7 @@ type WebSocket struct {
 // RoundTrip uses no TLS, since a test server has no certificate for the real host.
 func (w WebSocket) RoundTrip(req *http.Request) (*http.Response, error) {
 	out := req.Clone(req.Context())
-	out.URL.Scheme, out.Header = "http", w.Header
+	out.URL.Scheme = "http"
 	conn, err := dial(req.Context(), w.Host, w.Peer, answerMessages)
 	if err != nil {
 		return nil, gate.Unreachable("The test server for "+req.URL.Hostname(), err)
