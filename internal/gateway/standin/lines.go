@@ -8,7 +8,7 @@ import (
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/gate"
 )
 
-// patience is how long a client is left to wait for a reply that no script will give.
+// patience is how long a client is left to wait for a greeting or a reply that no script will give.
 const patience = 10 * time.Second
 
 // answerLines plays a tunnel's script, which has one reply for every line.
@@ -21,15 +21,15 @@ func answerLines(conn net.Conn, peer *gate.Peer) {
 	say(peer.Greeting)
 	heard := make([]byte, 16<<10)
 	for {
+		if !peer.Scripted {
+			_ = conn.SetReadDeadline(time.Now().Add(patience))
+		}
 		n, err := conn.Read(heard)
 		if err != nil {
 			return
 		}
 		for range bytes.Count(heard[:n], []byte("\n")) {
 			say(peer.Reply)
-		}
-		if !peer.Scripted {
-			_ = conn.SetReadDeadline(time.Now().Add(patience))
 		}
 	}
 }
