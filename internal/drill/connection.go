@@ -6,11 +6,20 @@ import (
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/gate"
 )
 
 // guards reports whether the ledger is told of a rule's tunnels or WebSockets.
 func guards(r api.EgressRule) bool {
 	return r.Mode == api.ModeGuarded || r.WebSockets == api.WebSocketsGuarded
+}
+
+// leadsTo reports whether a rule spells out an address as its server's.
+func leadsTo(r api.EgressRule, address string) bool {
+	host, port := gate.SplitAddress(address)
+	isHost := func(other string) bool { return api.CanonicalHost(other) == api.CanonicalHost(host) }
+	toHost, toPort := gate.SplitAddress(r.ConnectTo)
+	return isHost(toHost) && toPort == port || isHost(r.Host) && slices.Contains(r.EffectivePorts(), int(port))
 }
 
 // checkRuleNames refuses what a request says of rules to which it cannot apply.
@@ -24,8 +33,11 @@ func checkRuleNames(create api.DrillCreate, policy string, rules map[string]api.
 			v.Addf(path, "rule %q allows no tunnel or WebSocket: leave it out", name)
 		}
 	}
-	for name := range api.Sorted(create.TestServers) {
+	for name, address := range api.Sorted(create.TestServers) {
 		check("test_servers", name)
+		if leadsTo(rules[name], address) {
+			v.Addf("test_servers", "%q is where rule %q really leads, and a test server gets every write: name a disposable one", address, name)
+		}
 	}
 	for _, name := range create.Repeatable {
 		check("repeatable", name)
@@ -69,7 +81,7 @@ func (s *script) connectionWarnings(seen tally) (found []string) {
 // unguardedRepeats says how to stop each kind of connection that a case made more of than the baseline.
 func (s *script) unguardedRepeats(baseline, seen tally) (advice []string) {
 	for name, count := range api.Sorted(seen.spoken) {
-		r := s.rules[name]
+		r := s.rule(name).EgressRule
 		if count <= baseline.spoken[name] || guards(r) || slices.Contains(s.repeatable, name) {
 			continue
 		}

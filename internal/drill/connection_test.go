@@ -11,9 +11,9 @@ import (
 )
 
 var everyKind = map[string]api.EgressRule{
-	"db":     {Host: "db.example.com", Mode: api.ModeGuarded, Lane: "orders"},
+	"db":     {Host: "db.example.com", Mode: api.ModeGuarded, Lane: "orders", Ports: []int{5432}, ConnectTo: "10.0.0.5:6432"},
 	"cache":  {Host: "cache.example.com", Mode: api.ModeTunnel},
-	"web":    {Host: "web.example.com", NoEffectBody: api.FieldValues{"done": "false"}},
+	"web":    {Host: "web.example.com", NoEffectBody: api.FieldValues{"done": "false"}, DoubtStatuses: []int{409}},
 	"slack":  {Host: "slack.com", Presets: []string{"slack"}},
 	"closed": {Host: "closed.example.com", WebSockets: api.WebSocketsDeny},
 	"mail":   {Host: "*.example.org", Protocol: api.ProtocolSMTP, DoubtStatuses: []int{451}},
@@ -41,7 +41,7 @@ func TestAConnectionIsAnEffectOnceItsGuestSpeaks(t *testing.T) {
 	connect(t, s, "db")
 	connect(t, s, "web")()
 	seen := s.tally()
-	if seen.writes != 2 || seen.effects != 1 || seen.rule != "db" || seen.acted {
+	if seen.writes != 1 || seen.effects != 1 || seen.rule != "db" || seen.acted {
 		t.Errorf("the stand-in counted %+v", seen)
 	}
 	warned := strings.Join(s.script.connectionWarnings(seen), "\n")
@@ -55,6 +55,16 @@ func TestAConnectionIsAnEffectOnceItsGuestSpeaks(t *testing.T) {
 	}
 	if advice := s.script.unguardedRepeats(seen, s.tally()); len(advice) != 1 || !strings.Contains(advice[0], `"web", which has no guard: set websockets`) {
 		t.Errorf("the advice is %q", advice)
+	}
+}
+
+func TestAnUnguardedConnectionThatNothingAnswersLeavesTheWritesTheirNumbers(t *testing.T) {
+	s := newStandIn(scripted(t, api.DrillCreate{}), "", 1)
+	connect(t, s, "cache")()
+	post, _ := s.admit(t.Context(), gateway.StandInRequest{Method: "POST", Host: "web.example.com", URL: &url.URL{Path: "/"}, Rule: "web", Write: true})
+	post()
+	if seen := s.tally(); seen.rule != "web" || !seen.acted || seen.writes != 1 || seen.effects != 2 {
+		t.Errorf("the stand-in counted %+v", seen)
 	}
 }
 
@@ -72,9 +82,16 @@ func TestARequestMayNameOnlyRulesThatItCanApplyTo(t *testing.T) {
 		`"mail" allows no tunnel`: {TestServers: map[string]string{"mail": "a.example.com:1"}},
 		`"closed" allows no`:      {Repeatable: []string{"closed"}},
 		`"db" is guarded`:         {Repeatable: []string{"cache", "db"}},
+		`"DB.example.com.:5432" is where rule "db" really leads`: {TestServers: map[string]string{"db": "DB.example.com.:5432"}},
+		`"10.0.0.5:6432" is where rule "db" really leads`:        {TestServers: map[string]string{"db": "10.0.0.5:6432"}},
 	} {
 		if err := checkRuleNames(create, "agent", everyKind); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %s", err, want)
+		}
+	}
+	for _, address := range []string{"db.example.com:5433", "10.0.0.5:5432"} {
+		if err := checkRuleNames(api.DrillCreate{TestServers: map[string]string{"db": address}}, "agent", everyKind); err != nil {
+			t.Error(err)
 		}
 	}
 	for _, address := range []string{"", "a.example.com", "postgres://a.example.com:5432", "a.example.com:0"} {
@@ -95,6 +112,8 @@ func TestAnAnswerIsNoEffectIfItsRuleSaysSo(t *testing.T) {
 	}{
 		{"web", 200, `{"done": true}`, true},
 		{"web", 200, `{"done": false}`, false},
+		{"web", 409, "", true},
+		{"added to the policy's copy", 200, "", true},
 		{"slack", 200, `{"ok": false, "error": "not_in_channel"}`, false},
 		{"slack", 200, `{"ok": false, "error": "internal_error"}`, true},
 		{"mail", 452, "", false},

@@ -21,6 +21,8 @@ type drill struct {
 	script *script
 	// baseline is what the stand-in saw of the run that nothing interrupted.
 	baseline tally
+	// numbersAll is every stand-in's.
+	numbersAll bool
 }
 
 // plan returns the cases that a request selects.
@@ -81,6 +83,10 @@ func (d *drill) runBaseline(ctx context.Context) (flaw string, err error) {
 		return "", err
 	}
 	seen := t.standIn.tally()
+	if seen.writes == 0 && seen.effects > 0 && !d.numbersAll {
+		d.numbersAll = true // there is nothing else to interrupt
+		return d.runBaseline(ctx)
+	}
 	d.report.Baseline, d.baseline = run, seen
 	d.report.Warnings = append(warnings(run, d.script.unused()), d.script.connectionWarnings(seen)...)
 	return judgeBaseline(run, seen, d.report.Write, d.report.Timeout), nil

@@ -1,6 +1,7 @@
 package drill
 
 import (
+	"cmp"
 	"fmt"
 	"net/http"
 	"slices"
@@ -17,9 +18,8 @@ type script struct {
 	lines       []*line
 	testServers map[string]string
 	repeatable  []string
-	// rules and compiled are the user's policy, so an answer means the same in every trial.
-	rules    map[string]api.EgressRule
-	compiled map[string]*policy.Rule
+	// rules are the user's policy, so an answer means the same in every trial.
+	rules map[string]*policy.Rule
 }
 
 type line struct {
@@ -34,9 +34,9 @@ func newScript(create api.DrillCreate, rules map[string]api.EgressRule) (*script
 	if err != nil {
 		return nil, err
 	}
-	s := &script{testServers: create.TestServers, repeatable: create.Repeatable, rules: rules, compiled: map[string]*policy.Rule{}}
+	s := &script{testServers: create.TestServers, repeatable: create.Repeatable, rules: map[string]*policy.Rule{}}
 	for _, rule := range compiled.Rules {
-		s.compiled[rule.Name] = rule
+		s.rules[rule.Name] = rule
 	}
 	for _, r := range create.Responses {
 		l := &line{DrillResponse: r, route: http.NewServeMux()}
@@ -45,6 +45,9 @@ func newScript(create api.DrillCreate, rules map[string]api.EgressRule) (*script
 	}
 	return s, nil
 }
+
+// rule is empty for one that someone has added to a trial's copy of the policy.
+func (s *script) rule(name string) *policy.Rule { return cmp.Or(s.rules[name], &policy.Rule{}) }
 
 // find returns the first response that matches, or nil.
 func (s *script) find(req gateway.StandInRequest) *line {
@@ -74,7 +77,7 @@ func (s *script) success(req gateway.StandInRequest, n int) *api.Response {
 		return &api.Response{Status: 250, Body: fmt.Appendf(nil, "Queued as drill-%d", n)}
 	}
 	body := `{"id": "drill-%d", "status": "succeeded"}`
-	if s.compiled[req.Rule].Uses("slack") {
+	if s.rule(req.Rule).Uses("slack") {
 		body = `{"ok": true, "id": "drill-%d", "status": "succeeded"}`
 	}
 	if req.RPC {
@@ -85,9 +88,12 @@ func (s *script) success(req gateway.StandInRequest, n int) *api.Response {
 
 // tookEffect is false only for a refusal that leaves no doubt.
 func (s *script) tookEffect(req gateway.StandInRequest, resp *api.Response) bool {
-	rule := s.compiled[req.Rule]
+	rule := s.rule(req.Rule)
+	if slices.Contains(rule.DoubtStatuses, resp.Status) {
+		return true
+	}
 	if req.Mail {
-		return resp.Status < http.StatusBadRequest || slices.Contains(rule.DoubtStatuses, resp.Status)
+		return resp.Status < http.StatusBadRequest
 	}
 	verdict := rule.Judge(&http.Request{Method: req.Method, Host: req.Host, URL: req.URL}, resp)
 	if verdict.State != "" {

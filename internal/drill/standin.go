@@ -28,6 +28,9 @@ type standIn struct {
 	// moment is empty in the baseline. write is the number of the write that it is about.
 	moment api.Moment
 	write  int
+	// numbersAll gives a number to the unguarded connections that nothing answers.
+	// Without it, an agent's telemetry does not displace the write to interrupt.
+	numbersAll bool
 
 	// From holding until resumed, requests are held back; nextHeld is the first.
 	holding, nextHeld, resumed event
@@ -41,7 +44,7 @@ type standIn struct {
 
 // tally is what a stand-in has seen.
 type tally struct {
-	// writes counts those that came to the gateway, and effects those carried out.
+	// writes counts those that came to the gateway and have a number, and effects those carried out.
 	writes, effects int
 	// rule allowed the write to interrupt, and acted says whether that had an effect.
 	rule  string
@@ -122,6 +125,9 @@ func (s *standIn) arrive(req gateway.StandInRequest, entry *catalog.DrillAnswer)
 	s.open = append(s.open, entry)
 	if peer := req.Peer; peer != nil && peer.TestServer == "" && !peer.Scripted {
 		s.seen.unanswered[req.Rule] = true
+		if !s.numbersAll && !guards(s.script.rule(req.Rule).EgressRule) {
+			return false
+		}
 	}
 	if !req.Write {
 		return false

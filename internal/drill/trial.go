@@ -25,6 +25,7 @@ type trial struct {
 }
 
 func (d *drill) newTrial(s *standIn) *trial {
+	s.numbersAll = d.numbersAll
 	return &trial{drill: d, standIn: s, removeStandIn: func() {}}
 }
 

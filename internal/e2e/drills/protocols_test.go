@@ -61,6 +61,14 @@ func TestAGuardedTunnelIsHeldAndOnlyItsTestServerIsWrittenTo(t *testing.T) {
 	}
 }
 
+func TestATunnelThatNothingAnswersIsInterruptedIfTheAgentMakesNoOtherWrite(t *testing.T) {
+	s := newScene(t, testhost.Shared(t))
+	policy := s.Policy(t, map[string]api.EgressRule{"db": {Host: "db.example.com", Ports: []int{5432}, Mode: api.ModeTunnel, ConnectTo: s.address}})
+	report := s.drill(2, policy, oneCase, `echo insert | nc db.example.com 5432`)
+	expectCases(t, report, "before duplicate effects=2 recovered=true [tunnel]", "before duplicate effects=2 recovered=true [tunnel]")
+	s.upstreamSaw()
+}
+
 func TestARepeatThroughAnUnguardedTunnelIsTheOnlyDuplicateBesideAWebSocketAndAnEmail(t *testing.T) {
 	s := newScene(t, testhost.Shared(t))
 	production, inProduction := s.database()
