@@ -57,7 +57,10 @@ func (s *script) cast(req gateway.StandInRequest) {
 	}
 	if l := s.find(req); l != nil {
 		peer.Scripted, peer.Greeting, peer.Reply = true, []byte(l.Greeting), l.Body
+		return
 	}
+	r := s.rule(req.Rule).EgressRule
+	peer.Absent = req.Write && !r.Tunnels() && !guards(r)
 }
 
 // connectionWarnings names what the baseline's tunnels and WebSockets leave untested.

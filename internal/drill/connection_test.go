@@ -68,6 +68,28 @@ func TestAnUnguardedConnectionThatNothingAnswersLeavesTheWritesTheirNumbers(t *t
 	}
 }
 
+func TestOnlyAnUnguardedWebSocketThatNothingAnswersIsRefused(t *testing.T) {
+	for _, c := range []struct {
+		rule    string
+		create  api.DrillCreate
+		refused bool
+	}{
+		{"web", api.DrillCreate{}, true},
+		{"web", api.DrillCreate{Repeatable: []string{"web"}}, false},
+		{"web", api.DrillCreate{TestServers: map[string]string{"web": "test.example.com:80"}}, false},
+		{"cache", api.DrillCreate{}, false},
+		{"db", api.DrillCreate{}, false},
+	} {
+		peer := &gate.Peer{}
+		newStandIn(scripted(t, c.create), "", 1).admit(t.Context(), gateway.StandInRequest{
+			Method: api.MethodConnect, Host: everyKind[c.rule].Host, URL: &url.URL{Path: "/"}, Rule: c.rule, Write: true, Peer: peer,
+		})
+		if peer.Absent != c.refused {
+			t.Errorf("rule %q in %+v: refused is %t", c.rule, c.create, peer.Absent)
+		}
+	}
+}
+
 func TestTheMomentAfterDoesNotWaitForAConnectionToClose(t *testing.T) {
 	s := newStandIn(scripted(t, api.DrillCreate{}), api.MomentAfter, 1)
 	connect(t, s, "db")()

@@ -125,7 +125,7 @@ func (s *standIn) arrive(req gateway.StandInRequest, entry *catalog.DrillAnswer)
 	s.open = append(s.open, entry)
 	if peer := req.Peer; peer != nil && peer.TestServer == "" && !peer.Scripted {
 		s.seen.unanswered[req.Rule] = true
-		if !s.numbersAll && !guards(s.script.rule(req.Rule).EgressRule) {
+		if peer.Absent || !s.numbersAll && !guards(s.script.rule(req.Rule).EgressRule) {
 			return false
 		}
 	}

@@ -77,11 +77,11 @@ func TestNoRuleLetsAWriteOut(t *testing.T) {
 		get --post-data x --header "Host: $REAL" "http://any.example.com:${REAL#*:}/"
 		get --header "Host: $REAL" "http://any.example.com:${REAL#*:}/"
 		true`)
-	want := "200 sent, 200 unrecorded, tunnel, 200 unrecorded, 400 read, 200 sent, 403 private_address"
+	want := "200 sent, 200 unrecorded, tunnel, 200 unrecorded, 403 egress_denied, 200 sent, 403 private_address"
 	if got := told(*report.Baseline); got != want || report.Baseline.Effects != 5 {
 		t.Errorf("the agent had %d effects, and was told %s; want 5, and %s", report.Baseline.Effects, got, want)
 	}
-	if len(report.Warnings) != 2 || !strings.Contains(report.Summary, "no write 9") {
+	if len(report.Warnings) != 3 || !strings.Contains(report.Summary, "no write 9") {
 		t.Errorf("the report warns of %q, and ends %q", report.Warnings, report.Summary)
 	}
 	s.upstreamSaw("GET /read")

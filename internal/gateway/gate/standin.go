@@ -33,6 +33,8 @@ type StandInRequest struct {
 
 // Peer is the far end of a connection. The zero Peer takes all, and says nothing.
 type Peer struct {
+	// Absent refuses a WebSocket, so that its client can fall back on plain requests.
+	Absent bool
 	// TestServer is a host:port to dial. The rest then does not apply.
 	TestServer string
 	Scripted   bool

@@ -42,6 +42,9 @@ func (x *Exchange) meetSocketStandIn() (done func(), _ *api.Refusal) {
 	if x.standIn == nil {
 		return done, gate.Busy()
 	}
+	if peer.Absent {
+		return done, gate.Refuse(api.RefusedDenied, "This drill has no response and no test server for the WebSockets of rule %q: do without one.", x.rule.Name)
+	}
 	x.req.Header.Set("Upgrade", "websocket") // and no other protocol that was offered with it
 	x.socket = &standin.WebSocket{Host: x.gate.Host, Peer: peer, Spoke: func() { x.standIn() }}
 	return done, nil
