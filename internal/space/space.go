@@ -32,6 +32,12 @@ func Measure(dir string) Room {
 	return Room{dir: dir, spare: int64(stat.Bavail)*stat.Bsize - min(reserve, size/16), size: size}
 }
 
+// After returns the room that writing so many bytes would leave.
+func (r Room) After(bytes int64) Room {
+	r.spare -= bytes
+	return r
+}
+
 // Scarce reports whether the time has come to share out what is left.
 func (r Room) Scarce() bool { return r.spare < min(scarce, r.size/4) }
 
