@@ -87,7 +87,7 @@ func (e *Execution) newRecord(q *query) *record {
 		},
 		Project: s.Project, Seq: e.known.last + 1, Epoch: s.Epoch, Ancestors: len(e.view.marks) - 1,
 		Fingerprint: q.fingerprint, ScopeSum: q.scopeSum, KeySum: q.keySum, likeness: q.likeness,
-		Sender: e.l.newSender(e.l.cfg.Timing.Send), ByGuest: q.ByGuest, HasLookup: len(q.Lookup) > 0,
+		Sender: e.l.newSender(e.l.cfg.Timing.Send + q.UploadTime), ByGuest: q.ByGuest, HasLookup: len(q.Lookup) > 0,
 	}
 	if q.ByGuest {
 		r.Sender = e.l.newSender(guestDeadline)

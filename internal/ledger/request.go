@@ -43,6 +43,8 @@ type Request struct {
 	// Lookup, if set, is sealed with the claim, and handed to a reconciler while the
 	// action is in doubt. It must be at most MaxLookupBytes.
 	Lookup []byte
+	// UploadTime puts off the send deadline, for a body that takes long to send.
+	UploadTime time.Duration
 	// ByGuest is for an action that the guest carries out, in its own time, and
 	// ends with Execution.Report.
 	ByGuest bool
