@@ -9,16 +9,14 @@ import (
 	"strings"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/fingerprint"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/policy"
 )
 
 // volatileFields are made anew for each attempt at one message.
 var volatileFields = []string{"date", "message-id", "received", "dkim-signature", "x-mailer", "user-agent", "content-id"}
 
-var (
-	partLink   = regexp.MustCompile(`cid:[^\s"'<>()\]]+`)
-	plainValue = regexp.MustCompile(`^[A-Za-z0-9._:/@+,-]+$`)
-)
+var partLink = regexp.MustCompile(`cid:[^\s"'<>()\]]+`)
 
 // meaning is what a message says, however it was encoded.
 type meaning struct {
@@ -115,20 +113,10 @@ func foldDomain(address string) string {
 // key returns the declared key that selectors name, in the form of HTTP's. Like
 // those it errs towards equality, so Ann and ann are one.
 func (m meaning) key(selectors []api.Selector) (string, error) {
-	texts := make([]string, len(selectors))
-	for i, s := range selectors {
-		values := m.parts[0].values(s.Name)
+	return fingerprint.FormatKey(selectors, func(s api.Selector) []string {
 		if s.Part == api.PartEnvelope {
-			values = []string{m.addresses(s.Name, policy.FoldAddress)}
+			return []string{m.addresses(s.Name, policy.FoldAddress)}
 		}
-		if len(values) != 1 || values[0] == "" {
-			return "", fmt.Errorf("exactly one value for %s", s)
-		}
-		if !plainValue.MatchString(values[0]) {
-			values[0] = strconv.Quote(values[0])
-		}
-		texts[i] = s.String() + "=" + values[0]
-	}
-	slices.Sort(texts)
-	return strings.Join(texts, " "), nil
+		return m.parts[0].values(s.Name)
+	})
 }

@@ -1,27 +1,15 @@
 package fingerprint
 
 import (
-	"bytes"
 	"cmp"
-	"compress/gzip"
-	"compress/zlib"
-	"io"
 	"mime"
 	"net/http"
 	"slices"
 	"strconv"
 	"strings"
 
-	"github.com/klauspost/compress/zstd"
-
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/jsontree"
 )
-
-// maxDecodedBytes bounds what a compressed body may grow to. A larger one is
-// compared as it was sent.
-const maxDecodedBytes = 32 << 20
-
-var unzstd, _ = zstd.NewReader(nil, zstd.WithDecoderMaxMemory(maxDecodedBytes)) // the option is valid
 
 // Body is a request's body, understood as far as is safe.
 type Body struct {
@@ -33,8 +21,9 @@ type Body struct {
 	mediaType, encoding string
 	shape               shape
 	fields              []field
-	// content is the sum of what a chunked body carries.
+	// content is the sum of what a chunked or a streamed body carries.
 	content []byte
+	large
 }
 
 type shape int
@@ -45,12 +34,14 @@ const (
 	form
 	sequence
 	chunked
+	// streamed is opaque, and large.
+	streamed
 )
 
 // ParseBody never fails: what it cannot understand is compared byte for byte.
 func ParseBody(header http.Header, data []byte) *Body {
-	b := &Body{data: data, mediaType: strings.Join(header.Values("Content-Type"), ", ")}
-	b.decode(strings.ToLower(strings.Join(header.Values("Content-Encoding"), ", ")))
+	b := describedBy(header)
+	b.decode(data)
 	if b.encoding != "" {
 		// Such a body is still compared as it was sent, since ledgers hold those sums.
 		if b.encoding == "zstd" {
@@ -76,20 +67,42 @@ func ParseBody(header http.Header, data []byte) *Body {
 		if b.fields == nil {
 			return b
 		}
-		delete(params, "boundary")
-		b.shape = sequence
-		if kind == "multipart/form-data" {
-			b.shape = form
-		}
+		b.takeParts(kind, params)
 	}
+	b.respell(kind, params)
+	return b
+}
+
+func describedBy(header http.Header) *Body {
+	b := &Body{
+		mediaType: strings.Join(header.Values("Content-Type"), ", "),
+		encoding:  strings.ToLower(strings.Join(header.Values("Content-Encoding"), ", ")),
+	}
+	if b.encoding == "identity" {
+		b.encoding = ""
+	}
+	return b
+}
+
+// takeParts is for a multipart body whose fields have been read.
+func (b *Body) takeParts(kind string, params map[string]string) {
+	delete(params, "boundary")
+	b.shape = sequence
+	if kind == "multipart/form-data" {
+		b.shape = form
+	}
+}
+
+// respell gives the media type its one spelling.
+func (b *Body) respell(kind string, params map[string]string) {
 	if b.shape != opaque && strings.EqualFold(params["charset"], "utf-8") {
 		delete(params, "charset")
 	}
 	b.mediaType = cmp.Or(mime.FormatMediaType(kind, params), b.mediaType)
-	return b
 }
 
 // Plain returns the body without its gzip or deflate encoding, if that could be undone.
+// It returns nil for a large one.
 func (b *Body) Plain() []byte { return b.data }
 
 // Encoded reports whether Plain still has an encoding that could not be undone.
@@ -117,29 +130,6 @@ func (b *Body) only(name string) int {
 	return i
 }
 
-func (b *Body) decode(encoding string) {
-	var (
-		r   io.Reader
-		err error
-	)
-	b.encoding = encoding
-	switch encoding {
-	case "identity":
-		b.encoding = ""
-	case "gzip", "x-gzip":
-		r, err = gzip.NewReader(bytes.NewReader(b.data))
-	case "deflate":
-		r, err = zlib.NewReader(bytes.NewReader(b.data))
-	}
-	if r == nil || err != nil {
-		return
-	}
-	plain, err := io.ReadAll(io.LimitReader(r, maxDecodedBytes+1))
-	if err == nil && len(plain) <= maxDecodedBytes {
-		b.data, b.encoding = plain, ""
-	}
-}
-
 func (b *Body) sum(h digest, ignore [][]string) {
 	h.text(b.mediaType, b.encoding, strconv.Itoa(int(b.shape)))
 	switch b.shape {
@@ -157,7 +147,7 @@ func (b *Body) sum(h digest, ignore [][]string) {
 		})
 	case sequence:
 		h.fields(b.fields)
-	case chunked:
+	case chunked, streamed:
 		h.bytes(b.content)
 	default:
 		h.bytes(b.data)

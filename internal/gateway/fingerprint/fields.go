@@ -1,8 +1,8 @@
 package fingerprint
 
 import (
-	"crypto/sha256"
 	"encoding/binary"
+	"hash/crc32"
 	"slices"
 	"strconv"
 	"strings"
@@ -62,7 +62,8 @@ func (b *Body) asField(ignore [][]string) fields.Field {
 		}
 		return fields.Group(b.mediaType, parts)
 	}
-	h := digest{sha256.New()}
+	// Sum has hashed it already. No decision rests on a field, so a checksum will do.
+	h := digest{crc32.NewIEEE()}
 	b.sum(h, nil)
 	return fields.Of(h.Sum(nil))
 }
@@ -140,9 +141,11 @@ func inOrder(n *jsontree.Node) []*jsontree.Node {
 }
 
 // Readable returns the body with its compression undone. If that could not be done,
-// it returns nothing, since nobody could tell what is in it.
-func (b *Body) Readable() (data []byte, ok bool) {
+// it returns nothing, since nobody could tell what is in it. Of a large one it returns the start.
+func (b *Body) Readable() (data []byte, whole bool) {
 	switch {
+	case b.Large():
+		return b.start, false
 	case b.encoding == "":
 		return b.data, true
 	case b.JSON != nil:

@@ -49,8 +49,7 @@ func parseForm(text string) (fields []field) {
 func parseMultipart(data []byte, boundary string) (fields []field) {
 	for parts := multipart.NewReader(bytes.NewReader(data), boundary); len(fields) < maxFields; {
 		part, err := parts.NextRawPart()
-		// A body that is cut short gives an error that merely wraps io.EOF.
-		if errors.Is(err, io.EOF) && errors.Unwrap(err) == nil {
+		if afterLastPart(err) {
 			return fields
 		}
 		if err != nil {
@@ -64,6 +63,9 @@ func parseMultipart(data []byte, boundary string) (fields []field) {
 	}
 	return nil
 }
+
+// afterLastPart is false for a body that is cut short, whose error merely wraps io.EOF.
+func afterLastPart(err error) bool { return errors.Is(err, io.EOF) && errors.Unwrap(err) == nil }
 
 // formSteps splits metadata[order] and metadata.order alike.
 func formSteps(name string) []string {

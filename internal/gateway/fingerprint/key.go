@@ -23,13 +23,23 @@ var (
 //
 // Unlike a fingerprint, a key errs towards equality: 7, 7.0 and "7" are one.
 func (r *Request) Key(selectors []api.Selector) (string, error) {
+	return FormatKey(selectors, func(s api.Selector) (values []string) {
+		for _, f := range r.find(s, keyText) {
+			values = append(values, f.value)
+		}
+		return values
+	})
+}
+
+// FormatKey is Key for any protocol. valuesOf returns each value of a field.
+func FormatKey(selectors []api.Selector, valuesOf func(api.Selector) []string) (string, error) {
 	parts := make([]string, len(selectors))
 	for i, s := range selectors {
-		found := r.find(s, keyText)
-		if len(found) != 1 || found[0].value == "" {
+		values := valuesOf(s)
+		if len(values) != 1 || values[0] == "" {
 			return "", fmt.Errorf("exactly one value for %s", s)
 		}
-		value := found[0].value
+		value := values[0]
 		if !plainValue.MatchString(value) {
 			value = strconv.Quote(value)
 		}

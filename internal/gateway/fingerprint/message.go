@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/hex"
-	"errors"
 	"io"
 	"maps"
 	"mime"
@@ -120,8 +119,7 @@ func (m *message) entity(header textproto.MIMEHeader, content io.Reader, depth i
 func (m *message) eachPart(parts *multipart.Reader, depth int) bool {
 	for before := m.parts; ; {
 		part, err := parts.NextRawPart()
-		// A body that is cut short gives an error that merely wraps io.EOF.
-		if errors.Is(err, io.EOF) && errors.Unwrap(err) == nil {
+		if afterLastPart(err) {
 			m.text("")
 			return m.parts > before
 		}
