@@ -2,7 +2,6 @@ package policy
 
 import (
 	"net/http"
-	"net/url"
 	"regexp"
 	"slices"
 	"strings"
@@ -12,7 +11,7 @@ import (
 
 var awsPreset = preset{
 	post: awsPost, getWrites: awsGetWrites, operations: awsOperations, endpoint: "/",
-	varying: awsTokens, compared: awsBody, judge: judgeAWS,
+	varying: awsTokens, compared: awsBody, parses: awsParses, judge: judgeAWS,
 }
 
 // customerHost matches the names under which AWS serves its customers' own code,
@@ -89,13 +88,9 @@ func actionsInBody(q request) (names []string, readable bool) {
 
 // actionsIn returns the operations that a form names, but no more than two.
 func actionsIn(form string) (names []string) {
-	for pair := range strings.FieldsFuncSeq(form, func(r rune) bool { return r == '&' || r == ';' }) {
-		name, value, _ := strings.Cut(pair, "=")
-		name, _ = url.QueryUnescape(name) // a bad one names nothing
-		if strings.EqualFold(name, "Action") || name == "Operation" {
-			value, _ = url.QueryUnescape(value) // a bad one is no operation
-			names = slices.Compact(append(names, value))
-		}
+	namesOperation := func(name string) bool { return strings.EqualFold(name, "Action") || name == "Operation" }
+	for value := range valuesWhere(form, "&;", namesOperation) {
+		names = slices.Compact(append(names, value))
 		if len(names) > 1 {
 			break
 		}

@@ -44,6 +44,14 @@ func awsTokens(q request) []api.Selector {
 	return q.random(slices.Concat(awsOuterTokens, awsBodyTokens))
 }
 
+const sesSendPath = "/v2/email/outbound-emails"
+
+// awsParses recognises the calls that may hold a token or an email. An upload to S3 holds neither.
+func awsParses(q request) bool {
+	named := claimsForm(q) || q.Header["X-Amz-Target"] != nil
+	return isPost(q) && !customerHost.MatchString(q.Host) && (named || q.URL.Path == sesSendPath)
+}
+
 func awsBody(q request) *fingerprint.Body {
 	switch {
 	case customerHost.MatchString(q.Host):
@@ -52,7 +60,7 @@ func awsBody(q request) *fingerprint.Body {
 	case q.method != http.MethodPost:
 	case q.body.Value("Action") == "SendRawEmail":
 		return q.body.WithMessage("RawMessage.Data", true)
-	case q.URL.Path == "/v2/email/outbound-emails":
+	case q.URL.Path == sesSendPath:
 		return q.body.WithMessage("Content.Raw.Data", true)
 	}
 	return q.body

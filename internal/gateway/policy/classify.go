@@ -55,6 +55,7 @@ const maxOverrides = 4
 
 // Classify says how to treat req, whose own Body it does not touch. body is nil
 // if it has not been read, and the treatment is then the strictest that any body could get.
+// So it is for a large body, which WhyParse must have allowed.
 func (r *Rule) Classify(req *http.Request, body *fingerprint.Body) Treatment {
 	if len(r.Routes)+len(r.presets) > 0 && HasDotSegment(req.URL.Path) {
 		return deny(`its path has a "." or ".." segment, so it cannot be matched to a route`)
@@ -63,10 +64,13 @@ func (r *Rule) Classify(req *http.Request, body *fingerprint.Body) Treatment {
 	if len(overrides) > maxOverrides {
 		return deny("it names %d methods in place of its own", len(overrides))
 	}
-	q := request{Request: req, method: strings.ToUpper(req.Method), body: body}
-	t := r.classify(q)
+	q, parsed := request{Request: req, method: strings.ToUpper(req.Method), body: body}, body
+	if body != nil && body.Large() {
+		parsed = nil
+	}
+	t := r.classify(request{Request: req, method: q.method, body: parsed})
 	for _, method := range overrides {
-		if other := r.classify(request{Request: req, method: method, body: body}); other.Kind > t.Kind {
+		if other := r.classify(request{Request: req, method: method, body: parsed}); other.Kind > t.Kind {
 			t = other
 		}
 	}
@@ -110,7 +114,7 @@ func (r *Rule) overrides(req *http.Request) (methods []string) {
 
 func (r *Rule) classify(q request) Treatment {
 	find := r.routes.find
-	if r.Uses("slack") && slackWrites(q) {
+	if r.anyPreset(q, func(p preset) test { return p.anyMethod }) {
 		find = r.routes.findAnyMethod
 	}
 	plain := find("", q.method, q.URL)
@@ -118,7 +122,7 @@ func (r *Rule) classify(q request) Treatment {
 		return r.treatOperations(q, plain, named)
 	}
 	t := r.treat(q, plain, plain.route != nil)
-	if r.Uses("google") && isGoogleBatch(q) && !plain.is(api.TreatAsDeny) && !plain.is(api.TreatAsRead) {
+	if r.anyPreset(q, func(p preset) test { return p.batch }) && !plain.is(api.TreatAsDeny) && !plain.is(api.TreatAsRead) {
 		return r.treatBatch(q, t, plain)
 	}
 	return t
@@ -136,12 +140,11 @@ func (r *Rule) treat(q request, m match, listed bool) Treatment {
 		return Treatment{Kind: Read}
 	}
 	// A route makes a write of a GET only by naming the method.
-	getWrites := func(p preset) bool { return p.getWrites != nil && p.getWrites(q) }
-	if q.safe() && (m.route == nil || m.route.Method == "") && !slices.ContainsFunc(r.presets, getWrites) {
+	if q.safe() && (m.route == nil || m.route.Method == "") && !r.anyPreset(q, func(p preset) test { return p.getWrites }) {
 		return Treatment{Kind: Read}
 	}
 	othersAllowed := r.OtherWrites == api.OtherWritesAllow
-	if r.Uses("git") && probesGit(q) && (m.route != nil || othersAllowed) {
+	if r.anyPreset(q, func(p preset) test { return p.probe }) && (m.route != nil || othersAllowed) {
 		return Treatment{Kind: Read}
 	}
 
@@ -203,10 +206,16 @@ func (r *Rule) leaveOutVolatile(q request, t *Treatment) {
 			t.Body = p.compared(q)
 		}
 	}
+	t.Ignore = append(t.Ignore, r.OwnHeaders()...)
+}
+
+// OwnHeaders returns the headers that the rule has the gateway set.
+func (r *Rule) OwnHeaders() (headers []api.Selector) {
 	if r.Credential != nil {
-		t.Ignore = append(t.Ignore, api.Selector{Part: api.PartHeader, Name: r.Credential.Header})
+		headers = append(headers, api.Selector{Part: api.PartHeader, Name: r.Credential.Header})
 	}
 	if r.UpstreamIdempotency != nil {
-		t.Ignore = append(t.Ignore, api.Selector{Part: api.PartHeader, Name: r.UpstreamIdempotency.Header})
+		headers = append(headers, api.Selector{Part: api.PartHeader, Name: r.UpstreamIdempotency.Header})
 	}
+	return headers
 }

@@ -30,9 +30,10 @@ var googlePreset = preset{
 		),
 		paths(`/token`),
 	),
-	getWrites: runsAppsScript, methodParameter: googleMethodParameter,
+	getWrites: runsAppsScript, methodParameter: googleMethodParameter, batch: isGoogleBatch,
 	volatile: selectors("header.X-Goog-Gcs-Idempotency-Token"),
 	varying:  googleVarying, compared: gmailBody,
+	parses: func(q request) bool { return q.at(gmailSend) || q.at(gmailDrafts) },
 }
 
 var appsScript = paths(`(/a/{})?/macros/({}/)?s/{}/(exec|dev)(/.*)?`, `/a/macros/{}/s/{}/(exec|dev)(/.*)?`)

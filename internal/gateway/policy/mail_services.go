@@ -23,6 +23,7 @@ var mailPreset = preset{
 	), nil),
 	volatile: selectors("header.X-Postmark-Server-Token", "header.X-Postmark-Account-Token"),
 	compared: mailgunBody,
+	parses:   func(q request) bool { return q.at(mailgunMIME) },
 	judge:    judgePostmark,
 }
 

@@ -31,7 +31,13 @@ type preset struct {
 	// post tells what a POST does by its path. A route outranks it.
 	post func(q request) effect
 	// getWrites recognises a GET that changes something, or may.
-	getWrites func(q request) bool
+	getWrites test
+	// anyMethod recognises a write that the service runs whatever its method.
+	anyMethod test
+	// batch recognises a request that carries others, in Google's format.
+	batch test
+	// probe recognises an empty write, with which a client prepares for the real one.
+	probe test
 	// methodParameter is a part of the query that stands in for the method.
 	methodParameter string
 
@@ -46,9 +52,19 @@ type preset struct {
 	varying  func(q request) []api.Selector
 	// compared returns the body without what differs inside a field or its framing.
 	compared func(q request) *fingerprint.Body
+	// parses recognises a write whose retries cannot be known without parsing its body.
+	parses test
 
 	judge        func(q request, resp *api.Response) Verdict
 	onDivergence string
+}
+
+// test recognises a kind of request.
+type test func(q request) bool
+
+// anyPreset reports whether one of the rule's presets has a test that q passes.
+func (r *Rule) anyPreset(q request, testOf func(preset) test) bool {
+	return slices.ContainsFunc(r.presets, func(p preset) bool { return testOf(p) != nil && testOf(p)(q) })
 }
 
 var presets = map[string]preset{
@@ -58,7 +74,8 @@ var presets = map[string]preset{
 		volatile: selectors("header.X-Api-Key"),
 	},
 	"git": {
-		post: byPath(endings("/git-upload-pack", "/info/lfs/objects/batch", "/info/lfs/locks/verify"), nil),
+		post:  byPath(endings("/git-upload-pack", "/info/lfs/objects/batch", "/info/lfs/locks/verify"), nil),
+		probe: probesGit,
 		// A missed push holds its own refs, and not the whole host.
 		onDivergence: api.DivergenceAllow,
 	},
@@ -72,7 +89,7 @@ var presets = map[string]preset{
 	},
 	"twilio":  {post: byPath(paths("/v2/batch/query"), nil), volatile: selectors("header.X-Twilio-Client")},
 	"graphql": {operations: graphQLOperations, endpoint: "/graphql", getWrites: mutatesByURL},
-	"mcp":     {operations: mcpOperations, endpoint: "/mcp"},
+	"mcp":     {operations: mcpOperations, endpoint: "/mcp", parses: isPost},
 	"aws":     awsPreset,
 	"bedrock": bedrockPreset,
 	"github":  gitHubPreset,

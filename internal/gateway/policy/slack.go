@@ -14,6 +14,7 @@ import (
 var slackPreset = preset{
 	post:      slackEffect,
 	getWrites: slackWrites,
+	anyMethod: slackWrites,
 	varying:   slackToken,
 	judge:     judgeSlack,
 }

@@ -24,15 +24,8 @@ var notCarried = strings.Fields(`
 // says whose object it is, and without it the service would truly find nothing.
 // So it is carried even if the route ignores it.
 func carried(write fingerprint.Request, rule *policy.Rule) http.Header {
-	var ignore []api.Selector
-	if rule.Credential != nil {
-		ignore = append(ignore, api.Selector{Part: api.PartHeader, Name: rule.Credential.Header})
-	}
-	if rule.UpstreamIdempotency != nil {
-		ignore = append(ignore, api.Selector{Part: api.PartHeader, Name: rule.UpstreamIdempotency.Header})
-	}
 	header, clean := http.Header{}, scrub.Header(write.Header)
-	for _, name := range write.HeaderNames(ignore) {
+	for _, name := range write.HeaderNames(rule.OwnHeaders()) {
 		begins := func(prefix string) bool { return strings.HasPrefix(strings.ToLower(name), prefix) }
 		if !slices.ContainsFunc(notCarried, begins) && !slices.Contains(clean[name], scrub.Removed) {
 			header[name] = clean[name]
@@ -63,7 +56,8 @@ func hasOwnCredential(write fingerprint.Request, c *api.Credential) bool {
 	// Beside the rule's credential, a secret in the body is the write's subject, such as a card.
 	if c == nil {
 		body, _ := write.Body.Readable()
-		if !bytes.Equal(scrub.Body(write.Header.Get("Content-Type"), body), body) {
+		// One could be anywhere in a large body.
+		if write.Body.Large() || !bytes.Equal(scrub.Body(write.Header.Get("Content-Type"), body), body) {
 			return true
 		}
 	}
