@@ -95,7 +95,8 @@ func (d *daemon) openGateway(ctx context.Context, config Config, chunks *store.S
 	d.undo = append(d.undo, background.Wait, stop)
 
 	d.Gateway, err = gateway.New(ctx, gateway.Config{
-		Catalog: d.Catalog, Ledger: d.Ledger, Key: d.Key, AllowPrivate: config.AllowPrivate, LogDir: config.path("egress"), Log: log,
+		Catalog: d.Catalog, Ledger: d.Ledger, Key: d.Key, AllowPrivate: config.AllowPrivate, Log: log,
+		LogDir: config.path("egress"), SpoolDir: config.path("spool"),
 	})
 	if err == nil {
 		d.undo = append(d.undo, func() { d.Gateway.Close() })

@@ -28,7 +28,7 @@ import (
 )
 
 const (
-	// MaxRequestBytes bounds the body of a write.
+	// MaxRequestBytes bounds a body that is kept in memory. A larger one is spooled to disk.
 	MaxRequestBytes = gate.MaxRequestBytes
 	// MaxAnswerBytes bounds the body of an answer that is kept for replay.
 	MaxAnswerBytes = gate.MaxAnswerBytes
@@ -59,7 +59,9 @@ type Config struct {
 	AllowPrivate []netip.Prefix
 	// LogDir holds the sessions' egress logs.
 	LogDir string
-	Log    *slog.Logger
+	// SpoolDir is where large bodies are kept, in files with no name. It defaults to LogDir.
+	SpoolDir string
+	Log      *slog.Logger
 
 	// Resolve and Dial replace the system's, if they are set.
 	Resolve func(ctx context.Context, host string) ([]netip.Addr, error)
@@ -105,7 +107,7 @@ func New(ctx context.Context, cfg Config) (*Gateway, error) {
 	g := &Gateway{
 		cfg: cfg, began: time.Now(), ca: authority, names: names, logs: &egresslog.Logs{Dir: cfg.LogDir}, ports: map[*Port]bool{},
 		host: &gate.Host{
-			Catalog: cfg.Catalog, Key: cfg.Key, Log: cfg.Log, Limits: gate.NewHostLimits(),
+			Catalog: cfg.Catalog, Key: cfg.Key, Log: cfg.Log, Limits: gate.NewHostLimits(cmp.Or(cfg.SpoolDir, cfg.LogDir)),
 			Dialer: &upstream.Dialer{AllowPrivate: cfg.AllowPrivate, Resolve: cfg.Resolve, Dial: cfg.Dial},
 		},
 	}

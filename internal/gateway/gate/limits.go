@@ -8,17 +8,21 @@ import (
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/budget"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/spool"
 )
 
 // What one guest may take from the host.
 const (
-	// MaxRequestBytes bounds the body of a write.
+	// MaxRequestBytes bounds a body that is kept in memory, and so an email.
 	MaxRequestBytes = 32 << 20
+	// MaxSpooledBytes bounds a larger one. It has room for S3's part of 5 GiB in any framing.
+	MaxSpooledBytes = 8 << 30
 	// MaxAnswerBytes bounds the body of an answer that is kept for replay.
 	MaxAnswerBytes = 8 << 20
 	// MaxWrites bounds the writes that are open at once.
 	MaxWrites = 64
 	maxParses = 2
+	maxScans  = 2
 
 	// A guest that goes faster than these waits. It may save up rateBurst of each.
 	connectionsPerSecond = 1000
@@ -30,14 +34,19 @@ const (
 
 // HostLimits is what all of a host's guests share.
 type HostLimits struct {
+	Spool *spool.Spool
+
 	connections, bodies, answers *budget.Pool
 	// parses bounds the bodies being parsed, each of which can be many times its size.
 	parses *semaphore.Weighted
 }
 
 // NewHostLimits returns limits of which nothing has been taken.
-func NewHostLimits() HostLimits {
+func NewHostLimits(spoolDir string) HostLimits {
 	return HostLimits{
+		Spool: &spool.Spool{
+			Dir: spoolDir, MaxBytes: MaxSpooledBytes, Room: &budget.Pool{Size: 64 << 30, Most: 2 * MaxSpooledBytes}, Patience: QueueLimit,
+		},
 		connections: &budget.Pool{Size: 4096, Own: 16, Most: 512},
 		bodies:      &budget.Pool{Size: 256 << 20, Own: 1 << 20, Most: 2 * (MaxRequestBytes + 1)},
 		answers:     &budget.Pool{Size: 256 << 20, Own: 1 << 20, Most: 64 << 20},
@@ -49,6 +58,9 @@ func NewHostLimits() HostLimits {
 type Limits struct {
 	Connections, Bodies, Answers                  *budget.Share
 	Connecting, Requesting, Querying, UsingLedger *rate.Limiter
+	Spool                                         spool.Share
+	// Scanning bounds the spooled bodies that are being summed up.
+	Scanning *semaphore.Weighted
 	// Parsing bounds the guest's work that takes much memory for a moment.
 	Parsing                          *semaphore.Weighted
 	hostParsing, writing, refreshing *semaphore.Weighted
@@ -59,6 +71,7 @@ func (h HostLimits) forGuest() Limits {
 		Connections: h.connections.Share(), Bodies: h.bodies.Share(), Answers: h.answers.Share(),
 		Connecting: rate.NewLimiter(connectionsPerSecond, rateBurst), Requesting: rate.NewLimiter(requestsPerSecond, rateBurst),
 		Querying: rate.NewLimiter(queriesPerSecond, rateBurst), UsingLedger: rate.NewLimiter(ledgerCallsPerSecond, rateBurst),
+		Spool: h.Spool.Share(), Scanning: semaphore.NewWeighted(maxScans),
 		Parsing: semaphore.NewWeighted(maxParses), hostParsing: h.parses,
 		writing: semaphore.NewWeighted(MaxWrites), refreshing: semaphore.NewWeighted(1),
 	}

@@ -3,8 +3,9 @@
 package gitpush
 
 import (
-	"bytes"
+	"bufio"
 	"fmt"
+	"io"
 	"regexp"
 	"slices"
 	"strings"
@@ -38,10 +39,10 @@ type Update struct {
 
 var updateLine = regexp.MustCompile(`^([0-9a-f]{40,64}) ([0-9a-f]{40,64}) (\S+)$`)
 
-// Parse returns nil unless body is a push of at least one ref. The Push does not
-// keep body.
-func Parse(body []byte) *Push {
-	rest, p := bytes.NewReader(body), &Push{}
+// Parse returns nil unless body is a push of at least one ref. It reads no further
+// than the pack's commits, and the caller must bound what comes before them.
+func Parse(body io.Reader) *Push {
+	rest, p := bufio.NewReader(body), &Push{}
 	lines, whole := readSection(rest)
 	// The other lines name shallow commits, or make up a signed push's certificate.
 	for _, line := range lines {
@@ -67,7 +68,7 @@ func Parse(body []byte) *Push {
 }
 
 // readSection returns the lines before the next flush packet, and whether there was one.
-func readSection(r *bytes.Reader) (lines []string, whole bool) {
+func readSection(r io.Reader) (lines []string, whole bool) {
 	for packets := pktline.NewScanner(r); len(lines) < maxLines && packets.Scan(); {
 		if len(packets.Bytes()) == 0 {
 			return lines, true

@@ -29,7 +29,7 @@ func TestAPushIsKnownByItsRefs(t *testing.T) {
 		packets(""): "", packets(move + "a"): "", "ffff": "", "{}": "",
 	} {
 		got := ""
-		if p := Parse([]byte(body)); p != nil {
+		if p := Parse(strings.NewReader(body)); p != nil {
 			got = strings.Join(p.Refs(), " ")
 		}
 		if got != want {
@@ -47,7 +47,7 @@ func TestAReportSaysWhatWasRejected(t *testing.T) {
 		{sideBand, packets("\x01"+split[:20], "\x02ng b says a hook", "\x01", "\x01"+split[20:], ""), "[a (stale)] <nil>"},
 		{sideBand, packets("\x03fatal", ""), "[] it ends early"},
 	} {
-		p := Parse([]byte(packets(move+"a\x00 report-status "+c.capability, move+"b", "")))
+		p := Parse(strings.NewReader(packets(move+"a\x00 report-status "+c.capability, move+"b", "")))
 		if got := fmt.Sprint(p.Rejections([]byte(c.answer))); got != c.want {
 			t.Errorf("%q: got %s, want %s", c.answer, got, c.want)
 		}

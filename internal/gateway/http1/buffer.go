@@ -4,16 +4,12 @@ import (
 	"context"
 	"errors"
 	"io"
-	"net/http"
 	"time"
 
-	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/gate"
 )
 
 const (
-	// uploadTimeout bounds the reading of a write's whole body.
-	uploadTimeout = 5 * time.Minute
 	// answerPatience is how long an answer waits for memory, before it is passed on and not kept.
 	answerPatience = 10 * time.Second
 	// smallBytes of a body or an answer need no room: they count as part of the connection.
@@ -27,15 +23,18 @@ var (
 
 // buffers is what an exchange holds of its request and its answer.
 type buffers struct {
-	// body is nil until it has been read whole; reading is true once that has begun.
+	// Once the body has been read whole, it is in body or in spooled. reading is true once that has begun.
 	body    []byte
+	spooled *spooled
 	reading bool
 	// bodyRoom and answerRoom are what it has taken of the guest's limits.
 	bodyRoom, answerRoom int64
 }
 
+func (b *buffers) taken() bool { return b.body != nil || b.spooled != nil }
+
 // spoiled reports whether a part of the body was read and thrown away.
-func (b *buffers) spoiled() bool { return b.reading && b.body == nil }
+func (b *buffers) spoiled() bool { return b.reading && !b.taken() }
 
 // readAll reads r to its end. When the buffer is full, grow is given its length,
 // and says how much to add. arrived, if set, is called after each read, and returns
@@ -117,49 +116,7 @@ func (x *Exchange) keepBodyRoom(bytes int64) {
 func (x *Exchange) returnRoom() {
 	x.keepBodyRoom(0)
 	x.gate.Limits.Answers.Return(x.answerRoom)
-}
-
-// ReadBody reads the body whole, the first time that it is called.
-func (x *Exchange) ReadBody() ([]byte, *api.Refusal) {
-	if x.body != nil {
-		return x.body, nil
-	}
-	var (
-		body []byte
-		err  = errOverLimit
-	)
-	if x.req.ContentLength <= gate.MaxRequestBytes {
-		control := http.NewResponseController(x.w)
-		_ = control.SetReadDeadline(time.Now().Add(uploadTimeout))
-		x.reading = true
-		body, err = readAll(x.req.Body, gate.MaxRequestBytes, x.growBody, nil)
-		if err == nil {
-			_ = control.SetReadDeadline(time.Time{})
-			x.keepBodyRoom(int64(cap(body)))
-		}
-	}
-	switch {
-	case err == nil:
-		x.body = body
-		return x.body, nil
-	case errors.Is(err, errOverLimit):
-		return nil, gate.Refuse(api.RefusedTooLarge, "This request was not sent, because the body of a write may have at most %d MiB: send less at a time, or ask an operator for an unrecorded rule.", gate.MaxRequestBytes>>20)
-	case errors.Is(err, errNoRoom):
-		return nil, gate.Busy()
-	}
-	return nil, gate.Refuse(api.RefusedBadRequest, "This request was not sent, because its body did not arrive whole: send it again.")
-}
-
-// discardBody reads on for a while before a refusal, since many clients look at
-// no answer until they have written everything.
-func (x *Exchange) discardBody() {
-	if x.body != nil || x.req.ContentLength == 0 {
-		return
-	}
-	x.keepBodyRoom(0)
-	x.w.Header().Set("Connection", "close")
-	if x.reading || x.req.Header.Get("Expect") == "" {
-		_ = http.NewResponseController(x.w).SetReadDeadline(time.Now().Add(10 * time.Second))
-		_, _ = io.CopyN(io.Discard, x.req.Body, 4*gate.MaxRequestBytes)
+	if x.spooled != nil {
+		x.spooled.Close()
 	}
 }

@@ -28,7 +28,7 @@ func (x *Exchange) content(subject fingerprint.Request, ignore []api.Selector) *
 	return &ledger.Content{
 		Request: api.RecordedRequest{
 			Query: scrub.Query(subject.URL.RawQuery), Header: scrub.Header(subject.Header, injected...),
-			Body: scrub.Body(subject.Header.Get("Content-Type"), body), BodyBytes: int64(len(x.body)), Partial: !whole,
+			Body: scrub.Body(subject.Header.Get("Content-Type"), body), BodyBytes: x.bodyBytes(), Partial: !whole,
 		},
 		Fields: subject.Fields(ignore),
 	}

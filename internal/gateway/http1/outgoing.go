@@ -22,7 +22,7 @@ func (x *Exchange) outgoing() *http.Request {
 		Method: x.req.Method, Host: cmp.Or(x.req.Host, x.host), Header: header, Close: true,
 		URL: &url.URL{Path: x.req.URL.Path, RawPath: x.req.URL.RawPath, RawQuery: x.req.URL.RawQuery},
 	}
-	setBody(req, x.body)
+	x.attachBody(req)
 	return req
 }
 
@@ -30,10 +30,13 @@ func (x *Exchange) outgoing() *http.Request {
 var proofs = []string{"Authorization", "Cookie"}
 
 // prepareResend gives the write an idempotency key, if it has none, and keeps
-// its bytes.
+// its bytes. Those of a spooled write are too many, so it is never sent again.
 func (x *Exchange) prepareResend(u *api.UpstreamIdempotency) {
 	x.write.Alias = cmp.Or(x.write.header.Get(u.Header), x.write.Alias)
 	x.write.header.Set(u.Header, cmp.Or(x.write.header.Get(u.Header), "cairn-"+rand.Text()))
+	if x.spooled != nil {
+		return
+	}
 	req := x.outgoing()
 	for _, name := range proofs {
 		req.Header.Del(name)

@@ -29,25 +29,11 @@ func (x *Exchange) plan(g *gate.Grant) *api.Refusal {
 	}
 	t := x.rule.Classify(x.req, nil)
 	x.blind = t.Kind
-	recorded := x.rule.Mode == api.ModeLedger
 	// A stand-in, like the ledger, must not take a read for a write.
-	if t.Kind == policy.Write && (recorded || g.StandIn != nil) || t.Kind == policy.Denied && t.BodyMatters {
-		_, refusal := x.ReadBody()
+	if t.Kind == policy.Write && (x.rule.Mode == api.ModeLedger || g.StandIn != nil) || t.Kind == policy.Denied && t.BodyMatters {
+		var refusal *api.Refusal
+		t, refusal = x.planBody(t)
 		if refusal != nil {
-			return refusal
-		}
-		parsed, refusal := x.gate.AwaitParse()
-		if refusal != nil {
-			return refusal
-		}
-		defer parsed()
-		body := fingerprint.ParseBody(x.req.Header, x.body)
-		x.rpc = parseRPC(body.JSON, x.rule.Uses("mcp"))
-		t = x.rule.Classify(x.req, body)
-		if t.Kind == policy.Write && recorded {
-			x.kind = t.Kind
-			refusal = x.describe(t, t.Body)
-			x.write.Room = x.MakeAnswerRoom
 			return refusal
 		}
 	}
@@ -56,4 +42,39 @@ func (x *Exchange) plan(g *gate.Grant) *api.Refusal {
 		return gate.Refuse(api.RefusedDenied, "This request was not sent, because %s: do without it, or ask an operator to change the policy.", t.Reason)
 	}
 	return nil
+}
+
+// planBody reads the body, and describes the request if it is a write to record. Of
+// its treatment it returns only the kind and the reason, since the rest holds the parsed body.
+func (x *Exchange) planBody(blind policy.Treatment) (policy.Treatment, *api.Refusal) {
+	refusal := x.takeBody(x.rule.WhyParse(x.req, blind))
+	if refusal != nil {
+		return blind, refusal
+	}
+	recorded := func(t policy.Treatment) bool { return t.Kind == policy.Write && x.rule.Mode == api.ModeLedger }
+	t := blind
+	if x.spooled != nil {
+		t = x.rule.Classify(x.req, fingerprint.LargeBody(x.req.Header, x.spooled.Open))
+		if recorded(t) {
+			refusal = x.scan(t.Body)
+		}
+	}
+	if refusal != nil {
+		return blind, refusal
+	}
+	parsed, refusal := x.gate.AwaitParse()
+	if refusal != nil {
+		return blind, refusal
+	}
+	defer parsed()
+	if x.spooled == nil {
+		body := fingerprint.ParseBody(x.req.Header, x.body)
+		x.rpc = parseRPC(body.JSON, x.rule.Uses("mcp"))
+		t = x.rule.Classify(x.req, body)
+	}
+	if recorded(t) {
+		refusal = x.describe(t, t.Body)
+		x.write.Room = x.MakeAnswerRoom
+	}
+	return policy.Treatment{Kind: t.Kind, Reason: t.Reason}, refusal
 }

@@ -1,12 +1,14 @@
 package http1
 
 import (
+	"io"
 	"net/http"
 	"slices"
 	"strings"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/fingerprint"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/gate"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/gitpush"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/ledger"
 )
@@ -15,14 +17,18 @@ import (
 const maxPushRefs = 32
 
 // describePush adds to x.write what is known of a git push, if it is one.
-func (x *Exchange) describePush(subject fingerprint.Request, ignore []api.Selector) {
+func (x *Exchange) describePush(subject fingerprint.Request, ignore []api.Selector) *api.Refusal {
 	repo, isPush := strings.CutSuffix(x.req.URL.Path, gitpush.Path)
 	if !isPush || !x.rule.Uses("git") {
-		return
+		return nil
 	}
-	push := gitpush.Parse(subject.Body.Plain())
-	if push == nil {
-		return
+	push := gitpush.Parse(io.LimitReader(subject.Body.Open(), gate.MaxRequestBytes))
+	switch {
+	case push == nil && subject.Body.Large():
+		// Upstream may find refs in it, and no missed push would hold them.
+		return gate.Refuse(api.RefusedTooLarge, "This push was not sent, because its refs cannot be read from its first %d MiB: push fewer refs at a time.", gate.MaxRequestBytes>>20)
+	case push == nil:
+		return nil
 	}
 	w := &x.write
 	w.push, w.Operation = push, "push "+strings.Join(push.Refs(), " ")
@@ -33,6 +39,7 @@ func (x *Exchange) describePush(subject fingerprint.Request, ignore []api.Select
 	if !x.rule.HoldsRefs {
 		w.HeldBy = nil
 	}
+	return nil
 }
 
 // pushTargets returns what a push changes, and which missed changes should hold it.

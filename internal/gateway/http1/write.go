@@ -48,7 +48,13 @@ func (x *Exchange) describe(t policy.Treatment, body *fingerprint.Body) *api.Ref
 		Key: key, KeyScope: t.KeyScope, KeyWindow: t.KeyWindow, Alias: idempotencyKey(header),
 		AllowDivergence: x.rule.OnDivergence == api.DivergenceAllow, Permit: &x.grant.Permit,
 	}}
-	x.describePush(subject, t.Ignore)
+	if x.spooled != nil {
+		x.write.UploadTime = x.spooled.uploadTime()
+	}
+	refusal := x.describePush(subject, t.Ignore)
+	if refusal != nil {
+		return refusal
+	}
 	if x.rule.RecordsRequests() {
 		x.write.Content = x.content(subject, t.Ignore)
 	}
@@ -68,8 +74,12 @@ func (x *Exchange) describe(t policy.Treatment, body *fingerprint.Body) *api.Ref
 // record answers a write through the ledger.
 func (x *Exchange) record() {
 	s := &sender{x: x}
+	connect := s.connect
+	if x.spooled != nil {
+		connect = x.spooled.watch(connect)
+	}
 	x.gate.Record(gate.Write{
-		Request: &x.write.Request, Begin: s.begin, Replan: x.replan, Connect: s.connect, HangUp: s.hangUp,
+		Request: &x.write.Request, Begin: s.begin, Replan: x.replan, Connect: connect, HangUp: s.hangUp,
 		Answer: func(answer *ledger.Answer, err error) { s.d.answer(answer, err, s) },
 	})
 }
