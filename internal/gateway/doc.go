@@ -31,8 +31,9 @@
 //
 // # Limits
 //
-// A write's body may have MaxRequestBytes, and a larger one gets 413. An answer
-// over MaxAnswerBytes is relayed but not kept, so a retry gets already_happened.
+// A write's body over MaxRequestBytes is spooled to disk, or gets 413 if its rule
+// must parse it. An answer over MaxAnswerBytes is relayed but not kept, so a retry
+// gets already_happened.
 // Each Port bounds its guest's rates, connections, writes and buffered bytes, within
 // bounds for the host that leave every guest a little of its own. Guests speak HTTP/1.1; gRPC needs a tunnel.
 //

@@ -126,6 +126,7 @@ func (zeros) Read(p []byte) (int, error) { clear(p); return len(p), nil }
 func TestLimits(t *testing.T) {
 	each(t, map[string]func(world){
 		"a write over the limit, or endless, gets 413": func(w world) {
+			w.Host.Gateway.Spool().MaxBytes = gateway.MaxRequestBytes
 			g := w.NewSession()
 			conn := rawPost(g, strings.Repeat("x", gateway.MaxRequestBytes+1))
 			w.expect(readReply(conn), "413 too_large")

@@ -22,7 +22,7 @@ import (
 // proxy streams a request that the ledger has no part in. It follows no redirect.
 func (x *Exchange) proxy() {
 	if x.req.ContentLength != 0 && gate.NeedsBody(x.rule, x.req) {
-		_, refusal := x.ReadBody()
+		refusal := x.takeBody("")
 		if refusal != nil {
 			x.Refuse(refusal)
 			return
@@ -60,9 +60,7 @@ func (x *Exchange) proxy() {
 
 func (x *Exchange) rewrite(out *http.Request) {
 	out.URL.Scheme, out.URL.Host, out.URL.User, out.URL.RawQuery = x.scheme, gate.HostPort(x.host, x.port), nil, x.req.URL.RawQuery
-	if x.body != nil {
-		setBody(out, x.body)
-	}
+	x.attachBody(out)
 	// Any other upgrade, to HTTP/2 above all, would carry writes past the ledger.
 	if !strings.EqualFold(out.Header.Get("Upgrade"), "websocket") && x.rule.Mode == api.ModeLedger {
 		out.Header.Del("Upgrade")

@@ -37,7 +37,7 @@ var refusalStatuses = map[api.RefusalCode]int{
 func (x *Exchange) Render(r *api.Refusal) *api.Response {
 	status := refusalStatuses[r.Code]
 	// Where upstream is idempotent, a retry is what ends a doubt. A reconciler may end it before the retry.
-	doubtEnds := x.rule != nil && x.rule.UpstreamIdempotency != nil || x.write.Lookup != nil
+	doubtEnds := x.rule != nil && x.rule.UpstreamIdempotency != nil && x.spooled == nil || x.write.Lookup != nil
 	retry := r.Code.Temporary() || r.Code == api.RefusedInDoubt && doubtEnds
 	header := http.Header{
 		"Content-Type": {"application/json"}, "Cairn-Refusal": {string(r.Code)},
