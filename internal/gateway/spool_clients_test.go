@@ -53,7 +53,9 @@ func TestALargeUploadToS3IsSignedAndReplayed(t *testing.T) {
 			// Each client has a key of its own, so no two uploads have the same signatures.
 			upload := func(g *guest) (etag string) {
 				options := minio.PutObjectOptions{DisableMultipart: true, Checksum: minio.ChecksumCRC32C}
-				return must(s3Client(g, secure, true).PutObject(w.t.Context(), s3test.Bucket, w.Project+"/o", bytes.NewReader(data), largeBytes, options)).ETag
+				info, err := s3Client(g, secure, true).PutObject(w.t.Context(), s3test.Bucket, w.Project+"/o", bytes.NewReader(data), largeBytes, options)
+				w.equal("error", err, nil)
+				return info.ETag
 			}
 			_, uploads := w.serveS3(server)
 			g := w.withAWSKey(api.EgressRule{Host: payHost, Presets: []string{"aws"}}, api.Credential{AllowPlaintext: true})
