@@ -1,8 +1,8 @@
 package fingerprint
 
 import (
+	"crypto/sha256"
 	"encoding/binary"
-	"hash/crc32"
 	"slices"
 	"strconv"
 	"strings"
@@ -62,8 +62,7 @@ func (b *Body) asField(ignore [][]string) fields.Field {
 		}
 		return fields.Group(b.mediaType, parts)
 	}
-	// Sum has hashed it already. No decision rests on a field, so a checksum will do.
-	h := digest{crc32.NewIEEE()}
+	h := digest{sha256.New()}
 	b.sum(h, nil)
 	return fields.Of(h.Sum(nil))
 }

@@ -2,8 +2,10 @@ package fingerprint_test
 
 import (
 	"bytes"
+	"encoding/binary"
 	"encoding/json"
 	"fmt"
+	"hash/crc32"
 	"math/rand/v2"
 	"strings"
 	"testing"
@@ -34,6 +36,10 @@ func TestFieldsThatDifferAreNamedAsSelectors(t *testing.T) {
 		return request("/", "multipart/form-data; boundary="+boundary, fmt.Sprintf(part+part+"--%s--\r\n", "to", "ann", "text", text, boundary))
 	}
 	many := func(last int) string { return "[" + strings.Repeat("0,", 5000) + fmt.Sprint(last, "]") }
+	// All such bodies of one length have the same CRC.
+	checked := func(text string) *fingerprint.Request {
+		return request("/", "", string(binary.LittleEndian.AppendUint32([]byte(text), crc32.ChecksumIEEE([]byte(text)))))
+	}
 	for name, c := range map[string]struct {
 		a, b         *fingerprint.Request
 		ignore, want string
@@ -52,6 +58,7 @@ func TestFieldsThatDifferAreNamedAsSelectors(t *testing.T) {
 		"a word as a query":  {request("/?private&a=1", "", ""), request("/?mine&a=2", "", ""), "", "query.a [query]"},
 		"multipart":          {upload("one", "hello"), upload("two", "hi"), "", "body.text"},
 		"text":               {request("/", "text/plain", `{"a":1}`), request("/", "text/plain", `{"a":2}`), "", "[body]"},
+		"with its own CRC":   {checked("pay ann"), checked("pay bob"), "", "[body]"},
 		"a query":            {request("/?a=1&t.1=1&X-Amz-Date=1", "", ""), request("/?f[x]=1&t.1=2&a=1", "", ""), "", "query.f[x] query.t.1"},
 		"headers":            {request("/", "", "", "X-Nonce", "1", "Date", "1", "X-Try", "1"), request("/", "", "", "X-Nonce", "2"), "header.x-try", "header.x-nonce"},
 		"nothing":            {doc(`{"a":1, "b":2}`), doc(`{"b":2,"a":1}`), "", ""},
