@@ -2,9 +2,12 @@ package gateway_test
 
 import (
 	"bytes"
+	"compress/gzip"
 	"io"
+	"net/http"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/minio/minio-go/v7"
@@ -37,6 +40,18 @@ func TestALargePushIsKnownByItsCommits(t *testing.T) {
 			kept := must(w.Operator().Content(w.t.Context(), w.Project, w.Actions()[0].ID)).Request
 			w.equal("it was large", kept.BodyBytes > largeBytes, true)
 			w.awaitSpooled(0)
+		},
+		"held as a push of every ref if it is large only once decompressed": func(w world) {
+			s, g := newGitServer(w, ""), w.NewSession()
+			body, before := s.forks("a")[0].capture("git push"), g.Checkpoint()
+			w.expect(push(g, body), genuine)
+			var zipped bytes.Buffer
+			zipper := must(gzip.NewWriterLevel(&zipped, gzip.BestSpeed))
+			must(io.Copy(zipper, io.MultiReader(strings.NewReader(body), io.LimitReader(zeros{}, largeBytes))))
+			check(zipper.Close())
+			arrived := w.sink(http.StatusOK)
+			w.expect(push(g.Restore(before), zipped.String(), "Content-Encoding", "gzip"), held)
+			w.equal("effects", arrived.Load(), int64(0))
 		},
 		"refused if its refs cannot be read": func(w world) {
 			w.Allow(api.EgressRule{Host: payHost, Presets: []string{"git"}})

@@ -13,8 +13,12 @@ import (
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/ledger"
 )
 
-// maxPushRefs bounds an action's record. A push of more refs counts as a push of all.
-const maxPushRefs = 32
+const (
+	// maxPushRefs bounds an action's record. A push of more refs counts as a push of all.
+	maxPushRefs = 32
+	// emptyPush is git's probe, which the policy knows only if its length is declared.
+	emptyPush = "0000"
+)
 
 // describePush adds to x.write what is known of a git push, if it is one.
 func (x *Exchange) describePush(subject fingerprint.Request, ignore []api.Selector) *api.Refusal {
@@ -22,20 +26,20 @@ func (x *Exchange) describePush(subject fingerprint.Request, ignore []api.Select
 	if !isPush || !x.rule.Uses("git") {
 		return nil
 	}
+	w, repo := &x.write, strings.TrimSuffix(repo, ".git")
 	push := gitpush.Parse(io.LimitReader(subject.Body.Open(), gate.MaxRequestBytes))
 	switch {
 	case push == nil && subject.Body.Large():
-		// Upstream may find refs in it, and no missed push would hold them.
 		return gate.Refuse(api.RefusedTooLarge, "This push was not sent, because its refs cannot be read from its first %d MiB: push fewer refs at a time.", gate.MaxRequestBytes>>20)
-	case push == nil:
+	case push == nil && string(subject.Body.Plain()) == emptyPush:
 		return nil
+	case push != nil:
+		w.push, w.Operation = push, "push "+strings.Join(push.Refs(), " ")
+		// Git does not pack the same commits the same way twice.
+		subject.Body = fingerprint.ParseBody(nil, push.Intent())
+		w.Gist = subject.Sum(ignore)
 	}
-	w := &x.write
-	w.push, w.Operation = push, "push "+strings.Join(push.Refs(), " ")
-	// Git does not pack the same commits the same way twice.
-	subject.Body = fingerprint.ParseBody(nil, push.Intent())
-	w.Gist = subject.Sum(ignore)
-	w.Targets, w.HeldBy = pushTargets(strings.TrimSuffix(repo, ".git"), push)
+	w.Targets, w.HeldBy = pushTargets(repo, push)
 	if !x.rule.HoldsRefs {
 		w.HeldBy = nil
 	}
@@ -46,10 +50,11 @@ func (x *Exchange) describePush(subject fingerprint.Request, ignore []api.Select
 //
 // An update that builds on the ref's current commit loses nothing, so it is held
 // only by a push that has already replaced that commit. Any other update is held
-// by every missed push to its ref.
+// by every missed push to its ref. push is nil if it could not be read, and upstream
+// may then find any ref in it.
 func pushTargets(repo string, push *gitpush.Push) (targets, heldBy []string) {
 	someRef, everyRef := repo, repo+" *"
-	if len(push.Updates) > maxPushRefs {
+	if push == nil || len(push.Updates) > maxPushRefs {
 		return []string{someRef, everyRef}, []string{someRef}
 	}
 	targets, heldBy = []string{someRef}, []string{everyRef}
