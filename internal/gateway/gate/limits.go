@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"context"
 	"runtime"
 
 	"golang.org/x/sync/semaphore"
@@ -23,6 +24,8 @@ const (
 	MaxWrites = 64
 	maxParses = 2
 	maxScans  = 2
+	// maxHostScans leaves turns for others when one guest has all of its own.
+	maxHostScans = 2 * maxScans
 
 	// A guest that goes faster than these waits. It may save up rateBurst of each.
 	connectionsPerSecond = 1000
@@ -39,6 +42,8 @@ type HostLimits struct {
 	connections, bodies, answers *budget.Pool
 	// parses bounds the bodies being parsed, each of which can be many times its size.
 	parses *semaphore.Weighted
+	// scans bounds the spooled bodies being summed up, each of which can keep a core busy for minutes.
+	scans *semaphore.Weighted
 }
 
 // NewHostLimits returns limits of which nothing has been taken.
@@ -47,6 +52,7 @@ func NewHostLimits(spoolDir string) HostLimits {
 		Spool: &spool.Spool{
 			Dir: spoolDir, MaxBytes: MaxSpooledBytes, Room: &budget.Pool{Size: 64 << 30, Most: 2 * MaxSpooledBytes}, Patience: QueueLimit,
 		},
+		scans:       semaphore.NewWeighted(maxHostScans),
 		connections: &budget.Pool{Size: 4096, Own: 16, Most: 512},
 		bodies:      &budget.Pool{Size: 256 << 20, Own: 1 << 20, Most: 2 * (MaxRequestBytes + 1)},
 		answers:     &budget.Pool{Size: 256 << 20, Own: 1 << 20, Most: 64 << 20},
@@ -59,11 +65,10 @@ type Limits struct {
 	Connections, Bodies, Answers                  *budget.Share
 	Connecting, Requesting, Querying, UsingLedger *rate.Limiter
 	Spool                                         spool.Share
-	// Scanning bounds the spooled bodies that are being summed up.
-	Scanning *semaphore.Weighted
 	// Parsing bounds the guest's work that takes much memory for a moment.
 	Parsing                          *semaphore.Weighted
 	hostParsing, writing, refreshing *semaphore.Weighted
+	scanning, hostScanning           *semaphore.Weighted
 }
 
 func (h HostLimits) forGuest() Limits {
@@ -71,7 +76,7 @@ func (h HostLimits) forGuest() Limits {
 		Connections: h.connections.Share(), Bodies: h.bodies.Share(), Answers: h.answers.Share(),
 		Connecting: rate.NewLimiter(connectionsPerSecond, rateBurst), Requesting: rate.NewLimiter(requestsPerSecond, rateBurst),
 		Querying: rate.NewLimiter(queriesPerSecond, rateBurst), UsingLedger: rate.NewLimiter(ledgerCallsPerSecond, rateBurst),
-		Spool: h.Spool.Share(), Scanning: semaphore.NewWeighted(maxScans),
+		Spool: h.Spool.Share(), scanning: semaphore.NewWeighted(maxScans), hostScanning: h.scans,
 		Parsing: semaphore.NewWeighted(maxParses), hostParsing: h.parses,
 		writing: semaphore.NewWeighted(MaxWrites), refreshing: semaphore.NewWeighted(1),
 	}
@@ -80,13 +85,22 @@ func (h HostLimits) forGuest() Limits {
 // AwaitParse waits for a turn to parse a body, which can take many times the body's
 // size. Nothing parsed may outlive done. It fails only if the gate has closed.
 func (g *Gate) AwaitParse() (done func(), _ *api.Refusal) {
-	l := g.Limits
-	if l.Parsing.Acquire(g.Ctx, 1) != nil {
+	return awaitTurn(g.Ctx, g.Limits.Parsing, g.Limits.hostParsing)
+}
+
+// AwaitScan waits for a turn to sum up a spooled body. That takes long and little memory, so
+// it is not a turn to parse, for which small writes would have to wait. It fails only if ctx ends.
+func (g *Gate) AwaitScan(ctx context.Context) (done func(), _ *api.Refusal) {
+	return awaitTurn(ctx, g.Limits.scanning, g.Limits.hostScanning)
+}
+
+func awaitTurn(ctx context.Context, guest, host *semaphore.Weighted) (done func(), _ *api.Refusal) {
+	if guest.Acquire(ctx, 1) != nil {
 		return nil, Busy()
 	}
-	if l.hostParsing.Acquire(g.Ctx, 1) != nil {
-		l.Parsing.Release(1)
+	if host.Acquire(ctx, 1) != nil {
+		guest.Release(1)
 		return nil, Busy()
 	}
-	return func() { l.hostParsing.Release(1); l.Parsing.Release(1) }, nil
+	return func() { host.Release(1); guest.Release(1) }, nil
 }

@@ -60,14 +60,14 @@ func (x *Exchange) spoolBody(start []byte) error {
 	return nil
 }
 
-// scan sums up a large body. That takes long and little memory, so it does not use
-// a turn to parse, for which other guests' small writes would have to wait.
+// scan sums up a large body.
 func (x *Exchange) scan(body *fingerprint.Body) *api.Refusal {
 	ctx := x.req.Context()
-	if x.gate.Limits.Scanning.Acquire(ctx, 1) != nil {
-		return gate.Busy()
+	scanned, refusal := x.gate.AwaitScan(ctx)
+	if refusal != nil {
+		return refusal
 	}
-	defer x.gate.Limits.Scanning.Release(1)
+	defer scanned()
 	err := body.Scan(ctx)
 	switch {
 	case ctx.Err() != nil:
