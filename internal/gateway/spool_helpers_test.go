@@ -8,8 +8,11 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"sync/atomic"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway"
 )
@@ -67,15 +70,25 @@ func (w world) uploadLarge(g *guest, headers ...string) reply {
 	return w.upload(g, noise(1, largeBytes), largeBytes, headers...)
 }
 
-// spooled returns the files that the world's host has open in its spool, as the kernel names them.
-func (w world) spooled() (files []string) {
+// spooled returns the files that the world's host has open in its spool, as the kernel names them, by descriptor.
+func (w world) spooled() map[int]string {
+	files := map[int]string{}
 	for _, descriptor := range must(filepath.Glob("/proc/self/fd/*")) {
 		file, _ := os.Readlink(descriptor) // it may have been closed
 		if strings.HasPrefix(file, w.Host.Gateway.Spool().Dir+"/spool-") {
-			files = append(files, file)
+			files[must(strconv.Atoi(filepath.Base(descriptor)))] = file
 		}
 	}
 	return files
+}
+
+// fillDisk has every further write to the spool's open files fail with ENOSPC.
+func (w world) fillDisk() {
+	full := must(os.OpenFile("/dev/full", os.O_WRONLY, 0))
+	defer func() { _ = full.Close() }()
+	for descriptor := range w.spooled() {
+		check(unix.Dup3(int(full.Fd()), descriptor, unix.O_CLOEXEC))
+	}
 }
 
 func (w world) awaitSpooled(want int) {

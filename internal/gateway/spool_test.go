@@ -4,7 +4,9 @@ import (
 	"bytes"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -82,9 +84,24 @@ func TestALargeWriteIsRefusedWithNothingSent(t *testing.T) {
 			conn := w.beginPost(w.NewSession(), largeBytes)
 			must(io.CopyN(conn, zeros{}, 2<<20))
 			w.awaitSpooled(1)
-			w.equal("the file has no name", strings.HasSuffix(w.spooled()[0], " (deleted)"), true)
+			eventually(w.t, "the file has no name", func() bool {
+				return slices.ContainsFunc(slices.Collect(maps.Values(w.spooled())), func(name string) bool { return strings.HasSuffix(name, " (deleted)") })
+			})
 			check(conn.(interface{ CloseWrite() error }).CloseWrite())
 			w.expectRefusal(readReply(conn), "400 bad_request", "did not arrive whole")
+		},
+		"on a disk that fills in mid-body, until there is room": func(w world) {
+			w.Host.Gateway.Spool().Room.Most = largeBytes
+			g := w.NewSession()
+			conn := w.beginPost(g, largeBytes)
+			must(io.CopyN(conn, zeros{}, 2<<20))
+			w.awaitSpooled(1)
+			w.fillDisk()
+			must(io.CopyN(conn, zeros{}, 1))
+			check(conn.(interface{ CloseWrite() error }).CloseWrite())
+			w.expectRefusal(readReply(conn), busy, "too full")
+			w.sink(http.StatusOK)
+			w.expect(w.uploadLarge(g), genuine)
 		},
 		"past its guest's room or its host's, until there is some": func(w world) {
 			const size = 64 << 20
