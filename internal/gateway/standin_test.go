@@ -148,3 +148,17 @@ func TestUnderADrillAWebSocketMeetsAStandIn(t *testing.T) {
 		},
 	})
 }
+
+func TestUnderADrillALargeWriteGoesToTheStandIn(t *testing.T) {
+	cases := map[string]func(world){}
+	for _, mode := range []string{api.ModeLedger, api.ModeUnrecorded} {
+		cases[mode] = func(w world) {
+			w.Allow(api.EgressRule{Host: payHost, Mode: mode})
+			w.drill(gate.Peer{})
+			w.equal("the answer", w.uploadLarge(w.NewSession()).String(), "201")
+			w.equal("connections upstream", len(w.Upstream.Dialed()), 0)
+			w.awaitSpooled(0)
+		}
+	}
+	each(t, cases)
+}
