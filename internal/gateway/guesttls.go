@@ -17,7 +17,8 @@ func guestTLS(authority *ca.Authority) *tls.Config {
 			GetCertificate: func(hello *tls.ClientHelloInfo) (*tls.Certificate, error) {
 				return issue(hello.Conn.(*sniffed).name)
 			},
-			NextProtos: []string{"http/1.1"},
+			// The order is of preference. A connection of its own tells more about an answer than a stream does.
+			NextProtos: []string{"http/1.1", "h2"},
 			// A short answer is then one record, which a client reads whole or not at all.
 			DynamicRecordSizingDisabled: true,
 		}

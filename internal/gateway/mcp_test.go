@@ -26,6 +26,8 @@ type mailServer struct {
 	asked atomic.Int64
 	// version is the protocol that clients ask for, or "" for the latest.
 	version string
+	// sse is true for the HTTP+SSE transport.
+	sse bool
 }
 
 type mail struct {
@@ -65,7 +67,10 @@ func (m *mailServer) send(_ context.Context, req *mcp.CallToolRequest, letter ma
 
 // connect returns a function that calls the tool in a new MCP session.
 func (m *mailServer) connect(g *guest) func(ctx context.Context, to string) string {
-	transport := &mcp.StreamableClientTransport{Endpoint: mcpURL, HTTPClient: g.Client, MaxRetries: -1}
+	var transport mcp.Transport = &mcp.StreamableClientTransport{Endpoint: mcpURL, HTTPClient: g.Client, MaxRetries: -1}
+	if m.sse {
+		transport = &mcp.SSEClientTransport{Endpoint: mcpURL, HTTPClient: g.Client}
+	}
 	client := mcp.NewClient(&mcp.Implementation{Name: "agent"}, &mcp.ClientOptions{
 		ElicitationHandler: func(context.Context, *mcp.ElicitRequest) (*mcp.ElicitResult, error) {
 			return &mcp.ElicitResult{Action: "accept"}, nil

@@ -10,6 +10,8 @@
 // alert, which a client would leave unread. From Settle until Thaw, new answers
 // wait, so a snapshot holds each one either wholly or not at all.
 //
+// Where a connection carries several answers, see Shared.
+//
 // hostd may be killed before it has stored any of that, so each answer also has a
 // receipt, from which the next hostd recovers it.
 package delivery
@@ -54,6 +56,8 @@ type Delivery struct {
 	tracker *Tracker
 	conn    net.Conn
 	raw     *Conn
+	// shared is zero if the connection is the Delivery's own.
+	shared Shared
 	// left is closed when the guest closes or resets the connection.
 	left chan struct{}
 	// finishing is set when the end of the answer is about to be written. From
@@ -89,7 +93,13 @@ func (d *Delivery) Close() {
 // Gone reports whether the guest has given up, without waiting to be woken.
 func (d *Delivery) Gone() bool {
 	guest := peerOf(d.raw.TCP)
-	return d.Ctx.Err() != nil || guest.spurned() || guest.closed && !d.finishing.Load()
+	switch {
+	case d.Ctx.Err() != nil || d.shared.lost():
+		return true
+	case !d.finishing.Load():
+		return guest.closed || d.shared.left()
+	}
+	return d.shared.Echo == nil && guest.spurned()
 }
 
 // Write fails for good once it has failed.
@@ -118,7 +128,7 @@ func (d *Delivery) Deliver(answer *ledger.Answer, write func()) {
 	}
 	defer pace.leave()
 	d.finishing.Store(true)
-	if peerOf(d.raw.TCP).closed {
+	if peerOf(d.raw.TCP).closed || d.shared.left() {
 		receipt.Lost()
 		write()
 		return
@@ -153,7 +163,9 @@ func (d *Delivery) finish(receipt *ledger.Receipt, write func()) (seen func()) {
 	raw.keeping = true
 	write()
 	raw.keeping = false
-	d.Failed = d.Failed || lasting.Send(raw.kept) != nil
+	if d.shared.TCP == nil {
+		d.Failed = d.Failed || lasting.Send(raw.kept) != nil
+	}
 	return func() {
 		lasting.Seen()
 		receipt.Seen()
@@ -165,12 +177,15 @@ func (d *Delivery) Flush() { d.Failed = d.Failed || d.raw.flush() != nil }
 
 // settle watches the connection, and calls seen if the guest takes the answer.
 func (d *Delivery) settle(seen func()) bool {
+	if d.shared.Echo != nil {
+		return d.awaitEcho(seen)
+	}
 	pace, left := &d.tracker.pace, d.left
 	var acknowledged, closed time.Time
 	for written := time.Now(); d.Ctx.Err() == nil; {
 		now := time.Now()
 		switch guest := peerOf(d.raw.TCP); {
-		case guest.spurned():
+		case guest.spurned(), d.shared.lost():
 			return false
 		case guest.closed:
 			closed = earliest(closed, now)

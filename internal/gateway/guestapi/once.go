@@ -37,7 +37,7 @@ func (c *call) beginOnce() error {
 		}
 		started = true
 		c.x.Note(gate.VerdictSent, http.StatusAccepted, dispatch.ActionID)
-		d.Whole(&api.Response{Status: http.StatusAccepted}, dispatch.ActionID)
+		d.Accept(dispatch.ActionID)
 		select {
 		case <-d.Ctx.Done():
 		case <-ctx.Done():

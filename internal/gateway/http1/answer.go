@@ -1,15 +1,11 @@
 package http1
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
-	"maps"
 	"net/http"
-	"strconv"
 	"time"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
@@ -17,36 +13,6 @@ import (
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/gate"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/ledger"
 )
-
-const lastChunk = "0\r\n\r\n"
-
-// Reply writes HTTP to a connection that has been taken from net/http.
-type Reply struct {
-	*delivery.Delivery
-	x *Exchange
-	// streaming is true once a head has been written.
-	streaming bool
-}
-
-// TakeOver takes the connection from net/http. The caller must close the Reply.
-func (x *Exchange) TakeOver() (*Reply, error) {
-	d, err := x.gate.TakeOver(x.conn, x.conn.Raw, func() error {
-		_, _, err := http.NewResponseController(x.w).Hijack()
-		return err
-	})
-	if err != nil {
-		return nil, err
-	}
-	return &Reply{Delivery: d, x: x}, nil
-}
-
-// watchPolicy lets a change of policy cut the connection. Before the send, the
-// ledger checks the policy itself, and its refusal says more than a reset.
-func (d *Reply) watchPolicy() {
-	if d.AtClose == nil {
-		d.AtClose = d.x.watchPolicy()
-	}
-}
 
 // Answer gives the guest what the ledger returned for an action with no upstream.
 func (d *Reply) Answer(answer *ledger.Answer, err error) { d.answer(answer, err, &sender{}) }
@@ -81,11 +47,11 @@ func (d *Reply) answer(answer *ledger.Answer, err error, s *sender) {
 	}
 	d.Deliver(answer, func() {
 		switch {
-		case s.rest != nil:
+		case s.rest != nil && d.out != nil:
 			d.stream(resp, id, body)
 			d.streamRest(s)
 		case d.streaming:
-			_, _ = d.Write(append(chunk(body), lastChunk...))
+			d.endStream(body)
 		default:
 			d.Whole(&api.Response{Status: resp.Status, Header: resp.Header, Body: body}, id)
 		}
@@ -104,11 +70,11 @@ func (d *Reply) refuse(answer *ledger.Answer) {
 	case !d.streaming:
 		d.Deliver(answer, func() { d.Whole(resp, answer.Action.ID) })
 	case d.x.rpc.isCall():
-		d.Deliver(answer, func() { _, _ = d.Write(append(chunk(newEvent(resp.Body)), lastChunk...)) })
+		d.Deliver(answer, func() { d.endStream(newEvent(resp.Body)) })
 	default:
 		// The status has gone out, and only a reset can take it back.
 		answer.Lost()
-		delivery.Abort(d.x.conn.Raw.TCP)
+		d.x.cut()
 	}
 }
 
@@ -132,42 +98,6 @@ func (x *Exchange) replay(recorded *api.Response) *api.Response {
 	return resp
 }
 
-// head returns the start of a response, with framing as one more header.
-func head(resp *api.Response, actionID, framing, value string) []byte {
-	header := http.Header{"Connection": {"close"}}
-	maps.Copy(header, resp.Header)
-	if actionID != "" {
-		header.Set(api.HeaderAction, actionID)
-	}
-	if framing != "" {
-		header.Set(framing, value)
-	}
-	text := bytes.NewBuffer(fmt.Appendf(nil, "HTTP/1.1 %03d %s\r\n", resp.Status, http.StatusText(resp.Status)))
-	_ = header.Write(text) // a Buffer takes everything
-	return append(text.Bytes(), "\r\n"...)
-}
-
-// Whole writes a response in one piece.
-func (d *Reply) Whole(resp *api.Response, actionID string) {
-	if resp.Status == http.StatusNoContent || resp.Status == http.StatusNotModified || d.x.req.Method == http.MethodHead {
-		_, _ = d.Write(head(resp, actionID, "", ""))
-		return
-	}
-	_, _ = d.Write(append(head(resp, actionID, "Content-Length", strconv.Itoa(len(resp.Body))), resp.Body...))
-}
-
-// stream writes part of a response, and first its head if this is the first.
-func (d *Reply) stream(resp *api.Response, actionID string, part []byte) {
-	var out []byte
-	if !d.streaming {
-		out, d.streaming = head(resp, actionID, "Transfer-Encoding", "chunked"), true
-	}
-	out = append(out, chunk(part)...)
-	if len(out) > 0 {
-		_, _ = d.Write(out) // the answer is still wanted for the record
-	}
-}
-
 // streamRest relays what is left of an answer that was too large to keep.
 func (d *Reply) streamRest(s *sender) {
 	defer context.AfterFunc(d.Ctx, s.hangUp)()
@@ -179,20 +109,12 @@ func (d *Reply) streamRest(s *sender) {
 		n, err := s.rest.Read(buf)
 		switch {
 		case errors.Is(err, io.EOF):
-			_, _ = d.Write(append(chunk(buf[:n]), lastChunk...))
+			d.endStream(buf[:n])
 			return
 		case err != nil:
 			d.Failed = true
 		case n > 0:
-			_, _ = d.Write(chunk(buf[:n]))
+			d.write(nil, buf[:n], false)
 		}
 	}
-}
-
-// chunk returns nothing for no data, since an empty chunk would end the body.
-func chunk(data []byte) []byte {
-	if len(data) == 0 {
-		return nil
-	}
-	return fmt.Appendf(nil, "%x\r\n%s\r\n", len(data), data)
 }

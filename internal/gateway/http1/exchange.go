@@ -5,9 +5,9 @@ import (
 	"net/http"
 	"net/url"
 	"strconv"
+	"sync"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
-	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/delivery"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/gate"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/policy"
 )
@@ -19,6 +19,14 @@ type Exchange struct {
 	w     http.ResponseWriter
 	req   *http.Request
 	conn  *Conn
+	// stream is nil over HTTP/1.1.
+	stream *stream
+
+	// sessions has each open *session under its token. session is the one that the request
+	// is for, if any, and call is set if the ledger's answer goes there.
+	sessions *sync.Map
+	session  *session
+	call     *sessionCall
 
 	scheme, host string
 	port         uint16
@@ -36,18 +44,16 @@ type Exchange struct {
 	rpc rpc
 }
 
-func (s *Server) serve(w http.ResponseWriter, req *http.Request) {
-	s.gate.Host.Tasks.Add(1) // a handler can outlast its connection
-	defer s.gate.Host.Tasks.Done()
-	conn := req.Context().Value(connKey{}).(*Conn)
-	x := &Exchange{gate: s.gate, calls: &s.calls, w: w, req: req, conn: conn, scheme: "http", port: conn.Port}
+func (s *Server) serve(w http.ResponseWriter, req *http.Request, conn *Conn, st *stream) {
+	x := &Exchange{gate: s.gate, calls: &s.calls, sessions: &s.sessions, w: w, req: req, conn: conn, stream: st, scheme: "http", port: conn.Port}
 	defer x.returnRoom()
 	defer s.gate.Track(nil, &gate.Use{Allowed: func(*gate.Grant) bool { return true }})()
 	if s.gate.Limits.Requesting.Wait(req.Context()) != nil {
 		x.Refuse(gate.Busy())
 		return
 	}
-	refusal := x.address()
+	defer x.leaveSession()
+	refusal := x.admit()
 	if refusal != nil {
 		x.Refuse(refusal)
 		return
@@ -68,15 +74,21 @@ func (s *Server) serve(w http.ResponseWriter, req *http.Request) {
 		done, refusal = x.meetStandIn()
 		defer done()
 	}
-	if refusal != nil {
-		x.Refuse(refusal)
-		return
+	recorded := refusal == nil && x.kind == policy.Write && x.rule.Mode == api.ModeLedger
+	if recorded {
+		refusal = x.openCall()
 	}
 	switch {
-	case x.kind == policy.Write && x.rule.Mode == api.ModeLedger && s.gate.Build:
+	case refusal != nil:
+		x.Refuse(refusal)
+	case recorded && s.gate.Build:
 		x.Refuse(gate.NoLedger())
-	case x.kind == policy.Write && x.rule.Mode == api.ModeLedger:
+	case recorded:
 		x.record()
+	case x.standIn != nil && x.answeredOnStream():
+		resp := x.standIn()
+		x.Note(gate.VerdictUnrecorded, resp.Status, "")
+		x.respondOnStream(resp)
 	case x.rpc.cancels != "" && s.calls.cancel(x.callKey(x.rpc.cancels)):
 		// Upstream is not told: the call was claimed, and its result is wanted.
 		x.Note(gate.VerdictCancelled, http.StatusAccepted, "")
@@ -88,6 +100,16 @@ func (s *Server) serve(w http.ResponseWriter, req *http.Request) {
 		defer x.watchPolicy()()
 		x.proxy()
 	}
+}
+
+// admit does what comes before the policy.
+func (x *Exchange) admit() *api.Refusal {
+	misaddressed := x.address()
+	refusal := cmp.Or(x.admitStream(), misaddressed)
+	if refusal != nil {
+		return refusal
+	}
+	return x.joinSession()
 }
 
 // address works out where the request is going. The gateway connects to that
@@ -111,13 +133,13 @@ func (x *Exchange) address() *api.Refusal {
 
 func (x *Exchange) origin() string { return gate.Origin(x.scheme, x.host, x.port) }
 
-// watchPolicy resets the connection if the policy comes to treat the request
+// watchPolicy cuts the answer off if the policy comes to treat the request
 // more strictly than it was planned.
 func (x *Exchange) watchPolicy() (done func()) {
 	rule, blind := x.rule, x.blind
-	head := &http.Request{Method: x.req.Method, Host: x.req.Host, URL: x.req.URL, Header: x.req.Header.Clone()}
+	head := &http.Request{Method: x.req.Method, Host: x.req.Host, URL: x.req.URL, Header: x.req.Header.Clone(), ContentLength: x.req.ContentLength}
 	return x.gate.Track(x.grant, &gate.Use{
-		Cut: func() { delivery.Abort(x.conn.Raw.TCP) },
+		Cut: x.cut,
 		Allowed: func(next *gate.Grant) bool {
 			now := next.Policy.Match(x.host, x.port)
 			return gate.SameReach(rule, now) && now.Classify(head, nil).Kind <= blind && webSockets(now, head) == webSockets(rule, head)

@@ -19,6 +19,9 @@ import (
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/policy"
 )
 
+// errRelayed tells ReverseProxy that the guest has had its answer.
+var errRelayed = errors.New("already relayed")
+
 // proxy streams a request that the ledger has no part in. It follows no redirect.
 func (x *Exchange) proxy() {
 	if x.req.ContentLength != 0 && gate.NeedsBody(x.rule, x.req) {
@@ -32,7 +35,11 @@ func (x *Exchange) proxy() {
 	if x.kind == policy.Write {
 		verdict = gate.VerdictUnrecorded
 	}
-	leg := &authorizing{x: x}
+	leg, req, listener := &authorizing{x: x}, x.req, x.listen()
+	if listener != nil {
+		defer listener.hangUp()
+		req = req.WithContext(listener.ctx)
+	}
 	(&httputil.ReverseProxy{
 		Transport: leg, BufferPool: copyBuffers, ErrorLog: log.New(io.Discard, "", 0),
 		FlushInterval: 20 * time.Millisecond,
@@ -40,22 +47,31 @@ func (x *Exchange) proxy() {
 		ModifyResponse: func(resp *http.Response) error {
 			leg.proof.Answered(resp.StatusCode)
 			if resp.StatusCode != http.StatusSwitchingProtocols {
-				if err := screen(resp, leg.proof, len(leg.proof.Secrets) > 0); err != nil {
+				if err := screen(resp, leg.proof, len(leg.proof.Secrets) > 0 || listener.wants(resp)); err != nil {
 					return err
 				}
 			}
 			leg.proof.Secrets.Header(resp.Header)
 			x.Note(verdict, resp.StatusCode, "")
-			return nil
+			if !listener.wants(resp) {
+				return nil
+			}
+			if err := listener.relay(resp); err != nil {
+				panic(http.ErrAbortHandler) // as ReverseProxy does when an answer breaks off
+			}
+			return errRelayed
 		},
 		ErrorHandler: func(_ http.ResponseWriter, _ *http.Request, err error) {
+			if errors.Is(err, errRelayed) {
+				return
+			}
 			if refusal, ok := errors.AsType[*api.Refusal](err); ok {
 				x.Refuse(refusal)
 				return
 			}
 			x.Respond(x.Render(x.proxyFailure(err, leg.proof)))
 		},
-	}).ServeHTTP(x.w, x.req)
+	}).ServeHTTP(x.w, req)
 }
 
 func (x *Exchange) rewrite(out *http.Request) {

@@ -47,7 +47,10 @@ func (x *Exchange) Render(r *api.Refusal) *api.Response {
 		header.Set("Retry-After", "1")
 	}
 	x.Note(string(r.Code), status, r.ActionID())
-	if x.rpc.mcp && x.rpc.id != "" {
+	if x.isGRPC() {
+		return grpcRefusal(r)
+	}
+	if x.rpc.isCall() {
 		return &api.Response{Status: http.StatusOK, Header: header, Body: x.rpc.refusal(r)}
 	}
 	return &api.Response{Status: status, Header: header, Body: ToJSON(api.RefusalBody{Error: r})}
@@ -55,7 +58,18 @@ func (x *Exchange) Render(r *api.Refusal) *api.Response {
 
 // Refuse answers through net/http, for an exchange that has not left it.
 func (x *Exchange) Refuse(r *api.Refusal) {
-	x.discardBody()
+	switch header := x.w.Header(); {
+	case x.answeredOnStream():
+		x.respondOnStream(x.Render(r))
+		return
+	case x.stream == nil:
+		x.discardBody()
+	case !x.stream.Surplus && !x.isGRPC(): // a gRPC client may wait for an answer before it ends its body
+		// A body that is left unread spoils only its own stream.
+		closing := header["Connection"]
+		x.discardBody()
+		header["Connection"] = closing
+	}
 	x.Respond(x.Render(r))
 }
 

@@ -161,7 +161,11 @@ const maxCalls = 4 * gate.MaxWrites
 type callKey struct{ origin, session, id string }
 
 func (x *Exchange) callKey(id string) callKey {
-	return callKey{x.origin() + gate.Clip(x.req.URL.Path, 256), gate.Clip(x.req.Header.Get("Mcp-Session-Id"), 256), strings.Clone(gate.Clip(id, 256))}
+	session := gate.Clip(x.req.Header.Get("Mcp-Session-Id"), 256)
+	if x.session != nil {
+		session = x.session.token
+	}
+	return callKey{x.origin() + gate.Clip(x.req.URL.Path, 256), session, strings.Clone(gate.Clip(id, 256))}
 }
 
 // calls holds a guest's latest MCP calls.

@@ -105,6 +105,9 @@ func (s *sender) send(ctx context.Context, dispatch ledger.Dispatch) ledger.Outc
 	if err != nil {
 		return ledger.Outcome{State: api.ActionVoid, Detail: "the stored request is damaged"}
 	}
+	if err := s.x.expectResult(); err != nil {
+		return ledger.Outcome{State: api.ActionVoid, Detail: "the session's stream ended before the call was sent"}
+	}
 	sending, stop := context.WithCancel(ctx)
 	defer stop()
 	defer context.AfterFunc(s.x.gate.Host.Life, stop)()
@@ -153,7 +156,7 @@ func (s *sender) receive(ctx context.Context, req *http.Request, dispatch ledger
 	}
 	o := s.x.judgeStatus(resp.StatusCode)
 	o.Response = &api.Response{Status: resp.StatusCode, Header: resp.Header}
-	if resp.StatusCode < 300 {
+	if resp.StatusCode < 300 && (s.x.call == nil || resp.StatusCode != http.StatusAccepted) {
 		s.relay = newRelay(s.d, o.Response, dispatch)
 	}
 	err = s.readBody(resp.Body, &o)
@@ -171,6 +174,9 @@ func (s *sender) receive(ctx context.Context, req *http.Request, dispatch ledger
 		return o, nil // the status alone says that nothing was done
 	}
 	err = cmp.Or(err, unfinished)
+	if err == nil {
+		err = s.x.awaitResult(ctx, &o)
+	}
 	if err == nil {
 		s.x.judgeBody(&o)
 	}

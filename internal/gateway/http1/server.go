@@ -1,5 +1,6 @@
-// Package http1 is the gateway's front end for HTTP/1.1, with MCP and git's pushes.
-// It proxies reads. For a write it supplies the steps of a gate.Write.
+// Package http1 is the gateway's front end for HTTP, with MCP and git's pushes. Guests may
+// speak HTTP/1.1 or HTTP/2, and upstream gets HTTP/1.1. It proxies reads. For a write it
+// supplies the steps of a gate.Write.
 package http1
 
 import (
@@ -10,7 +11,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/delivery"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/gate"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/guard"
 )
@@ -29,6 +29,7 @@ type Server struct {
 	guestAPI Handler
 	conns    chan net.Conn
 	calls    calls
+	sessions sync.Map
 }
 
 // Handler answers a request that is for the gateway itself.
@@ -41,8 +42,12 @@ func NewServer(g *gate.Gate, guarding *guard.Guard, guestAPI Handler) *Server {
 
 // Run serves what ServeConn is given, until the Gate's context ends.
 func (s *Server) Run(addr net.Addr) {
+	// net/http never sees the TLS, so to it all HTTP/2 is unencrypted.
+	var protocols http.Protocols
+	protocols.SetHTTP1(true)
+	protocols.SetUnencryptedHTTP2(true)
 	server := &http.Server{
-		Handler:           http.HandlerFunc(s.serve),
+		Handler: http.HandlerFunc(s.handle), Protocols: &protocols, HTTP2: http2Config(),
 		ReadHeaderTimeout: HeaderTimeout, IdleTimeout: idleTimeout, MaxHeaderBytes: maxHeaderBytes,
 		BaseContext: func(net.Listener) context.Context { return s.gate.Ctx },
 		ConnContext: func(ctx context.Context, c net.Conn) context.Context { return context.WithValue(ctx, connKey{}, c) },
@@ -53,8 +58,22 @@ func (s *Server) Run(addr net.Addr) {
 	_ = server.Serve(handoff{s, addr}) // it fails only when the context ends
 }
 
+func (s *Server) handle(w http.ResponseWriter, req *http.Request) {
+	s.gate.Host.Tasks.Add(1) // a handler can outlast its connection
+	defer s.gate.Host.Tasks.Done()
+	conn := req.Context().Value(connKey{}).(*Conn)
+	if conn.streams != nil {
+		s.serveStream(w, req, conn)
+		return
+	}
+	s.serve(w, req, conn, nil)
+}
+
 // ServeConn returns when the connection is over.
 func (s *Server) ServeConn(c *Conn) {
+	if !c.learnVersion(s.gate) {
+		return
+	}
 	c.closed = make(chan struct{})
 	select {
 	case s.conns <- c:
@@ -62,29 +81,6 @@ func (s *Server) ServeConn(c *Conn) {
 	case <-s.gate.Ctx.Done():
 	}
 }
-
-// Conn is a guest's connection, with any TLS taken off. It must have a CloseWrite.
-type Conn struct {
-	net.Conn
-	Raw *delivery.Conn
-	// Name and Port are where the guest means to go, as far as is known.
-	Name   string
-	Port   uint16
-	Secure bool
-
-	closed    chan struct{}
-	closeOnce sync.Once
-}
-
-type connKey struct{}
-
-func (c *Conn) Close() error {
-	defer c.closeOnce.Do(func() { close(c.closed) })
-	return c.Conn.Close()
-}
-
-// CloseWrite lets net/http end a connection without a reset.
-func (c *Conn) CloseWrite() error { return c.Conn.(interface{ CloseWrite() error }).CloseWrite() }
 
 // handoff is the listener from which net/http takes connections.
 type handoff struct {

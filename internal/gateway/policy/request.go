@@ -26,10 +26,10 @@ func (q request) safe() bool {
 	return q.method == http.MethodGet || q.method == http.MethodHead || q.method == http.MethodOptions
 }
 
-// hasBody can be asked before the body is read.
+// hasBody can be asked before the body is read. Over HTTP/2, a body may have no header to announce it.
 func (q request) hasBody() bool {
 	length := q.Header.Get("Content-Length")
-	return length != "" && length != "0" || len(q.TransferEncoding) > 0
+	return q.ContentLength != 0 || length != "" && length != "0" || len(q.TransferEncoding) > 0
 }
 
 // json returns nil for a body that has not been read, or is not JSON.
