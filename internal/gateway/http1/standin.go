@@ -25,7 +25,7 @@ func (x *Exchange) meetStandIn() (done func(), _ *api.Refusal) {
 	x.req.Header.Del("Upgrade")
 	write := x.kind != policy.Read
 	x.standIn, done = x.grant.StandIn(x.req.Context(), gate.StandInRequest{
-		Method: x.req.Method, Host: x.host, URL: x.req.URL, Rule: x.rule.Name, Write: write, RPC: x.rpc.id != "",
+		Method: x.req.Method, Host: x.host, URL: x.stableURL(), Rule: x.rule.Name, Write: write, RPC: x.rpc.id != "",
 	})
 	if write && x.standIn == nil {
 		return done, gate.Busy()

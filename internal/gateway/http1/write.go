@@ -33,7 +33,7 @@ func (x *Exchange) describe(t policy.Treatment, body *fingerprint.Body) *api.Ref
 	header := x.req.Header.Clone()
 	removeHopByHop(header)
 	subject := fingerprint.Request{
-		Method: x.req.Method, Origin: x.origin(), URL: x.req.URL, Header: header, Body: body, PathValue: t.PathValue,
+		Method: x.req.Method, Origin: x.origin(), URL: x.stableURL(), Header: header, Body: body, PathValue: t.PathValue,
 	}
 	if c := x.rule.Credential; c != nil {
 		subject.Credential = x.grant.SecretName(c.SecretID)
@@ -43,7 +43,7 @@ func (x *Exchange) describe(t policy.Treatment, body *fingerprint.Body) *api.Ref
 		return gate.Refuse(api.RefusedKeyMissing, "This request was not sent, because the policy needs %v to tell it from others: add that field.", err)
 	}
 	x.write = write{header: header, Request: ledger.Request{
-		Method: x.req.Method, Origin: subject.Origin, Path: cmp.Or(x.req.URL.EscapedPath(), "/"), Operation: cmp.Or(x.rpc.operation, t.Operation),
+		Method: x.req.Method, Origin: subject.Origin, Path: cmp.Or(subject.URL.EscapedPath(), "/"), Operation: cmp.Or(x.rpc.operation, t.Operation),
 		Lane: cmp.Or(x.rule.Lane, x.host), Fingerprint: subject.Sum(t.Ignore),
 		Key: key, KeyScope: t.KeyScope, KeyWindow: t.KeyWindow, Alias: idempotencyKey(header),
 		AllowDivergence: x.rule.OnDivergence == api.DivergenceAllow, Permit: &x.grant.Permit,
@@ -58,7 +58,8 @@ func (x *Exchange) describe(t policy.Treatment, body *fingerprint.Body) *api.Ref
 		x.write.Gist, x.write.Exact = subject.Sum(slices.Concat(t.Ignore, roundFields)), x.rpc.laterRound
 	}
 	askPlain(header)
-	if u := x.rule.UpstreamIdempotency; u != nil {
+	// A stored request would name an MCP session that is over.
+	if u := x.rule.UpstreamIdempotency; u != nil && x.session == nil {
 		x.prepareResend(u)
 	}
 	x.write.Lookup = reconcile.Prepare(x.grant, x.rule, t, subject, x.write.Operation)
@@ -81,7 +82,7 @@ func (s *sender) begin() *delivery.Delivery {
 		x.Refuse(gate.Busy()) // with no answer, net/http would send a 200
 		return nil
 	}
-	if x.rpc.isCall() {
+	if x.rpc.isCall() && x.call == nil {
 		x.calls.add(x.callKey(x.rpc.id), d.Call)
 	}
 	s.d = d
