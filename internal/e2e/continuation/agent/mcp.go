@@ -16,12 +16,17 @@ import (
 func callTool(args []string) error {
 	flags := flag.NewFlagSet("mcp", flag.ExitOnError)
 	impatient := flags.Bool("impatient", false, "give up on the first call at SIGUSR1, as at a time-out")
+	sse := flags.Bool("sse", false, "use the HTTP+SSE transport")
 	if err := flags.Parse(args); err != nil {
 		return err
 	}
 	ctx := context.Background()
 	client := mcp.NewClient(&mcp.Implementation{Name: "agent", Version: "1"}, nil)
-	session, err := client.Connect(ctx, &mcp.StreamableClientTransport{Endpoint: flags.Arg(0)}, nil)
+	var transport mcp.Transport = &mcp.StreamableClientTransport{Endpoint: flags.Arg(0)}
+	if *sse {
+		transport = &mcp.SSEClientTransport{Endpoint: flags.Arg(0)}
+	}
+	session, err := client.Connect(ctx, transport, nil)
 	if err != nil {
 		return err
 	}

@@ -17,6 +17,12 @@ import (
 func post(args []string) error {
 	flags, header := flag.NewFlagSet("post", flag.ExitOnError), http.Header{"Content-Type": {"application/json"}}
 	retry := flags.Bool("retry", false, "try once more after a reset")
+	flags.BoolFunc("http2", "speak only HTTP/2", func(string) error {
+		var protocols http.Protocols
+		protocols.SetHTTP2(true)
+		http.DefaultClient.Transport = &http.Transport{Protocols: &protocols}
+		return nil
+	})
 	flags.Func("H", "a header", func(line string) error {
 		name, value, _ := strings.Cut(line, ": ")
 		header.Set(name, value)
