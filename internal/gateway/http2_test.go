@@ -109,11 +109,12 @@ func TestHTTP2(t *testing.T) {
 			w.expect(get(g, "http://cairn.internal/v1/actions"), genuine)
 		},
 		"a body with no length counts as one": func(w world) {
-			w.Allow(api.EgressRule{Host: payHost, Presets: []string{"graphql"}})
+			w.Allow(api.EgressRule{Host: payHost, Presets: []string{"graphql"}, Routes: []api.Route{{Path: "/graphql", Operation: "b", TreatAs: api.TreatAsDeny}}})
 			f := w.dialFramed(w.NewSession())
-			f.open("GET", "/graphql?query=%7Ba%7D", `{"query":"mutation{b}"}`)
-			f.head()
-			w.equal("actions", len(w.Actions()), 1)
+			for body, want := range map[string]string{"": "200", `{"query":"mutation{b}"}`: "403"} {
+				f.open("GET", "/graphql?query=%7Ba%7D", body)
+				w.equal("with the body "+body, f.head().PseudoValue("status"), want)
+			}
 		},
 		"what would break HTTP/1.1's first line is refused": func(w world) {
 			f := w.dialFramed(w.NewSession())

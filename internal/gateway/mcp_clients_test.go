@@ -61,5 +61,19 @@ func TestLongOfficialMCPClients(t *testing.T) {
 			}
 		}
 	}
+	for name, command := range map[string][]string{"TypeScript": {"node", "mcp_sse_client.mjs"}, "Python": {"venv/bin/python", "mcp_sse_client.py"}} {
+		cases[name+" over SSE"] = func(w world) {
+			m, g := newSSEMailServer(w), w.NewSession()
+			g.Assume(g.TCP)
+			w.Allow(api.EgressRule{
+				Host: "127.0.0.1", Ports: []int{int(netip.MustParseAddrPort(g.TCP).Port())}, ConnectTo: payHost + ":80",
+				Presets: []string{"mcp"}, Routes: []api.Route{{Method: "POST", Path: "/sse", Key: []string{"body.params.arguments.to"}}},
+			})
+			calls := `[{"to":"a"}, {"to":"a"}, {"to":"a","note":"again"}, {"to":"b"}]`
+			out := run(w.t, slices.Concat(command, []string{"http://" + g.TCP + "/sse", calls})...)
+			w.equal("results", out, "mail 1\nmail 1\nkey_conflict (tool error)\nmail 2\n")
+			w.equal("mails", m.sent.Load(), int64(2))
+		}
+	}
 	each(t, cases)
 }
