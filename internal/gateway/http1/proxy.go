@@ -104,6 +104,7 @@ func (a *authorizing) RoundTrip(out *http.Request) (*http.Response, error) {
 		return nil, refusal
 	}
 	a.proof = proof
+	x.session.hide(proof.Secrets)
 	out.GetBody = nil // or the Transport might send a write twice
 	if len(proof.Secrets) > 0 {
 		askPlain(out.Header)

@@ -67,6 +67,7 @@ func (s *sender) connect(ctx context.Context) (ledger.Wire, error) {
 	if refusal != nil {
 		return nil, refusal
 	}
+	x.session.hide(s.proof.Secrets)
 	if x.standIn != nil {
 		s.use(standInTransport{x.standIn, x.rpc}.dial())
 		return s.send, nil

@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/delivery"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/redact"
 )
 
 // sessionParameter is added to the endpoint that a guest is told, and taken off again.
@@ -31,6 +32,8 @@ type session struct {
 	endpoint *url.URL
 	// told is the endpoint as the guest gets it.
 	told string
+	// secrets are those of the POSTs, which are not the GET's once a token has been renewed.
+	secrets *redact.Growing
 
 	writing sync.Mutex
 	written int64
@@ -45,7 +48,7 @@ type session struct {
 }
 
 // newSession returns nil unless first names an endpoint. The guest has had written bytes.
-func newSession(x *Exchange, first []byte, written int64) *session {
+func newSession(x *Exchange, first []byte, written int64, secrets *redact.Growing) *session {
 	names := eventField(first, "event")
 	if len(first) > maxEndpointBytes || len(names) != 1 || strings.TrimSpace(string(names[0])) != "endpoint" {
 		return nil
@@ -56,10 +59,17 @@ func newSession(x *Exchange, first []byte, written int64) *session {
 	if err != nil {
 		return nil
 	}
-	s := &session{x: x, token: rand.Text(), endpoint: endpoint, written: written, calls: map[any]*sessionCall{}}
+	s := &session{x: x, token: rand.Text(), endpoint: endpoint, secrets: secrets, written: written, calls: map[any]*sessionCall{}}
 	given, _, _ = strings.Cut(given, "?")
 	s.told = given + "?" + strings.TrimPrefix(endpoint.RawQuery+"&", "&") + sessionParameter + "=" + s.token
 	return s
+}
+
+// hide keeps a request's secrets off the stream. A nil session does nothing.
+func (s *session) hide(secrets redact.Secrets) {
+	if s != nil {
+		s.secrets.Add(secrets)
+	}
 }
 
 // run passes events on until upstream ends, or the guest has left and no call needs them.

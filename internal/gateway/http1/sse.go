@@ -11,6 +11,7 @@ import (
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/gate"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/redact"
 )
 
 // roomStep is how much of an event needs no room, and how much more it takes at a time.
@@ -54,7 +55,8 @@ func (l *listener) relay(resp *http.Response) error {
 	x := l.x
 	resp.Header.Del("Content-Length")
 	x.writeHead(&api.Response{Status: resp.StatusCode, Header: resp.Header})
-	events := &eventReader{x: x, from: bufio.NewReader(resp.Body)}
+	secrets := &redact.Growing{}
+	events := &eventReader{x: x, from: bufio.NewReader(secrets.Reader(resp.Body))}
 	defer events.returnRoom()
 	var (
 		passed int64
@@ -71,7 +73,7 @@ func (l *listener) relay(resp *http.Response) error {
 		event, whole, err = events.next()
 		event = bytes.TrimPrefix(event, []byte("\ufeff"))
 	}
-	s := newSession(x, event, passed)
+	s := newSession(x, event, passed, secrets)
 	if whole && s != nil && l.detach() {
 		defer context.AfterFunc(x.gate.Host.Life, l.hangUp)()
 		return s.run(events, l.hangUp)
