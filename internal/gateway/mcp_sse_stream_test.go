@@ -26,6 +26,8 @@ func result(id int, text string) string {
 // session's ID in the endpoint's path, and ends its lines with CRLF.
 type sseServer struct {
 	world
+	// origin is the endpoint's, if that is not the stream's.
+	origin   string
 	sessions atomic.Int64
 	// messages go to the latest stream. An empty one ends it.
 	messages atomic.Pointer[chan string]
@@ -47,7 +49,7 @@ func (s *sseServer) serve(out http.ResponseWriter, r *http.Request) {
 	messages := make(chan string)
 	s.messages.Store(&messages)
 	out.Header().Set("Content-Type", "text/event-stream")
-	_, _ = fmt.Fprintf(out, "\ufeff: hello\r\n\r\nevent: endpoint\r\ndata: /messages/%d\r\n\r\n", s.sessions.Add(1))
+	_, _ = fmt.Fprintf(out, "\ufeff: hello\r\n\r\nevent: endpoint\r\ndata: %s/messages/%d\r\n\r\n", s.origin, s.sessions.Add(1))
 	for {
 		out.(http.Flusher).Flush()
 		select {
@@ -81,7 +83,10 @@ func (s *sseServer) connect(g *guest) *sseClient {
 	must(fmt.Fprintf(conn, "GET /sse HTTP/1.1\r\nHost: %s\r\n\r\n", payHost))
 	resp := must(http.ReadResponse(bufio.NewReader(conn), nil)) //nolint:bodyclose // the connection is closed
 	c := &sseClient{g: g, conn: conn, events: bufio.NewReader(resp.Body)}
-	c.endpoint = "http://" + payHost + c.next()
+	c.endpoint = c.next()
+	if s.origin == "" {
+		c.endpoint = "http://" + payHost + c.endpoint
+	}
 	return c
 }
 

@@ -95,8 +95,11 @@ func (x *Exchange) leaveSession() {
 
 // stableURL is the request's URL as it is the same on every try. A session's endpoint
 // is new each time, so its stream's URL stands for it, with whatever the guest has added.
+//
+// Without the preset, all that is recorded is upstream's 202. A replay of that would leave
+// its caller waiting for a result, so such a write must not match one of another session.
 func (x *Exchange) stableURL() *url.URL {
-	if x.session == nil {
+	if x.session == nil || !x.rule.Uses("mcp") {
 		return x.req.URL
 	}
 	stream, given := x.session.x.req.URL, x.session.endpoint.Query()
