@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"testing"
+	"time"
 
 	"golang.org/x/net/http2"
 
@@ -68,6 +69,17 @@ func TestAStreamsAnswerIsSeenOnlyIfTheGuestTookIt(t *testing.T) {
 			check(f.WritePing(true, f.readAnswer()))
 			read := g.Checkpoint()
 			w.expect(again(g.Fork(unread, api.LedgerShared)), replayed)
+			w.expect(again(g.Fork(read, api.LedgerShared)), genuine)
+		},
+		"a capture leaves the program time to take what its library echoed": func(w world) {
+			g := w.NewSession()
+			f := w.dialFramed(g)
+			f.post(order)
+			ping, unechoed := f.readAnswer(), time.Now()
+			check(f.WritePing(true, ping))
+			f.sync()
+			read := g.Checkpoint()
+			w.equal("the guest has run for two seconds", time.Since(unechoed) >= 2*time.Second, true)
 			w.expect(again(g.Fork(read, api.LedgerShared)), genuine)
 		},
 		"kept back by flow control at a capture": func(w world) {

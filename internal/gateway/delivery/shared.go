@@ -83,6 +83,7 @@ func (d *Delivery) awaitEcho(seen func()) bool {
 			return false
 		case settled:
 			if pace.ifRunning(written, 0, seen) {
+				pace.linger(d.raw.TCP)
 				return true
 			}
 		case pace.ifRunning(written, StallTimeout, func() {}):
@@ -95,6 +96,18 @@ func (d *Delivery) awaitEcho(seen func()) bool {
 		}
 	}
 	return false
+}
+
+// linger has Settle wait as long as it would for an answer with no echo. A library echoes
+// before its program has the answer, and may drop that when a restore resets the connection.
+func (c *pace) linger(conn *net.TCPConn) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.unsettled++
+	go func() {
+		defer c.leave()
+		AwaitClose(conn)
+	}()
 }
 
 // AwaitClose gives a guest two seconds to close a connection. clean is true if it

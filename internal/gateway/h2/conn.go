@@ -6,9 +6,9 @@
 //
 // It also tells whether the guest read an answer, by sending a PING in the same write
 // as the last byte. A client takes frames in order, so one that gave up before then
-// has reset the stream before it echoes the PING. net/http would ignore that reset,
-// as it takes the stream to be closed. A client may also close the connection in place
-// of an echo, which counts if it leaves nothing unread.
+// resets the stream before it echoes the PING, unless its library has both queued at
+// once. net/http would ignore that reset, as it takes the stream to be closed. A client
+// may also close the connection in place of an echo, which counts if it leaves nothing unread.
 package h2
 
 import (
