@@ -12,7 +12,7 @@ import (
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/email"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/gate"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/guestdns"
-	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/http1"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/web"
 )
 
 const (
@@ -78,7 +78,7 @@ func (p *Port) route(tcp *net.TCPConn) {
 		p.serveMail(conn, false)
 		return
 	}
-	_ = tcp.SetDeadline(time.Now().Add(http1.HeaderTimeout))
+	_ = tcp.SetDeadline(time.Now().Add(web.HeaderTimeout))
 	secure, err := conn.sniff()
 	if errors.Is(err, errNotHTTP) {
 		p.gate.Note(api.EgressEntry{Host: conn.hostPort(), Verdict: string(api.RefusedDenied)})
@@ -98,7 +98,7 @@ func (p *Port) route(tcp *net.TCPConn) {
 }
 
 func (p *Port) serveHTTP(conn *sniffed, secure bool) {
-	c := &http1.Conn{Conn: conn, Raw: conn.Conn, Name: conn.name, Port: conn.port, Secure: secure}
+	c := &web.Conn{Conn: conn, Raw: conn.Conn, Name: conn.name, Port: conn.port, Secure: secure}
 	if secure {
 		server, err := p.endTLS(conn)
 		if err != nil {

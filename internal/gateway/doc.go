@@ -17,7 +17,7 @@
 // Each of the rest imports only those after it:
 //
 //   - guestapi answers at cairn.internal.
-//   - http1 reads requests, sends them upstream and words their answers.
+//   - web reads requests, sends them upstream and words their answers.
 //   - email does the same for SMTP.
 //   - reconcile asks a service whether a write in doubt took effect.
 //   - guard records the use of guarded tunnels and WebSockets.

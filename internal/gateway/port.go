@@ -14,8 +14,8 @@ import (
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/guard"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/guestapi"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/guestdns"
-	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/http1"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/receipts"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/web"
 )
 
 // Attachment is the host's side of one execution's network.
@@ -41,7 +41,7 @@ type Port struct {
 	gate  *gate.Gate
 	guard *guard.Guard
 	dns   guestdns.Server
-	http  *http1.Server
+	http  *web.Server
 
 	// cancel ends the gate's Ctx.
 	cancel    context.CancelFunc
@@ -76,7 +76,7 @@ func (g *Gateway) Attach(ctx context.Context, a Attachment) (*Port, error) {
 	p.gate.Ctx, p.cancel = context.WithCancel(g.host.Life)
 	p.dns = guestdns.Server{Resolved: p.resolved, Wait: func() error { return p.gate.Limits.Querying.Wait(p.gate.Ctx) }}
 	p.guard = guard.New(p.gate)
-	p.http = http1.NewServer(p.gate, p.guard, guestapi.New(p.gate, p.guard))
+	p.http = web.NewServer(p.gate, p.guard, guestapi.New(p.gate, p.guard))
 
 	g.mu.Lock()
 	defer g.mu.Unlock()

@@ -19,8 +19,8 @@ import (
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/gate"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/guard"
-	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/http1"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/policy"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/web"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/ledger"
 )
 
@@ -34,13 +34,13 @@ const (
 type call struct {
 	http.ResponseWriter
 	req   *http.Request
-	x     *http1.Exchange
+	x     *web.Exchange
 	gate  *gate.Gate
 	guard *guard.Guard
 }
 
 // New returns the API of one execution.
-func New(g *gate.Gate, guarding *guard.Guard) http1.Handler {
+func New(g *gate.Gate, guarding *guard.Guard) web.Handler {
 	mux := http.NewServeMux()
 	for pattern, serve := range map[string]func(*call) error{
 		"GET /v1/actions":    (*call).listMissed,
@@ -59,7 +59,7 @@ func New(g *gate.Gate, guarding *guard.Guard) http1.Handler {
 			}
 		})
 	}
-	return func(x *http1.Exchange, w http.ResponseWriter, req *http.Request) {
+	return func(x *web.Exchange, w http.ResponseWriter, req *http.Request) {
 		mux.ServeHTTP(&call{w, req, x, g, guarding}, req)
 	}
 }
@@ -95,7 +95,7 @@ func (c *call) decode(into any) error {
 }
 
 func jsonResponse(value any) *api.Response {
-	return &api.Response{Status: http.StatusOK, Header: http.Header{"Content-Type": {"application/json"}}, Body: http1.ToJSON(value)}
+	return &api.Response{Status: http.StatusOK, Header: http.Header{"Content-Type": {"application/json"}}, Body: web.ToJSON(value)}
 }
 
 // walking bounds the calls that walk a family's history.

@@ -6,7 +6,7 @@ import (
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/gate"
-	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/http1"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/web"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/ledger"
 )
 
@@ -46,7 +46,7 @@ func (c *call) beginOnce() error {
 	}
 	answer, err := c.gate.Execution.Do(d.Ctx, ledger.Request{
 		Method: "RUN", Origin: onceOrigin, Path: "once", Lane: "once", Operation: req.Command[0],
-		Fingerprint: http1.ToJSON(req), Key: req.Key, AllowDivergence: true, ByGuest: true, Gone: d.Gone, Room: c.x.MakeAnswerRoom,
+		Fingerprint: web.ToJSON(req), Key: req.Key, AllowDivergence: true, ByGuest: true, Gone: d.Gone, Room: c.x.MakeAnswerRoom,
 	}, func(context.Context) (ledger.Wire, error) { return wire, nil })
 	if !started {
 		d.Answer(answer, err)
