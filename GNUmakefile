@@ -24,7 +24,8 @@ TEST_BIN := bin
 SEEDED := tools/setup/with-seeds
 TEST_ENV = CAIRN_TEST_BIN="$(CURDIR)/$(TEST_BIN)" TF_ACC=1
 # Tests give up by themselves, so the time-out is only for one that hangs. lint runs vet.
-GO_TEST = go test -count=1 -p 2 -vet=off -timeout 2h -exec "'$(CURDIR)/$(AS_ROOT)'"
+TEST_TIMEOUT := 2h
+GO_TEST = go test -count=1 -p 2 -vet=off -timeout $(TEST_TIMEOUT) -exec "'$(CURDIR)/$(AS_ROOT)'"
 # The upgrade test would build them itself, but as root.
 BUILD_RELEASES = $(if $(filter %/... %/upgrade,$(PKG)),tools/setup/build-releases >/dev/null)
 
@@ -63,6 +64,7 @@ test: setup test-programs ## Run the unit and acceptance tests (PKG=./path RUN=r
 	@$(BUILD_RELEASES)
 	$(TEST_ENV) $(SEEDED) $(GO_TEST) -run "$$RUN" $(SLOW_FIRST)
 
+test-long: TEST_TIMEOUT := 6h
 test-long: kvmhost test-programs ## Run the slow tests (PKG=./path RUN=regexp)
 	@$(NEED) bzip2 curl mmdebstrap npm venv pip jdk postgres sshd
 	@$(NEED) seaweedfs mailpit

@@ -26,8 +26,8 @@
 //
 // # Drills
 //
-// Under a drill's policy, a StandIn answers every write, recorded or not, and
-// tunnels and upgrades are refused.
+// Under a drill's policy, a StandIn answers every write, recorded or not, and says
+// who is at the far end of a tunnel or a WebSocket.
 //
 // # Limits
 //
@@ -35,13 +35,12 @@
 // must parse it. An answer over MaxAnswerBytes is relayed but not kept, so a retry
 // gets already_happened.
 // Each Port bounds its guest's rates, connections, writes and buffered bytes, within
-// bounds for the host that leave every guest a little of its own. Guests speak HTTP/1.1; gRPC needs a tunnel.
+// bounds for the host that leave every guest a little of its own.
 //
 // A client that abandons a large answer after its status line looks like one
 // that timed out, so its next write to that lane is held. Effects that no
 // request shows are out of reach: GETs that write and that no preset knows,
-// unguarded WebSockets and tunnels, and MCP's older transport, which
-// answers a call on another connection.
+// and unguarded WebSockets and tunnels.
 //
 // Refusals are api.RefusalBody. A 503 of the gateway's own always means that the
 // request was not sent.
