@@ -33,6 +33,18 @@ const (
 	CodeUnavailable     Code = "unavailable"
 )
 
+// The codes of file operations, which are about the guest and never about its session.
+const (
+	CodeFileNotFound     Code = "file_not_found"
+	CodeWatchNotFound    Code = "watch_not_found"
+	CodeFileExists       Code = "file_exists"
+	CodeNotDirectory     Code = "not_a_directory"
+	CodeIsDirectory      Code = "is_a_directory"
+	CodeNotEmpty         Code = "directory_not_empty"
+	CodePermissionDenied Code = "permission_denied"
+	CodeDiskFull         Code = "disk_full"
+)
+
 // Only CodeUnavailable is worth a retry, so it alone has a status that
 // clients and proxies retry.
 var statuses = map[Code]int{
@@ -56,6 +68,15 @@ var statuses = map[Code]int{
 	CodeCannotRun:       http.StatusUnprocessableEntity,
 	CodeInternal:        http.StatusInternalServerError,
 	CodeUnavailable:     http.StatusServiceUnavailable,
+
+	CodeFileNotFound:     http.StatusNotFound,
+	CodeWatchNotFound:    http.StatusNotFound,
+	CodeFileExists:       http.StatusConflict,
+	CodeNotDirectory:     http.StatusConflict,
+	CodeIsDirectory:      http.StatusConflict,
+	CodeNotEmpty:         http.StatusConflict,
+	CodePermissionDenied: http.StatusConflict,
+	CodeDiskFull:         http.StatusConflict,
 }
 
 // Problem is an error in the form of RFC 9457.

@@ -9,6 +9,8 @@ type Project struct {
 	// UnreadableSessions counts the sessions whose records cannot be read. Each is
 	// in Usage as one session with no memory.
 	UnreadableSessions int `json:"unreadable_sessions,omitempty"`
+	// DefaultPolicyID is for clients whose users cannot name a policy. Creating a session does not apply it.
+	DefaultPolicyID string `json:"default_policy_id,omitempty"`
 }
 
 // Resources counts a project's sessions and their memory. Suspended and idle
@@ -18,10 +20,12 @@ type Resources struct {
 	MemoryMiB int64 `json:"memory_mib"`
 }
 
-// ProjectUpdate sets quotas. Lowering one below the usage ends no session.
+// ProjectUpdate sets quotas and the default policy. Lowering a quota below the usage ends no session.
 type ProjectUpdate struct {
 	MaxSessions  *int   `json:"max_sessions,omitempty"`
 	MaxMemoryMiB *int64 `json:"max_memory_mib,omitempty"`
+	// DefaultPolicyID is empty for none.
+	DefaultPolicyID *string `json:"default_policy_id,omitempty"`
 }
 
 // Validate checks the fields that are set.

@@ -82,6 +82,11 @@ type Session struct {
 	GuestMetadata map[string]string `json:"guest_metadata,omitempty"`
 	DesiredState  DesiredState      `json:"desired_state"`
 	Limits
+	// Deadline is when OnDeadline happens. Unlike the TTL, it is meant to be moved.
+	Deadline   time.Time  `json:"deadline,omitzero"`
+	OnDeadline OnDeadline `json:"on_deadline,omitempty"`
+	// EnvNames lists the variables of its SessionEnv.
+	EnvNames []string `json:"env_names,omitempty"`
 	// PolicyInherited is true when a fork took its source's policy.
 	PolicyInherited bool `json:"policy_inherited,omitempty"`
 
@@ -121,6 +126,11 @@ type SessionCreate struct {
 	// HostID is where to start it, if that is not to be left to placement.
 	HostID string `json:"host_id,omitempty"`
 	Limits
+	// DeadlineIn sets the deadline that long from now. A fork does not inherit one.
+	DeadlineIn Duration   `json:"deadline_in,omitempty"`
+	OnDeadline OnDeadline `json:"on_deadline,omitempty"`
+	// Env is added to each command's. A fork has it over its checkpoint's.
+	Env map[string]string `json:"env,omitempty"`
 }
 
 // SessionUpdate changes a session, and returns once the change has been made.
@@ -139,6 +149,9 @@ type SessionUpdate struct {
 	IdleTimeout *Duration  `json:"idle_timeout,omitempty"`
 	TTL         *Duration  `json:"ttl,omitempty"`
 	OnDestroy   *OnDestroy `json:"on_destroy,omitempty"`
+	// DeadlineIn moves the deadline to that long from now, be that earlier or later.
+	DeadlineIn *Duration   `json:"deadline_in,omitempty"`
+	OnDeadline *OnDeadline `json:"on_deadline,omitempty"`
 }
 
 // SessionStats says how much of its snapshot a running execution has fetched.
@@ -212,6 +225,8 @@ func (c SessionCreate) Validate() error {
 	OneOf(&v, "desired_state", c.DesiredState, DesiredActive, DesiredSuspended)
 	v.labels("guest_metadata", c.GuestMetadata)
 	v.Nest("", c.Limits.Validate())
+	v.deadline(c.DeadlineIn, c.OnDeadline)
+	v.Nest("", SessionEnv{Env: c.Env}.Validate())
 	return v.Err()
 }
 
@@ -221,6 +236,7 @@ func (u SessionUpdate) Validate() error {
 	v.Nest("", u.MetaUpdate.Validate())
 	OneOf(&v, "desired_state", deref(u.DesiredState), DesiredActive, DesiredSuspended)
 	v.Nest("", Limits{deref(u.IdleTimeout), deref(u.TTL), deref(u.OnDestroy)}.Validate())
+	v.deadline(deref(u.DeadlineIn), deref(u.OnDeadline))
 	if u.Reboot && deref(u.DesiredState) != DesiredActive {
 		v.Addf("reboot", "goes with desired_state %q", DesiredActive)
 	}

@@ -32,6 +32,8 @@ type Checkpoint struct {
 	Marks    Marks             `json:"marks,omitempty"`
 	// Epoch is its source's at the time.
 	Epoch int64 `json:"epoch"`
+	// Environment is its source's, for forks to inherit.
+	Environment
 }
 
 // Care is how a checkpoint is looked after.

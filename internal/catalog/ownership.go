@@ -21,6 +21,7 @@ func Moved(s *Session) error {
 // host or epoch since it was read. A host that has lost a session may hold
 // marks that do not match the snapshot, or data that has been collected.
 func (c *Catalog) CreateCheckpoint(ctx context.Context, record *Checkpoint, source *Session, request Request) (*Checkpoint, error) {
+	record.Environment = source.Environment
 	for latest := source; ; {
 		var change txn
 		change.require(clientv3.Compare(clientv3.ModRevision(c.Sessions.Key(source.Project, source.ID)), "=", latest.ModRevision), errSourceChanged)

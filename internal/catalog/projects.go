@@ -16,14 +16,20 @@ const quotaPrefix = "quotas/"
 
 // quota is the value at /cairn/values/quotas/PROJECT. In it, 0 means no limit.
 type quota struct {
-	Sessions  int   `json:"sessions"`
-	MemoryMiB int64 `json:"memory_mib"`
+	Sessions        int    `json:"sessions"`
+	MemoryMiB       int64  `json:"memory_mib"`
+	DefaultPolicyID string `json:"default_policy_id,omitempty"`
+}
+
+func (q quota) limits() api.Resources {
+	return api.Resources{Sessions: q.Sessions, MemoryMiB: q.MemoryMiB}
 }
 
 // Project returns a project's quota and usage.
 func (c *Catalog) Project(ctx context.Context, name string) (api.Project, error) {
-	quota, err := c.quota(ctx, name)
-	project := api.Project{Name: name, Quota: quota}
+	var stored quota
+	_, err := c.Load(ctx, quotaPrefix+name, &stored)
+	project := api.Project{Name: name, Quota: stored.limits(), DefaultPolicyID: stored.DefaultPolicyID}
 	if err != nil {
 		return project, err
 	}
@@ -66,8 +72,15 @@ func (c *Catalog) Projects(ctx context.Context) ([]api.Project, error) {
 	return projects, nil
 }
 
-// UpdateProject sets a project's quotas.
+// UpdateProject sets a project's quotas and its default policy.
 func (c *Catalog) UpdateProject(ctx context.Context, name string, update api.ProjectUpdate) (api.Project, error) {
+	if ref := update.DefaultPolicyID; ref != nil && *ref != "" {
+		policy, err := c.Policies.Get(ctx, name, *ref)
+		if err != nil {
+			return api.Project{}, err
+		}
+		update.DefaultPolicyID = &policy.ID
+	}
 	for key := valuePrefix + quotaPrefix + name; ; {
 		var stored quota
 		revision, err := load(ctx, c.Etcd, key, &stored)
@@ -76,6 +89,7 @@ func (c *Catalog) UpdateProject(ctx context.Context, name string, update api.Pro
 		}
 		api.Set(&stored.Sessions, update.MaxSessions)
 		api.Set(&stored.MemoryMiB, update.MaxMemoryMiB)
+		api.Set(&stored.DefaultPolicyID, update.DefaultPolicyID)
 		var change txn
 		change.require(clientv3.Compare(clientv3.ModRevision(key), "=", revision), errRaced)
 		change.put(key, stored)
@@ -135,7 +149,7 @@ func admit[T any, P Record[T]](ctx context.Context, c *Catalog, table *Table[T, 
 func (c *Catalog) quota(ctx context.Context, project string) (api.Resources, error) {
 	var stored quota
 	_, err := c.Load(ctx, quotaPrefix+project, &stored)
-	return api.Resources(stored), err
+	return stored.limits(), err
 }
 
 func (c *Catalog) checkBuildQuota(ctx context.Context, t *Template) error {

@@ -21,7 +21,10 @@ type Session struct {
 	GuestMetadata map[string]string `json:"guest_metadata,omitempty"`
 	DesiredState  api.DesiredState  `json:"desired_state"`
 	Limits
-	PolicyInherited bool `json:"policy_inherited,omitempty"`
+	PolicyInherited bool           `json:"policy_inherited,omitempty"`
+	Deadline        time.Time      `json:"deadline,omitzero"`
+	OnDeadline      api.OnDeadline `json:"on_deadline,omitempty"`
+	Environment
 
 	State    api.SessionState `json:"state"`
 	Health   api.Health       `json:"health"`
@@ -103,6 +106,7 @@ func (s *Session) View() api.Session {
 		LedgerID: s.LedgerID, LedgerMode: s.LedgerMode, FamilyID: s.FamilyID, GuestMetadata: s.GuestMetadata,
 		DesiredState: s.DesiredState, Limits: api.Limits(s.Limits), State: s.State, Health: s.Health, Error: s.Error.View(), Holds: s.Holds,
 		HostID: s.HostID, ExecutionID: s.ExecutionID, Epoch: s.Epoch, RestoreMillis: s.RestoreMillis,
+		Deadline: s.Deadline, OnDeadline: s.OnDeadline, EnvNames: s.EnvNames,
 		Troubles: each(s.Troubles, func(t Trouble) api.Trouble { return api.Trouble(t) }),
 	}
 }

@@ -25,7 +25,19 @@ func (a *app) session() *cobra.Command {
 type startFlags struct {
 	policy, host     string
 	labels, metadata []string
+	env              []string
 	limits           api.Limits
+	deadline         deadlineFlags
+}
+
+type deadlineFlags struct {
+	in   api.Duration
+	then api.OnDeadline
+}
+
+func (f *deadlineFlags) register(cmd *cobra.Command) {
+	cmd.Flags().StringVar((*string)(&f.in), "deadline-in", "", "set its deadline this `DURATION` from now, such as 10m")
+	cmd.Flags().StringVar((*string)(&f.then), "on-deadline", "", "the `ACTION` at its deadline: delete (the default), suspend, or pause until its next use")
 }
 
 func registerLimits(cmd *cobra.Command, limits *api.Limits) {
@@ -39,15 +51,19 @@ func (f *startFlags) register(cmd *cobra.Command, policyDefault string) {
 	cmd.Flags().StringArrayVar(&f.labels, "label", nil, "a label, as `KEY=VALUE` (repeatable)")
 	cmd.Flags().StringArrayVar(&f.metadata, "metadata", nil, "an entry for /run/cairn/identity.json, as `KEY=VALUE` (repeatable)")
 	cmd.Flags().StringVar(&f.host, "host", "", "the `HOST` to start it on (default the best with room)")
+	cmd.Flags().StringArrayVarP(&f.env, "env", "e", nil, "a variable for every command, as `NAME=VALUE`, or NAME to pass on your own (repeatable)")
 	registerLimits(cmd, &f.limits)
+	f.deadline.register(cmd)
 }
 
 func (f *startFlags) apply(cmd *cobra.Command, create *api.SessionCreate) error {
-	var errs [3]error
+	var errs [4]error
 	create.PolicyID, create.HostID = ifSet(cmd, "policy", f.policy), f.host
 	create.Labels, errs[0] = pairs("label", f.labels)
 	create.GuestMetadata, errs[1] = pairs("metadata", f.metadata)
 	create.Limits, errs[2] = f.limits, f.limits.Validate()
+	create.Env, errs[3] = environment(f.env)
+	create.DeadlineIn, create.OnDeadline = f.deadline.in, f.deadline.then
 	return errors.Join(errs[:]...)
 }
 
@@ -119,6 +135,7 @@ func (a *app) sessionUpdate() *cobra.Command {
 	var name, policy string
 	var labels, unlabel []string
 	var limits api.Limits
+	var deadline deadlineFlags
 	var update api.SessionUpdate
 	cmd := &cobra.Command{
 		Use:   "update SESSION [--name NAME] [--policy POLICY] [--label KEY=VALUE]",
@@ -133,10 +150,12 @@ func (a *app) sessionUpdate() *cobra.Command {
 	cmd.Flags().StringArrayVar(&labels, "label", nil, "a label to add or change, as `KEY=VALUE` (repeatable)")
 	cmd.Flags().StringArrayVar(&unlabel, "remove-label", nil, "the `KEY` of a label to remove (repeatable)")
 	registerLimits(cmd, &limits)
+	deadline.register(cmd)
 	return a.command(cmd, 1, 1, func(ctx context.Context, args []string) error {
 		update.Name, update.PolicyID = ifSet(cmd, "name", name), ifSet(cmd, "policy", policy)
 		update.IdleTimeout, update.TTL = ifSet(cmd, "idle-timeout", limits.IdleTimeout), ifSet(cmd, "ttl", limits.TTL)
 		update.OnDestroy = ifSet(cmd, "on-destroy", limits.OnDestroy)
+		update.DeadlineIn, update.OnDeadline = ifSet(cmd, "deadline-in", deadline.in), ifSet(cmd, "on-deadline", deadline.then)
 		relabelling := len(labels)+len(unlabel) > 0
 		if update == (api.SessionUpdate{}) && !relabelling {
 			return usageError(cmd, "nothing to change")

@@ -37,7 +37,7 @@ func (c *Client) Usage(ctx context.Context) (*api.Project, error) {
 	return get[api.Project](ctx, c, nil, "project")
 }
 
-// SetQuota changes the project's quota.
+// SetQuota changes the project's quota, or its default policy.
 func (c *Client) SetQuota(ctx context.Context, update api.ProjectUpdate) (*api.Project, error) {
 	return fetch[api.Project](ctx, c, &request{method: http.MethodPatch, path: []string{"project"}, body: update})
 }

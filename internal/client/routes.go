@@ -30,6 +30,17 @@ func (c *Client) SessionStats(ctx context.Context, session string) (*api.Session
 	return get[api.SessionStats](ctx, c, nil, "sessions", session, "stats")
 }
 
+// SessionUsage samples what a session's guest uses, and returns the latest samples,
+// oldest first. A session with no VM has none, and is not woken.
+func (c *Client) SessionUsage(ctx context.Context, session string) ([]api.Usage, error) {
+	return list[api.Usage](ctx, c, nil, "sessions", session, "usage")
+}
+
+// SessionEnv returns a session's own variables. It needs the right to write.
+func (c *Client) SessionEnv(ctx context.Context, session string) (*api.SessionEnv, error) {
+	return get[api.SessionEnv](ctx, c, nil, "sessions", session, "env")
+}
+
 // Restore rolls a session back to a checkpoint.
 func (c *Client) Restore(ctx context.Context, session string, create api.RestoreCreate) (*api.Restore, error) {
 	return post[api.Restore](ctx, c, create, "sessions", session, "restores")

@@ -113,6 +113,10 @@ type Guest interface {
 	CopyIn(ctx context.Context, to api.CopyTarget, archive io.Reader) (api.Copy, error)
 	// CopyOut calls receive with an archive of a path, and with how many bytes the guest says that its files hold.
 	CopyOut(ctx context.Context, from string, receive func(archive io.Reader, size int64)) error
+	// WithFiles calls do with the guest's files, unless its agent is too old for that.
+	WithFiles(ctx context.Context, do func(context.Context, guest.Files) error) error
+	// Usage takes a sample, unless the latest is fresh, and returns those kept, oldest first.
+	Usage(ctx context.Context) ([]api.Usage, error)
 	// WithAgent makes any other call on the guest agent.
 	WithAgent(ctx context.Context, call func(context.Context, *guest.Client) error) error
 	// Stats says how much of its snapshot the guest has read.

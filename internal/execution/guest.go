@@ -59,6 +59,16 @@ func (v *VM) CopyOut(ctx context.Context, from string, receive func(archive io.R
 	return nil
 }
 
+// WithFiles implements Guest.
+func (v *VM) WithFiles(ctx context.Context, do func(context.Context, guest.Files) error) error {
+	return v.WithAgent(ctx, func(ctx context.Context, agent *guest.Client) error {
+		if err := agent.Need(ctx, guest.CanHandleFiles, v.observer.Template()); err != nil {
+			return err
+		}
+		return do(ctx, agent.Files(v.from.Workload.User, v.from.Workload.Dir))
+	})
+}
+
 // locate makes a path absolute. It is not cleaned, since a final "/" or "/." has a meaning.
 func (v *VM) locate(name string) string {
 	if path.IsAbs(name) {

@@ -51,6 +51,7 @@ type VM struct {
 	silences atomic.Int64
 	troubles troubles
 	activity *Activity
+	usage    usageHistory
 }
 
 func (h *Host) newVM(id string, from snapshot.Snapshot, namespace *network.Namespace, machine *vmm.Machine) *VM {

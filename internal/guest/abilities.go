@@ -14,9 +14,17 @@ type Ability string
 // CanReportVitals is the call "vitals".
 const CanReportVitals Ability = "vitals"
 
+// CanHandleFiles is the routes under /v1/files/.
+const CanHandleFiles Ability = "files"
+
+// CanReportUsage is the route /v1/usage.
+const CanReportUsage Ability = "usage"
+
 // abilities is what today's agent can do, each with the end of the sentence "It is too old to …".
 var abilities = map[Ability]string{
 	CanReportVitals: "say whether memory, disk or processes have run out",
+	CanHandleFiles:  "read, write, list or watch single files",
+	CanReportUsage:  "say how much it uses",
 }
 
 // OwnAbilities is the agent's side of Client.Abilities.

@@ -9,6 +9,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -172,9 +173,15 @@ func refusal(resp *http.Response) error {
 	return distrusted(Problem{Code: p.Code, Detail: p.Detail})
 }
 
+var guestCodes = []api.Code{
+	api.CodeCannotRun, api.CodeInvalid, api.CodeWrongState,
+	api.CodeFileNotFound, api.CodeWatchNotFound, api.CodeFileExists, api.CodeNotDirectory,
+	api.CodeIsDirectory, api.CodeNotEmpty, api.CodePermissionDenied, api.CodeDiskFull,
+}
+
 // distrusted lets a guest choose its words, made printable, but few of the codes.
 func distrusted(p Problem) error {
-	if p.Code != api.CodeCannotRun && p.Code != api.CodeInvalid && p.Code != api.CodeWrongState {
+	if !slices.Contains(guestCodes, p.Code) {
 		p.Code = api.CodeGuestFailed
 	}
 	return api.Errorf(p.Code, "%.2000s", strings.Map(func(r rune) rune {

@@ -38,6 +38,8 @@
 //	POST   /v1/commands/{id}/resize       TerminalSize
 //	GET    /v1/archive?path=              an archive of a file or a directory
 //	PUT    /v1/archive?path=&name=&user=  an archive, to unpack; answers Copy
+//	POST   /v1/files/{operation}?call=    a FileCall, as JSON; see Files
+//	GET    /v1/usage                      Usage
 //
 // Errors are Problems. No struct of package api is on the wire: Client converts.
 package guest

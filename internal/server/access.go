@@ -34,7 +34,7 @@ func (s *server) accessRoutes() {
 		return s.Catalog.Project(ctx, who.Project)
 	})
 	type quotaRequest struct{ Body api.ProjectUpdate }
-	route(s, "PATCH /v1/project", access.AdminCluster, "set-the-projects-quotas", "Set the project's quotas", func(ctx context.Context, who caller, in *quotaRequest) (api.Project, error) {
+	route(s, "PATCH /v1/project", access.AdminCluster, "set-the-projects-quotas", "Set the project's quotas and default policy", func(ctx context.Context, who caller, in *quotaRequest) (api.Project, error) {
 		if err := in.Body.Validate(); err != nil {
 			return api.Project{}, err
 		}

@@ -14,10 +14,9 @@ import (
 const tarType = "application/x-tar"
 
 func (s *server) fileRoutes() {
-	const files = "/v1/sessions/{ref}/files"
 	const relative = ". A relative one starts from the image's working directory"
 	rawRoute(s, raw{
-		pattern: "GET " + files, need: access.UseSession,
+		pattern: "GET " + filesPath, need: access.UseSession,
 		id: "copy-files-out-of-a-session", summary: "Copy files out of a session", status: http.StatusOK, gives: tarType,
 		details: "The guest makes the archive, so its entries cannot be trusted.",
 		query:   map[string]string{"path": "A file or a directory" + relative},
@@ -36,7 +35,7 @@ func (s *server) fileRoutes() {
 		})
 	})
 	rawRoute(s, raw{
-		pattern: "PUT " + files, need: access.UseSession,
+		pattern: "PUT " + filesPath, need: access.UseSession,
 		id: "copy-files-into-a-session", summary: "Copy files into a session", status: http.StatusOK,
 		takes: tarType, gives: "application/json",
 		query: map[string]string{

@@ -19,7 +19,7 @@ const drainRoute = "POST /v1/hosts/{ref}/drain"
 func (s *server) home(w http.ResponseWriter, r *http.Request, pattern string, need access.Need) (hostID string, _ error) {
 	ctx, project, ref := r.Context(), callerOf(r.Context()).Project, r.PathValue("ref")
 	switch pattern {
-	case "GET /v1/sessions/{ref}":
+	case "GET /v1/sessions/{ref}", "GET /v1/sessions/{ref}/env":
 		return "", nil
 	case "PATCH /v1/sessions/{ref}":
 		// A tighter policy must not wait for a host that is away.

@@ -39,6 +39,12 @@ func (s *server) sessionRoutes() {
 	route(s, "GET /v1/sessions/{ref}/stats", access.ReadSession, "get-a-sessions-statistics", "Get a session's statistics", func(ctx context.Context, who caller, in *Object) (api.SessionStats, error) {
 		return s.Sessions.Stats(ctx, who.Project, in.Ref)
 	})
+	route(s, "GET /v1/sessions/{ref}/usage", access.ReadSession, "get-a-sessions-usage", "Get what a session's guest uses", func(ctx context.Context, who caller, in *Object) (api.Page[api.Usage], error) {
+		return whole(s.Sessions.Usage(ctx, who.Project, in.Ref))
+	})
+	route(s, "GET /v1/sessions/{ref}/env", access.Write, "get-a-sessions-environment", "Get a session's environment", func(ctx context.Context, who caller, in *Object) (api.SessionEnv, error) {
+		return s.Sessions.Env(ctx, who.Project, in.Ref)
+	})
 	routeWithStatus(s, "POST /v1/sessions/{ref}/restores", access.Write, "roll-a-session-back", "Roll a session back", http.StatusCreated,
 		func(ctx context.Context, who caller, in *sessionCreation[api.RestoreCreate]) (api.Restore, error) {
 			if err := in.Body.Validate(); err != nil {

@@ -37,9 +37,9 @@ func (m *Manager) StartCommand(ctx context.Context, project, ref, key string, cr
 			return api.Command{}, err
 		}
 		command, sent := api.Command{}, false
-		placeholders, err := m.Gateway.CommandEnv(ctx, s)
+		env, err := m.commandEnv(ctx, s)
 		if err == nil {
-			command, sent, err = v.StartCommand(ctx, id, create, placeholders)
+			command, sent, err = v.StartCommand(ctx, id, create, env)
 		}
 		v.Activity().End()
 		// The execution may have been captured for the last time meanwhile.

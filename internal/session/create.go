@@ -34,6 +34,12 @@ func (m *Manager) Create(ctx context.Context, project string, create api.Session
 	if err := m.choosePolicy(ctx, s, create.PolicyID, create.PolicyID == nil && s.SourceID != ""); err != nil {
 		return nil, err
 	}
+	if err := m.addEnv(s, create.Env); err != nil {
+		return nil, err
+	}
+	if err := moveDeadline(s, &create.DeadlineIn, &create.OnDeadline); err != nil {
+		return nil, err
+	}
 	event := Create
 	if s.DesiredState == api.DesiredSuspended {
 		event, s.Started = CreateSuspended, true
@@ -97,6 +103,7 @@ func (m *Manager) fromCheckpoint(ctx context.Context, s *catalog.Session, create
 	s.TemplateID, s.LedgerID, s.FamilyID = c.TemplateID, c.LedgerID, c.FamilyID
 	s.CheckpointID, s.ParentID, s.SourceID = c.ID, c.ID, c.CapturedFrom
 	s.RewindTo(c.Snapshot, c.Marks)
+	s.Environment = c.Environment
 	s.LedgerMode = cmp.Or(create.LedgerMode, api.LedgerShared)
 	if s.LedgerMode == api.LedgerIndependent {
 		s.FamilyID = api.NewID("fam")

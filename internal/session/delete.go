@@ -11,10 +11,14 @@ import (
 func (m *Manager) Delete(ctx context.Context, project, ref string, purge bool) error {
 	how := ending{purge: purge, due: func(*catalog.Session) bool { return true }, why: "was deleted", record: m.deleteRecord}
 	return m.end(ctx, project, ref, how, func(ctx context.Context, s *catalog.Session) error {
-		m.removeLogs(s.ID)
-		m.Tasks.Report("remove a session's leftovers", s.ID, removeLeftovers(ctx, m.Catalog, project, s.ID))
+		m.tidyDeleted(ctx, s)
 		return nil
 	})
+}
+
+func (m *Manager) tidyDeleted(ctx context.Context, s *catalog.Session) {
+	m.removeLogs(s.ID)
+	m.Tasks.Report("remove a session's leftovers", s.ID, removeLeftovers(ctx, m.Catalog, s.Project, s.ID))
 }
 
 func (m *Manager) deleteRecord(ctx context.Context, s *catalog.Session) error {

@@ -19,6 +19,7 @@ package session
 import (
 	"context"
 	"sync"
+	"time"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
@@ -79,6 +80,8 @@ type vm struct {
 	epoch   int64
 	// timedAt is the revision of the record that gave it its idle time-out. Manager.mu guards it.
 	timedAt int64
+	// restAfter puts off another try at a suspend that its deadline asks for. Manager.mu guards it.
+	restAfter time.Time
 }
 
 // New returns a manager. Call Adopt before anything else.

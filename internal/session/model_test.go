@@ -173,8 +173,8 @@ func (s *storm) amiss() (found []string) {
 		at := [2]string{r.HostID, r.ExecutionID}
 		vm, exists := vms[at]
 		switch {
-		case r.State.Passing(), r.TTL != "" && r.Alive():
-			found = append(found, fmt.Sprintf("%s is still %s, with the ttl %q", r.ID, r.State, r.TTL))
+		case r.State.Passing(), r.TTL != "" && r.Alive(), !r.Deadline.IsZero() && r.Alive():
+			found = append(found, fmt.Sprintf("%s is still %s, with the ttl %q and the deadline %v", r.ID, r.State, r.TTL, r.Deadline))
 		case r.State == api.SessionRunning && (!exists || vm.Exited || vm.Paused):
 			found = append(found, fmt.Sprintf("%s is running, but its VM is %+v", r.ID, vm))
 		case r.State == api.SessionRunning, r.Unsalvaged && vm.Exited:

@@ -51,6 +51,7 @@ func (u *user) request() {
 		{"suspend", u.desire(api.DesiredSuspended)}, {"resume", u.desire(api.DesiredActive)}, {"resume", u.desire(api.DesiredActive)},
 		{"checkpoint", u.checkpoint}, {"checkpoint", u.checkpoint}, {"rollback", u.rollBack}, {"rollback", u.rollBack},
 		{"idle time-out", u.update(api.SessionUpdate{IdleTimeout: new(api.Duration("1ms"))})},
+		{"deadline", u.update(api.SessionUpdate{DeadlineIn: new(api.Duration("1ms")), OnDeadline: new([]api.OnDeadline{api.DeadlineSuspend, api.DeadlinePause}[u.random.IntN(2)])})},
 		{"reboot", u.update(api.SessionUpdate{DesiredState: new(api.DesiredActive), Reboot: true})},
 		{"end", u.end},
 	}
@@ -131,7 +132,10 @@ func (u *user) rollBack(m *session.Manager) error {
 // end leaves the session to the storm, whatever comes of it.
 func (u *user) end(m *session.Manager) error {
 	defer func() { u.id = "" }()
-	if u.random.IntN(3) == 0 {
+	switch u.random.IntN(4) {
+	case 0:
+		return u.update(api.SessionUpdate{DeadlineIn: new(api.Duration("1ms")), OnDeadline: new(api.DeadlineDelete)})(m)
+	case 1:
 		return u.update(api.SessionUpdate{TTL: new(api.Duration("1ms"))})(m)
 	}
 	return m.Delete(u.t.Context(), sessiontest.Project, u.id, u.random.IntN(2) == 0)

@@ -18,6 +18,8 @@ const (
 	stepExpire        step = "expire"
 	stepStart         step = "start"
 	stepPause         step = "pause"
+	stepDelete        step = "delete at the deadline"
+	stepRest          step = "suspend or pause at the deadline"
 )
 
 // facts is what a host knows of a session besides its record.
@@ -29,6 +31,7 @@ type facts struct {
 	// hasVM is true if the host runs an execution of the session. The rest describe that.
 	hasVM, exited, idle bool
 	epoch               int64
+	restAfter           time.Time
 }
 
 // next picks the step that brings a session closer to what its record asks. It
@@ -36,6 +39,8 @@ type facts struct {
 func next(s *catalog.Session, f facts) step {
 	mine := s.HostID == f.hostID
 	switch disagreement := disagree(s, f); {
+	case mine && deletionIsDue(s, f.now):
+		return stepDelete
 	case mine && hasExpired(s, f.now):
 		return stepExpire
 	case disagreement != stepNone:
@@ -44,6 +49,8 @@ func next(s *catalog.Session, f facts) step {
 		return stepRemoveRemains
 	case mine && s.State == starting:
 		return stepStart
+	case mine && s.Alive() && deadlinePassed(s, f.now) && !f.now.Before(f.restAfter):
+		return stepRest
 	case f.idle:
 		return stepPause
 	}

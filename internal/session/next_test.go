@@ -9,6 +9,7 @@ import (
 )
 
 func TestRepairPicksItsStepFromTheRecordTheVMAndTheTime(t *testing.T) {
+	passed := time.Time{}.Add(time.Hour)
 	none, well := facts{}, facts{hasVM: true, epoch: 2}
 	exited, older, unused := facts{hasVM: true, epoch: 2, exited: true}, facts{hasVM: true, epoch: 1}, facts{hasVM: true, epoch: 2, idle: true}
 	for name, c := range map[string]struct {
@@ -27,6 +28,12 @@ func TestRepairPicksItsStepFromTheRecordTheVMAndTheTime(t *testing.T) {
 		"it is idle":                 {catalog.Session{State: running}, unused, stepPause},
 		"its time is up":             {catalog.Session{State: starting, Limits: catalog.Limits{TTL: "1h"}}, none, stepExpire},
 		"its time is not up":         {catalog.Session{State: running, Limits: catalog.Limits{TTL: "2h"}}, well, stepNone},
+		"its deadline has come":      {catalog.Session{State: suspended, Deadline: passed}, none, stepDelete},
+		"its deadline is to come":    {catalog.Session{State: running, Deadline: passed.Add(time.Second)}, well, stepNone},
+		"it expired before it":       {catalog.Session{State: expired, Deadline: passed}, none, stepDelete},
+		"another host's deadline":    {catalog.Session{State: suspended, HostID: "there", Deadline: passed}, none, stepNone},
+		"its deadline suspends it":   {catalog.Session{State: running, Deadline: passed, OnDeadline: "suspend"}, well, stepRest},
+		"that has just failed":       {catalog.Session{State: running, Deadline: passed, OnDeadline: "suspend"}, facts{hasVM: true, epoch: 2, restAfter: passed.Add(time.Second)}, stepNone},
 		"another host starts it":     {catalog.Session{State: starting, HostID: "there", Limits: catalog.Limits{TTL: "1h"}}, none, stepNone},
 		"another host has taken it":  {catalog.Session{State: running, HostID: "there"}, well, stepStopVM},
 		"a crash's disk is needed":   {catalog.Session{State: crashed, ExecutionID: "exe", Unsalvaged: true}, facts{remains: "exe"}, stepNone},

@@ -38,6 +38,8 @@ func (m *Manager) takeSteps(ctx context.Context, project, id string) error {
 		return nil
 	case stepExpire:
 		return m.expire(project, id) // it takes the lock in its own way, since it may have to cut a stuck start short
+	case stepDelete:
+		return m.deleteAtDeadline(project, id)
 	}
 	unlock, err := m.locks.Lock(ctx, id)
 	if err != nil {
@@ -51,10 +53,11 @@ func (m *Manager) takeSteps(ctx context.Context, project, id string) error {
 			return err
 		}
 		step := next(s, m.facts(id))
-		if step == stepExpire {
+		ends := step == stepExpire || step == stepDelete
+		if ends {
 			m.repairs.add(project, id, 0)
 		}
-		if step == stepExpire || step == stepNone {
+		if ends || step == stepNone {
 			return nil
 		}
 		if err := m.takeStep(ctx, s, step); err != nil {
@@ -91,6 +94,8 @@ func (m *Manager) takeStep(ctx context.Context, s *catalog.Session, step step) e
 		return m.start(ctx, s)
 	case stepPause:
 		return m.pauseIdle(ctx, s)
+	case stepRest:
+		return m.restAtDeadline(ctx, s)
 	}
 	return nil
 }
@@ -101,6 +106,7 @@ func (m *Manager) facts(id string) facts {
 	f := facts{hostID: m.HostID, now: time.Now(), remains: m.crashed[id].executionID}
 	if v := m.vms[id]; v != nil {
 		f.hasVM, f.epoch, f.exited, f.idle = true, v.epoch, v.Context().Err() != nil, v.Activity().Idle()
+		f.restAfter = v.restAfter
 	}
 	return f
 }
@@ -132,6 +138,7 @@ func (m *Manager) look(ctx context.Context, project, id string) (*catalog.Sessio
 
 // setTimers applies a session's time limits.
 func (m *Manager) setTimers(s *catalog.Session) {
+	m.awaitDeadline(s)
 	if s.TTL != "" && s.Alive() && s.HostID == m.HostID {
 		m.repairs.add(s.Project, s.ID, time.Until(s.CreatedAt.Add(s.TTL.Value())))
 	}

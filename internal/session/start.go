@@ -102,7 +102,7 @@ func (m *Manager) restore(ctx context.Context, s *catalog.Session) error {
 	}
 	failpoint.Hit(ctx, PointRestoreGreeted)
 	// 5. Let the workload renew itself, while the gateway queues its connections.
-	if err := e.Wake(ctx, func() (map[string]string, error) { return m.Gateway.CommandEnv(ctx, s) }); err != nil {
+	if err := e.Wake(ctx, func() (map[string]string, error) { return m.commandEnv(ctx, s) }); err != nil {
 		return execution.Discard(m.ctx, e, err)
 	}
 	stages.Done("on_restore")

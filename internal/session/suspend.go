@@ -42,7 +42,7 @@ func (m *Manager) suspend(ctx context.Context, s *catalog.Session, outcome Event
 	// guest knows of. After any error but errLeftPaused, captureLast has resumed the VM.
 	err := m.captureLast(ctx, s, func(c snapshot.Captured) error {
 		// Only users wake an idle session, so a guest that has just made a request would never get its answer.
-		if outcome == Pause && v.LastRequest().After(quietSince) {
+		if outcome == Pause && v.LastRequest().After(quietSince) && !deadlinePassed(s, time.Now()) {
 			return errNotIdle
 		}
 		// 3. With the VM still paused, make that snapshot the session's: suspending becomes

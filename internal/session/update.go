@@ -25,6 +25,9 @@ func (m *Manager) Update(ctx context.Context, project, ref string, update api.Se
 		api.Set(&s.IdleTimeout, update.IdleTimeout)
 		api.Set(&s.TTL, update.TTL)
 		api.Set(&s.OnDestroy, update.OnDestroy)
+		if err := moveDeadline(s, update.DeadlineIn, update.OnDeadline); err != nil {
+			return err
+		}
 		return m.choosePolicy(ctx, s, update.PolicyID, update.InheritPolicy)
 	})
 	if err != nil {
@@ -71,6 +74,24 @@ func (m *Manager) Stats(ctx context.Context, project, ref string) (api.SessionSt
 		return api.SessionStats{}, api.Errorf(api.CodeWrongState, "session %q is %s, and only a running one has statistics", s.Name, s.State)
 	}
 	return v.Stats(ctx)
+}
+
+// Usage samples what a session's guest uses, and returns its latest samples. A
+// session with no VM has none. This neither wakes it nor keeps it awake.
+func (m *Manager) Usage(ctx context.Context, project, ref string) ([]api.Usage, error) {
+	s, err := m.Catalog.Sessions.Get(ctx, project, ref)
+	if err != nil {
+		return nil, err
+	}
+	v := m.vmOf(s.ID)
+	if v == nil {
+		return nil, nil
+	}
+	samples, err := v.Usage(ctx)
+	if v.Context().Err() != nil {
+		return nil, nil
+	}
+	return samples, err
 }
 
 // Waive lets a session write although it has missed an action.

@@ -21,7 +21,7 @@ import (
 // These say what each lesser token may use. Any other route must refuse it, so
 // a new one fails the walk until someone has decided that it belongs here.
 var (
-	forSessionOrReader = []string{"GET /v1/info", "GET /v1/sessions/{ref}", "GET /v1/sessions/{ref}/stats", "GET /v1/sessions/{ref}/egress"}
+	forSessionOrReader = []string{"GET /v1/info", "GET /v1/sessions/{ref}", "GET /v1/sessions/{ref}/stats", "GET /v1/sessions/{ref}/usage", "GET /v1/sessions/{ref}/egress"}
 	forReader          = regexp.MustCompile(`^GET /v1/(project|hosts|quarantine|uploads/{sha256}|(restores|execs)/{ref}|actions(/{id})?|drills(/{\w+})?|` +
 		`(templates|sessions|checkpoints|policies|secrets|ledgers)(/{ref})?|checkpoints/{ref}/(verification|drift))$`)
 	forSession = regexp.MustCompile(`^\w+ /v1/sessions/{ref}/(commands|files|archive|ports|tunnels?|console|logs)\b`)

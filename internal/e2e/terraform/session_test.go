@@ -29,13 +29,13 @@ resource "cairn_session" "s" {
 	var first string
 	accept(t,
 		resource.TestStep{
-			Config: with(fmt.Sprintf("name = \"one\"\n policy_id = %q\n labels = { a = \"1\" }", policy)),
+			Config: with(fmt.Sprintf("name = \"one\"\n policy_id = %q\n labels = { a = \"1\" }\n env = { A = \"1\" }", policy)),
 			Check:  all(attr(address, "health", "ok"), remember(address, "id", &first)),
 		},
 		imports(address, "one"),
 		resource.TestStep{
 			PreConfig:        func() { h.Sh(t, session(t, h, "one"), "echo kept > /dev/shm/note") },
-			Config:           with("name = \"two\"\n desired_state = \"suspended\""),
+			Config:           with("name = \"two\"\n desired_state = \"suspended\"\n env = { A = \"1\" }"),
 			ConfigPlanChecks: plans(actions{address: update}),
 			Check: holds("the session", "suspended  map[]", func() string {
 				s := session(t, h, "two")
@@ -43,11 +43,11 @@ resource "cairn_session" "s" {
 			}),
 		},
 		resource.TestStep{
-			Config: with(`name = "two"`),
+			Config: with("name = \"two\"\n env = { A = \"1\" }"),
 			Check:  holds("the note", "kept", func() string { return h.Sh(t, session(t, h, "two"), "cat /dev/shm/note") }),
 		},
 		resource.TestStep{
-			Config:           with("name = \"two\"\n guest_metadata = { task = \"x\" }\n on_destroy = \"purge\""),
+			Config:           with("name = \"two\"\n guest_metadata = { task = \"x\" }\n env = { A = \"1\" }\n on_destroy = \"purge\""),
 			ConfigPlanChecks: plans(actions{address: replace}),
 			Check:            holds("the first session's checkpoints in the trash", 1, func() int { return trashed(t, h, first) }),
 		},

@@ -31,6 +31,7 @@ type server struct {
 	commands *commands
 	renewer  *renewer
 	vitals   vitals
+	watches  watches
 }
 
 type handler func(r *http.Request) (any, error)
@@ -65,6 +66,7 @@ func (s *server) routes() map[string]handler {
 			return withBody(func(_ *http.Request, size guest.TerminalSize) (any, error) { return nil, c.resize(size) })
 		}),
 		"PUT /v1/archive": unpackArchive,
+		"GET /v1/usage":   readUsage,
 	}
 }
 
@@ -74,6 +76,7 @@ func (s *server) serve() error {
 		mux.Handle(pattern, h)
 	}
 	mux.HandleFunc("GET /v1/archive", packArchive)
+	s.serveFiles(mux)
 	// hostd takes an open Port to mean that both are.
 	control, err := listen(guest.ControlPort)
 	if err != nil {

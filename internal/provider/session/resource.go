@@ -109,6 +109,10 @@ func read(ctx context.Context, op *base.Op[model], kind string) error {
 		}
 	}
 	save(op, session)
+	// The values never change, and a token that can only read may not see them.
+	if op.Importing && len(session.EnvNames) > 0 {
+		return op.SaveResult(op.Client.SessionEnv(ctx, session.ID))
+	}
 	return nil
 }
 
