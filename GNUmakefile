@@ -59,7 +59,7 @@ demo: setup demo-program ## Run examples/quickstart and print what it proved (VM
 
 # SeaweedFS has a line of its own, since it may be fetched with curl.
 test: setup test-programs ## Run the unit and acceptance tests (PKG=./path RUN=regexp)
-	@$(NEED) bzip2 curl python3 jdk
+	@$(NEED) bzip2 curl python3 jdk venv npm
 	@$(NEED) seaweedfs
 	@$(BUILD_RELEASES)
 	$(TEST_ENV) $(SEEDED) $(GO_TEST) -run "$$RUN" $(SLOW_FIRST)
@@ -73,7 +73,7 @@ test-long: kvmhost test-programs ## Run the slow tests (PKG=./path RUN=regexp)
 # The detector needs cgo, which the programs that run in guests cannot have.
 test-race: TEST_BIN := bin/race
 test-race: setup test-programs ## Run tests of every package, and a hostd with VMs, under the race detector (PKG=./path RUN=regexp)
-	@$(NEED) bzip2 curl python3 jdk cc
+	@$(NEED) bzip2 curl python3 jdk venv npm cc
 	@$(NEED) seaweedfs
 	CGO_ENABLED=1 $(GO_BUILD) -race -o bin/race/ . ./hostd ./hostd/cairn
 	@cp bin/cairn-guest bin/test-* bin/race/
