@@ -17,7 +17,7 @@ func environment(user account, create guest.CommandCreate) map[string]string {
 	if user.name != "" {
 		env["USER"] = user.name
 	}
-	for _, name := range trustVariables {
+	for _, name := range variablesFor("/") {
 		env[name] = systemBundle
 	}
 	if create.Terminal != nil {

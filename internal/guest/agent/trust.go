@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 )
 
 // systemBundle is made if the image has none.
@@ -26,8 +27,21 @@ var otherAnchors = []string{"/etc/pki/ca-trust/source/anchors", "/etc/pki/trust/
 // trustVariables name the bundle to programs that carry their own.
 var trustVariables = []string{
 	"SSL_CERT_FILE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "PIP_CERT", "GIT_SSL_CAINFO", "NODE_EXTRA_CA_CERTS", "AWS_CA_BUNDLE",
-	"DENO_CERT", "CARGO_HTTP_CAINFO", "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH", "HTTPLIB2_CA_CERTS", "HEX_CACERTS_PATH",
-	"CLOUDSDK_CORE_CUSTOM_CA_CERTS_FILE",
+	"DENO_CERT",
+}
+
+// rootVariables would take from their programs the roots that a tunnel's TLS needs, if the bundle had none.
+// gRPC's is not here, since gRPC goes only through tunnels.
+var rootVariables = []string{"HTTPLIB2_CA_CERTS", "HEX_CACERTS_PATH", "CLOUDSDK_CORE_CUSTOM_CA_CERTS_FILE"}
+
+// variablesFor returns the variables that are to name the bundle of the image at root.
+func variablesFor(root string) []string {
+	bundle, noBundle := os.Stat(filepath.Join(root, systemBundle))
+	ca, noCA := os.Stat(filepath.Join(root, localCert))
+	if noBundle != nil || noCA != nil || bundle.Size() <= ca.Size() {
+		return trustVariables
+	}
+	return slices.Concat(trustVariables, rootVariables)
 }
 
 // trust adds the gateway's CA to the bundles of the image at root, and to the directories
