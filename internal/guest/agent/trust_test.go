@@ -2,15 +2,14 @@ package agent
 
 import (
 	"bytes"
-	"encoding/pem"
 	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/guest"
-	"github.com/cairn-runtime/terraform-provider-cairn/internal/guest/cacerts"
 )
 
 func plant(t *testing.T, root, name string, content []byte) (path string) {
@@ -42,21 +41,29 @@ func TestRedHatsRootsStayBesideTheCA(t *testing.T) {
 
 func TestATemplatesOwnVariableWins(t *testing.T) {
 	env := environment(account{}, guest.CommandCreate{Env: map[string]string{"DENO_CERT": "/mine.pem"}})
-	if env["DENO_CERT"] != "/mine.pem" || env["HEX_CACERTS_PATH"] != systemBundle {
+	if env["DENO_CERT"] != "/mine.pem" || env["SSL_CERT_FILE"] != systemBundle {
 		t.Errorf("the environment is %v", env)
 	}
 }
 
+func TestAnImageWithNoRootsLeavesProgramsTheirOwn(t *testing.T) {
+	for roots, replaces := range map[string]bool{"": false, "theirs\n": true} {
+		root := t.TempDir()
+		plant(t, root, systemBundle, []byte(roots))
+		if err := trust(root, []byte("ours\n")); err != nil {
+			t.Fatal(err)
+		}
+		names := variablesFor(root)
+		if slices.Contains(names, "HEX_CACERTS_PATH") != replaces || slices.Contains(names, "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH") {
+			t.Errorf("with the roots %q, the variables are %v", roots, names)
+		}
+	}
+}
+
 func TestOnlyJDKsStoresGainTheCA(t *testing.T) {
-	cert := func(text string) []byte {
-		return pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: []byte(text)})
-	}
-	store, err := cacerts.FromPEM(cert("their root"))
-	if err != nil {
-		t.Fatal(err)
-	}
 	root := t.TempDir()
-	shared, strange := plant(t, root, "etc/java/cacerts", store), plant(t, root, "opt/fips/lib/security/cacerts", []byte("their root"))
+	shared, store := plantStore(t, root, "etc/java/cacerts")
+	strange := plant(t, root, "opt/fips/lib/security/cacerts", []byte("their root"))
 	want := map[string]bool{
 		shared: true, strange: false,
 		plant(t, root, "opt/21/lib/security/cacerts", store):        true,
@@ -69,7 +76,7 @@ func TestOnlyJDKsStoresGainTheCA(t *testing.T) {
 	}
 
 	var warnings strings.Builder
-	if err := trustPackages(root, cert("our CA"), &warnings); err != nil {
+	if err := trustPackages(root, pemOf("our CA"), &warnings); err != nil {
 		t.Fatal(err)
 	}
 	for path, gains := range want {

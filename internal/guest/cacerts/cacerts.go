@@ -37,6 +37,7 @@ func Add(store, ca []byte) ([]byte, error) {
 }
 
 // FromPEM returns a store with a bundle's certificates. It is JKS, which every Java reads.
+// The same bundle gives the same bytes.
 func FromPEM(bundle []byte) ([]byte, error) {
 	var certs [][]byte
 	for block, rest := pem.Decode(bundle); block != nil; block, rest = pem.Decode(rest) {
@@ -49,7 +50,7 @@ func FromPEM(bundle []byte) ([]byte, error) {
 
 func encodeJKS(jks keystore.KeyStore, added ...[]byte) ([]byte, error) {
 	for _, cert := range added {
-		entry := keystore.TrustedCertificateEntry{CreationTime: time.Now(), Certificate: keystore.Certificate{Type: "X.509", Content: cert}}
+		entry := keystore.TrustedCertificateEntry{CreationTime: time.Unix(0, 0), Certificate: keystore.Certificate{Type: "X.509", Content: cert}}
 		if err := jks.SetTrustedCertificateEntry(newAlias(cert), entry); err != nil {
 			return nil, err
 		}
