@@ -24,8 +24,10 @@ import (
 
 const (
 	s3Host, awsHost = "s3.example.com", "aws.example.com"
+	// Each client is given one outright, since the CLI does not heed AWS_ENDPOINT_URL for every service.
+	s3URL, awsURL = "https://" + s3Host, "https://" + awsHost
 
-	queueURL = "https://" + awsHost + "/123456789012/orders"
+	queueURL = awsURL + "/123456789012/orders"
 	awsCLI   = "python3 -m awscli --cli-connect-timeout 600 --cli-read-timeout 600 "
 	// An upload of over 8 MiB is begun, sent in two parts, and completed.
 	uploadMiB, uploadWrites = 9, 4
@@ -45,11 +47,10 @@ func TestLongAWSClientsWithDummyKeysWriteOnce(t *testing.T) {
 		scripts  []string
 		messages int64
 	}{
-		"boto3": {[]string{"python3 /app/aws_client.py " + s3test.Bucket + " boto3 " + queueURL}, 2},
+		"boto3": {[]string{"python3 /app/aws_client.py " + s3URL + " " + awsURL + " " + s3test.Bucket + " boto3 " + queueURL}, 2},
 		"cli": {[]string{
-			awsCLI + "s3 cp --only-show-errors /data s3://" + s3test.Bucket + "/cli",
-			// For SQS, the CLI does not heed AWS_ENDPOINT_URL.
-			awsCLI + "sqs send-message --endpoint-url https://" + awsHost + " --queue-url " + queueURL + " --message-body 'Please pay.' --query MessageId",
+			awsCLI + "s3 cp --endpoint-url " + s3URL + " --only-show-errors /data s3://" + s3test.Bucket + "/cli",
+			awsCLI + "sqs send-message --endpoint-url " + awsURL + " --queue-url " + queueURL + " --message-body 'Please pay.' --query MessageId",
 		}, 1},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -98,7 +99,7 @@ func (w *world) awsClients() *api.Session {
 			Files: map[string]api.File{"/app/aws_client.py": {SHA256: w.upload("testdata/aws_client.py")}},
 			Env: map[string]string{
 				"PYTHONPATH": "/site-packages", "AWS_EC2_METADATA_DISABLED": "true",
-				"AWS_ENDPOINT_URL": "https://" + awsHost, "AWS_ENDPOINT_URL_S3": "https://" + s3Host,
+				"AWS_ENDPOINT_URL": awsURL, "AWS_ENDPOINT_URL_S3": s3URL,
 			},
 		}
 	}))
