@@ -55,7 +55,7 @@ func TestLongBoto3AndTheAWSCLIWorkWithPlaceholders(t *testing.T) {
 			env = append(env, name+"="+value)
 		}
 		w.equal("boto3", run(w.t, env, "venv/bin/python", "aws_client.py", s3test.Bucket, w.Project+"/"), "True\nTrue\nTrue\n1\n1000\n1000\nus-east-1/sqs\n")
-		run(w.t, env, "venv/bin/python", "-m", "awscli", "s3", "cp", "ca.pem", s3test.Location(w.Project+"/ca.pem"))
+		run(w.t, env, "venv/bin/python", "-m", "awscli", "--endpoint-url", "https://"+g.TCP, "s3", "cp", "ca.pem", s3test.Location(w.Project+"/ca.pem"))
 		w.expectObject(server.Client, "ca.pem", w.Host.Gateway.CACert())
 	}})
 }

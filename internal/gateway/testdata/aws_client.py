@@ -1,5 +1,6 @@
 """Uses S3 and SQS at the endpoint in the environment, and prints what came of it."""
 
+import functools
 import io
 import os
 import ssl
@@ -11,7 +12,8 @@ from boto3.s3.transfer import TransferConfig
 from botocore.config import Config
 
 bucket, prefix = sys.argv[1:]
-s3 = boto3.client("s3")
+client = functools.partial(boto3.client, endpoint_url=os.environ["AWS_ENDPOINT_URL"])
+s3 = client("s3")
 
 for name, size in (("empty", 0), ("a b+é", 1000), ("parts", 6 << 20)):
     data, copy = os.urandom(size), io.BytesIO()
@@ -22,8 +24,8 @@ for name, size in (("empty", 0), ("a b+é", 1000), ("parts", 6 << 20)):
 print(s3.list_objects_v2(Bucket=bucket, Prefix=prefix + "a b+")["KeyCount"])
 
 trust = ssl.create_default_context(cafile=os.environ["AWS_CA_BUNDLE"])
-for signer in (s3, boto3.client("s3", config=Config(signature_version="s3v4"))):
+for signer in (s3, client("s3", config=Config(signature_version="s3v4"))):
     url = signer.generate_presigned_url("get_object", {"Bucket": bucket, "Key": prefix + "a b+é"})
     print(len(urllib.request.urlopen(url, context=trust).read()))
 
-print(boto3.client("sqs").send_message(QueueUrl="queue", MessageBody="hello")["MessageId"])
+print(client("sqs").send_message(QueueUrl="queue", MessageBody="hello")["MessageId"])
