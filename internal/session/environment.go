@@ -14,12 +14,12 @@ func (m *Manager) Env(ctx context.Context, project, ref string) (api.SessionEnv,
 	if err != nil {
 		return api.SessionEnv{}, err
 	}
-	return s.OpenEnv(m.Gateway.Key(), project)
+	return s.OpenEnv(m.Key, project)
 }
 
 // addEnv puts a new session's own variables over those that it has from its checkpoint.
 func (m *Manager) addEnv(s *catalog.Session, own map[string]string) error {
-	source, err := s.OpenEnv(m.Gateway.Key(), s.Project)
+	source, err := s.OpenEnv(m.Key, s.Project)
 	if err != nil {
 		return err
 	}
@@ -27,14 +27,14 @@ func (m *Manager) addEnv(s *catalog.Session, own map[string]string) error {
 	if err := env.Validate(); err != nil {
 		return err
 	}
-	s.Environment, err = catalog.SealEnv(m.Gateway.Key(), s.Project, env)
+	s.Environment, err = catalog.SealEnv(m.Key, s.Project, env)
 	return err
 }
 
 // commandEnv returns the session's variables. Its policy's placeholders go over
 // them, so that a rule's credential is used whatever the session was given.
 func (m *Manager) commandEnv(ctx context.Context, s *catalog.Session) (map[string]string, error) {
-	own, err := s.OpenEnv(m.Gateway.Key(), s.Project)
+	own, err := s.OpenEnv(m.Key, s.Project)
 	if err != nil {
 		return nil, err
 	}

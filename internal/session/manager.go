@@ -27,6 +27,7 @@ import (
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/cluster"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/execution"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/keyring"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/ledger"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/placement"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/store"
@@ -45,6 +46,8 @@ type Config struct {
 	Placer      *placement.Placer
 	Checkpoints *checkpoint.Keeper
 	Tasks       *tasks.Group
+	// Key seals the sessions' variables.
+	Key *keyring.Key
 	// Consoles is where each session's serial log is kept.
 	Consoles string
 	// EgressLogs is the gateway's directory, with an entry for each session.
