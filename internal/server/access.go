@@ -33,6 +33,9 @@ func (s *server) accessRoutes() {
 	route(s, "GET /v1/project", access.Read, "get-the-project", "Get the project", func(ctx context.Context, who caller, _ *struct{}) (api.Project, error) {
 		return s.Catalog.Project(ctx, who.Project)
 	})
+	route(s, "GET /v1/caller", access.AnyToken, "describe-the-caller", "Say what the token allows", func(_ context.Context, who caller, _ *struct{}) (api.Caller, error) {
+		return who.View(), nil
+	})
 	type quotaRequest struct{ Body api.ProjectUpdate }
 	route(s, "PATCH /v1/project", access.AdminCluster, "set-the-projects-quotas", "Set the project's quotas and default policy", func(ctx context.Context, who caller, in *quotaRequest) (api.Project, error) {
 		if err := in.Body.Validate(); err != nil {

@@ -21,7 +21,7 @@ import (
 // These say what each lesser token may use. Any other route must refuse it, so
 // a new one fails the walk until someone has decided that it belongs here.
 var (
-	forSessionOrReader = []string{"GET /v1/info", "GET /v1/sessions/{ref}", "GET /v1/sessions/{ref}/stats", "GET /v1/sessions/{ref}/usage", "GET /v1/sessions/{ref}/egress"}
+	forSessionOrReader = []string{"GET /v1/info", "GET /v1/caller", "GET /v1/sessions/{ref}", "GET /v1/sessions/{ref}/stats", "GET /v1/sessions/{ref}/usage", "GET /v1/sessions/{ref}/egress"}
 	forReader          = regexp.MustCompile(`^GET /v1/(project|hosts|quarantine|uploads/{sha256}|(restores|execs)/{ref}|actions(/{id})?|drills(/{\w+})?|` +
 		`(templates|sessions|checkpoints|policies|secrets|ledgers)(/{ref})?|checkpoints/{ref}/(verification|drift))$`)
 	forSession = regexp.MustCompile(`^\w+ /v1/sessions/{ref}/(commands|files|archive|ports|tunnels?|console|logs)\b`)
@@ -180,7 +180,7 @@ func TestEveryRouteRefusesTheWrongCallerAndRevealsNothing(t *testing.T) {
 		if got := probe("another project's", outsider, ""); reaches && got.status < 400 {
 			t.Errorf("%s: another project's token got %v", route, got)
 		}
-		if route != "GET /v1/info" {
+		if route != "GET /v1/info" && route != "GET /v1/caller" {
 			expect("another session's", neighbours, "", http.StatusForbidden)
 		}
 		if !slices.Contains(forSessionOrReader, route) && !forSession.MatchString(route) {
