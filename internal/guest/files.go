@@ -14,6 +14,8 @@ import (
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 )
 
+var errOverfullPage = errors.New("its reply has more items than a page may")
+
 // Files is the operations on a guest's paths. They need CanHandleFiles.
 type Files struct {
 	client    *Client
@@ -39,7 +41,7 @@ func (f Files) route(operation string, ref api.FileRef, call FileCall) string {
 func (f Files) entry(ctx context.Context, operation string, ref api.FileRef, call FileCall, body io.Reader) (api.FileEntry, error) {
 	var entry FileEntry
 	err := f.client.send(ctx, "POST", f.route(operation, ref, call), body, &entry)
-	return api.FileEntry(entry), err
+	return entry.view(), err
 }
 
 // Read calls receive with the part that was asked for, its length, and the whole file's size.
@@ -52,6 +54,9 @@ func (f Files) Read(ctx context.Context, read api.FileRead, receive func(content
 	size, err := strconv.ParseInt(resp.Header.Get(HeaderFileBytes), 10, 64)
 	if err != nil || resp.ContentLength < 0 || resp.ContentLength > size {
 		return noAnswer(ctx, errors.New("it gave no size for the file"))
+	}
+	if resp.ContentLength > min(max(0, size-read.Offset), cmp.Or(read.Length, size)) {
+		return noAnswer(ctx, errors.New("it sent more of the file than was asked for"))
 	}
 	receive(resp.Body, resp.ContentLength, size)
 	return nil
@@ -89,8 +94,11 @@ func (f Files) List(ctx context.Context, ref api.FileRef, depth int, offset int6
 	if err := f.client.send(ctx, "POST", f.route("list", ref, FileCall{Depth: depth, Offset: offset}), nil, &list); err != nil {
 		return page, err
 	}
+	if len(list.Entries) > FilePage {
+		return page, noAnswer(ctx, errOverfullPage)
+	}
 	for _, entry := range list.Entries {
-		page.Items = append(page.Items, api.FileEntry(entry))
+		page.Items = append(page.Items, entry.view())
 	}
 	if !list.More {
 		return page, nil
@@ -112,9 +120,16 @@ func (f Files) Watch(ctx context.Context, id string, create api.WatchCreate) (ap
 func (f Files) Events(ctx context.Context, id string, offset int64, wait time.Duration) (api.FileEvents, error) {
 	var got FileEvents
 	err := f.client.send(ctx, "POST", f.route("events", api.FileRef{}, FileCall{WatchID: id, Offset: offset, Wait: wait}), nil, &got)
+	if len(got.Events) > FilePage {
+		return api.FileEvents{}, noAnswer(ctx, errOverfullPage)
+	}
 	events := api.FileEvents{Events: []api.FileEvent{}, NextOffset: got.NextOffset, Lost: got.Lost}
 	for _, e := range got.Events {
-		events.Events = append(events.Events, api.FileEvent{Type: e.Type, Name: e.Name, Entry: (*api.FileEntry)(e.Entry)})
+		event := api.FileEvent{Type: e.Type, Name: e.Name}
+		if e.Entry != nil {
+			event.Entry = new(e.Entry.view())
+		}
+		events.Events = append(events.Events, event)
 	}
 	return events, err
 }

@@ -45,6 +45,14 @@ type FileEntry struct {
 	Metadata     map[string]string `json:"metadata,omitempty"`
 }
 
+// view drops a time that JSON parses but cannot print, such as one whose zone is 24 hours ahead.
+func (e FileEntry) view() api.FileEntry {
+	if _, err := e.ModifiedAt.MarshalJSON(); err != nil {
+		e.ModifiedAt = time.Time{}
+	}
+	return api.FileEntry(e)
+}
+
 // FileList is one page of entries.
 type FileList struct {
 	Entries []FileEntry `json:"entries"`
