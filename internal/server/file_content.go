@@ -76,6 +76,9 @@ func (s *server) writeFile(w http.ResponseWriter, r *http.Request, _ caller) err
 		}
 		write.Metadata[key] = value
 	}
+	if strings.HasSuffix(write.Path, "/") {
+		v.Addf("path", `%q ends in "/", so it names a directory: add the file's name`, write.Path)
+	}
 	v.Nest("", write.Validate())
 	entry, err := askFiles(r.Context(), s, r.PathValue("ref"), v.Err(), func(ctx context.Context, files guest.Files) (api.FileEntry, error) {
 		return files.Write(ctx, write, r.Body)

@@ -78,11 +78,30 @@ func readContent(w http.ResponseWriter, call guest.FileCall) error {
 	return nil
 }
 
-func writeContent(r *http.Request, call guest.FileCall) (any, error) {
-	path := call.Path
-	if target, err := filepath.EvalSymlinks(path); err == nil {
+// followLinks returns where a write to path would land, even if nothing is there yet.
+// It gives up on a loop, which opening the result then reports.
+func followLinks(path string) string {
+	const maxLinks = 40 // the kernel's limit
+	for range maxLinks {
+		// Cleaning first would misread a ".." that follows a link.
+		dir, base := filepath.Split(path)
+		if resolved, err := filepath.EvalSymlinks(dir); err == nil {
+			path = filepath.Join(resolved, base)
+		}
+		target, err := os.Readlink(path)
+		if err != nil {
+			break
+		}
+		if !filepath.IsAbs(target) {
+			target = filepath.Dir(path) + "/" + target
+		}
 		path = target
 	}
+	return path
+}
+
+func writeContent(r *http.Request, call guest.FileCall) (any, error) {
+	path := followLinks(call.Path)
 	// Renaming over a file would not ask whether this user may write it.
 	prefix := creatingPrefix
 	existing, old, err := openRegular(path, os.O_WRONLY)

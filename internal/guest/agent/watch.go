@@ -26,6 +26,7 @@ const (
 // watch is an inotify instance, and a log of its latest events.
 type watch struct {
 	root                   string
+	user                   account
 	recursive, withEntries bool
 	file                   *os.File
 	raw                    syscall.RawConn
@@ -45,12 +46,16 @@ type watch struct {
 }
 
 func newWatch(call guest.FileCall) (*watch, error) {
+	user, err := findAccount(call.User)
+	if err != nil {
+		return nil, err
+	}
 	fd, err := unix.InotifyInit1(unix.IN_CLOEXEC | unix.IN_NONBLOCK)
 	if err != nil {
 		return nil, err
 	}
 	w := &watch{
-		root: call.Path, recursive: call.Recursive, withEntries: call.Entries, file: os.NewFile(uintptr(fd), "inotify"), readAt: time.Now(),
+		root: call.Path, user: user, recursive: call.Recursive, withEntries: call.Entries, file: os.NewFile(uintptr(fd), "inotify"), readAt: time.Now(),
 		dirs: map[int]string{}, changed: make(chan struct{}), writes: map[uint32][]api.FileChange{},
 	}
 	w.raw, err = w.file.SyscallConn()
@@ -108,6 +113,17 @@ func (w *watch) add(fd int, dir string, isNew bool) error {
 		}
 	}
 	return nil
+}
+
+// addNew is add for a directory that has just appeared. It is called as root, outside any file operation.
+func (w *watch) addNew(fd int, dir string) {
+	leave, err := w.user.enter()
+	defer leave()
+	if err != nil {
+		w.record("", lostEvents)
+	} else if err := w.add(fd, dir, true); errors.Is(err, unix.ENOSPC) {
+		w.record("", lostEvents)
+	}
 }
 
 // forget stops watching a directory that has been moved, and all below it.

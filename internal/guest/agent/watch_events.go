@@ -2,7 +2,6 @@ package agent
 
 import (
 	"encoding/binary"
-	"errors"
 	"path/filepath"
 	"strings"
 
@@ -61,9 +60,7 @@ func (w *watch) note(fd, wd int, mask, cookie uint32, base string) {
 	case has(unix.IN_CREATE | unix.IN_MOVED_TO):
 		w.record(name, api.FileCreated)
 		if w.recursive && has(unix.IN_ISDIR) {
-			if err := w.add(fd, name, true); errors.Is(err, unix.ENOSPC) {
-				w.record("", lostEvents)
-			}
+			w.addNew(fd, name)
 		}
 	case has(unix.IN_MOVED_FROM | unix.IN_MOVE_SELF):
 		w.record(name, api.FileRenamed)

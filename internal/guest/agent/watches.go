@@ -96,6 +96,11 @@ func (w *watch) addEntries(events []guest.FileEvent) {
 	if !w.withEntries || len(events) == 0 {
 		return
 	}
+	leave, err := w.user.enter()
+	defer leave()
+	if err != nil {
+		return
+	}
 	d := newDescriber()
 	for i, event := range events {
 		if entry, err := d.describe(filepath.Join(w.root, event.Name)); err == nil && event.Type != api.FileRemoved && event.Type != api.FileRenamed {
