@@ -3,6 +3,7 @@ package session
 import (
 	"cmp"
 	"context"
+	"errors"
 	"time"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
@@ -40,13 +41,11 @@ func moveDeadline(s *catalog.Session, in *api.Duration, then *api.OnDeadline) er
 
 func (m *Manager) deleteAtDeadline(project, id string) error {
 	due := func(s *catalog.Session) bool { return deletionIsDue(s, time.Now()) }
-	how := ending{why: "reached its deadline", due: due, record: m.deleteRecord}
-	return m.end(m.ctx, project, id, how, func(ctx context.Context, s *catalog.Session) error {
-		if due(s) {
-			m.tidyDeleted(ctx, s)
-		}
+	err := m.deleteAs(m.ctx, project, id, ending{why: "reached its deadline", due: due})
+	if errors.Is(err, errNotDue) {
 		return nil
-	})
+	}
+	return err
 }
 
 // restAtDeadline suspends or pauses a session, and only then removes the

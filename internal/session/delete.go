@@ -2,6 +2,7 @@ package session
 
 import (
 	"context"
+	"errors"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
@@ -9,19 +10,24 @@ import (
 
 // Delete ends a session and removes its record.
 func (m *Manager) Delete(ctx context.Context, project, ref string, purge bool) error {
-	how := ending{purge: purge, due: func(*catalog.Session) bool { return true }, why: "was deleted", record: m.deleteRecord}
+	return m.deleteAs(ctx, project, ref, ending{purge: purge, due: func(*catalog.Session) bool { return true }, why: "was deleted"})
+}
+
+var errNotDue = errors.New("its deletion is no longer due")
+
+// deleteAs supplies how.record. It fails with errNotDue if an update spares the session once the deletion has begun.
+func (m *Manager) deleteAs(ctx context.Context, project, ref string, how ending) error {
+	how.record = func(ctx context.Context, s *catalog.Session) error { return m.deleteRecord(ctx, s, how.due) }
 	return m.end(ctx, project, ref, how, func(ctx context.Context, s *catalog.Session) error {
-		m.tidyDeleted(ctx, s)
+		if how.due(s) {
+			m.removeLogs(s.ID)
+			m.Tasks.Report("remove a session's leftovers", s.ID, removeLeftovers(ctx, m.Catalog, project, s.ID))
+		}
 		return nil
 	})
 }
 
-func (m *Manager) tidyDeleted(ctx context.Context, s *catalog.Session) {
-	m.removeLogs(s.ID)
-	m.Tasks.Report("remove a session's leftovers", s.ID, removeLeftovers(ctx, m.Catalog, s.Project, s.ID))
-}
-
-func (m *Manager) deleteRecord(ctx context.Context, s *catalog.Session) error {
+func (m *Manager) deleteRecord(ctx context.Context, s *catalog.Session, due func(*catalog.Session) bool) error {
 	err := m.updateWith(ctx, s, MarkDeleted)
 	// Deleting is how a full etcd gets room, so it goes ahead without these. A fork
 	// then inherits no policy, and a crash just now leaves a few keys behind.
@@ -31,6 +37,10 @@ func (m *Manager) deleteRecord(ctx context.Context, s *catalog.Session) error {
 	return m.Catalog.Sessions.Delete(ctx, s.Project, s.ID, func(latest *catalog.Session) error {
 		if latest.HostID != m.HostID {
 			return catalog.Moved(latest)
+		}
+		// An update takes no lock, and goes by the clock of whichever host it reaches.
+		if !due(latest) {
+			return errNotDue
 		}
 		return nil
 	})
