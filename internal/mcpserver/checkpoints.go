@@ -8,12 +8,12 @@ import (
 
 type checkpointInput struct {
 	Target
-	Name
+	Naming
 }
 
 type forkInput struct {
 	Checkpoint string `json:"checkpoint" jsonschema:"The checkpoint's name or ID"`
-	Name
+	Naming
 }
 
 type rollbackInput struct {

@@ -7,16 +7,16 @@ import (
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 )
 
-// Name is the argument that names a new object.
-type Name struct {
+// Naming is the argument that names a new object.
+type Naming struct {
 	Name string `json:"name,omitempty" jsonschema:"Letters, digits, dots, dashes and underscores. The default is made up"`
 }
 
-func (n Name) naming() api.Naming { return api.Naming{Name: n.Name} }
+func (n Naming) naming() api.Naming { return api.Naming{Name: n.Name} }
 
 type createInput struct {
 	Template string `json:"template" jsonschema:"The template's name or ID"`
-	Name
+	Naming
 }
 
 type deleteOutput struct {
