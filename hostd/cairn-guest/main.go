@@ -16,6 +16,8 @@ func main() {
 		os.Exit(once.Main(os.Args[2:]))
 	case len(os.Args) == 2 && os.Args[1] == "trust":
 		finish("trust", agent.TrustPackages())
+	case len(os.Args) > 2 && os.Args[1] == "step":
+		finish("step", agent.BuildStep(os.Args[2], os.Args[3:]))
 	case len(os.Args) > 2 && os.Args[1] == "modprobe":
 		finish("modprobe", agent.Modprobe(os.Args[2], os.Args[3:]))
 	case len(os.Args) == 4 && os.Args[0] == agent.ModprobePath: // the kernel's "-q -- NAME"
