@@ -33,36 +33,49 @@ func unchangedSince(key string, revision int64) clientv3.Cmp {
 
 // SaveUpload records a file that is in the store. The caller has been Pinned since before it stored it.
 func (c *Catalog) SaveUpload(ctx context.Context, project, sum string, image store.Image) error {
+	return c.keep(ctx, uploadPrefix+project+"/"+sum, image)
+}
+
+func (c *Catalog) keep(ctx context.Context, key string, image store.Image) error {
 	var t txn
 	t.requirePin(ctx)
-	t.put(uploadPrefix+project+"/"+sum, upload{image, time.Now().UTC()})
+	t.put(key, upload{image, time.Now().UTC()})
 	return t.commit(ctx, c.Etcd)
 }
 
 // UseUpload returns an upload's image, and puts off its expiry.
 func (c *Catalog) UseUpload(ctx context.Context, project, sum string) (store.Image, error) {
-	for key := uploadPrefix + project + "/" + sum; ; {
+	image, found, err := c.renew(ctx, uploadPrefix+project+"/"+sum)
+	if err == nil && !found {
+		err = api.Errorf(api.CodeNotFound, "project %q has no upload with the SHA-256 %q", project, sum)
+	}
+	return image, err
+}
+
+func (c *Catalog) renew(ctx context.Context, key string) (_ store.Image, found bool, _ error) {
+	for {
 		var record upload
 		revision, err := load(ctx, c.Etcd, key, &record)
-		if err == nil && revision == 0 {
-			err = api.Errorf(api.CodeNotFound, "project %q has no upload with the SHA-256 %q", project, sum)
-		}
-		if err != nil || time.Since(record.UsedAt) < uploadRenewal {
-			return record.Image, err
+		if err != nil || revision == 0 || time.Since(record.UsedAt) < uploadRenewal {
+			return record.Image, revision != 0, err
 		}
 		// This needs no pin, since the record holds the image throughout.
 		var t txn
 		t.require(unchangedSince(key, revision), errRaced)
 		t.put(key, upload{record.Image, time.Now().UTC()})
 		if err := t.commit(ctx, c.Etcd); !errors.Is(err, errRaced) {
-			return record.Image, err
+			return record.Image, true, err
 		}
 	}
 }
 
 // ExpireUploads forgets the uploads that had gone unused for UploadRetention at now.
 func (c *Catalog) ExpireUploads(ctx context.Context, now time.Time) error {
-	for kv, err := range scan(ctx, c.Etcd, uploadPrefix, 0) {
+	return c.expireKept(ctx, uploadPrefix, now)
+}
+
+func (c *Catalog) expireKept(ctx context.Context, prefix string, now time.Time) error {
+	for kv, err := range scan(ctx, c.Etcd, prefix, 0) {
 		var record upload
 		if err == nil {
 			err = Decode(kv.Key, kv.Value, &record)
