@@ -51,6 +51,16 @@ type TemplateSpec struct {
 	ImageArchiveSHA256 string `json:"image_archive_sha256,omitempty"`
 	// ImageArchive is where the client found that upload. hostd only remembers it.
 	ImageArchive string `json:"image_archive,omitempty"`
+	// DockerfileSHA256 names an uploaded Dockerfile, to build instead of an image.
+	// ContextSHA256 names a plain tar of what it copies, if it copies anything.
+	DockerfileSHA256 string `json:"dockerfile_sha256,omitempty"`
+	ContextSHA256    string `json:"context_sha256,omitempty"`
+	// Dockerfile and Context are where the client found those. hostd only remembers them.
+	Dockerfile string            `json:"dockerfile,omitempty"`
+	Context    string            `json:"context,omitempty"`
+	BuildArgs  map[string]string `json:"build_args,omitempty"`
+	// Target is the Dockerfile's stage to build. Empty means the last.
+	Target string `json:"target,omitempty"`
 	// BuildPolicyID says what the build may reach, and gives sessions nothing.
 	BuildPolicyID string `json:"build_policy_id,omitempty"`
 	// BuildTimeout ends a build that takes longer. Empty means DefaultBuildTimeout.
@@ -66,7 +76,9 @@ type TemplateSpec struct {
 	Setup []string `json:"setup,omitempty"`
 	// Start is the workload, which runs on in every session.
 	Start []string `json:"start,omitempty"`
-	Ready *Ready   `json:"ready,omitempty"`
+	// StartFromImage makes the workload the image's ENTRYPOINT, followed by Start or else its CMD.
+	StartFromImage bool   `json:"start_from_image,omitempty"`
+	Ready          *Ready `json:"ready,omitempty"`
 	// OnRestore runs after each restore, before the gateway opens.
 	OnRestore []string `json:"on_restore,omitempty"`
 }
@@ -108,6 +120,8 @@ type Template struct {
 	Progress *BuildProgress `json:"progress,omitempty"`
 	// ReusedFrom is the template whose identical build it took, if any.
 	ReusedFrom string `json:"reused_from,omitempty"`
+	// CachedSteps is how many of its Dockerfile's steps did not have to run.
+	CachedSteps int `json:"cached_steps,omitempty"`
 }
 
 // TemplateCreate starts a build.
@@ -116,6 +130,8 @@ type TemplateCreate struct {
 	TemplateSpec
 	Shared       bool          `json:"shared,omitempty"`
 	RegistryAuth *RegistryAuth `json:"registry_auth,omitempty"`
+	// RegistryAuths is for a Dockerfile's images, each under the reference that names it there.
+	RegistryAuths map[string]RegistryAuth `json:"registry_auths,omitempty"`
 }
 
 // TemplateUpdate changes what needs no new build.
@@ -172,6 +188,7 @@ func (s TemplateSpec) Validate() error {
 	var v Validator
 	s = s.WithDefaults()
 	v.image(s)
+	v.dockerfile(s)
 	v.Nest("build_timeout", s.BuildTimeout.Validate())
 	v.between("vcpus", s.VCPUs, 1, MaxVCPUs)
 	v.between("memory_mib", s.MemoryMiB, MinMemoryMiB, MaxMemoryMiB)

@@ -5,15 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"strings"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/execution"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/failpoint"
-	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway"
-	"github.com/cairn-runtime/terraform-provider-cairn/internal/guest"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/snapshot"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/tasks"
 )
@@ -24,17 +20,28 @@ type build struct {
 	// t is the build's own copy, and gains what the build learns.
 	t        catalog.Template
 	progress *buildProgress
+	// surroundings digests what the host gives a build, and rules what its policy did when it began.
+	surroundings, rules string
+	// identity is all that a Dockerfile gives the template.
+	identity []any
+}
+
+// An origin makes the guest in which files, setup and start are applied.
+type origin interface {
+	boot(ctx context.Context) (*execution.VM, error)
+	// complete does what is left to do in that guest, once it has its gateway.
+	complete(ctx context.Context, e *execution.VM) error
 }
 
 // runBuild builds a template or reuses an identical build, and records the result.
-func (builder *Builder) runBuild(ctx context.Context, t catalog.Template, auth *api.RegistryAuth) error {
+func (builder *Builder) runBuild(ctx context.Context, t catalog.Template, create api.TemplateCreate) error {
 	t.TemplateSpec = catalog.SpecOf(t.Spec().WithUnixText())
 	limit := cmp.Or(t.BuildTimeout, api.DefaultBuildTimeout)
 	late := api.Errorf(api.CodeGuestFailed, "build_timeout (%s) has passed: raise it, or mend the step", limit)
 	ctx, cancel := context.WithTimeoutCause(ctx, limit.Value(), late)
 	defer cancel()
 	b := &build{Builder: builder, t: t, progress: builder.publishProgress(ctx, t.Meta)}
-	err := b.build(ctx, auth)
+	err := b.build(ctx, create)
 	if err == nil {
 		return nil
 	}
@@ -57,14 +64,21 @@ func (b *build) finish(result snapshot.Snapshot, failure error) error {
 }
 
 // build records its own success, and leaves a failure to its caller.
-func (b *build) build(ctx context.Context, auth *api.RegistryAuth) error {
-	source, err := b.resolve(ctx, auth)
+func (b *build) build(ctx context.Context, create api.TemplateCreate) error {
+	err := b.survey(ctx)
 	if err != nil {
 		return err
 	}
-	if b.t.BuildKey, err = b.key(ctx); err != nil {
+	var source origin
+	if b.t.Spec().FromDockerfile() {
+		source, err = b.planDockerfile(ctx, create.RegistryAuths)
+	} else {
+		source, err = b.resolve(ctx, create.RegistryAuth)
+	}
+	if err != nil {
 		return err
 	}
+	b.t.BuildKey = b.key()
 	// Identical builds take turns, so that all but the first are reused.
 	unlock, err := b.locks.Lock(ctx, b.t.BuildKey)
 	if err != nil {
@@ -78,15 +92,15 @@ func (b *build) build(ctx context.Context, auth *api.RegistryAuth) error {
 }
 
 // run boots the image, prepares it, and captures it once it is ready. Until
-// that capture it needs no pin: nothing reaches the store, and each upload is
+// that capture it needs no pin: each upload, and each step of a Dockerfile, is
 // kept by its own record for days after the build opens it.
-func (b *build) run(ctx context.Context, source imageSource) error {
-	e, err := b.boot(ctx, source)
+func (b *build) run(ctx context.Context, source origin) error {
+	e, err := source.boot(ctx)
 	if err != nil {
 		return err
 	}
 	failpoint.Hit(ctx, PointBuildBooted)
-	paused, err := b.pauseReady(ctx, e)
+	paused, err := b.pauseReady(ctx, e, source)
 	if err != nil {
 		return execution.Discard(b.Tasks.Context(), e, err)
 	}
@@ -105,10 +119,10 @@ func (b *build) run(ctx context.Context, source imageSource) error {
 	return b.finish(c.Snapshot, nil)
 }
 
-func (b *build) pauseReady(building context.Context, e *execution.VM) (execution.Capture, error) {
+func (b *build) pauseReady(building context.Context, e *execution.VM, source origin) (execution.Capture, error) {
 	ctx, cancel := tasks.Until(building, e.Context())
 	defer cancel()
-	if err := b.withEgress(ctx, e, func() error { return b.prepare(ctx, e) }); err != nil {
+	if err := b.withEgress(ctx, e, func() error { return b.prepare(ctx, e, source) }); err != nil {
 		return nil, err
 	}
 	b.progress.enter(api.StageCapturing)
@@ -122,74 +136,4 @@ func (b *build) pauseReady(building context.Context, e *execution.VM) (execution
 	}
 	defer context.AfterFunc(building, func() { e.Interrupt(context.Cause(building)) })()
 	return e.Pause()
-}
-
-func (b *build) prepare(ctx context.Context, e *execution.VM) error {
-	step := 0
-	for path, file := range api.Sorted(b.t.Spec().Files) {
-		step++
-		b.progress.set(catalog.BuildProgress{Stage: api.StageFiles, Step: step, Steps: len(b.t.Files)})
-		if err := b.placeFile(ctx, e, path, file); err != nil {
-			return fmt.Errorf("%s: %w", api.Key("files", path), err)
-		}
-	}
-	placeholders, err := b.Gateway.CommandEnv(ctx, gateway.BuildSession(&b.t))
-	if err != nil {
-		return err
-	}
-	for i, script := range b.t.Setup {
-		b.progress.set(catalog.BuildProgress{Stage: api.StageSetup, Step: i + 1, Steps: len(b.t.Setup)})
-		// A step that can reach the gateway may do so with what the image or an earlier step brought.
-		if b.t.BuildPolicyID != "" {
-			if err := b.trust(ctx, e); err != nil {
-				return err
-			}
-		}
-		create := e.Command([]string{"/bin/sh", "-c", script}, placeholders)
-		create.User = "" // root, which the image need not name
-		err := e.Run(ctx, fmt.Sprintf("%s (%.80q)", api.Index("setup", i), script), create)
-		if api.HasCode(err, api.CodeCannotRun) {
-			return fmt.Errorf("%w: setup needs a shell at /bin/sh, so use an image that has one, or leave setup out and use files", err)
-		} else if err != nil {
-			return err
-		}
-	}
-	if err := b.trust(ctx, e); err != nil {
-		return err
-	}
-	b.progress.enter(api.StageStarting)
-	if err := e.StartWorkload(ctx, placeholders); err != nil {
-		return err
-	}
-	return e.AwaitReady(ctx, b.t.Spec().Ready)
-}
-
-// trust adds the gateway's CA to the JDKs and packages that trust only a list of their own.
-func (b *build) trust(ctx context.Context, e *execution.VM) error {
-	if b.t.Image == api.ImageBuiltin {
-		return nil
-	}
-	return e.Run(ctx, "cairn-guest trust", api.CommandCreate{Command: []string{guest.Program, "trust"}})
-}
-
-func (b *build) placeFile(ctx context.Context, e *execution.VM, path string, file api.File) error {
-	mode, err := file.Permissions()
-	if err != nil {
-		return err
-	}
-	var content io.Reader
-	if file.Content != nil {
-		content = strings.NewReader(*file.Content)
-	} else if content, err = b.openUpload(ctx, file.SHA256); err != nil {
-		return err
-	}
-	return e.Agent.WriteFile(ctx, path, mode, content)
-}
-
-func (b *build) openUpload(ctx context.Context, sum string) (*io.SectionReader, error) {
-	stored, err := b.Catalog.UseUpload(ctx, b.t.Project, sum)
-	if err != nil {
-		return nil, err
-	}
-	return b.Store.Reader(ctx, stored), nil
 }

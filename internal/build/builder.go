@@ -66,7 +66,7 @@ func (b *Builder) finishBuild(built *catalog.Template, result snapshot.Snapshot,
 		if t.State != api.TemplateBuilding {
 			return api.Errorf(api.CodeWrongState, "template %q was given up while this host was out of touch", t.Name)
 		}
-		t.Stages = built.Stages
+		t.Stages, t.CachedSteps = built.Stages, built.CachedSteps
 		t.Progress, t.ImageDigest, t.BuildKey, t.ReusedFrom = nil, built.ImageDigest, built.BuildKey, built.ReusedFrom
 		if failure != nil {
 			// Whoever waits for the build must not take its cause for a reason to ask again.

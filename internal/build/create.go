@@ -6,6 +6,7 @@ import (
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/dockerfile"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/image"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/placement"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/snapshot"
@@ -41,7 +42,7 @@ func (b *Builder) Create(ctx context.Context, project string, create api.Templat
 	b.Tasks.Go(func() {
 		defer unlock()
 		defer b.cancel(t.ID)
-		b.Tasks.Report("record a build", t.ID, b.runBuild(building, *t, create.RegistryAuth))
+		b.Tasks.Report("record a build", t.ID, b.runBuild(building, *t, create))
 	})
 	return t, nil
 }
@@ -71,7 +72,7 @@ func (b *Builder) canBuild(ctx context.Context, t *catalog.Template) (err error)
 	if t.BuildPolicyID, err = b.buildPolicy(ctx, t.Project, t.BuildPolicyID); err != nil {
 		return err
 	}
-	uploads := map[string]string{"image_archive_sha256": t.ImageArchiveSHA256}
+	uploads := map[string]string{"image_archive_sha256": t.ImageArchiveSHA256, "dockerfile_sha256": t.DockerfileSHA256, "context_sha256": t.ContextSHA256}
 	for path, file := range t.Files {
 		uploads[api.Key("files", path)] = file.SHA256
 	}
@@ -86,7 +87,17 @@ func (b *Builder) canBuild(ctx context.Context, t *catalog.Template) (err error)
 			return err
 		}
 	}
-	return v.Err()
+	if err := v.Err(); err != nil || !t.Spec().FromDockerfile() {
+		return err
+	}
+	text, err := b.readDockerfile(ctx, t.Project, t.DockerfileSHA256)
+	if err == nil {
+		_, err = dockerfile.Check(text, dockerfile.Options{Args: t.BuildArgs, Target: t.Target})
+	}
+	if err != nil {
+		return invalid(err)
+	}
+	return nil
 }
 
 // buildPolicy returns the ID of the policy that ref names, if it names one.

@@ -14,43 +14,63 @@ import (
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/image"
 )
 
+// digest takes values that JSON can hold.
+func digest(parts ...any) string {
+	hash := sha256.New()
+	if err := json.NewEncoder(hash).Encode(parts); err != nil {
+		panic(err)
+	}
+	return fmt.Sprintf("sha256:%x", hash.Sum(nil))
+}
+
 // key digests all that goes into the build, and leaves out where it was found.
-func (b *build) key(ctx context.Context) (string, error) {
+func (b *build) key() string {
 	spec := b.t.TemplateSpec
 	spec.Image, spec.ImageArchive, spec.Files = "", "", map[string]catalog.File{}
+	spec.Dockerfile, spec.DockerfileSHA256, spec.Context, spec.ContextSHA256, spec.BuildArgs, spec.Target = "", "", "", "", nil, ""
 	spec.BuildTimeout = ""
 	for path, file := range b.t.Files {
 		mode, _ := api.File(file).Permissions() // already validated
 		file.Source, file.Mode = "", fmt.Sprint(mode)
 		spec.Files[path] = file
 	}
-	var rules map[string]catalog.EgressRule
-	if spec.BuildPolicyID != "" {
-		policy, err := b.Catalog.Policies.Get(ctx, b.t.Project, spec.BuildPolicyID)
-		if err != nil {
-			return "", err
-		}
-		rules = policy.Egress
+	return digest(b.surroundings, b.rules, b.t.ImageDigest, b.identity, spec)
+}
+
+func (b *build) policyDigest(ctx context.Context) (string, error) {
+	if b.t.BuildPolicyID == "" {
+		return "", nil
+	}
+	policy, err := b.Catalog.Policies.Get(ctx, b.t.Project, b.t.BuildPolicyID)
+	if err != nil {
+		return "", err
+	}
+	return digest(policy.ID, policy.Egress), nil
+}
+
+// survey notes what a build depends on beside its own settings.
+func (b *build) survey(ctx context.Context) (err error) {
+	if b.rules, err = b.policyDigest(ctx); err != nil {
+		return err
 	}
 	agent, err := b.Executions.BootFiles()
 	if err != nil {
-		return "", err
+		return err
 	}
 	modules, err := b.Executions.Kernel.ModulesDigest()
 	if err != nil {
-		return "", err
+		return err
 	}
 	kernel, err := os.Open(b.Executions.Kernel.Path)
 	if err != nil {
-		return "", err
+		return err
 	}
 	defer kernel.Close()
 	hash := sha256.New()
 	_, err = io.Copy(hash, kernel)
-	err = errors.Join(err,
-		image.Initramfs(hash, b.Executions.Kernel, agent),
-		json.NewEncoder(hash).Encode([]any{b.t.Project, b.t.ImageDigest, spec, rules, modules, b.Executions.Offers.Platform, b.Executions.Offers.CA}))
-	return fmt.Sprintf("sha256:%x", hash.Sum(nil)), err
+	err = errors.Join(err, image.Initramfs(hash, b.Executions.Kernel, agent))
+	b.surroundings = digest(hash.Sum(nil), b.t.Project, modules, b.Executions.Offers.Platform, b.Executions.Offers.CA)
+	return err
 }
 
 // reuse finishes the build with a twin's snapshot, if there is a twin. The pin

@@ -19,6 +19,7 @@ type Template struct {
 	Stages      []Stage           `json:"stages,omitempty"`
 	Progress    *BuildProgress    `json:"progress,omitempty"`
 	ReusedFrom  string            `json:"reused_from,omitempty"`
+	CachedSteps int               `json:"cached_steps,omitempty"`
 
 	// HostID is the host that builds or built it.
 	HostID   string             `json:"host_id"`
@@ -36,21 +37,28 @@ func (t *Template) uses() []use {
 
 // TemplateSpec is everything that goes into a build.
 type TemplateSpec struct {
-	Image              string       `json:"image,omitempty"`
-	ImageArchiveSHA256 string       `json:"image_archive_sha256,omitempty"`
-	ImageArchive       string       `json:"image_archive,omitempty"`
-	BuildPolicyID      string       `json:"build_policy_id,omitempty"`
-	BuildTimeout       api.Duration `json:"build_timeout,omitempty"`
+	Image              string            `json:"image,omitempty"`
+	ImageArchiveSHA256 string            `json:"image_archive_sha256,omitempty"`
+	ImageArchive       string            `json:"image_archive,omitempty"`
+	DockerfileSHA256   string            `json:"dockerfile_sha256,omitempty"`
+	ContextSHA256      string            `json:"context_sha256,omitempty"`
+	Dockerfile         string            `json:"dockerfile,omitempty"`
+	Context            string            `json:"context,omitempty"`
+	BuildArgs          map[string]string `json:"build_args,omitempty"`
+	Target             string            `json:"target,omitempty"`
+	BuildPolicyID      string            `json:"build_policy_id,omitempty"`
+	BuildTimeout       api.Duration      `json:"build_timeout,omitempty"`
 
-	VCPUs     int               `json:"vcpus,omitempty"`
-	MemoryMiB int               `json:"memory_mib,omitempty"`
-	DiskMiB   int               `json:"disk_mib,omitempty"`
-	Env       map[string]string `json:"env,omitempty"`
-	Files     map[string]File   `json:"files,omitempty"`
-	Setup     []string          `json:"setup,omitempty"`
-	Start     []string          `json:"start,omitempty"`
-	Ready     *Ready            `json:"ready,omitempty"`
-	OnRestore []string          `json:"on_restore,omitempty"`
+	VCPUs          int               `json:"vcpus,omitempty"`
+	MemoryMiB      int               `json:"memory_mib,omitempty"`
+	DiskMiB        int               `json:"disk_mib,omitempty"`
+	Env            map[string]string `json:"env,omitempty"`
+	Files          map[string]File   `json:"files,omitempty"`
+	Setup          []string          `json:"setup,omitempty"`
+	Start          []string          `json:"start,omitempty"`
+	StartFromImage bool              `json:"start_from_image,omitempty"`
+	Ready          *Ready            `json:"ready,omitempty"`
+	OnRestore      []string          `json:"on_restore,omitempty"`
 }
 
 // File is one of a template's files.
@@ -88,7 +96,7 @@ type BuildProgress struct {
 func (t *Template) View() api.Template {
 	return api.Template{
 		Meta: t.view(), TemplateSpec: t.Spec(), Shared: t.Shared, State: t.State, Error: t.Error.View(),
-		Digest: t.Digest, ImageDigest: t.ImageDigest, BuildMillis: t.BuildMillis, ReusedFrom: t.ReusedFrom,
+		Digest: t.Digest, ImageDigest: t.ImageDigest, BuildMillis: t.BuildMillis, ReusedFrom: t.ReusedFrom, CachedSteps: t.CachedSteps,
 		Stages:   each(t.Stages, func(s Stage) api.Stage { return api.Stage(s) }),
 		Progress: (*api.BuildProgress)(t.Progress),
 	}
@@ -98,6 +106,8 @@ func (t *Template) View() api.Template {
 func (s TemplateSpec) Spec() api.TemplateSpec {
 	return api.TemplateSpec{
 		Image: s.Image, ImageArchiveSHA256: s.ImageArchiveSHA256, ImageArchive: s.ImageArchive,
+		DockerfileSHA256: s.DockerfileSHA256, ContextSHA256: s.ContextSHA256, Dockerfile: s.Dockerfile, Context: s.Context,
+		BuildArgs: s.BuildArgs, Target: s.Target, StartFromImage: s.StartFromImage,
 		BuildPolicyID: s.BuildPolicyID, BuildTimeout: s.BuildTimeout, VCPUs: s.VCPUs, MemoryMiB: s.MemoryMiB, DiskMiB: s.DiskMiB,
 		Env: s.Env, Setup: s.Setup, Start: s.Start, Ready: (*api.Ready)(s.Ready), OnRestore: s.OnRestore,
 		Files: eachValue(s.Files, func(f File) api.File { return api.File(f) }),
@@ -108,6 +118,8 @@ func (s TemplateSpec) Spec() api.TemplateSpec {
 func SpecOf(s api.TemplateSpec) TemplateSpec {
 	return TemplateSpec{
 		Image: s.Image, ImageArchiveSHA256: s.ImageArchiveSHA256, ImageArchive: s.ImageArchive,
+		DockerfileSHA256: s.DockerfileSHA256, ContextSHA256: s.ContextSHA256, Dockerfile: s.Dockerfile, Context: s.Context,
+		BuildArgs: s.BuildArgs, Target: s.Target, StartFromImage: s.StartFromImage,
 		BuildPolicyID: s.BuildPolicyID, BuildTimeout: s.BuildTimeout, VCPUs: s.VCPUs, MemoryMiB: s.MemoryMiB, DiskMiB: s.DiskMiB,
 		Env: s.Env, Setup: s.Setup, Start: s.Start, Ready: (*Ready)(s.Ready), OnRestore: s.OnRestore,
 		Files: eachValue(s.Files, func(f api.File) File { return File(f) }),

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"runtime"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -18,26 +19,32 @@ const buildPoll = 250 * time.Millisecond
 
 // templateFlags are the settings that a request does not take as they are typed.
 type templateFlags struct {
-	env, labels, files      []string
-	ready                   api.Ready
-	readyCommand, onRestore string
+	env, labels, files, buildArgs []string
+	ready                         api.Ready
+	readyCommand, onRestore       string
 }
 
 func (a *app) templateCreate() *cobra.Command {
 	var create api.TemplateCreate
 	var typed templateFlags
 	cmd := &cobra.Command{
-		Use:   "create NAME --image IMAGE|--archive PATH [-- START...]",
-		Short: "Build a template from an image",
-		Long: "Build a template from an image. What follows -- is the workload, which is already running in every session.\n\n" +
+		Use:   "create NAME --image IMAGE|--archive PATH|--dockerfile PATH [-- START...]",
+		Short: "Build a template from an image or a Dockerfile",
+		Long: "Build a template from an image or a Dockerfile. What follows -- is the workload, which is already running in every session.\n\n" +
 			"A private registry's credentials come from docker login. After Ctrl-C, the build is stopped and removed.",
 		Example: `  cairn template create base --image builtin --memory 256
+  cairn template create agent --context . --build-policy packages --start-from-image
   cairn template create web --archive rootfs.tar.gz --file /srv/index.html=index.html \
     --ready-port 8000 -- python3 -m http.server --directory /srv`,
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&create.Image, "image", "", "an OCI `REFERENCE`, or builtin")
 	flags.StringVar(&create.ImageArchive, "archive", "", "the `PATH` of a root filesystem tar, an OCI layout or a docker save file")
+	flags.StringVar(&create.Dockerfile, "dockerfile", "", "the `PATH` of a Dockerfile to build (default Dockerfile in --context)")
+	flags.StringVar(&create.Context, "context", "", "the `DIRECTORY` that COPY and ADD read (default that of --dockerfile)")
+	flags.StringArrayVar(&typed.buildArgs, "build-arg", nil, "a value for an ARG, as `KEY=VALUE` (repeatable)")
+	flags.StringVar(&create.Target, "target", "", "the Dockerfile's `STAGE` to build (default the last)")
+	flags.BoolVar(&create.StartFromImage, "start-from-image", false, "run the image's ENTRYPOINT and CMD as the workload; START replaces CMD")
 	flags.IntVar(&create.VCPUs, "vcpus", api.DefaultVCPUs, "virtual CPUs")
 	flags.IntVar(&create.MemoryMiB, "memory", api.DefaultMemoryMiB, "memory, in `MIB`")
 	flags.IntVar(&create.DiskMiB, "disk", api.DefaultDiskMiB, "the size of the sparse disk, in `MIB`")
@@ -57,8 +64,8 @@ func (a *app) templateCreate() *cobra.Command {
 		if dash := cmd.ArgsLenAtDash(); dash == 0 || dash != 1 && len(args) > 1 {
 			return usageError(cmd, "give one name, and put the workload after --")
 		}
-		if (create.Image == "") == (create.ImageArchive == "") {
-			return usageError(cmd, "give either --image or --archive")
+		if given := []bool{create.Image != "", create.ImageArchive != "", create.FromDockerfile()}; len(slices.DeleteFunc(given, func(is bool) bool { return !is })) != 1 {
+			return usageError(cmd, "give either --image or --archive, or else --dockerfile or --context")
 		}
 		create.Name, create.Start = args[0], args[1:]
 		if err := errors.Join(api.ValidateName(create.Name), typed.apply(&create)); err != nil {
@@ -71,7 +78,11 @@ func (a *app) templateCreate() *cobra.Command {
 		if t.ReusedFrom != "" {
 			return a.report(t, "Template %s (%s) is ready. It reuses the identical build of %s.", t.Name, t.ID, t.ReusedFrom)
 		}
-		return a.report(t, "Template %s (%s) is ready. The build took %.1f s.", t.Name, t.ID, float64(t.BuildMillis)/1000)
+		var cached string
+		if t.CachedSteps > 0 {
+			cached = fmt.Sprintf(" Cached steps: %d.", t.CachedSteps)
+		}
+		return a.report(t, "Template %s (%s) is ready. The build took %.1f s.%s", t.Name, t.ID, float64(t.BuildMillis)/1000, cached)
 	})
 }
 
@@ -86,11 +97,12 @@ func (f templateFlags) apply(create *api.TemplateCreate) error {
 	if f.ready.Port != 0 || cmp.Or(f.readyCommand, f.ready.Path, string(f.ready.Timeout)) != "" {
 		create.Ready = &f.ready
 	}
-	var errs [3]error
+	var errs [4]error
 	var sources map[string]string
 	create.Env, errs[0] = pairs("env", f.env)
 	create.Labels, errs[1] = pairs("label", f.labels)
 	sources, errs[2] = pairs("file", f.files)
+	create.BuildArgs, errs[3] = pairs("build-arg", f.buildArgs)
 	create.Files = map[string]api.File{}
 	for path, source := range sources {
 		file := api.File{Source: source}

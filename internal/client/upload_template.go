@@ -14,9 +14,9 @@ import (
 )
 
 // CreateTemplate starts a build from what is on this machine. It uploads the
-// image archive and the files' sources, and sends Docker's credentials for the
-// image's registry. A hash that create already has must still be right.
-// Progress may be nil.
+// image archive, or the Dockerfile and its context, and the files' sources, and
+// sends Docker's credentials for each image's registry. A hash that create
+// already has must still be right. Progress may be nil.
 func (c *Client) CreateTemplate(ctx context.Context, create api.TemplateCreate, progress UploadProgress) (*api.Template, error) {
 	create.Files = maps.Clone(create.Files)
 	for name, file := range api.Sorted(create.Files) {
@@ -36,6 +36,11 @@ func (c *Client) CreateTemplate(ctx context.Context, create api.TemplateCreate, 
 			return nil, fmt.Errorf("image_archive: %w", err)
 		}
 		create.ImageArchiveSHA256 = upload.SHA256
+	}
+	if create.Dockerfile != "" || create.Context != "" {
+		if err := c.sendDockerfile(ctx, &create, progress); err != nil {
+			return nil, err
+		}
 	}
 	if err := create.Validate(); err != nil {
 		return nil, err

@@ -44,6 +44,19 @@ func (c Contents) CheckFits(disk int64) error {
 	return nil
 }
 
+// FormatEmpty makes the all-zero file disk an ext4 filesystem with no files.
+func FormatEmpty(ctx context.Context, disk string) error {
+	empty, err := os.MkdirTemp("", "cairn-empty-")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(empty)
+	if err := os.Chmod(empty, 0o755); err != nil {
+		return err
+	}
+	return Contents{Root: empty}.Format(ctx, disk)
+}
+
 // Format makes the all-zero file disk an ext4 filesystem holding a copy of the
 // contents, and leaves any room for modules after it. It never mounts the disk.
 func (c Contents) Format(ctx context.Context, disk string) error {

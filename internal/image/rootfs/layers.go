@@ -5,6 +5,7 @@ import (
 	"io"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	securejoin "github.com/cyphar/filepath-securejoin"
@@ -85,7 +86,11 @@ func settings(from v1.Config) (Config, error) {
 	if all := from.User + from.WorkingDir + strings.Join(from.Env, ""); len(all) > maxConfig || strings.ContainsRune(all, 0) {
 		return Config{}, fmt.Errorf("its user, environment and working directory hold a NUL, or more than %d KiB", maxConfig>>10)
 	}
-	config := Config{User: from.User, Env: map[string]string{}}
+	config := Config{User: from.User, Env: map[string]string{}, OnBuild: len(from.OnBuild) > 0}
+	// Most templates have no use for these, so they are no reason to refuse an image.
+	if all := strings.Join(slices.Concat(from.Entrypoint, from.Cmd, from.Shell), " "); len(all) <= maxConfig/2 && !strings.ContainsRune(all, 0) {
+		config.Entrypoint, config.Cmd, config.Shell = from.Entrypoint, from.Cmd, from.Shell
+	}
 	if from.WorkingDir != "" {
 		config.Dir = path.Join("/", from.WorkingDir)
 	}

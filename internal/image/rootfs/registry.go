@@ -103,15 +103,40 @@ func explain(err error, registry string, hadAuth bool) error {
 	return fmt.Errorf("%s wants credentials, or has no such image: check the name, and run `docker login %[1]s` where Terraform or cairn runs", registry)
 }
 
-// Unpack downloads the image, and checks each part against its digest.
-func (r *Remote) Unpack(ctx context.Context, o Options) (_ *Tree, err error) {
-	defer func() { err = r.explain(err) }()
+// manifest returns one whose configuration is safe to read whole.
+func (r *Remote) manifest() (*v1.Manifest, error) {
 	manifest, err := r.image.Manifest()
 	if err != nil {
 		return nil, err
 	}
 	if config := manifest.Config; !config.MediaType.IsConfig() || config.Size < 0 || config.Size > maxDocument {
 		return nil, fmt.Errorf("it is not a container image: its configuration is %d bytes of %.100q", config.Size, config.MediaType)
+	}
+	return manifest, nil
+}
+
+// Config downloads the image's settings alone.
+func (r *Remote) Config() (_ Config, err error) {
+	defer func() { err = r.explain(err) }()
+	if _, err := r.manifest(); err != nil {
+		return Config{}, err
+	}
+	file, err := r.image.ConfigFile()
+	if err != nil {
+		return Config{}, err
+	}
+	if platform := file.Platform(); !runs(platform) {
+		return Config{}, wrongPlatform(platform.String())
+	}
+	return settings(file.Config)
+}
+
+// Unpack downloads the image, and checks each part against its digest.
+func (r *Remote) Unpack(ctx context.Context, o Options) (_ *Tree, err error) {
+	defer func() { err = r.explain(err) }()
+	manifest, err := r.manifest()
+	if err != nil {
+		return nil, err
 	}
 	var layers layersJob
 	if layers.Config, err = r.image.RawConfigFile(); err != nil {

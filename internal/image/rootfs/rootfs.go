@@ -38,6 +38,10 @@ type Config struct {
 	User string
 	Dir  string
 	Env  map[string]string
+	// These are left out if they are too large to keep.
+	Entrypoint, Cmd, Shell []string
+	// OnBuild is true if the image has ONBUILD triggers.
+	OnBuild bool
 }
 
 // Tree is an unpacked image that fits its disk. The caller must Remove it.

@@ -44,6 +44,9 @@ func validate(m model) error {
 	if m.ImageArchive != "" {
 		m.ImageArchiveSHA256 = toCome
 	}
+	if m.FromDockerfile() {
+		m.DockerfileSHA256, m.ContextSHA256 = toCome, toCome
+	}
 	for name, file := range m.Files {
 		if file.Source != "" {
 			file.SHA256 = toCome
@@ -60,6 +63,7 @@ func plan(ctx context.Context, p *base.Planning[model]) {
 		planFile(ctx, p, name)
 	}
 	planArchive(ctx, p)
+	planDockerfile(ctx, p)
 	p.ReplaceIfChanged("image_archive_sha256")
 	p.ReplaceIfChanged("files")
 	p.ReplaceIfChanged("ready")

@@ -2,6 +2,7 @@ package template
 
 import (
 	"fmt"
+	"maps"
 
 	"github.com/hashicorp/terraform-plugin-framework-validators/int64validator"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
@@ -22,9 +23,9 @@ func attributes() map[string]schema.Attribute {
 	list := func(description string) schema.Attribute {
 		return base.StringList(description+base.Replaces, listplanmodifier.RequiresReplace())
 	}
-	return map[string]schema.Attribute{
+	all := map[string]schema.Attribute{
 		"image": schema.StringAttribute{
-			MarkdownDescription: "An OCI reference, or `builtin`, a small BusyBox system that needs no registry. A tag is resolved once. Credentials come from `docker login` where Terraform runs, and never reach state. Give this or `image_archive`." + base.Replaces,
+			MarkdownDescription: "An OCI reference, or `builtin`, a small BusyBox system that needs no registry. A tag is resolved once. Credentials come from `docker login` where Terraform runs, and never reach state. Give this, `image_archive` or `dockerfile`." + base.Replaces,
 			Optional:            true,
 			PlanModifiers:       []planmodifier.String{stringplanmodifier.RequiresReplace()},
 		},
@@ -47,8 +48,10 @@ func attributes() map[string]schema.Attribute {
 			Attributes: readyAttributes(),
 		},
 		"digest":       base.Fact("The digest of the snapshot."),
-		"image_digest": base.Fact("The digest of the image that it was built from."),
+		"image_digest": base.Fact("The digest of the image that it was built from. For a Dockerfile, that is the one that its target begins with."),
 	}
+	maps.Copy(all, dockerfileAttributes())
+	return all
 }
 
 var blocks = []base.Block{

@@ -28,7 +28,7 @@ func NewSource() datasource.DataSource {
 			},
 			"shared":       lookup.Flag("Whether every project can use it."),
 			"state":        lookup.Text("`building` or `ready`."),
-			"image":        lookup.Text("The image that it was built from, or null for an archive."),
+			"image":        lookup.Text("The image that it was built from, or null for an archive or a Dockerfile."),
 			"image_digest": lookup.Text("The digest of that image."),
 			"digest":       lookup.Text("The digest of the snapshot."),
 			"vcpus":        lookup.Number("Virtual CPUs."),
