@@ -48,3 +48,16 @@ resource "cairn_template" "saved" {
   name          = "saved"
   image_archive = "${path.module}/agent.tar"
 }
+
+# From app/Dockerfile, with its CMD as the workload.
+resource "cairn_template" "app" {
+  name_prefix      = "app-"
+  context          = "${path.module}/app"
+  build_args       = { GREETING = "Hello" }
+  start_from_image = true
+  memory_mib       = 256
+
+  ready_when {
+    port = 8080
+  }
+}
