@@ -135,6 +135,7 @@ func TestFaultsOutsideTheInstructionsAreRefused(t *testing.T) {
 	for text, want := range map[string]string{
 		"FROM triggers AS t":            "ONBUILD triggers",
 		"FROM base":                     `no stage "t"`,
+		"# a\rFROM base":                "CR alone",
 		"ARG A":                         "no FROM",
 		"\xff\xfeF\x00R\x00":            "UTF-8",
 		strings.Repeat("#\n", maxBytes): "256 KiB",

@@ -29,6 +29,8 @@ func Read(r io.Reader) (string, error) {
 		return "", fmt.Errorf("the Dockerfile is larger than the limit of %d KiB: move its scripts into the context", maxBytes>>10)
 	case slices.Contains(data, 0):
 		return "", errors.New("the Dockerfile holds a NUL byte: save it as UTF-8")
+	case slices.Contains(data, '\r') && !slices.Contains(data, '\n'):
+		return "", errors.New("the Dockerfile's lines end in CR alone: save it with LF or CRLF")
 	}
 	return api.UnixText(string(data)), nil
 }
