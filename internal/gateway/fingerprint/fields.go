@@ -140,9 +140,11 @@ func inOrder(n *jsontree.Node) []*jsontree.Node {
 }
 
 // Readable returns the body with its compression undone. If that could not be done,
-// it returns nothing, since nobody could tell what is in it.
-func (b *Body) Readable() (data []byte, ok bool) {
+// it returns nothing, since nobody could tell what is in it. Of a large one it returns the start.
+func (b *Body) Readable() (data []byte, whole bool) {
 	switch {
+	case b.Large():
+		return b.start, false
 	case b.encoding == "":
 		return b.data, true
 	case b.JSON != nil:
