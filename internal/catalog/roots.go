@@ -33,7 +33,6 @@ func (c *Catalog) Holders() []Holder {
 		snapshotHolder(c.Sessions, func(s *Session) *snapshot.Snapshot { return &s.Snapshot }),
 		snapshotHolder(c.Checkpoints, func(c *Checkpoint) *snapshot.Snapshot { return &c.Snapshot }),
 		{uploadPrefix, uploadRoots},
-		{stepPrefix, stepRoots},
 	}
 }
 

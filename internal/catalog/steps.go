@@ -2,21 +2,17 @@ package catalog
 
 import (
 	"context"
-	"strings"
-	"time"
-
-	"go.etcd.io/etcd/api/v3/mvccpb"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/store"
 )
 
-// The result of a build's step is kept as an upload is, at
-// /cairn/values/steps/PROJECT/KEY/DIGEST. Two builds may get different results
-// for one key. With the digest in the name, neither takes away the record that
-// keeps the other's disk in the store.
-const stepPrefix = valuePrefix + "steps/"
-
-func stepsAt(project, key string) string { return stepPrefix + project + "/" + key + "/" }
+// stepsAt is where the results of a build's step are, each under its digest. Two
+// builds may get different results for one key, and neither may take away the
+// record that keeps the other's disk in the store.
+//
+// They are among the uploads, so that a collector of any release keeps and expires
+// them. One that passed them over would delete a disk from under a running build.
+func stepsAt(project, key string) string { return uploadPrefix + project + "/steps/" + key + "/" }
 
 // SaveStep records a step's result. The caller has been Pinned since before it stored it.
 func (c *Catalog) SaveStep(ctx context.Context, project, key string, result store.Image) error {
@@ -45,16 +41,4 @@ func (c *Catalog) ForgetStep(ctx context.Context, project, key string, result st
 	var t txn
 	t.delete(stepsAt(project, key) + result.Digest())
 	return t.commit(ctx, c.Etcd)
-}
-
-// ExpireSteps forgets the results that had gone unused for UploadRetention at now.
-func (c *Catalog) ExpireSteps(ctx context.Context, now time.Time) error {
-	return c.expireKept(ctx, stepPrefix, now)
-}
-
-// stepRoots calls a result optional, since a build runs the step again.
-func stepRoots(kv *mvccpb.KeyValue) ([]Root, error) {
-	var record upload
-	err := Decode(kv.Key, kv.Value, &record)
-	return []Root{{"build step " + strings.TrimPrefix(string(kv.Key), stepPrefix), record.Image, true}}, err
 }

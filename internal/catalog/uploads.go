@@ -21,7 +21,7 @@ const (
 	uploadRenewal   = 24 * time.Hour
 )
 
-// upload is the value at /cairn/values/uploads/PROJECT/SHA256.
+// upload is the value at /cairn/values/uploads/PROJECT/SHA256, and that of a step's result.
 type upload struct {
 	Image  store.Image `json:"image"`
 	UsedAt time.Time   `json:"used_at"`
@@ -69,13 +69,9 @@ func (c *Catalog) renew(ctx context.Context, key string) (_ store.Image, found b
 	}
 }
 
-// ExpireUploads forgets the uploads that had gone unused for UploadRetention at now.
+// ExpireUploads forgets the uploads, and the results of steps, that had gone unused for UploadRetention at now.
 func (c *Catalog) ExpireUploads(ctx context.Context, now time.Time) error {
-	return c.expireKept(ctx, uploadPrefix, now)
-}
-
-func (c *Catalog) expireKept(ctx context.Context, prefix string, now time.Time) error {
-	for kv, err := range scan(ctx, c.Etcd, prefix, 0) {
+	for kv, err := range scan(ctx, c.Etcd, uploadPrefix, 0) {
 		var record upload
 		if err == nil {
 			err = Decode(kv.Key, kv.Value, &record)

@@ -111,7 +111,7 @@ func (c *Collector) collect(ctx context.Context, req api.GCRequest) (_ api.GCRep
 
 func (r *round) run(ctx context.Context) (none store.Totals, err error) {
 	if !r.DryRun {
-		if err := errors.Join(r.Catalog.ExpireUploads(ctx, time.Now()), r.Catalog.ExpireSteps(ctx, time.Now()), r.awaitWriters(ctx)); err != nil {
+		if err := errors.Join(r.Catalog.ExpireUploads(ctx, time.Now()), r.awaitWriters(ctx)); err != nil {
 			return none, err
 		}
 	}

@@ -84,13 +84,13 @@ func TestEveryResultOfABuildStepIsKeptUntilItExpires(t *testing.T) {
 	for seed := range uint64(2) {
 		check(t, c.SaveStep(ctx, project, "key", c.put(random(seed, 100))))
 	}
-	check(t, c.ExpireSteps(ctx, time.Now().Add(catalog.UploadRetention-time.Hour)))
+	check(t, c.ExpireUploads(ctx, time.Now().Add(catalog.UploadRetention-time.Hour)))
 	c.wantDeleted(api.GCRequest{}, 0)
 	own, others := testhost.Must(c.UseSteps(ctx, project, "key"))(t), testhost.Must(c.UseSteps(ctx, "other", "key"))(t)
 	if len(own) != 2 || len(others) != 0 {
 		t.Errorf("the project has %d results, and another has %d", len(own), len(others))
 	}
-	check(t, c.ExpireSteps(ctx, time.Now().Add(catalog.UploadRetention)))
+	check(t, c.ExpireUploads(ctx, time.Now().Add(catalog.UploadRetention)))
 	c.wantDeleted(api.GCRequest{}, 2)
 }
 
