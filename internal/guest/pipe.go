@@ -2,6 +2,7 @@ package guest
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"time"
 
@@ -30,6 +31,10 @@ func (c *Client) Pipe(ctx context.Context, create api.CommandCreate, in io.Reade
 	for output := (api.Output{}); ; {
 		if output, err = c.Output(ctx, id, output.NextOffset); err != nil {
 			return result, err
+		}
+		// The agent waits only so long for a reader, and out may have stalled.
+		if output.Dropped != 0 && out != nil {
+			return result, fmt.Errorf("%d bytes of its output were lost, because they were taken too slowly: try again", output.Dropped)
 		}
 		for _, chunk := range output.Chunks {
 			if chunk.Stream == api.Stderr || out == nil {
