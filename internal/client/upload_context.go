@@ -48,10 +48,10 @@ func realPath(path string) (string, error) {
 	return filepath.EvalSymlinks(path)
 }
 
-// ignored puts its own patterns first, so that a "!" in the user's takes one back.
-// With the Dockerfile in the context, any edit to it would run `COPY . .` again.
+// ignored leaves the Dockerfile out, since any edit to it would run `COPY . .` again, but
+// lets a "!" take it back. Terraform's files come last, or "!DIR" would send the state in DIR.
 func (f BuildFiles) ignored(root string) (*patternmatcher.PatternMatcher, error) {
-	patterns := append(slices.Clone(terraformFiles), ".dockerignore")
+	patterns := []string{".dockerignore"}
 	if dir, err := realPath(filepath.Dir(f.Dockerfile)); err == nil {
 		own, err := filepath.Rel(root, filepath.Join(dir, filepath.Base(f.Dockerfile)))
 		if err == nil && filepath.IsLocal(own) {
@@ -67,7 +67,7 @@ func (f BuildFiles) ignored(root string) (*patternmatcher.PatternMatcher, error)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	matcher, err := patternmatcher.New(append(patterns, users...))
+	matcher, err := patternmatcher.New(slices.Concat(patterns, users, terraformFiles))
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}

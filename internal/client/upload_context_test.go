@@ -12,7 +12,7 @@ import (
 // sentFiles returns the names of the regular files that a context sends, or the error.
 func sentFiles(t *testing.T, files map[string]string) string {
 	dir := t.TempDir()
-	for _, name := range []string{"Dockerfile", "a.log", "lib/b.log", "lib/c", "terraform.tfstate", ".terraform/d"} {
+	for _, name := range []string{"Dockerfile", "a.log", "lib/b.log", "lib/c", "terraform.tfstate", "lib/terraform.tfstate", ".terraform/d"} {
 		files[name] = ""
 	}
 	for name, content := range files {
@@ -53,6 +53,7 @@ func TestDockerignoreSaysWhatAContextHolds(t *testing.T) {
 		"\ufeff**/*.log\r\n# c\r\n": "lib/c",
 		"/lib/\n!lib/c":             "a.log lib/c",
 		"*\n!**/*.log":              "a.log lib/b.log",
+		"*\n!lib":                   "lib/b.log lib/c",
 		"lib\n!Dockerfile":          "Dockerfile a.log",
 		"\xff\xfel\x00i\x00b\x00":   ".dockerignore: it holds a NUL or a lone CR: save it as UTF-8, with LF or CRLF",
 	} {
