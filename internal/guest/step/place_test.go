@@ -37,6 +37,9 @@ func TestLoneFilesGoWhereDockerPutsThem(t *testing.T) {
 		check(t, w.Close())
 		return []bundle.File{{Name: "archive", Content: out.String()}}
 	}
+	// Go has no writer of bzip2. This is a tar of one file, "in", that holds "text".
+	bzipped, err := os.ReadFile("testdata/in.tar.bz2")
+	check(t, err)
 	for name, c := range map[string]struct {
 		files   []bundle.File
 		to      bundle.Destination
@@ -47,6 +50,7 @@ func TestLoneFilesGoWhereDockerPutsThem(t *testing.T) {
 		"into one that exists": {files: []bundle.File{plain}, at: "a"},
 		"two with one name":    {files: []bundle.File{plain, plain}, to: bundle.Destination{Path: "b"}, err: "end the destination with a slash"},
 		"added, and no tar":    {files: []bundle.File{plain}, to: bundle.Destination{Path: "b", Unpack: true}, at: "b"},
+		"bzip2":                {files: []bundle.File{{Name: "archive", Content: string(bzipped)}}, to: bundle.Destination{Path: "b", Unpack: true}, at: "b/in"},
 		"xz": {files: compressed(func(w io.Writer) (io.WriteCloser, error) { return xz.NewWriter(w) }),
 			to: bundle.Destination{Path: "b", Unpack: true}, at: "b/in"},
 		"zstd": {files: compressed(func(w io.Writer) (io.WriteCloser, error) { return zstd.NewWriter(w) }),
