@@ -27,7 +27,7 @@ func (d *dockerBuild) complete(ctx context.Context, e *execution.VM) error {
 			d.t.CachedSteps++
 		}
 	}
-	return nil
+	return makeDirs(ctx, e, "making the working directory", dockerfile.MakeDir{Path: d.target.Config.Dir})
 }
 
 // bootStage boots the latest of a stage's disks that is cached, and returns the

@@ -30,7 +30,7 @@ func (d *dockerBuild) runSteps(ctx context.Context, e *execution.VM, steps []*do
 		case s.Copy != nil:
 			err = d.copyFiles(ctx, e, s)
 		default:
-			err = e.Run(ctx, s.String(), guestStep(step.MakeDir, s.MakeDir.Path, s.MakeDir.User))
+			err = makeDirs(ctx, e, s.String(), *s.MakeDir)
 		}
 		if err != nil {
 			return err
@@ -46,6 +46,18 @@ func guestStep(operation string, args ...string) api.CommandCreate {
 	return api.CommandCreate{Command: append([]string{guest.Program, "step", operation}, args...)}
 }
 
+func makeDirs(ctx context.Context, e *execution.VM, what string, dirs ...dockerfile.MakeDir) error {
+	for _, dir := range dirs {
+		if dir.Path == "" {
+			continue
+		}
+		if err := e.Run(ctx, what, guestStep(step.MakeDir, dir.Path, dir.User)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 func (d *dockerBuild) runCommand(ctx context.Context, e *execution.VM, s *dockerfile.Step) error {
 	placeholders, err := d.Gateway.CommandEnv(ctx, gateway.BuildSession(&d.t))
 	if err != nil {
@@ -55,6 +67,10 @@ func (d *dockerBuild) runCommand(ctx context.Context, e *execution.VM, s *docker
 		if err := d.trust(ctx, e); err != nil {
 			return err
 		}
+	}
+	// As in Docker, a working directory that an earlier step removed is made again.
+	if err := makeDirs(ctx, e, s.String(), append([]dockerfile.MakeDir{{Path: s.Run.Dir}}, s.Run.Caches...)...); err != nil {
+		return err
 	}
 	if s.Run.Script != "" {
 		if err := e.Agent.WriteFile(ctx, dockerfile.ScriptPath, 0o755, strings.NewReader(s.Run.Script)); err != nil {

@@ -79,6 +79,8 @@ type Run struct {
 	User, Dir string
 	// Script is a heredoc that names its own interpreter.
 	Script string
+	// Caches are the targets of its cache mounts, which are plain directories here.
+	Caches []MakeDir
 }
 
 // Copy is a COPY or an ADD.
@@ -90,7 +92,7 @@ type Copy struct {
 	To      bundle.Destination
 }
 
-// MakeDir is a WORKDIR.
+// MakeDir is a directory to make if it is missing, as for WORKDIR.
 type MakeDir struct{ Path, User string }
 
 // Plan returns the target stage, which leads to each stage that it needs. It

@@ -36,6 +36,9 @@ func describe(s *Stage) string {
 		switch r, c := step.Run, step.Copy; {
 		case r != nil:
 			parts = append(parts, fmt.Sprintf("run %q %s %s@%s%s", r.Command, env(r.Env), r.User, r.Dir, r.Script))
+			if len(r.Caches) > 0 {
+				parts = append(parts, fmt.Sprint("caches ", r.Caches))
+			}
 		case c != nil:
 			to, _ := json.Marshal(c.To)
 			parts = append(parts, fmt.Sprintf("copy %v %q %s", c.Sources, c.Inline, to))
@@ -65,6 +68,7 @@ func TestInstructionsMeanWhatTheyDoInDocker(t *testing.T) {
 		"WORKDIR is relative":                 {text: "FROM base\nWORKDIR a/../b\nUSER 5\nWORKDIR /c/", want: "mkdir {/home/b app}; mkdir {/c 5}"},
 		"ENTRYPOINT drops an old CMD":         {text: "FROM base\nENTRYPOINT [\"e\"]", want: `starts ["e"] []`},
 		"but keeps its own stage's":           {text: "FROM base\nCMD [\"c\"]\nENTRYPOINT [\"e\"]", want: `starts ["e"] ["c"]`},
+		"cache mounts":                        {text: "FROM base\nRUN --mount=type=cache,target=$MODE,sharing=locked --mount=type=cache,dst=/c,uid=5 a", want: "caches [{/home/700 app} {/c 5:0}]"},
 		"a heredoc as the script":             {text: "FROM scratch\nRUN <<-E\n\ta\n\tb\n\tE", want: `["/bin/sh" "-c" "a\nb\n"]`},
 		"a heredoc for the shell":             {text: "FROM scratch\nRUN cat <<E >f\na\nE", want: `"cat <<E >f\na\nE"]`},
 		"a heredoc with #!":                   {text: "FROM scratch\nRUN <<E\n#!/bin/awk\nE", want: `["/dev/pipes/script"] [] @#!/bin/awk`},
@@ -96,14 +100,17 @@ func TestInstructionsMeanWhatTheyDoInDocker(t *testing.T) {
 
 func TestARefusalNamesItsLineWithNoImageAtHand(t *testing.T) {
 	for text, want := range map[string][2]string{
-		"FROM base\n\nFETCH a":     {"line 3 ", "unknown instruction: FETCH"},
-		"FROM base\nonbuild RUN a": {"line 2 ", "ONBUILD is not supported"},
-		"FROM base\nRUN a \\\n b\nRUN --mount=type=cache,target=/a b": {"line 4 ", "RUN --mount is not supported"},
-		"FROM base\nRUN --network=none a":                             {"line 2 ", "--network"},
-		"FROM base\nCOPY --exclude=a b c":                             {"line 2 ", "--exclude"},
-		"FROM base\nCOPY --chmod=u+x b c":                             {"line 2 ", "octal"},
-		"FROM base\nADD https://a.test/$V /":                          {"line 2 ", "URL"},
-		"FROM base\nCOPY [a /":                                        {"line 2 ", "pattern"},
+		"FROM base\n\nFETCH a":                                 {"line 3 ", "unknown instruction: FETCH"},
+		"FROM base\nonbuild RUN a":                             {"line 2 ", "ONBUILD is not supported"},
+		"FROM base\nRUN a \\\n b\nRUN --mount=target=/a b":     {"line 4 ", "--mount=type=bind is not supported"},
+		"FROM base\nRUN --mount=type=secret,id=a b":            {"line 2 ", "--mount=type=secret is not supported"},
+		"FROM base\nRUN --mount=type=cache,from=a,target=/a b": {"line 2 ", "no from"},
+		"FROM base\nRUN --mount=type=cache b":                  {"line 2 ", "needs a target"},
+		"FROM base\nRUN --network=none a":                      {"line 2 ", "--network"},
+		"FROM base\nCOPY --exclude=a b c":                      {"line 2 ", "--exclude"},
+		"FROM base\nCOPY --chmod=u+x b c":                      {"line 2 ", "octal"},
+		"FROM base\nADD https://a.test/$V /":                   {"line 2 ", "URL"},
+		"FROM base\nCOPY [a /":                                 {"line 2 ", "pattern"},
 		"FROM base\nCOPY --from=b a a\nFROM base AS b\nFROM 0 AS c\nFROM scratch\nCOPY --from=0 a a": {"line 2 ", "not an earlier stage"},
 		"FROM base\nCOPY --from=$A a a":    {"line 2 ", "no variable"},
 		"FROM base\nRUN <<E\na":            {"line 2 ", "unterminated heredoc"},

@@ -51,6 +51,9 @@ func (w *stageWriter) follow(i instruction) (err error) {
 		step.MakeDir, err = w.changeDir(c)
 	case *instructions.RunCommand:
 		step.Run, err = w.run(c.ShellDependantCmdLine)
+		if err == nil {
+			step.Run.Caches, err = w.caches(c)
+		}
 	case *instructions.CopyCommand:
 		step.Copy, err = w.copy(c, false)
 	case *instructions.AddCommand:

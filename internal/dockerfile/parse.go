@@ -127,7 +127,7 @@ func (d *document) find(name string, limit int) int {
 
 // supportedFlags is keyed by instruction. One that is not here takes any that BuildKit knows.
 var supportedFlags = map[string][]string{
-	"run":  {},
+	"run":  {"--mount"},
 	"copy": {"--from", "--chown", "--chmod", "--link"},
 	"add":  {"--chown", "--chmod", "--link"},
 }
