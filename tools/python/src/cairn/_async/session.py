@@ -1,0 +1,134 @@
+from __future__ import annotations
+
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from contextlib import AsyncExitStack
+from typing import Self, Unpack
+
+from .._answers import MAX_BYTES
+from .._concurrency import AsyncContent
+from .._options import CommandOptions, Fields, SessionChanges
+from .._wire import Page, Route, SessionEnv
+from ..models import Action, CheckpointInfo, Hold, Restore, SessionInfo
+from ..output import Chunk, Result
+from . import checkpoints
+from .actions import AsyncActions, action_id
+from .commands import AsyncCommands
+from .files import AsyncFiles
+from .ports import AsyncPorts
+from .transport import AsyncTransport
+
+
+class AsyncSession:
+    """A session or a fork. `info` is as of the latest call that returned it: see `refresh`.
+
+    Leaving a `with` block deletes it. That first purges the checkpoints and forks that were made through this
+    object inside the block, and those made through them, except any that was given a name.
+    """
+
+    def __init__(self, api: AsyncTransport, info: SessionInfo, scratch: AsyncExitStack | None = None) -> None:
+        self._api = api
+        self._scratch = scratch
+        self.id = info.id
+        self.info = info
+        self.commands = AsyncCommands(api, info.id)
+        self.files = AsyncFiles(api, info.id)
+        self.ports = AsyncPorts(api, info.id)
+
+    def __repr__(self) -> str:
+        return f"<session {self.name} ({self.id})>"
+
+    async def __aenter__(self) -> Self:
+        self._scratch = AsyncExitStack()
+        self._scratch.push_async_callback(self.delete)
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        if self._scratch:
+            await self._scratch.aclose()
+
+    @property
+    def name(self) -> str:
+        return self.info.name
+
+    async def exec(
+        self,
+        argv: Sequence[str],
+        *,
+        input: AsyncContent | None = None,
+        check: bool = False,
+        on_output: Callable[[Chunk], object] | None = None,
+        max_bytes: int = MAX_BYTES,
+        **options: Unpack[CommandOptions],
+    ) -> Result:
+        """Run a command to its end, as `commands.start` and then `wait` do. If this gives up, it kills the command."""
+        async with await self.commands.start(argv, stdin=input is not None, **options) as command:
+            return await command.wait(input=input, check=check, on_output=on_output, max_bytes=max_bytes)
+
+    async def refresh(self) -> SessionInfo:
+        """Fetch `info` again."""
+        self.info = await self._api.fetch(SessionInfo, Route.GET_SESSION, self.id)
+        return self.info
+
+    async def env(self) -> dict[str, str]:
+        """Return the variables that the session adds to each command's, inherited ones included."""
+        found = await self._api.fetch(SessionEnv, Route.GET_ENV, self.id)
+        return found.inherited | found.env
+
+    async def update(self, **changes: Unpack[SessionChanges]) -> None:
+        """Change what is given. `deadline_in` moves the deadline to that long from now, and "" removes it."""
+        await self._update(changes)
+
+    async def suspend(self) -> None:
+        """Capture the session and stop its VM, until `resume`."""
+        await self._update({"desired_state": "suspended"})
+
+    async def resume(self, *, reboot: bool = False) -> None:
+        """Run a suspended or crashed session again. `reboot` boots it from its disk, and loses its memory."""
+        await self._update({"desired_state": "active", "reboot": reboot})
+
+    async def delete(self, *, purge: bool = False) -> None:
+        """End the session. A last checkpoint goes to the trash, unless `purge` or its `on_destroy` says otherwise."""
+        await self._api.delete(Route.DELETE_SESSION, self.id, purge=purge)
+
+    async def checkpoint(
+        self, name: str | None = None, *, labels: Mapping[str, str] | None = None, keep: int | None = None
+    ) -> checkpoints.AsyncCheckpoint:
+        """Capture the session, which runs on. `keep` purges all but that many of its unnamed checkpoints."""
+        body = {"session": self.id, "name": name, "labels": labels, "keep": keep}
+        info = await self._api.fetch(CheckpointInfo, Route.CREATE_CHECKPOINT, body=body)
+        scratch = None if name else self._scratch
+        checkpoint = checkpoints.AsyncCheckpoint(self._api, info, scratch)
+        if scratch:
+            scratch.push_async_callback(checkpoint.delete, purge=True)
+        return checkpoint
+
+    async def rollback(
+        self, checkpoint: checkpoints.AsyncCheckpoint | str, *, waive: bool = False, discard: bool = False
+    ) -> Restore:
+        """Take the session back to a checkpoint of its family. What it wrote to the outside since is not undone.
+
+        `waive` lifts the holds of those writes, but for any in doubt. `discard` takes no safety checkpoint first.
+        """
+        ref = checkpoint if isinstance(checkpoint, str) else checkpoint.id
+        body = {"checkpoint": ref, "waive": waive, "discard": discard}
+        return await self._api.fetch(Restore, Route.ROLL_BACK, self.id, body=body)
+
+    def actions(self, *, state: str | None = None, holding: bool = False) -> AsyncIterator[Action]:
+        """Yield the actions of the session's family, each with this session's `mark`, or just those `holding` it."""
+        return AsyncActions(self._api).list(session=self.id, state=state, holding=holding)
+
+    async def holds(self) -> list[Hold]:
+        """Return one entry for each lane on which a write was refused, and would be again."""
+        info = await self.refresh()
+        return info.holds
+
+    async def waive(
+        self, action: Action | str | None = None, *, all: bool = False, reason: str | None = None
+    ) -> list[Action]:
+        """Let the session write although it missed an action, or `all` that are not in doubt. Return those waived."""
+        body = {"action": None if action is None else action_id(action), "all": all, "reason": reason}
+        waived = await self._api.fetch(Page[Action], Route.WAIVE, self.id, body=body)
+        return waived.items or []
+
+    async def _update(self, body: Fields) -> None:
+        self.info = await self._api.fetch(SessionInfo, Route.UPDATE_SESSION, self.id, body=body)

@@ -1,0 +1,67 @@
+"""All that differs between the two clients, in pairs whose names hatch_build.py maps."""
+
+import asyncio
+import io
+import threading
+from asyncio import sleep as async_sleep
+from collections.abc import AsyncIterable, AsyncIterator, Callable, Coroutine, Iterable, Iterator
+from time import sleep
+
+__all__ = ["AsyncBackground", "AsyncContent", "Background", "Content", "async_pieces", "async_sleep", "pieces", "sleep"]
+
+PIECE_BYTES = 256 << 10
+"""The most input that hostd takes for a command in one call."""
+
+Content = str | bytes | Iterable[bytes]
+"""Text, bytes, a file opened in binary mode, or any other source of bytes."""
+
+AsyncContent = Content | AsyncIterable[bytes]
+
+
+def pieces(content: Content) -> Iterator[bytes]:
+    """Yield content in pieces of bounded size, reading no further ahead than that."""
+    if isinstance(content, str):
+        content = content.encode()
+    if isinstance(content, bytes | bytearray | memoryview):
+        content = [bytes(content)]
+    elif isinstance(content, io.TextIOBase):
+        raise TypeError('a file must be opened in binary mode, with "rb"')
+    elif hasattr(content, "read"):
+        # Iterating over a file would hold a whole line, however long. read1 returns what a pipe has now.
+        read = getattr(content, "read1", content.read)
+        content = iter(lambda: read(PIECE_BYTES), b"")
+    for part in content:
+        for start in range(0, len(part), PIECE_BYTES):
+            yield part[start : start + PIECE_BYTES]
+
+
+async def async_pieces(content: AsyncContent) -> AsyncIterator[bytes]:
+    if isinstance(content, AsyncIterable):
+        async for part in content:
+            for piece in pieces(part):
+                yield piece
+    elif isinstance(content, str | bytes):
+        for piece in pieces(content):
+            yield piece
+    else:
+        source = pieces(content)
+        while piece := await asyncio.to_thread(next, source, b""):
+            yield piece
+
+
+class Background:
+    """Runs a function beside the caller."""
+
+    def __init__(self, work: Callable[[], None]) -> None:
+        threading.Thread(target=work, daemon=True).start()
+
+    def abandon(self) -> None:
+        """A thread cannot be cancelled, so the function must also notice for itself that it is not wanted."""
+
+
+class AsyncBackground:
+    def __init__(self, work: Callable[[], Coroutine[None, None, None]]) -> None:
+        self._task = asyncio.create_task(work())
+
+    def abandon(self) -> None:
+        self._task.cancel()

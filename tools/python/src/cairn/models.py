@@ -1,0 +1,209 @@
+"""What hostd returns, under the API's own field names.
+
+Unknown fields are ignored and states are plain strings, so that a later hostd's answers can be read.
+"""
+
+from datetime import datetime
+
+from msgspec import Struct
+
+
+class FieldError(Struct):
+    path: str
+    message: str
+
+
+class Problem(Struct):
+    """An error's stable `code`, and its `detail` for people."""
+
+    code: str
+    detail: str = ""
+    status: int = 0
+    fields: list[FieldError] = []
+    existing_id: str | None = None
+
+
+class Difference(Struct):
+    """How a held write differs from the missed action most like it."""
+
+    action_id: str
+    fields: list[str] = []
+    more_fields: int = 0
+    parts: list[str] = []
+
+
+class Hold(Struct):
+    """A write that was refused, and would be again. `action_id` is the oldest action that holds it."""
+
+    lane: str
+    method: str
+    origin: str
+    path: str
+    since: datetime
+    action_id: str
+    detail: str
+    nearest: Difference | None = None
+
+
+class Trouble(Struct):
+    code: str
+    detail: str
+    since: datetime
+
+
+class Named(Struct, kw_only=True):
+    id: str
+    project: str
+    created_at: datetime
+    name: str = ""
+    labels: dict[str, str] = {}
+    deleted_at: datetime | None = None
+
+
+class SessionInfo(Named, kw_only=True):
+    state: str
+    desired_state: str
+    health: str
+    template_id: str
+    ledger_id: str
+    family_id: str
+    host_id: str
+    execution_id: str
+    checkpoint_id: str | None = None
+    policy_id: str | None = None
+    ledger_mode: str | None = None
+    guest_metadata: dict[str, str] = {}
+    env_names: list[str] = []
+    idle_timeout: str | None = None
+    ttl: str | None = None
+    on_destroy: str | None = None
+    deadline: datetime | None = None
+    on_deadline: str | None = None
+    error: Problem | None = None
+    troubles: list[Trouble] = []
+    holds: list[Hold] = []
+
+
+class CheckpointInfo(Named, kw_only=True):
+    captured_from: str
+    template_id: str
+    ledger_id: str
+    family_id: str
+    digest: str
+    deletion_protection: bool
+    changed_bytes: int
+    stored_bytes: int
+    pause_ms: int
+    parent_id: str | None = None
+    disk_only: bool = False
+
+
+class CommandInfo(Struct):
+    id: str
+    command: list[str]
+    detached: bool
+    started_at: datetime
+    pid: int
+    user: str
+    stdin: bool = False
+    terminal: bool = False
+    exit_code: int | None = None
+    timed_out: bool = False
+
+
+class FileEntry(Struct):
+    """A path in a guest. `type` is "file", "directory", "symlink" or "other"."""
+
+    name: str
+    path: str
+    type: str
+    size: int
+    mode: int
+    owner: str
+    group: str
+    modified_at: datetime
+    link_target: str | None = None
+    resolved_path: str | None = None
+    resolved_type: str | None = None
+    metadata: dict[str, str] = {}
+
+
+class FileEvent(Struct):
+    """A "create", "write", "remove", "rename" or "chmod" under a watched directory, or "lost" for missed changes."""
+
+    type: str
+    name: str
+    entry: FileEntry | None = None
+
+
+class Resolution(Struct):
+    happened: bool
+    by: str
+    at: datetime
+    reason: str = ""
+
+
+class Waiver(Struct):
+    session_id: str
+    by: str
+    at: datetime
+    reason: str = ""
+
+
+class Action(Struct):
+    """One write to the outside world. `state` is "sending", "done", "void" or "in_doubt"."""
+
+    id: str
+    state: str
+    ledger_id: str
+    family_id: str
+    session_id: str
+    method: str
+    origin: str
+    path: str
+    lane: str
+    created_at: datetime
+    finished_at: datetime | None = None
+    operation: str | None = None
+    key: str | None = None
+    status: int | None = None
+    detail: str = ""
+    mark: str | None = None
+    resolution: Resolution | None = None
+    corrected_by: str | None = None
+    waivers: list[Waiver] = []
+
+
+class RecordedRequest(Struct):
+    body_bytes: int
+    query: str = ""
+    header: dict[str, list[str]] = {}
+    body: bytes = b""
+    partial: bool = False
+
+
+class Response(Struct):
+    """An action's answer, as a replay gives it."""
+
+    status: int
+    header: dict[str, list[str]] = {}
+    body: bytes = b""
+
+
+class ActionContent(Struct):
+    """Each part is None if the ledger did not keep it."""
+
+    request: RecordedRequest | None = None
+    response: Response | None = None
+
+
+class Restore(Struct):
+    """A rollback. `actions_not_undone` may stop short of its count."""
+
+    id: str
+    session_id: str
+    checkpoint_id: str
+    created_at: datetime
+    actions_not_undone: list[Action]
+    actions_not_undone_count: int
+    safety_checkpoint_id: str | None = None
