@@ -31,8 +31,10 @@ def pieces(content: Content) -> Iterator[bytes]:
         read = getattr(content, "read1", content.read)
         content = iter(lambda: read(PIECE_BYTES), b"")
     for part in content:
-        for start in range(0, len(part), PIECE_BYTES):
-            yield part[start : start + PIECE_BYTES]
+        # This refuses text, which hostd would take for base64.
+        view = memoryview(part)
+        for start in range(0, len(view), PIECE_BYTES):
+            yield bytes(view[start : start + PIECE_BYTES])
 
 
 async def async_pieces(content: AsyncContent) -> AsyncIterator[bytes]:
