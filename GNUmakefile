@@ -36,7 +36,7 @@ SHELL_SCRIPTS = $(shell grep -rlE '^.!/.*[/ ](ba)?sh$$' .ci tools examples)
 .DEFAULT_GOAL := build
 # The suites each want the whole machine.
 .NOTPARALLEL:
-.PHONY: help build setup install demo test test-long test-race test-terraform-versions test-install lint docs dist clean \
+.PHONY: help build setup install demo test test-long test-race test-terraform-versions test-install lint docs wheel dist clean \
 	test-firecracker test-firecracker-suite test-firecracker-demo \
 	demo-program test-programs kvmhost have-firecracker
 
@@ -101,7 +101,7 @@ test-firecracker-demo: have-firecracker demo-program ## Run the quickstart on Fi
 
 # A cache shared with another checkout reports that one's files, and misses their exclusions once it is gone.
 lint: export GOLANGCI_LINT_CACHE := $(CURDIR)/.cache/golangci-lint
-lint: ## Run gofmt, go vet, golangci-lint, shellcheck and actionlint, and check the docs and examples
+lint: ## Run gofmt, go vet, golangci-lint, shellcheck, actionlint, ruff and mypy, and check the docs and examples
 	@$(NEED) golangci-lint shellcheck actionlint terraform
 	@unformatted=$$(gofmt -l *.go hostd internal tools examples) && test -z "$$unformatted" || \
 		{ echo "Run gofmt -w on:" $$unformatted; exit 1; }
@@ -109,11 +109,16 @@ lint: ## Run gofmt, go vet, golangci-lint, shellcheck and actionlint, and check 
 	golangci-lint run ./...
 	shellcheck $(SHELL_SCRIPTS)
 	actionlint .github/workflows/*.yml
+	tools/python/lint
 	tools/docs.sh --check
 
 docs: ## Generate docs/, but for its guides, from templates/ and the provider's schema
 	@$(NEED) terraform
 	tools/docs.sh
+
+wheel: ## Build the Python SDK into dist/
+	python=$$(tools/setup/python-env tools/python/requirements.txt) && \
+		env -C tools/python "$$python" -m hatchling build --target wheel --directory "$(CURDIR)/dist"
 
 dist: ## Build the release files into dist/release (PLATFORMS=host for linux/amd64 alone)
 	@$(NEED) goreleaser
