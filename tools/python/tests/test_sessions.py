@@ -57,7 +57,8 @@ def test_leaving_a_block_keeps_only_what_was_named(client):
         (unnamed,) = scratch.fork(labels=labels, env={"N": "1"})
         (named,) = scratch.fork(name="kept", labels=labels)
         unnamed.checkpoint()
-        listed = client.sessions.list(labels=labels, newest_first=True, page_size=1, since=session.info.created_at)
+        since = session.info.created_at - timedelta(seconds=1)
+        listed = client.sessions.list(labels=labels, newest_first=True, page_size=1, since=since)
         assert [found.id for found in listed] == [named.id, unnamed.id, session.id]
         raise ZeroDivisionError
     family = session.info.family_id
