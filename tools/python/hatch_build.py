@@ -14,8 +14,10 @@ BLOCKING_NAMES = {
     "aclosing": "closing",
     "aiter_bytes": "iter_bytes",
     "aread": "read",
+    "async_make": "make",
     "async_pieces": "pieces",
     "async_sleep": "sleep",
+    "handle_async_request": "handle_request",
     "push_async_callback": "callback",
 }
 

@@ -100,7 +100,7 @@ func TestTheWheelRunsTheGuidesFirstExampleInANewEnvironment(t *testing.T) {
 	sessions := testhost.Must(h.Client.Sessions.List(t.Context()))(t)
 	checkpoints := testhost.Must(h.Client.Checkpoints.List(t.Context()))(t)
 	trash := testhost.Must(h.Client.Checkpoints.Find(t.Context(), client.Filter{Deleted: true}))(t)
-	if len(sessions) != 0 || len(checkpoints) != 0 || len(trash) != 1 {
-		t.Errorf("it left %d sessions, %d checkpoints and %d in the trash: want only the session's last state there", len(sessions), len(checkpoints), len(trash))
+	if len(sessions) != 0 || len(checkpoints) != 0 || len(trash) != 5 {
+		t.Errorf("it left %d sessions, %d checkpoints and %d in the trash: want only the checkpoint and four last states there", len(sessions), len(checkpoints), len(trash))
 	}
 }

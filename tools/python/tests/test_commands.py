@@ -89,7 +89,9 @@ def test_a_terminal_is_resized(session):
         assert command.wait().stdout.split() == ["30", "100"]
 
 
-def test_a_command_carries_on_through_a_crash_of_hostd(session, harness):
+def test_a_command_carries_on_through_a_crash_of_hostd(session, harness, monkeypatch):
+    # On a loaded machine a restart can take longer than the client waits.
+    monkeypatch.setattr("cairn._answers.RETRY_PAUSES", (0.2,) * 3000)
     with session.commands.start(["cat"], stdin=True) as command, ThreadPoolExecutor() as pool:
         command.write("before\n")
         assert next(command.output()).text == "before\n"

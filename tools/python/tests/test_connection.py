@@ -24,7 +24,7 @@ def serving(answer):
                 self.end_headers()
                 self.wfile.write(body)
 
-        do_GET = do_POST = do_DELETE = respond
+        do_GET = do_POST = do_DELETE = do_CONNECT = respond
 
     with http.server.HTTPServer(("127.0.0.1", 0), Handler) as server:
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
@@ -83,6 +83,24 @@ def test_another_servers_answer_is_not_taken_for_hostds(status):
     stranger = serving(lambda *_: (status, "text/html", b"<p>"))
     with stranger as client, pytest.raises(errors.TransportError, match="check that hostd is running"):
         client.sessions.get("a")
+
+
+def test_a_proxy_is_only_for_other_machines_and_sees_no_token(monkeypatch):
+    seen = []
+
+    def refuse(request, _):
+        seen.append((request.command, request.path, request.headers.get("Authorization")))
+        return 403, "text/plain", b""
+
+    monkeypatch.setattr("cairn._answers.RETRY_PAUSES", ())
+    monkeypatch.setenv("no_proxy", "")
+    with serving(refuse) as proxy:
+        for name in ("https_proxy", "http_proxy", "all_proxy"):
+            monkeypatch.setenv(name, proxy.endpoint)
+        for endpoint in ("https://cairn.invalid", proxy.endpoint):
+            with Cairn(endpoint, token="secret") as client, pytest.raises(errors.TransportError):
+                client.sessions.get("a")
+    assert seen == [("CONNECT", "cairn.invalid:443", None), ("GET", "/v1/sessions/a", "Bearer secret")]
 
 
 def test_a_hostd_that_was_never_there_is_reported_without_retries(tmp_path, monkeypatch):

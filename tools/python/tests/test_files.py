@@ -33,6 +33,13 @@ def test_a_file_goes_up_and_comes_down(session, tmp_path):
     assert sorted(tmp_path.iterdir()) == [back, source]
 
 
+def test_a_download_replaces_only_a_regular_file(session, tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    with pytest.raises(ValueError, match="regular file"):
+        session.files.download("/etc/passwd", tmp_path / "pipe")
+    assert (tmp_path / "pipe").is_fifo()
+
+
 def test_a_write_that_breaks_off_leaves_the_file_as_it_was(session):
     def broken():
         yield b"new"

@@ -48,23 +48,28 @@ def test_a_suspended_session_keeps_its_memory(session):
     assert session.files.read_text("/dev/shm/note") == "kept"
 
 
-def test_leaving_a_block_keeps_only_what_was_named(client):
+def test_leaving_a_block_keeps_what_was_named_and_trashes_the_rest(client):
     labels = {"test": "a&b=c d"}
     options = {"labels": labels, "on_destroy": "purge", "idempotency_key": "block"}
     with pytest.raises(ZeroDivisionError), client.sessions.create("base", **options) as session:
         assert client.sessions.create("base", **options).id == session.id
         scratch, golden = session.checkpoint(), session.checkpoint("golden")
         (unnamed,) = scratch.fork(labels=labels, env={"N": "1"})
-        (named,) = scratch.fork(name="kept", labels=labels)
-        unnamed.checkpoint()
+        (named,) = scratch.fork(labels=labels)
+        client.sessions.get(named.id).update(name="kept")
+        trashed, protected = unnamed.checkpoint(), session.checkpoint()
+        protected.update(deletion_protection=True)
         since = session.info.created_at - timedelta(seconds=1)
         listed = client.sessions.list(labels=labels, newest_first=True, page_size=1, since=since)
         assert [found.id for found in listed] == [named.id, unnamed.id, session.id]
         raise ZeroDivisionError
     family = session.info.family_id
     assert [found.name for found in client.sessions.list(labels=labels)] == ["kept"]
-    assert [found.name for found in client.checkpoints.list(lineage=family)] == ["golden"]
-    assert list(client.checkpoints.list(lineage=family, deleted=True)) == []
+    assert {found.id for found in client.checkpoints.list(lineage=family)} == {golden.id, protected.id}
+    # Only the first session asked for a purge, so the fork's checkpoint and its last state can be had back.
+    trash = list(client.checkpoints.list(lineage=family, deleted=True))
+    assert [found.info.captured_from for found in trash] == [unnamed.id] * 2
+    assert client.checkpoints.undelete(trashed.id).info.deleted_at is None
     named.delete(purge=True)
 
     golden.update(deletion_protection=True)

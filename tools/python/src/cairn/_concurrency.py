@@ -4,10 +4,37 @@ import asyncio
 import io
 import threading
 from asyncio import sleep as async_sleep
-from collections.abc import AsyncIterable, AsyncIterator, Callable, Coroutine, Iterable, Iterator
+from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable, Coroutine, Iterable, Iterator
+from contextlib import nullcontext, suppress
+from functools import partial
 from time import sleep
+from typing import TypeVar
 
-__all__ = ["AsyncBackground", "AsyncContent", "Background", "Content", "async_pieces", "async_sleep", "pieces", "sleep"]
+import anyio
+
+__all__ = [
+    "AsyncBackground",
+    "AsyncContent",
+    "AsyncShield",
+    "Background",
+    "Content",
+    "Shield",
+    "async_make",
+    "async_pieces",
+    "async_sleep",
+    "make",
+    "pieces",
+    "sleep",
+]
+
+T = TypeVar("T")
+
+# Under anyio, as in Starlette and MCP servers, a cancellation also hits each later await, and so every clean-up.
+AsyncShield = partial(anyio.CancelScope, shield=True)
+Shield = nullcontext
+
+ANSWER_SECONDS = 10
+"""How long a cancelled caller waits to learn what it has made."""
 
 PIECE_BYTES = 256 << 10
 """The most input that hostd takes for a command in one call."""
@@ -49,6 +76,22 @@ async def async_pieces(content: AsyncContent) -> AsyncIterator[bytes]:
         source = pieces(content)
         while piece := await asyncio.to_thread(next, source, b""):
             yield piece
+
+
+def make(call: Callable[[], T], undo: Callable[[T], None]) -> T:
+    """KeyboardInterrupt breaks the connection, so there is no answer to undo."""
+    return call()
+
+
+async def async_make(call: Callable[[], Awaitable[T]], undo: Callable[[T], Awaitable[None]]) -> T:
+    """Return what a call makes. If the caller is cancelled meanwhile, undo that, since nobody else could."""
+    making = asyncio.ensure_future(call())
+    try:
+        return await asyncio.shield(making)
+    except asyncio.CancelledError:
+        with AsyncShield(), suppress(Exception):
+            await undo(await asyncio.wait_for(making, ANSWER_SECONDS))
+        raise
 
 
 class Background:

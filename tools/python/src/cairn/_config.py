@@ -5,6 +5,7 @@ import ipaddress
 import os
 import re
 import ssl
+import urllib.request
 from pathlib import Path
 
 import httpx
@@ -21,11 +22,13 @@ class Config:
 
     def __init__(self, endpoint: str | None, token: str | None, project: str | None, ca_cert: str | None) -> None:
         self.endpoint = _setting(endpoint, "CAIRN_ENDPOINT").rstrip("/") or DEFAULT_ENDPOINT
-        self.url, self.socket = _parse_endpoint(self.endpoint)
-        self.local = self.socket is not None or _is_loopback(self.url.host)
-        if self.url.scheme == "http" and not self.local:
+        url, self.socket = _parse_endpoint(self.endpoint)
+        self.base = str(url).rstrip("/")
+        local = self.socket is not None or _is_loopback(url.host)
+        if url.scheme == "http" and not local:
             raise ConfigError(f"the endpoint {self.endpoint!r} would send tokens and secrets in the clear: use https")
-        self.tls = _trust(_setting(ca_cert, "CAIRN_CA_CERT"), use_system_roots=self.url.scheme == "https")
+        self.tls = _trust(_setting(ca_cert, "CAIRN_CA_CERT"), use_system_roots=url.scheme == "https")
+        self.proxy = None if local else _proxy_for(url)
 
         token = _setting(token, "CAIRN_TOKEN")
         if not (token.isascii() and token.isprintable()):
@@ -67,6 +70,14 @@ def _is_loopback(host: str) -> bool:
         return ipaddress.ip_address(host).is_loopback
     except ValueError:
         return host == "localhost"
+
+
+def _proxy_for(url: httpx.URL) -> str | None:
+    """A proxy only tunnels the TLS connection, so it never sees the token."""
+    proxy = urllib.request.getproxies().get("https")
+    if not proxy or urllib.request.proxy_bypass(url.netloc.decode()):
+        return None
+    return proxy if "://" in proxy else f"http://{proxy}"
 
 
 def _trust(ca_cert: str, *, use_system_roots: bool) -> ssl.SSLContext:

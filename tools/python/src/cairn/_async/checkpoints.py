@@ -48,7 +48,7 @@ class AsyncCheckpoint:
         forks = [sessions.AsyncSession(self._api, info, scratch) for info in started]
         if scratch:
             for fork in forks:
-                scratch.push_async_callback(fork.delete, purge=True)
+                scratch.push_async_callback(fork._delete_unless_renamed, fork.name)
         return forks
 
     async def update(self, *, labels: Mapping[str, str] | None = None, deletion_protection: bool | None = None) -> None:

@@ -32,7 +32,7 @@ class AsyncCairn:
 
     async def aclose(self) -> None:
         """Close the connections. Sessions run on."""
-        await self._api.http.aclose()
+        await self._api.aclose()
 
     async def __aenter__(self) -> Self:
         return self

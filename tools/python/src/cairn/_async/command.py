@@ -2,6 +2,7 @@ import codecs
 import uuid
 from collections import defaultdict, deque
 from collections.abc import AsyncIterator, Callable
+from contextlib import suppress
 from signal import Signals
 from typing import Self
 
@@ -11,7 +12,7 @@ from .._answers import MAX_BYTES, too_large
 from .._concurrency import AsyncBackground, AsyncContent, async_pieces
 from .._options import Fields
 from .._wire import Output, Route
-from ..errors import CommandError, CommandTimeoutError
+from ..errors import CairnError, CommandError, CommandTimeoutError
 from ..models import CommandInfo
 from ..output import Chunk, Result
 from .transport import AsyncTransport
@@ -43,7 +44,7 @@ class AsyncCommand:
 
     async def __aexit__(self, *_: object) -> None:
         if self.exit_code is None and not self.info.detached:
-            await self._abandon()
+            await self._api.tidy(self._request(Route.SIGNAL, {"name": "SIGKILL"}), seconds=10)
 
     async def output(self) -> AsyncIterator[Chunk]:
         """Yield output as it comes, until the command ends. After a `break`, the next call carries on from there."""
@@ -89,7 +90,8 @@ class AsyncCommand:
     async def signal(self, signal: Signals | str = "SIGTERM") -> None:
         """Signal the command's process group. "SIGKILL" reaches every process that it started."""
         name = signal.name if isinstance(signal, Signals) else signal
-        await self._api.send(self._request(Route.SIGNAL, {"name": name}))
+        # To many programs a second signal means something else, such as to quit without saving.
+        await self._api.send(self._request(Route.SIGNAL, {"name": name}), once=name != "SIGKILL")
 
     async def resize(self, rows: int, columns: int) -> None:
         """Change the size of the command's terminal."""
@@ -127,12 +129,14 @@ class AsyncCommand:
                     if not wanted:
                         return
                     await self._send_input(piece)
-                await self.close_input()
+                if wanted:
+                    await self.close_input()
             except Exception as error:
                 # Input that broke off must not pass for whole, and the command would wait for the rest for ever.
                 if wanted:
                     failure = error
-                    await self._abandon()
+                    with suppress(CairnError):
+                        await self.signal("SIGKILL")
 
         feeder = AsyncBackground(feed)
         try:
@@ -145,15 +149,14 @@ class AsyncCommand:
         return result
 
     async def _send_input(self, data: bytes, *, eof: bool = False) -> None:
+        if not self.info.stdin:
+            raise ValueError(f"{self.info.command[0]!r} would never get this input: start it with stdin=True")
         # The guest skips offsets that it has had from a writer. After a failure those are unknown, so a new one begins.
         writer, offset = self._writer or (uuid.uuid4().hex, 0)
         self._writer = None
         body = {"writer": writer, "offset": offset, "data": data, "eof": eof}
         await self._api.send(self._request(Route.WRITE_INPUT, body))
         self._writer = writer, offset + len(data)
-
-    async def _abandon(self) -> None:
-        await self._api.tidy(self._request(Route.SIGNAL, {"name": "SIGKILL"}))
 
     def _request(self, route: Route, body: Fields) -> httpx.Request:
         return self._api.request(route, self._session_id, self.id, body=body)

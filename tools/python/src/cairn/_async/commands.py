@@ -1,6 +1,7 @@
 from collections.abc import AsyncIterator, Sequence
 from typing import Unpack
 
+from .._concurrency import async_make
 from .._options import CommandOptions
 from .._wire import Page, Route
 from ..errors import from_problem
@@ -34,8 +35,12 @@ class AsyncCommands:
             raise TypeError(f'a command is a list of arguments: for a shell, give ["sh", "-c", {argv!r}]')
         size = terminal and {"rows": terminal[0], "columns": terminal[1]}
         body = {"command": list(argv), "stdin": stdin, "detach": detach, "terminal": size, **options}
-        info = await self._api.fetch(CommandInfo, Route.START_COMMAND, self._session_id, body=body)
-        return AsyncCommand(self._api, self._session_id, info)
+
+        async def start() -> AsyncCommand:
+            info = await self._api.fetch(CommandInfo, Route.START_COMMAND, self._session_id, body=body)
+            return AsyncCommand(self._api, self._session_id, info)
+
+        return await async_make(start, AsyncCommand.__aexit__)
 
     async def attach(self, command_id: str) -> AsyncCommand:
         """Find a command by its whole ID. Its output begins with the oldest that the guest has kept."""

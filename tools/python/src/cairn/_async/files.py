@@ -82,6 +82,8 @@ class AsyncFiles:
     async def download(self, path: str, local: str | os.PathLike[str], *, user: str | None = None) -> None:
         """Stream a file to this machine. `local` changes only once all of it has arrived, and keeps its mode."""
         target = Path(local).resolve()
+        if target.exists() and not target.is_file():
+            raise ValueError(f"{target} is not a regular file, so it cannot be replaced: name a file, or use stream")
         with tempfile.TemporaryDirectory(prefix=".cairn-", dir=target.parent) as staging:
             partial = Path(staging, "partial")
             with partial.open("wb") as file:
@@ -131,5 +133,4 @@ class AsyncFiles:
         return AsyncWatch(self._api, self._session_id, made.id)
 
     async def _change(self, route: Route, body: Fields) -> FileEntry:
-        request = self._api.request(route, self._session_id, body=body)
-        return self._api.decode(FileEntry, await self._api.send(request, once=True))
+        return await self._api.fetch(FileEntry, route, self._session_id, body=body, once=True)

@@ -73,19 +73,21 @@ class AsyncPorts:
         # httpx would resolve these, and send the token to some other route.
         if ".." in unquote(path.partition("?")[0].partition("#")[0]).split("/"):
             raise ValueError(f'the path {path!r} cannot have a ".." segment')
-        headers = httpx.Headers(options.get("headers"))
-        if "Authorization" in headers:
-            headers["Cairn-Guest-Authorization"] = headers.pop("Authorization")
-        url = httpx.URL(Route.CALL_PORT.path(self._session_id, str(port)) + path.removeprefix("/"))
+        config = self._api.config
+        given, headers = httpx.Headers(options.get("headers")), httpx.Headers(config.headers)
+        if "Authorization" in given:
+            given["Cairn-Guest-Authorization"] = given.pop("Authorization")
+        headers.update(given)
+        url = httpx.URL(config.base + Route.CALL_PORT.path(self._session_id, str(port)) + path.removeprefix("/"))
         content = options.get("content")
-        request = self._api.http.build_request(
+        request = httpx.Request(
             method,
             url.copy_merge_params(options["params"]) if "params" in options else url,
             headers=headers,
             # A body of known length is not chunked, which some small servers cannot read.
             content=content if content is None or isinstance(content, str | bytes) else async_pieces(content),
             json=options.get("json"),
-            timeout=options.get("timeout", self._api.http.timeout),
+            extensions={"timeout": httpx.Timeout(options["timeout"]).as_dict()} if "timeout" in options else {},
         )
         async with aclosing(await self._api.exchange(request, once=True, stream=True)) as response:
             # hostd marks each of the guest's answers so, and a guest therefore cannot pass for hostd.

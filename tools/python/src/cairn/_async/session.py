@@ -1,13 +1,14 @@
 from __future__ import annotations
 
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, suppress
 from typing import Self, Unpack
 
 from .._answers import MAX_BYTES
-from .._concurrency import AsyncContent
+from .._concurrency import AsyncContent, AsyncShield
 from .._options import CommandOptions, Fields, SessionChanges
 from .._wire import Page, Route, SessionEnv
+from ..errors import NotFoundError
 from ..models import Action, CheckpointInfo, Hold, Restore, SessionInfo
 from ..output import Chunk, Result
 from . import checkpoints
@@ -21,8 +22,9 @@ from .transport import AsyncTransport
 class AsyncSession:
     """A session or a fork. `info` is as of the latest call that returned it: see `refresh`.
 
-    Leaving a `with` block deletes it. That first purges the checkpoints and forks that were made through this
-    object inside the block, and those made through them, except any that was given a name.
+    Leaving a `with` block deletes it. That first deletes the checkpoints and forks that were made through this
+    object inside the block, and those made through them, except any that has been given a name or protection.
+    Each goes to the trash, unless its session's `on_destroy` is "purge".
     """
 
     def __init__(self, api: AsyncTransport, info: SessionInfo, scratch: AsyncExitStack | None = None) -> None:
@@ -44,7 +46,8 @@ class AsyncSession:
 
     async def __aexit__(self, *_: object) -> None:
         if self._scratch:
-            await self._scratch.aclose()
+            with AsyncShield():
+                await self._scratch.aclose()
 
     @property
     def name(self) -> str:
@@ -84,7 +87,7 @@ class AsyncSession:
 
     async def resume(self, *, reboot: bool = False) -> None:
         """Run a suspended or crashed session again. `reboot` boots it from its disk, and loses its memory."""
-        await self._update({"desired_state": "active", "reboot": reboot})
+        await self._update({"desired_state": "active", "reboot": reboot}, once=reboot)
 
     async def delete(self, *, purge: bool = False) -> None:
         """End the session. A last checkpoint goes to the trash, unless `purge` or its `on_destroy` says otherwise."""
@@ -97,10 +100,9 @@ class AsyncSession:
         body = {"session": self.id, "name": name, "labels": labels, "keep": keep}
         info = await self._api.fetch(CheckpointInfo, Route.CREATE_CHECKPOINT, body=body)
         scratch = None if name else self._scratch
-        checkpoint = checkpoints.AsyncCheckpoint(self._api, info, scratch)
         if scratch:
-            scratch.push_async_callback(checkpoint.delete, purge=True)
-        return checkpoint
+            scratch.push_async_callback(self._delete_checkpoint_unless_kept, info)
+        return checkpoints.AsyncCheckpoint(self._api, info, scratch)
 
     async def rollback(
         self, checkpoint: checkpoints.AsyncCheckpoint | str, *, waive: bool = False, discard: bool = False
@@ -130,5 +132,17 @@ class AsyncSession:
         waived = await self._api.fetch(Page[Action], Route.WAIVE, self.id, body=body)
         return waived.items or []
 
-    async def _update(self, body: Fields) -> None:
-        self.info = await self._api.fetch(SessionInfo, Route.UPDATE_SESSION, self.id, body=body)
+    async def _update(self, body: Fields, *, once: bool = False) -> None:
+        self.info = await self._api.fetch(SessionInfo, Route.UPDATE_SESSION, self.id, body=body, once=once)
+
+    async def _delete_unless_renamed(self, name: str) -> None:
+        with suppress(NotFoundError):
+            await self.refresh()
+            if self.name == name:
+                await self.delete()
+
+    async def _delete_checkpoint_unless_kept(self, made: CheckpointInfo) -> None:
+        with suppress(NotFoundError):
+            now = await self._api.fetch(CheckpointInfo, Route.GET_CHECKPOINT, made.id)
+            if now.name == made.name and not now.deletion_protection and not now.deleted_at:
+                await self._api.delete(Route.DELETE_CHECKPOINT, made.id, purge=self.info.on_destroy == "purge")

@@ -1,6 +1,6 @@
 """Starting sessions and forks."""
 
-from .._concurrency import async_sleep
+from .._concurrency import async_make, async_sleep
 from .._options import Fields
 from .._wire import Route
 from ..errors import from_problem
@@ -10,14 +10,19 @@ from .transport import AsyncTransport
 
 async def start_sessions(api: AsyncTransport, body: Fields, count: int) -> list[SessionInfo]:
     """Start sessions side by side. If any fails, all are purged, since the caller gets no way to reach them."""
+
+    async def purge(info: SessionInfo) -> None:
+        # hostd first waits for the start that is under way.
+        await api.tidy(api.request(Route.DELETE_SESSION, info.id, query={"purge": True}), seconds=120)
+
     made = []
     try:
         for _ in range(count):
-            made.append(await api.fetch(SessionInfo, Route.CREATE_SESSION, body=body))
+            made.append(await async_make(lambda: api.fetch(SessionInfo, Route.CREATE_SESSION, body=body), purge))
         return [await settle(api, info) for info in made]
     except BaseException:
         for info in made:
-            await api.tidy(api.request(Route.DELETE_SESSION, info.id, query={"purge": True}))
+            await purge(info)
         raise
 
 

@@ -4,18 +4,22 @@ import contextlib
 import uuid
 from collections.abc import AsyncIterable, AsyncIterator
 from typing import TypeVar
+from urllib.parse import urlencode
 
 import httpx
 import msgspec
 
 from .. import _answers, _options
-from .._concurrency import async_sleep
+from .._concurrency import AsyncShield, async_sleep
 from .._config import Config
 from .._options import Fields
 from .._wire import Page, Route
 from ..errors import CairnError, NotFoundError
 
 T = TypeVar("T")
+
+# A capture or a long poll can rightly take minutes.
+_TIMEOUT = httpx.Timeout(None, connect=15).as_dict()
 
 
 class AsyncTransport:
@@ -24,17 +28,11 @@ class AsyncTransport:
         self._reached = False
         # Each running command keeps a connection waiting, so a bounded pool would starve the next call.
         limits = httpx.Limits(max_connections=None, max_keepalive_connections=32, keepalive_expiry=30)
-        # Given a transport, httpx ignores the proxy variables, which are not meant for this machine.
-        direct = httpx.AsyncHTTPTransport(uds=config.socket, verify=config.tls, limits=limits) if config.local else None
-        self.http = httpx.AsyncClient(
-            base_url=config.url,
-            headers=config.headers,
-            verify=config.tls,
-            limits=limits,
-            transport=direct,
-            # A capture or a long poll can rightly take minutes.
-            timeout=httpx.Timeout(None, connect=15),
-        )
+        # An httpx client would add cookies, redirects and logging, which are unwanted and slow each call.
+        self._http = httpx.AsyncHTTPTransport(uds=config.socket, verify=config.tls, limits=limits, proxy=config.proxy)
+
+    async def aclose(self) -> None:
+        await self._http.aclose()
 
     def request(
         self,
@@ -46,17 +44,17 @@ class AsyncTransport:
         key: str | None = None,
     ) -> httpx.Request:
         """Prepare a call. Every attempt at it has the same idempotency key, so it makes one object."""
-        headers = {}
+        headers = dict(self.config.headers)
         if route.method == "POST":
             headers["Idempotency-Key"] = key or uuid.uuid4().hex
         if body is not None:
             headers["Content-Type"] = "application/json"
         elif content is not None:
             headers["Content-Type"] = "application/octet-stream"
-        return self.http.build_request(
+        target = route.path(*refs) + ("?" + urlencode(_options.query(query)) if query else "")
+        return httpx.Request(
             route.method,
-            route.path(*refs),
-            params=_options.query(query) if query else None,
+            self.config.base + target,
             content=content if body is None else msgspec.json.encode(_options.body(body)),
             headers=headers,
         )
@@ -69,9 +67,11 @@ class AsyncTransport:
         query: Fields | None = None,
         body: Fields | None = None,
         key: str | None = None,
+        once: bool = False,
     ) -> T:
-        """Make a call that is safe to repeat, and decode its answer."""
-        return self.decode(model, await self.send(self.request(route, *refs, query=query, body=body, key=key)))
+        """Make a call, and decode its answer. It must be safe to repeat, unless it may arrive only `once`."""
+        request = self.request(route, *refs, query=query, body=body, key=key)
+        return self.decode(model, await self.send(request, once=once))
 
     def decode(self, model: type[T], response: httpx.Response) -> T:
         return _answers.decode(self.config, response, model)
@@ -92,11 +92,11 @@ class AsyncTransport:
         with contextlib.suppress(NotFoundError):
             await self.send(self.request(route, ref, query={"purge": purge}))
 
-    async def tidy(self, request: httpx.Request) -> None:
-        """Try once, briefly, to clear something away. The caller has a better error to report than this one's."""
-        request.extensions = {"timeout": httpx.Timeout(10).as_dict()}
-        with contextlib.suppress(httpx.RequestError):
-            await self.http.send(request)
+    async def tidy(self, request: httpx.Request, *, seconds: float) -> None:
+        """Try once to clear something away. The caller has a better error to report than this one's."""
+        request.extensions = {"timeout": httpx.Timeout(seconds).as_dict()}
+        with AsyncShield(), contextlib.suppress(httpx.RequestError):
+            await self._attempt(request, stream=False)
 
     async def send(self, request: httpx.Request, *, once: bool = False, stream: bool = False) -> httpx.Response:
         """Return hostd's answer, or raise its refusal."""
@@ -115,7 +115,7 @@ class AsyncTransport:
         with _answers.explained(self.config):
             for pause in _answers.RETRY_PAUSES:
                 try:
-                    response = await self.http.send(request, stream=stream)
+                    response = await self._attempt(request, stream=stream)
                 except httpx.TransportError as error:
                     sent = not isinstance(error, _answers.NOT_SENT)
                     self._reached |= sent
@@ -128,4 +128,13 @@ class AsyncTransport:
                         return response
                     await response.aclose()
                 await async_sleep(pause)
-            return await self.http.send(request, stream=stream)
+            return await self._attempt(request, stream=stream)
+
+    async def _attempt(self, request: httpx.Request, *, stream: bool) -> httpx.Response:
+        request.extensions = {"timeout": _TIMEOUT, **request.extensions}
+        response = await self._http.handle_async_request(request)
+        response.request = request
+        if not stream:
+            async with contextlib.aclosing(response):
+                await response.aread()
+        return response
