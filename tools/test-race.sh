@@ -18,6 +18,7 @@ declare -A chosen=(
 	[internal/e2e/troubles]='TestTroubleClearsAndAHungSessionCanBeRecovered'
 	[internal/e2e/terraform]='TestScalingForksDownDeletesOnlyTheSurplus'
 	[internal/e2e/routes]='TestQuotaHoldsUnderConcurrentCreates TestRepeatedCreateMakesOneObject'
+	[internal/e2e/python]='TestTheWheelRunsTheGuidesFirstExampleInANewEnvironment'
 	[internal/e2e/upgrade]='TestOnlyWhatStopsOldCallersIsABreak'
 	[internal/e2e/vms]='TestSessionsOutliveTheirHost TestRestoresTakeSpareVMs'
 	[tools/demo]='TestEachClaimFailsOnContraryEvidence'
