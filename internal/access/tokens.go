@@ -23,6 +23,9 @@ func (g Guard) Authenticate(ctx context.Context, token, project string) (Caller,
 	if id == "" {
 		return Caller{}, unknown
 	}
+	if caller, ok := g.sessionCaller(token, home, id); ok {
+		return caller, nil
+	}
 	t, err := g.Catalog.Tokens.Get(ctx, home, id)
 	switch {
 	case api.HasCode(err, api.CodeNotFound):

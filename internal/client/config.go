@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"net/http"
 	"net/url"
 	"os"
 	"strings"
@@ -39,6 +40,8 @@ type Config struct {
 	Project string
 
 	UserAgent string
+	// Transport, if set, carries every request. It lets many short-lived clients share connections.
+	Transport http.RoundTripper
 	// Trace, if set, hears of each finished call.
 	Trace func(context.Context, Call)
 }
