@@ -42,12 +42,13 @@ const DefaultDataDir = "/var/lib/cairn"
 
 // Config is hostd's flags. An empty field means the default.
 type Config struct {
-	DataDir string `json:"-"`
-	Socket  string `json:"-"`
-	Version string `json:"-"`
-	Listen  string `json:"-"`
-	TLSCert string `json:"-"`
-	TLSKey  string `json:"-"`
+	DataDir string    `json:"-"`
+	Socket  string    `json:"-"`
+	Version string    `json:"-"`
+	Listen  string    `json:"-"`
+	TLSCert string    `json:"-"`
+	TLSKey  string    `json:"-"`
+	E2B     E2BConfig `json:"-"`
 	ClusterConfig
 	MachineConfig
 	StoreConfig

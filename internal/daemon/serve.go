@@ -27,7 +27,7 @@ const gcPercent = 50
 
 // Serve runs hostd until ctx ends. The VMs go on running after that.
 func Serve(ctx context.Context, config Config, log *slog.Logger) error {
-	if err := errors.Join(hostsetup.Supported(), config.absolute(), config.validateCluster()); err != nil {
+	if err := errors.Join(hostsetup.Supported(), config.absolute(), config.validateCluster(), config.E2B.validate()); err != nil {
 		return err
 	}
 	reason, err := config.chooseVMM()
@@ -49,6 +49,12 @@ func Serve(ctx context.Context, config Config, log *slog.Logger) error {
 		return err
 	}
 	defer listener.Close()
+	e2bListener, err := config.E2B.listen()
+	if err != nil {
+		return err
+	} else if e2bListener != nil {
+		defer e2bListener.Close()
+	}
 	d, err := open(ctx, record, log)
 	if err != nil {
 		return err
@@ -84,7 +90,14 @@ func Serve(ctx context.Context, config Config, log *slog.Logger) error {
 	// Clients repeat what this cuts short, with the same Idempotency-Key.
 	defer api.Close()
 	defer peers.Close()
-	failed := make(chan error, len(listeners)+1)
+	failed := make(chan error, len(listeners)+3)
+	if e2bListener != nil {
+		adapter, inner := d.e2bServer(api)
+		defer adapter.Close()
+		listeners = append(listeners, inner)
+		log.Info("serving the E2B-compatible API", "address", e2bListener.Addr().String())
+		go func() { failed <- adapter.Serve(e2bListener) }()
+	}
 	if d.peers != nil {
 		go func() { failed <- peers.Serve(d.Cluster.Accept(d.peers)) }()
 	}
@@ -110,8 +123,8 @@ func (c *Config) chooseVMM() (string, error) {
 		return "", errors.New("--tls-cert and --tls-key go together, and with --listen")
 	}
 	name, reason, err := hostsetup.Choose(c.VMM, c.Tools)
-	if err == nil && c.Listen != "" && name == hostsetup.QEMU && c.VMM != hostsetup.QEMU {
-		err = fmt.Errorf("this host can only emulate (%s), and %s: pass --vmm qemu to use --listen all the same", reason, hostsetup.EmulationWarning)
+	if err == nil && (c.Listen != "" || c.E2B.exposed()) && name == hostsetup.QEMU && c.VMM != hostsetup.QEMU {
+		err = fmt.Errorf("this host can only emulate (%s), and %s: pass --vmm qemu to use --listen or --e2b-listen all the same", reason, hostsetup.EmulationWarning)
 	}
 	c.VMM = name
 	return reason, err
