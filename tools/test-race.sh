@@ -12,6 +12,7 @@ declare -A chosen=(
 	[internal/e2e/commands]='TestExec TestPorts'
 	[internal/e2e/hosts]='TestSessionsRecoverFromTheLossOfThePagerOrTheHost'
 	[internal/e2e/drills]='TestCtrlCLeavesNothing'
+	[internal/e2e/e2b]='TestEachTokenOpensOnlyItsOwn'
 	[internal/e2e/continuation]='TestOfEightSharedForksOneActs TestRollbackDuringASendKeepsItsResult TestSuspensionWhileWaitingEndsInAReplay'
 	[internal/e2e/sessions]='TestIdleSessionHoldsNoProcessAndManyCommandsWakeItOnce TestExpiryFollowsOnDestroyAndFreesWhatTheSessionUsed TestRecordAndVMAgreeAfterAWriteTimesOut'
 	[internal/e2e/builds]='TestBuildReadsUnderItsPolicyAndCannotAct'
