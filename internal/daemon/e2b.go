@@ -1,7 +1,6 @@
 package daemon
 
 import (
-	"context"
 	"crypto/tls"
 	"errors"
 	"fmt"
@@ -10,15 +9,11 @@ import (
 	"time"
 
 	"golang.org/x/net/netutil"
-	"google.golang.org/grpc/test/bufconn"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/e2b"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/e2b/sandbox"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/pemfile"
 )
-
-// pipeBytes is the buffer in each direction of a connection within hostd.
-const pipeBytes = 64 << 10
 
 // E2BConfig is the flags for the E2B-compatible API.
 type E2BConfig struct {
@@ -71,11 +66,8 @@ func (c E2BConfig) listen() (net.Listener, error) {
 // e2bServer returns a server with the limits of api, and the listener on which api must
 // serve it. That is in memory and is not the socket, so every request on it needs a token.
 func (d *daemon) e2bServer(api *http.Server) (*http.Server, net.Listener) {
-	inner := bufconn.Listen(pipeBytes)
-	transport := &http.Transport{
-		DialContext:         func(ctx context.Context, _, _ string) (net.Conn, error) { return inner.DialContext(ctx) },
-		MaxIdleConnsPerHost: 64, IdleConnTimeout: 30 * time.Second, DisableCompression: true,
-	}
+	inner := newPipes()
+	transport := &http.Transport{DialContext: inner.dial, MaxIdleConnsPerHost: 64, IdleConnTimeout: 30 * time.Second, DisableCompression: true}
 	return &http.Server{
 		Handler:           e2b.New(sandbox.Cairn{Transport: transport, Key: d.Key}, d.Catalog, d.Log),
 		ReadHeaderTimeout: api.ReadHeaderTimeout, IdleTimeout: api.IdleTimeout, MaxHeaderBytes: api.MaxHeaderBytes, ErrorLog: api.ErrorLog,
