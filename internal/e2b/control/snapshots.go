@@ -1,7 +1,6 @@
 package control
 
 import (
-	"errors"
 	"net/http"
 	"slices"
 	"strings"
@@ -154,7 +153,8 @@ func (c call) fork() error {
 			return nil
 		})
 	}
+	_ = group.Wait() // each failure is in its result
 	// The forks matter more than a checkpoint that stays, and that `cairn checkpoint list` shows.
-	_ = errors.Join(group.Wait(), c.tidy(c.client.Checkpoints.Purge, from.ID))
+	_ = c.tidy(c.client.Checkpoints.Purge, from.ID)
 	return sandbox.Reply(c.w, http.StatusCreated, results)
 }

@@ -78,7 +78,7 @@ func toRPC(ctx context.Context, err error) error {
 		return ctx.Err()
 	case problem.Code == api.CodeNotFound, problem.Code == api.CodeWrongState:
 		// The SDKs would take "not found" to be about a file or a process.
-		return rpcErrorf(connect.CodeUnavailable, "the sandbox was killed or reached its end of life, or is paused (%w)", err)
+		return rpcErrorf(connect.CodeUnavailable, "the sandbox was killed or reached its end of life, is paused, or cannot do this now (%w)", err)
 	case !known:
 		code = connect.CodeInternal
 	}

@@ -5,7 +5,7 @@ from e2b import AsyncSandbox
 
 
 async def main():
-    box = await AsyncSandbox.create(timeout=3000)
+    box = await AsyncSandbox.create(timeout=3000, request_timeout=600)
     await box.files.write("/work/state", "before")
     events = asyncio.Queue()
     watch = await box.files.watch_dir("/work", on_event=events.put_nowait, include_entry=True, timeout=0)

@@ -21,7 +21,7 @@ refused(e2b.SandboxException, "cairn.policy", lambda: Sandbox.create(network={"a
 refused(e2b.SandboxException, "Cairn's own", lambda: Sandbox.create(metadata={"e2b/user": "root"}))
 refused(e2b.AuthenticationException, "Cairn token", lambda: Sandbox.create(api_key="e2b_00"))
 
-box = Sandbox.create(timeout=3000, metadata={"job": "a b&c%"}, envs={"OUTER": "1"})
+box = Sandbox.create(timeout=3000, request_timeout=600, metadata={"job": "a b&c%"}, envs={"OUTER": "1"})
 run, files = box.commands.run, box.files
 
 # The image has no bash, and no user "user".
