@@ -2,6 +2,8 @@ package daemon
 
 import (
 	"context"
+	"errors"
+	"io"
 	"net"
 )
 
@@ -13,6 +15,18 @@ type pipes struct {
 	close  context.CancelFunc
 }
 
+// pipeEnd fails to read once the other end has closed. A tunnel would take io.EOF for the end
+// of one direction, and stay open, with its session awake, until the guest ended the other.
+type pipeEnd struct{ net.Conn }
+
+func (p pipeEnd) Read(b []byte) (int, error) {
+	n, err := p.Conn.Read(b)
+	if errors.Is(err, io.EOF) {
+		err = &net.OpError{Op: "read", Net: "pipe", Err: io.ErrClosedPipe}
+	}
+	return n, err
+}
+
 func newPipes() *pipes {
 	open, cancel := context.WithCancel(context.Background())
 	return &pipes{dialed: make(chan net.Conn), open: open, close: cancel}
@@ -21,7 +35,7 @@ func newPipes() *pipes {
 func (p *pipes) dial(ctx context.Context, _, _ string) (net.Conn, error) {
 	near, far := net.Pipe()
 	select {
-	case p.dialed <- far:
+	case p.dialed <- pipeEnd{far}:
 		return near, nil
 	case <-p.open.Done():
 		return nil, net.ErrClosed
