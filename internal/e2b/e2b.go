@@ -13,6 +13,8 @@ import (
 	"strconv"
 	"strings"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/e2b/control"
@@ -27,6 +29,8 @@ const (
 	headerTrafficToken = "E2b-Traffic-Access-Token"
 	// interpreterPort runs whatever code it is sent, so it is never public.
 	interpreterPort = 49999
+	// maxRelays bounds the descriptors that ports take. Over HTTP/2, the limit on connections does not.
+	maxRelays = 4096
 )
 
 var hostPattern = regexp.MustCompile(`^(\d+)-([a-z2-7]{20})\.`)
@@ -35,6 +39,7 @@ type router struct {
 	cairn     sandbox.Cairn
 	directory *sandbox.Directory
 	control   http.Handler
+	relays    *semaphore.Weighted
 	log       *slog.Logger
 }
 
@@ -42,7 +47,8 @@ type router struct {
 // records only to learn which project a sandbox is in, and what it lets through.
 func New(cairn sandbox.Cairn, records *catalog.Catalog, log *slog.Logger) http.Handler {
 	directory := sandbox.NewDirectory(records)
-	return sandbox.Handler(router{cairn: cairn, directory: directory, control: control.New(cairn, directory), log: log}.serve)
+	rt := router{cairn: cairn, directory: directory, control: control.New(cairn, directory), relays: semaphore.NewWeighted(maxRelays), log: log}
+	return sandbox.Handler(rt.serve)
 }
 
 // target is the sandbox and the port that a request is for.

@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httputil"
+	"net/url"
 	"slices"
 	"strconv"
 	"strings"
@@ -19,6 +20,11 @@ import (
 
 // forward relays one request, or a WebSocket, to a server in the guest.
 func (rt router) forward(w http.ResponseWriter, r *http.Request, t target, s *api.Session, c *client.Client) (err error) {
+	admitted := rt.relays.TryAcquire(1)
+	if !admitted {
+		return sandbox.Errorf(http.StatusTooManyRequests, "this host is relaying %d requests to sandboxes' ports already: try again", maxRelays)
+	}
+	defer rt.relays.Release(1)
 	noAnswer := func(cause error) error {
 		refusal := sandbox.Errorf(http.StatusBadGateway, "port %d of the sandbox gave no HTTP answer: %.200v", t.port, cause)
 		refusal.SandboxID = t.id
@@ -42,13 +48,15 @@ func (rt router) forward(w http.ResponseWriter, r *http.Request, t target, s *ap
 		},
 		Rewrite: func(p *httputil.ProxyRequest) {
 			p.Out.URL.Scheme, p.Out.URL.Host, p.Out.URL.RawQuery = "http", "localhost:"+port, r.URL.RawQuery
-			p.Out.Host = cmp.Or(strings.ReplaceAll(s.Labels[sandbox.LabelHostMask], "${PORT}", port), r.Host)
+			p.Out.Host = cmp.Or(sandbox.MaskedHost(s.Labels[sandbox.LabelHostMask], port), r.Host)
 			p.SetXForwarded()
 			withoutCredentials(p.Out.Header, t)
 		},
 		ModifyResponse: func(resp *http.Response) error {
 			if !t.ownOrigin {
 				withoutAuthority(resp.Header)
+			} else if r.Header.Get(headerAccessToken)+r.Header.Get(headerTrafficToken) != "" {
+				confineRedirect(resp.Header, r)
 			}
 			return nil
 		},
@@ -72,6 +80,18 @@ func withoutCredentials(header http.Header, t target) {
 		if cairns || !t.ownOrigin {
 			header.Del(name)
 		}
+	}
+}
+
+// confineRedirect drops a redirect that leaves the request's host, since a client would follow
+// it with its token. It writes any other afresh, as clients differ in how they read an odd one.
+func confineRedirect(header http.Header, r *http.Request) {
+	location := header.Get("Location")
+	header.Del("Location")
+	to, err := (&url.URL{Host: r.Host, Path: r.URL.Path}).Parse(location)
+	if location != "" && err == nil && strings.EqualFold(to.Host, r.Host) {
+		to.Scheme, to.User = "", nil
+		header.Set("Location", to.String())
 	}
 }
 

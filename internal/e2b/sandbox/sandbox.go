@@ -82,6 +82,9 @@ func Answers(s *api.Session) bool {
 	return state == Running || state == Paused && wakes
 }
 
+// MaskedHost returns the Host that a mask gives the server on a port.
+func MaskedHost(mask, port string) string { return strings.ReplaceAll(mask, "${PORT}", port) }
+
 // Reserved reports whether a label's key is one that metadata cannot have.
 func Reserved(key string) bool { return strings.HasPrefix(key, labelPrefix) }
 
