@@ -7,6 +7,8 @@ import (
 	"net/http"
 	"time"
 
+	"golang.org/x/net/http/httpguts"
+
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/e2b/sandbox"
 )
@@ -59,6 +61,9 @@ func (in creation) validate() error {
 	if in.AutoResume.Enabled && !in.AutoPause {
 		v.Addf("autoResume", "goes with pausing at the time-out")
 	}
+	if !httpguts.ValidHostHeader(sandbox.MaskedHost(in.Network.HostMask, "1")) {
+		v.Addf("network.maskRequestHost", "%.100q is not a host, such as localhost:${PORT}", in.Network.HostMask)
+	}
 	if len(in.IAM) > 0 {
 		v.Addf("iam", "Cairn has no workload identities: give the policy a credential")
 	}
@@ -89,6 +94,10 @@ func (in creation) session() api.SessionCreate {
 }
 
 func (c call) create() error {
+	// Only a caller with a token may make hostd hold a body.
+	if _, err := c.client.Caller(c.ctx); err != nil {
+		return err
+	}
 	var in creation
 	if err := c.decode(&in); err != nil {
 		return err

@@ -65,7 +65,9 @@ func (c call) pause() error {
 			return err
 		}
 	}
-	_, err = c.client.Sessions.Update(c.ctx, s.ID, api.SessionUpdate{DesiredState: new(api.DesiredSuspended), DeadlineIn: new(api.Duration(""))})
+	// A suspension goes on if the caller leaves. To take that for a failure would have a paused sandbox deleted.
+	suspend := api.SessionUpdate{DesiredState: new(api.DesiredSuspended), DeadlineIn: new(api.Duration(""))}
+	_, err = c.client.Sessions.Update(context.WithoutCancel(c.ctx), s.ID, suspend)
 	if err != nil && !s.Deadline.IsZero() {
 		// It runs on, and must still end.
 		_ = c.tidy(func(ctx context.Context, id string) error {
