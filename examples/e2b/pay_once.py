@@ -14,7 +14,7 @@ def pay(sandbox: Sandbox) -> str:
 
 
 def main() -> None:
-    if "E2B_DOMAIN" not in os.environ:
+    if not os.environ.get("E2B_DOMAIN"):
         sys.exit("Set the variables in README.md first, or the SDK would call E2B's own service.")
 
     with Sandbox.create(metadata={"cairn.policy": "payments"}) as first:

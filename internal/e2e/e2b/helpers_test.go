@@ -46,7 +46,7 @@ func (s site) command(t testing.TB, program string, args ...string) *exec.Cmd {
 
 func (s site) python(t testing.TB, script string) *exec.Cmd {
 	t.Helper()
-	return s.command(t, testhost.Python(t, "testdata/requirements.txt"), "-B", script)
+	return s.command(t, testhost.Python(t, "../../../examples/e2b/requirements.txt"), "-B", script)
 }
 
 // node runs a copy of a script, beside the modules that it imports.

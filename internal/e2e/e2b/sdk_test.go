@@ -12,11 +12,22 @@ import (
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/e2e/testhost"
 )
 
+const payOnce = "../../../examples/e2b/pay_once.py"
+
 func TestPublishedSDKsWorkUnchanged(t *testing.T) {
 	s := newSite(t)
 	t.Run("Python", func(t *testing.T) { run(t, s.python(t, "testdata/sync_sdk.py")) })
 	t.Run("async Python", func(t *testing.T) { run(t, s.python(t, "testdata/async_sdk.py")) })
 	t.Run("JavaScript", func(t *testing.T) { run(t, s.node(t, "testdata/sdk.mjs")) })
+
+	t.Run("the example stops if it has no domain", func(t *testing.T) {
+		// With no key, the SDK would call nobody even if it went on.
+		cmd := s.python(t, payOnce)
+		cmd.Env = append(cmd.Env, "E2B_DOMAIN=", "E2B_API_KEY=")
+		if out, err := cmd.CombinedOutput(); err == nil || !strings.Contains(string(out), "Set the variables") {
+			t.Errorf("got %v: %s", err, out)
+		}
+	})
 
 	t.Run("a sandbox made from a snapshot does not pay again", func(t *testing.T) {
 		var charges atomic.Int32
@@ -30,15 +41,15 @@ func TestPublishedSDKsWorkUnchanged(t *testing.T) {
 			"pay": {Host: "pay.example.com", ConnectTo: server.Listener.Addr().String(), Routes: []api.Route{{Method: "POST", Path: "/v1/charges"}}},
 		}}))(t)
 
-		out := run(t, s.python(t, "../../../examples/e2b/pay_once.py"))
+		out := run(t, s.python(t, payOnce))
 		first, second, _ := strings.Cut(strings.TrimPrefix(out, "first:  "), "second: ")
 		if charges.Load() != 1 || first != second || !strings.Contains(first, "inv-1001") {
 			t.Errorf("got %d charges, want 1 and the same receipt twice:\n%s", charges.Load(), out)
 		}
 	})
 
-	sessions, checkpoints := testhost.Must(s.Client.Sessions.List(t.Context()))(t), testhost.Must(s.Client.Checkpoints.List(t.Context()))(t)
-	if len(sessions)+len(checkpoints) > 0 {
-		t.Errorf("left behind: %+v %+v", sessions, checkpoints)
-	}
+	// A sandbox is gone at its time-out, and its session a little later.
+	testhost.Eventually(t, "nothing is left behind", func() bool {
+		return len(testhost.Must(s.Client.Sessions.List(t.Context()))(t))+len(testhost.Must(s.Client.Checkpoints.List(t.Context()))(t)) == 0
+	})
 }
