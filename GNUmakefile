@@ -19,7 +19,7 @@ PKG := ./...
 RUN :=
 export RUN
 # The slowest packages start first, so that none is left running alone at the end.
-SLOW_FIRST = $(patsubst ./...,$(addprefix ./internal/e2e/,vms terraform hosts commands continuation) ./...,$(PKG))
+SLOW_FIRST = $(patsubst ./...,$(addprefix ./internal/e2e/,vms terraform hosts commands continuation builds) ./...,$(PKG))
 TEST_BIN := bin
 SEEDED := tools/setup/with-seeds
 TEST_ENV = CAIRN_TEST_BIN="$(CURDIR)/$(TEST_BIN)" TF_ACC=1

@@ -163,7 +163,7 @@ func (d *Hostd) open(h *Host, faults *Faults) error {
 	d.undo = append(d.undo, leave, work.Close, func() { peers.Close() })
 
 	d.Sessions = session.New(session.Config{
-		HostID: h.ID, Cluster: members, Catalog: objects, Store: chunks, Ledger: actions, Gateway: egress, Executions: vms, Placer: placer, Tasks: work,
+		HostID: h.ID, Cluster: members, Catalog: objects, Key: key, Store: chunks, Ledger: actions, Gateway: egress, Executions: vms, Placer: placer, Tasks: work,
 		Checkpoints: &checkpoint.Keeper{Catalog: objects, Store: chunks, Placer: placer, Tasks: work}, Consoles: h.dir,
 	})
 	d.Failover, d.Sweeper = failover.Mover{Manager: d.Sessions}, sweep.Sweeper{Catalog: objects, Ledger: actions, Tasks: work}
