@@ -1,0 +1,4 @@
+output "template_id" {
+  description = "The template."
+  value       = cairn_template.this.id
+}
