@@ -13,13 +13,13 @@ import (
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/image/asset"
 )
 
-// DebianWithPythonPackages is like Debian, with what a requirements file pins. The modules
+// DebianWithPythonPackages is like DebianWithClients, with what a requirements file pins. The modules
 // that imports lists, with commas, are compiled already, which an emulated guest is slow to do.
 func DebianWithPythonPackages(t testing.TB, requirements, imports string) string {
 	t.Helper()
 	const name, python = "rootfs.tar", "3.11"
-	base := Debian(t)
-	sum := sha256.Sum256(append(Must(os.ReadFile(requirements))(t), debianPackages+imports...))
+	base := DebianWithClients(t) // Unlike Debian, it has useradd and libstdc++, which wheels expect.
+	sum := sha256.Sum256(append(Must(os.ReadFile(requirements))(t), imports...))
 	dir := filepath.Join(hostsetup.ToolsFromEnv().AssetsDir(), "tests", fmt.Sprintf("debian-python-%.8x", sum))
 	made := func() bool {
 		_, err := os.Stat(filepath.Join(dir, name))

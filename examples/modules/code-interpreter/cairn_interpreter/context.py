@@ -53,7 +53,7 @@ class Kernel:
             raise
 
     async def alive(self) -> bool:
-        return await self._manager.is_alive()
+        return bool(await self._manager.is_alive())
 
     async def stop(self) -> None:
         await self._manager.shutdown_kernel(now=True)
