@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"net/http"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -15,6 +16,9 @@ import (
 
 // maxSignedBytes bounds what is hashed for each sandbox, and has room for any path.
 const maxSignedBytes = 4 * api.MaxPathBytes
+
+// contextsPath matches the code interpreter's calls that run no code. The Python SDK sends no access token with them.
+var contextsPath = regexp.MustCompile(`^/contexts(/[\w-]+)*$`)
 
 // admit returns the sandbox that a request is for, if it may use that port of it.
 func (rt router) admit(r *http.Request, t target) (*api.Session, error) {
@@ -30,12 +34,15 @@ func (rt router) admit(r *http.Request, t target) (*api.Session, error) {
 	} else if err != nil {
 		return nil, err
 	}
+	hasTrafficToken := sandbox.Same(r.Header.Get(headerTrafficToken), rt.cairn.TrafficToken(s.ID))
 	switch {
 	case sandbox.Same(r.Header.Get(headerAccessToken), rt.cairn.AccessToken(s.ID)):
 		return s, nil
+	case t.port == interpreterPort && hasTrafficToken && contextsPath.MatchString(r.URL.EscapedPath()):
+		return s, nil
 	case !t.ownOrigin || t.port == envd.Port || t.port == interpreterPort:
 		return nil, sandbox.Errorf(http.StatusUnauthorized, "this needs the sandbox's access token in %s, or a signed URL", headerAccessToken)
-	case s.Labels[sandbox.LabelPrivate] != "" && !sandbox.Same(r.Header.Get(headerTrafficToken), rt.cairn.TrafficToken(s.ID)):
+	case s.Labels[sandbox.LabelPrivate] != "" && !hasTrafficToken:
 		return nil, sandbox.Errorf(http.StatusForbidden, "this sandbox's ports are not public: send its traffic token in %s", headerTrafficToken)
 	}
 	return s, nil

@@ -86,9 +86,5 @@ func (c call) survey(sessionID string, labels map[string]string) error {
 // handle is only for a caller who has just shown that they may write.
 func (c call) handle(s *api.Session) *handle {
 	c.directory.Remember(s)
-	h := &handle{identity: identify(s), AccessToken: c.cairn.AccessToken(s.ID)}
-	if s.Labels[sandbox.LabelPrivate] != "" {
-		h.TrafficToken = c.cairn.TrafficToken(s.ID)
-	}
-	return h
+	return &handle{identity: identify(s), AccessToken: c.cairn.AccessToken(s.ID), TrafficToken: c.cairn.TrafficToken(s.ID)}
 }

@@ -33,7 +33,7 @@ func (c Cairn) AccessToken(sessionID string) string {
 	return c.Key.Sum("e2b access", []byte(sessionID))
 }
 
-// TrafficToken opens only a private sandbox's ports.
+// TrafficToken opens only a private sandbox's ports, and the code interpreter's contexts.
 func (c Cairn) TrafficToken(sessionID string) string {
 	return c.Key.Sum("e2b traffic", []byte(sessionID))
 }

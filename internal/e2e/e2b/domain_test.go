@@ -113,6 +113,11 @@ func TestEachTokenOpensOnlyItsOwn(t *testing.T) {
 		d.expect(t, 401, file, "X-Access-Token", private.EnvdAccessToken)
 		d.expect(t, 401, "GET 49983-"+private.SandboxID+"/health", "X-Access-Token", private.TrafficAccessToken)
 		d.expect(t, 401, "POST 49999-"+public.SandboxID+"/execute")
+		interpreter, traffic := "POST 49999-"+public.SandboxID, []string{"E2b-Traffic-Access-Token", public.TrafficAccessToken}
+		d.expect(t, 401, interpreter+"/execute", traffic...)
+		d.expect(t, 401, interpreter+"/contexts/../execute", traffic...)
+		d.expect(t, 401, interpreter+"/contexts")
+		d.expect(t, 502, interpreter+"/contexts", traffic...) // it is let in, and nothing listens
 	})
 	t.Run("a guest's server gets no credential", func(t *testing.T) {
 		d.expect(t, 403, "GET 8000-"+private.SandboxID+"/cgi-bin/echo")

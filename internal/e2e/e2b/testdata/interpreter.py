@@ -1,11 +1,9 @@
 """Drives the code-interpreter template with E2B's published SDK."""
 
 import base64
-import os
 
-import httpx
 from e2b import NotFoundException, SandboxException, TimeoutException
-from e2b_code_interpreter import Context, Sandbox
+from e2b_code_interpreter import Sandbox
 
 DRAW = "import random, numpy; print(random.random(), numpy.random.random())"
 
@@ -86,21 +84,18 @@ plt.show()
 
 
 def contexts(sandbox):
-    # The SDK's own calls for contexts leave out the access token, without which hostd does not open this port.
-    headers = {"E2b-Sandbox-Id": sandbox.sandbox_id, "E2b-Sandbox-Port": "49999", "X-Access-Token": sandbox._envd_access_token}
-    with httpx.Client(base_url=os.environ["E2B_SANDBOX_URL"], headers=headers, timeout=None) as http:
-        context = Context.from_json(http.post("/contexts", json={"cwd": "/tmp"}).raise_for_status().json())
-        assert [c["id"] for c in http.get("/contexts").json()] == ["default", context.id]
-        look = "import os; print(os.getcwd(), os.getenv('WHOSE'), 'mine' in dir()); mine = 1"
-        run(sandbox, "mine = 0")
-        assert printed(sandbox, look, context=context) == ["/tmp", "session", "False"]
-        assert printed(sandbox, look, context=context)[2] == "True"
-        http.post(f"/contexts/{context.id}/restart").raise_for_status()
-        assert printed(sandbox, look, context=context)[2] == "False"
-        assert sandbox.run_code("os._exit(1)", context=context).error.name == "KernelDied"
-        assert printed(sandbox, look, context=context)[2] == "False"
-        http.delete(f"/contexts/{context.id}").raise_for_status()
-        refused(NotFoundException, context.id, lambda: sandbox.run_code("1", context=context))
+    context = sandbox.create_code_context(cwd="/tmp", request_timeout=600)
+    assert [c.id for c in sandbox.list_code_contexts()] == ["default", context.id]
+    look = "import os; print(os.getcwd(), os.getenv('WHOSE'), 'mine' in dir()); mine = 1"
+    run(sandbox, "mine = 0")
+    assert printed(sandbox, look, context=context) == ["/tmp", "session", "False"]
+    assert printed(sandbox, look, context=context)[2] == "True"
+    sandbox.restart_code_context(context)
+    assert printed(sandbox, look, context=context)[2] == "False"
+    assert sandbox.run_code("os._exit(1)", context=context).error.name == "KernelDied"
+    assert printed(sandbox, look, context=context)[2] == "False"
+    sandbox.remove_code_context(context)
+    refused(NotFoundException, context.id, lambda: sandbox.run_code("1", context=context))
 
 
 def account(sandbox):
