@@ -11,6 +11,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema/defaults"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema/listdefault"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema/mapdefault"
+	"github.com/hashicorp/terraform-plugin-framework/resource/schema/mapplanmodifier"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema/planmodifier"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema/stringdefault"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema/stringplanmodifier"
@@ -34,6 +35,20 @@ func StringMap(description string, modifiers ...planmodifier.Map) schema.MapAttr
 		Computed:            true,
 		Default:             mapdefault.StaticValue(types.MapValueMust(types.StringType, nil)),
 		PlanModifiers:       append([]planmodifier.Map{SameLines{}}, modifiers...),
+	}
+}
+
+// ReplacingMap is an optional map whose change replaces the resource. It has no
+// default, so adding one to a schema changes no plan.
+func ReplacingMap(description string) schema.MapAttribute {
+	unlessBothEmpty := func(_ context.Context, req planmodifier.MapRequest, resp *mapplanmodifier.RequiresReplaceIfFuncResponse) {
+		resp.RequiresReplace = req.PlanValue.IsUnknown() || len(req.PlanValue.Elements())+len(req.StateValue.Elements()) > 0
+	}
+	return schema.MapAttribute{
+		MarkdownDescription: description + Replaces,
+		ElementType:         types.StringType,
+		Optional:            true,
+		PlanModifiers:       []planmodifier.Map{SameLines{}, mapplanmodifier.RequiresReplaceIf(unlessBothEmpty, "", "")},
 	}
 }
 

@@ -1,7 +1,6 @@
 package session
 
 import (
-	"context"
 	"maps"
 
 	"github.com/hashicorp/terraform-plugin-framework/resource"
@@ -46,16 +45,11 @@ func NewFork() resource.Resource {
 		})
 }
 
-// unlessBothEmpty spares a session whose state was written before the attribute existed.
-func unlessBothEmpty(_ context.Context, req planmodifier.MapRequest, resp *mapplanmodifier.RequiresReplaceIfFuncResponse) {
-	resp.RequiresReplace = req.PlanValue.IsUnknown() || len(req.PlanValue.Elements())+len(req.StateValue.Elements()) > 0
-}
-
 func withCommon(own map[string]schema.Attribute) map[string]schema.Attribute {
 	attributes := map[string]schema.Attribute{
 		"guest_metadata": base.StringMap("Values that the guest finds in `/run/cairn/identity.json`."+base.Replaces, mapplanmodifier.RequiresReplace()),
-		"env": base.StringMap("Variables for every command, which its checkpoints and their forks inherit. A fork's go over those that it inherits. "+
-			"hostd encrypts the values, but Terraform's state has them in the clear."+base.Replaces, mapplanmodifier.RequiresReplaceIf(unlessBothEmpty, "", "")),
+		"env": base.ReplacingMap("Variables for every command, which its checkpoints and their forks inherit. A fork's go over those that it inherits. " +
+			"hostd encrypts the values, but Terraform's state has them in the clear."),
 		"desired_state": base.Choice("`active` or `suspended`. A suspended session keeps its memory and disk in the store, and refuses commands.",
 			api.DesiredActive, api.DesiredSuspended),
 		"idle_timeout": base.Text("Pauses it after this long without work, such as `10m`. The next use wakes it, and the pause is not drift. Defaults to never.", base.SameDuration()),

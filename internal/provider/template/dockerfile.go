@@ -10,7 +10,6 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema/boolplanmodifier"
-	"github.com/hashicorp/terraform-plugin-framework/resource/schema/mapplanmodifier"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema/planmodifier"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema/stringplanmodifier"
 	"github.com/hashicorp/terraform-plugin-framework/types"
@@ -29,15 +28,7 @@ func dockerfileAttributes() map[string]schema.Attribute {
 		"context":           base.Text("The local directory that `COPY` and `ADD` read. Defaults to the one that holds `dockerfile`. A change to a file that `.dockerignore` does not leave out replaces the template."),
 		"context_sha256":    schema.StringAttribute{MarkdownDescription: "The SHA-256 of the context's names, modes and content.", Computed: true},
 		"target":            base.Text("The Dockerfile's stage to build. Defaults to the last."+base.Replaces, stringplanmodifier.RequiresReplace()),
-		"build_args": schema.MapAttribute{
-			MarkdownDescription: "Values for the Dockerfile's `ARG`s. They are stored with the template, so keep credentials in a `cairn_secret`." + base.Replaces,
-			ElementType:         types.StringType,
-			Optional:            true,
-			PlanModifiers: []planmodifier.Map{base.SameLines{}, mapplanmodifier.RequiresReplaceIf(
-				func(_ context.Context, req planmodifier.MapRequest, resp *mapplanmodifier.RequiresReplaceIfFuncResponse) {
-					resp.RequiresReplace = req.PlanValue.IsUnknown() || len(req.PlanValue.Elements())+len(req.StateValue.Elements()) > 0
-				}, "", "")},
-		},
+		"build_args":        base.ReplacingMap("Values for the Dockerfile's `ARG`s. They are stored with the template, so keep credentials in a `cairn_secret`."),
 		"start_from_image": schema.BoolAttribute{
 			MarkdownDescription: "Runs the image's `ENTRYPOINT` and `CMD` as the workload. `start`, if given too, takes the place of `CMD`. Defaults to `false`." + base.Replaces,
 			Optional:            true,
