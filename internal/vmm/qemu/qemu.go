@@ -67,10 +67,15 @@ func (*Driver) StartsBlank() bool { return false }
 
 // Command implements vmm.Driver.
 func (d *Driver) Command(jail *vmm.Jail, shape vmm.Shape, boot bool) ([]string, error) {
+	accel := "tcg,tb-size=256"
+	if shape.VCPUs > 1 {
+		// With a thread for each vCPU, one can run stale code while the kernel patches it, and the guest panics.
+		accel += ",thread=single"
+	}
 	args := []string{
 		d.binary, "-name", jail.ID, "-S", "-nodefaults", "-no-user-config", "-no-reboot", "-display", "none",
 		"-machine", "microvm,acpi=on,rtc=on,memory-backend=ram",
-		"-accel", "tcg,tb-size=256", "-cpu", cpu, "-smp", strconv.Itoa(shape.VCPUs),
+		"-accel", accel, "-cpu", cpu, "-smp", strconv.Itoa(shape.VCPUs),
 		"-m", fmt.Sprintf("%dM", shape.MemoryMiB),
 		"-object", fmt.Sprintf("memory-backend-file,id=ram,share=on,mem-path=%s,size=%dM", vmm.FileMemory, shape.MemoryMiB),
 		"-drive", "if=none,id=disk,format=raw,cache=writeback,file.locking=off,file=" + vmm.FileDisk,
