@@ -182,10 +182,11 @@ func (g *Gateway) ReconcileJob(pace reconcile.Pace) jobs.Job {
 	return reconcile.Job(g.host, g.cfg.Ledger, pace)
 }
 
-// Die has the Gateway keep no more receipts. It is for tests, in which a host
+// Die has the Gateway settle no more answers, and keep no more receipts. It is for tests, in which a host
 // must die without its process.
 func (g *Gateway) Die() {
 	for _, p := range g.allPorts() {
+		p.gate.Deliveries.Freeze()
 		p.gate.Deliveries.Receipts.Abandon()
 	}
 }

@@ -48,6 +48,15 @@ func TestARepeatAfterASeenReplyIsSent(t *testing.T) {
 			w.expect(w.send(g, letter("Please pay.")), sent)
 			w.expect(w.send(g.Fork(g.Checkpoint(), api.LedgerShared), letter("Please pay.")), sent)
 		},
+		"after its host is killed just as it hangs up": func(w world) {
+			g := w.NewSession()
+			c := must(w.dial(g, 25))
+			w.expect(c.send(letter("Please pay.")), sent)
+			check(c.conn.Close())
+			w.Host.Kill()
+			g = w.Attach(w.StartHost(g.Host.ID), g.Session).Open()
+			w.expect(w.sendOn(g, 25, nil, letter("Please pay.")), sent)
+		},
 		"after its host is killed": func(w world) {
 			g := w.NewSession()
 			w.expect(w.connect(g).send(letter("Please pay.")), sent)
