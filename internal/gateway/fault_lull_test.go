@@ -47,12 +47,12 @@ func (s *storm) lull(turns int) {
 
 // turnAlone reports false if the agent needs an operator.
 func (s *storm) turnAlone(a *agent) bool {
-	switch choice := a.rng.IntN(8); {
-	case choice == 0:
+	switch a.rng.IntN(8) {
+	case 0:
 		s.checkpoint(a.guest, a.knows) // a tunnel has one action from each to the next
 		s.query(a)
 		return true
-	case choice == 1:
+	case 1:
 		return s.work(a, overSMTP)
 	default:
 		return s.work(a, overHTTP)

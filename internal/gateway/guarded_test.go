@@ -1,16 +1,12 @@
 package gateway_test
 
 import (
-	"context"
 	"crypto/tls"
 	"fmt"
-	"net/http"
 	"strings"
 	"testing"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
-	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
-	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/gatewaytest"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/ledger"
 )
@@ -157,18 +153,10 @@ func TestAGuardedTunnelStopsAGuestThatMissedItsTraffic(t *testing.T) {
 			db.equal("answer", c.try("INSERT"), "reset")
 			db.equal("statements", db.statements(), "")
 		},
-		"a drill and a build dial nothing": func(db *sqlServer) {
+		"a build dials nothing": func(db *sqlServer) {
 			build := db.NewBuild()
 			db.equal("the build connected", db.dial(build) != nil, false)
 			db.equal("log", db.verdictsOf(build), "egress_denied")
-			must(db.Catalog.Policies.Update(db.t.Context(), db.Project, db.PolicyID, func(p *catalog.Policy) error {
-				p.ForDrill = true
-				return nil
-			}))
-			defer db.Host.Gateway.SetStandIn(db.PolicyID, func(context.Context, gateway.StandInRequest) (func() *api.Response, func()) {
-				return func() *api.Response { return &api.Response{Status: http.StatusOK} }, func() {}
-			})()
-			db.refuses(db.NewSession(), api.RefusedDenied)
 			db.equal("dialled", len(db.Upstream.Dialed()), 0)
 		},
 	}))

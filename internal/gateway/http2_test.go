@@ -30,7 +30,8 @@ func TestHTTP2(t *testing.T) {
 		"only a client that insists gets it": func(w world) {
 			g := onlyHTTP2(w.NewSession())
 			version := func() string {
-				resp := must(g.Client.Get(charges))
+				resp, err := g.Client.Get(charges)
+				check(err)
 				defer resp.Body.Close()
 				return resp.Proto
 			}
@@ -101,7 +102,8 @@ func TestHTTP2(t *testing.T) {
 		},
 		"a command that is run once is in doubt when its stream is reset": func(w world) {
 			g := onlyHTTP2(w.NewSession())
-			resp := must(g.Client.Post("http://cairn.internal/v1/once", "application/json", strings.NewReader(`{"key":"k","command":["true"]}`)))
+			resp, err := g.Client.Post("http://cairn.internal/v1/once", "application/json", strings.NewReader(`{"key":"k","command":["true"]}`))
+			check(err)
 			w.equal("status", resp.StatusCode, http.StatusAccepted)
 			w.awaitState(api.ActionSending)
 			check(resp.Body.Close())

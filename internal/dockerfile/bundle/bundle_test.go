@@ -3,6 +3,7 @@ package bundle
 import (
 	"archive/tar"
 	"bytes"
+	"errors"
 	"io"
 	"strings"
 	"testing"
@@ -60,7 +61,7 @@ func packed(t *testing.T, tree Tree, source string) string {
 	var listed []string
 	for entries := tar.NewReader(&bundle); ; {
 		h, err := entries.Next()
-		if err == io.EOF {
+		if errors.Is(err, io.EOF) {
 			return strings.Join(listed, " ")
 		} else if err != nil {
 			t.Fatal(err)
