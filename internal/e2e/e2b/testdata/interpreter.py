@@ -3,7 +3,7 @@
 import base64
 
 from e2b import NotFoundException, SandboxException, TimeoutException
-from e2b_code_interpreter import Sandbox
+from e2b_code_interpreter import Context, Sandbox
 
 DRAW = "import random, numpy; print(random.random(), numpy.random.random())"
 
