@@ -3,7 +3,6 @@ package bundle
 import (
 	"archive/tar"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"io/fs"
@@ -41,7 +40,7 @@ func OpenContext(ctx context.Context, archive *io.SectionReader) (*Context, erro
 	for entries := tar.NewReader(archive); ; {
 		h, err := entries.Next()
 		// A failure of the store may wrap io.EOF, and must not pass for the end.
-		if errors.Is(err, io.EOF) {
+		if err == io.EOF { //nolint:errorlint // only the bare error is the end
 			break
 		} else if err != nil {
 			return nil, fmt.Errorf("the context cannot be read as a plain tar: %w", err)
