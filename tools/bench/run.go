@@ -37,6 +37,7 @@ type experiment struct {
 // "remote" is the last on its driver, since it moves the store.
 var experiments = []experiment{
 	{"fork", "", 1, 20, 15, measureFork},
+	{"warm", "", 1, 20, 15, measureWarm},
 	{"spare", "", 1, 20, 15, measureSpare},
 	{"pause", "", 1, 20, 7, measurePause},
 	{"private", hostsetup.Firecracker, 1, 3, 3, measurePrivate},
@@ -44,10 +45,12 @@ var experiments = []experiment{
 	{"size", "", 2, 15, 9, measureSize},
 	{"cold", "", 1, 3, 2, measureCold},
 	{"capture", "", 2, 7, 2, measureCapture},
+	{"freed", "", 2, 3, 1, measureFreed},
 	{"fanout", "", 2, 2, 2, measureFanOut},
 	{"remote", "", 1, 3, 3, measureRemote},
 	{"pager", noVMM, 1, 15, 1, measurePager},
 	{"write", noVMM, 1, 2000, 100, measureWrite},
+	{"writers", noVMM, 1, 5, 1, measureWriters},
 	{"archive", noVMM, 1, 200, 20, measureArchive},
 	{"stream", noVMM, 1, 21, 1, measureStream},
 	{"cluster", noVMM, 1, 200, 20, measureCluster},
