@@ -24,6 +24,9 @@ func Fenced(ctx context.Context, key string, revision int64) context.Context {
 	return context.WithValue(ctx, fenceKey{}, fence{key, revision})
 }
 
+// IsFenced reports whether ctx carries a fence.
+func IsFenced(ctx context.Context) bool { return ctx.Value(fenceKey{}) != nil }
+
 // Commit runs one transaction, behind the fence that ctx carries, if any. The
 // operations in otherwise must only read.
 func Commit(ctx context.Context, etcd *clientv3.Client, when []clientv3.Cmp, then, otherwise []clientv3.Op) (*clientv3.TxnResponse, error) {

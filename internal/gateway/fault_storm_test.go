@@ -92,6 +92,7 @@ func (s *storm) boot(id string) *gatewaytest.Host {
 	h.Etcd.Disturb(func([]string) gatewaytest.Fault {
 		mu.Lock()
 		defer mu.Unlock()
+		s.tally.add("shared commit", int(h.Etcd.Shared.Swap(0)))
 		if !s.oneIn(rng, 8) {
 			return gatewaytest.Healthy
 		}

@@ -6,12 +6,12 @@ import (
 	"fmt"
 	"iter"
 
+	"go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/mvccpb"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
-	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
 )
 
 const (
@@ -44,17 +44,21 @@ func marksKey(session string) string         { return root + "marks/" + session 
 
 // unchanged holds while key is at revision, which is 0 for a key that is absent.
 func unchanged(key string, revision int64) clientv3.Cmp {
-	return clientv3.Compare(clientv3.ModRevision(key), "=", revision)
+	// clientv3.Compare would copy it by reflection. Equality is the default.
+	c := clientv3.ModRevision(key)
+	c.GetCompare().TargetUnion = &etcdserverpb.Compare_ModRevision{ModRevision: revision}
+	return c
 }
 
 // errFull is for a put that etcd had no room for. It never refuses a deletion.
 var errFull error = api.Errorf(api.CodeUnavailable, "etcd is full: if that lasts, purge sessions and checkpoints, and see hostd's log")
 
-// txn runs one transaction. After an error it may or may not have committed.
+// txn runs one transaction, which may share its revision with others. After an
+// error it may or may not have committed.
 func (l *Ledger) txn(ctx context.Context, when []clientv3.Cmp, then []clientv3.Op, otherwise ...clientv3.Op) (*clientv3.TxnResponse, error) {
 	ctx, cancel := context.WithTimeout(ctx, l.cfg.Timing.Call)
 	defer cancel()
-	resp, err := catalog.Commit(ctx, l.cfg.Catalog.Etcd, when, then, otherwise)
+	resp, err := l.commits.Commit(ctx, l.cfg.Catalog.Etcd, when, then, otherwise)
 	if errors.Is(err, rpctypes.ErrNoSpace) {
 		return nil, errFull
 	}

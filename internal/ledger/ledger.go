@@ -15,6 +15,7 @@ import (
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/jobs"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/keyring"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/ledger/segment"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/ledger/together"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/store"
 )
 
@@ -55,6 +56,7 @@ type Ledger struct {
 	cfg Config
 	// process tells this run of the host from earlier ones.
 	process string
+	commits together.Committer
 
 	tables *lru.Cache[store.Image, []segment.Entry]
 	views  viewBudget

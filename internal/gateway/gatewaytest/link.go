@@ -3,7 +3,6 @@ package gatewaytest
 import (
 	"context"
 	"errors"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -36,6 +35,8 @@ type Link struct {
 	Down atomic.Bool
 	// Commits and Reads count the calls that were let through.
 	Commits, Reads atomic.Int64
+	// Shared counts the commits that were tried for several transactions at once.
+	Shared atomic.Int64
 
 	disturb atomic.Pointer[func(keys []string) Fault]
 	// alive is held by each call, so that none is under way after kill.
@@ -93,15 +94,28 @@ func (t *txn) run(ctx context.Context, count *atomic.Int64) (*clientv3.TxnRespon
 	})
 }
 
-func (t *txn) Commit() (*clientv3.TxnResponse, error) {
-	var keys []string
-	for _, op := range slices.Concat(t.then, t.otherwise) {
-		if !op.IsGet() {
-			keys = append(keys, string(op.KeyBytes()))
+// written returns the keys that a transaction may write, with those of the ones nested in it.
+func written(branches ...[]clientv3.Op) (keys []string) {
+	for _, ops := range branches {
+		for _, op := range ops {
+			if op.IsTxn() {
+				_, then, otherwise := op.Txn()
+				keys = append(keys, written(then, otherwise)...)
+			} else if !op.IsGet() {
+				keys = append(keys, string(op.KeyBytes()))
+			}
 		}
 	}
+	return keys
+}
+
+func (t *txn) Commit() (*clientv3.TxnResponse, error) {
+	keys := written(t.then, t.otherwise)
 	if len(keys) == 0 {
 		return t.run(t.ctx, &t.link.Reads)
+	}
+	if len(t.then) > 0 && t.then[0].IsTxn() {
+		t.link.Shared.Add(1)
 	}
 	fault := Healthy
 	if choose := t.link.disturb.Load(); choose != nil {
