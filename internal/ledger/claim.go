@@ -36,8 +36,10 @@ func (e *Execution) claim(ctx context.Context, q *query) (*record, error) {
 		ops = append(ops, e.l.putInline(r, bodyLookup, q.Lookup))
 	}
 	cost := usageOf(ops...)
-	if q.opaque {
+	if q.opaque || q.guessed {
 		when = append(when, unchanged(marksKey(e.session.ID), e.known.marks))
+	}
+	if q.opaque {
 		ops = append(ops, e.saveMarksWith(r))
 	}
 	if q.ResendWindow > 0 {
@@ -60,6 +62,7 @@ func (e *Execution) claim(ctx context.Context, q *query) (*record, error) {
 	if err != nil {
 		// It may have committed. If so, the repeat fails and finds it.
 		if resp, err = e.l.txn(ctx, when, ops, look); err != nil {
+			e.known.calm = false // or each write would leave one of these, for as long as etcd is down
 			e.l.insist(ctx, func(ctx context.Context) error { return e.l.withdraw(ctx, r, head) })
 			return nil, err
 		}

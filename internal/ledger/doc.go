@@ -20,6 +20,13 @@
 // and the quarantine. Recording a result checks only that the action is the one
 // claimed, so a sender that has been fenced still keeps what it learned.
 //
+// The decision starts with a read, unless the view says to send and the request needs
+// no new connection or token. Its claim then compares the marks too, and that its key and
+// alias name nothing. Any other verdict, and any failed claim, is decided again after a read.
+//
+// Transactions that wait for etcd at the same time share a commit, and so a revision.
+// Revisions order the versions of one key, and do not tell actions apart. See package together.
+//
 // # What an action said
 //
 // A request may come with its [Content], which the claim stores. It is always in

@@ -45,6 +45,9 @@ type known struct {
 
 	stale, quarantined bool
 	policyID           string
+	// calm is true if the last read found no other's action, and no key or alias, and
+	// no claim has failed since. A guess is then likely to be right.
+	calm bool
 	// When either of these changes, the view is built anew.
 	begun, generation string
 	// last is the family's last action.
@@ -67,6 +70,14 @@ func (e *Execution) sessionKey() string {
 
 func (e *Execution) takeTurn(ctx context.Context) (release func(), err error) {
 	release = func() { <-e.turn }
+	if ctx.Err() != nil {
+		return nil, ctx.Err()
+	}
+	select {
+	case e.turn <- struct{}{}:
+		return release, nil // and no timer was needed
+	default:
+	}
 	select {
 	case e.turn <- struct{}{}:
 		return release, nil

@@ -54,6 +54,9 @@ type Request struct {
 	// Gone, if set, reports at once whether the guest has given up on the
 	// answer. It closes the gap before the request's context notices.
 	Gone func() bool
+	// Ready, if set, returns what Connect would, or nil if that would take anything that
+	// can be noticed outside the host. It may be called for a guest that may not write.
+	Ready func(context.Context) Wire
 	// Room, if set, is asked before a large recorded body is read into memory.
 	Room func(bytes int64) error
 }
@@ -108,8 +111,10 @@ type query struct {
 	heldBySums []string
 	// opaque is set for traffic that cannot be read.
 	opaque bool
+	// guessed is true while nothing has been read for the request.
+	guessed bool
 
-	// These are set by Execution.sync.
+	// These are set by Execution.sync, or by a guess.
 	facts                    facts
 	keyPointer, aliasPointer pointer
 

@@ -35,9 +35,14 @@ func (e *Execution) sync(ctx context.Context, q *query) (permitted bool, err err
 	if err := e.takeMarks(kvs[1], kvs[2]); err != nil {
 		return false, err
 	}
-	e.known.head, e.known.last = kvs[3].GetModRevision(), 0
-	if err := decode(kvs[3], &e.known.last); err != nil || q == nil {
-		return true, err
+	var last uint64
+	if err := decode(kvs[3], &last); err != nil {
+		return false, err
+	}
+	e.known.calm = e.known.head == kvs[3].GetModRevision() && !slices.ContainsFunc(kvs[fixed:], func(kv *mvccpb.KeyValue) bool { return kv != nil })
+	e.known.head, e.known.last = kvs[3].GetModRevision(), last
+	if q == nil {
+		return true, nil
 	}
 	if e.view != v && len(e.view.marks) > 1 {
 		return e.sync(ctx, q) // the ancestors, which may have the alias, were not known

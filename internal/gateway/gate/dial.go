@@ -25,6 +25,16 @@ func (h *Host) Dial(ctx context.Context, rule *policy.Rule, host string, port ui
 	return h.Dialer.Connect(ctx, target)
 }
 
+// WritePool returns the connections that a rule's writes have left open. Reads have their own.
+func (t *Grant) WritePool(rule *policy.Rule) *upstream.Pool {
+	type writesOf struct{ rule *policy.Rule }
+	pool, ok := t.Pools.Load(writesOf{rule})
+	if !ok {
+		pool, _ = t.Pools.LoadOrStore(writesOf{rule}, new(upstream.Pool))
+	}
+	return pool.(*upstream.Pool)
+}
+
 // SplitAddress takes apart a host:port from a validated rule, or one that a Transport has made.
 func SplitAddress(address string) (host string, port uint16) {
 	host, portText, _ := net.SplitHostPort(address)

@@ -15,10 +15,15 @@ import (
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/gate"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/upstream"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/ledger"
 )
 
-const maxAnswerHeadBytes = 256 << 10
+const (
+	maxAnswerHeadBytes = 256 << 10
+	// maxPromptBytes fits in a socket's empty buffer, so writing it never waits for upstream.
+	maxPromptBytes = 8 << 10
+)
 
 // sender carries one write upstream. It uses no http.Transport, which would
 // send a request again on its own account.
@@ -27,8 +32,11 @@ type sender struct {
 	d *Reply
 
 	// raw is replaced when a stream is resumed, while anything may hang it up.
-	raw  atomic.Pointer[counted]
+	raw  atomic.Pointer[upstream.Socket]
 	conn net.Conn
+	// reused is set if an earlier write left conn, and end if a later one may have it.
+	reused *upstream.Idle
+	end    *ending
 	// req is the write with its credential, and proof is for the latest request on conn.
 	req   *http.Request
 	proof gate.Proof
@@ -39,65 +47,7 @@ type sender struct {
 	rest io.Reader
 }
 
-// counted tells whether anything at all left the host.
-type counted struct {
-	net.Conn
-	written atomic.Int64
-}
-
-func (c *counted) Write(p []byte) (int, error) {
-	n, err := c.Conn.Write(p)
-	c.written.Add(int64(n))
-	return n, err
-}
-
-func (s *sender) hangUp() {
-	if raw := s.raw.Load(); raw != nil {
-		_ = raw.Close()
-	}
-}
-
-// connect is a ledger.Connect.
-func (s *sender) connect(ctx context.Context) (ledger.Wire, error) {
-	x := s.x
-	s.hangUp()
-	var refusal *api.Refusal
-	s.req = x.outgoing()
-	s.proof, refusal = x.authorize(ctx, x.grant, x.rule, s.req)
-	if refusal != nil {
-		return nil, refusal
-	}
-	x.session.hide(s.proof.Secrets)
-	if x.standIn != nil {
-		s.use(standInTransport{x.standIn, x.rpc}.dial())
-		return s.send, nil
-	}
-	if err := s.dial(ctx); err != nil {
-		return nil, gate.Unreachable(x.host, err)
-	}
-	return s.send, nil
-}
-
-// use makes conn the sender's only connection.
-func (s *sender) use(conn net.Conn) {
-	s.hangUp()
-	raw := &counted{Conn: conn}
-	s.raw.Store(raw)
-	s.conn = raw
-}
-
-func (s *sender) dial(ctx context.Context) error {
-	x := s.x
-	conn, err := x.gate.Host.Dial(ctx, x.rule, x.host, x.port)
-	if err != nil {
-		return err
-	}
-	s.use(conn)
-	if x.conn.Secure {
-		s.conn, err = gate.Handshake(ctx, s.conn, x.grant.TLSConfig(x.rule, x.host, "http/1.1"))
-	}
-	return err
-}
+const nothingWritten = "the connection failed before anything was written: "
 
 // send is a ledger.Wire.
 func (s *sender) send(ctx context.Context, dispatch ledger.Dispatch) ledger.Outcome {
@@ -112,18 +62,25 @@ func (s *sender) send(ctx context.Context, dispatch ledger.Dispatch) ledger.Outc
 	sending, stop := context.WithCancel(ctx)
 	defer stop()
 	defer context.AfterFunc(s.x.gate.Host.Life, stop)()
+	if err := s.freshen(sending, dispatch); err != nil {
+		return ledger.Outcome{State: api.ActionVoid, Detail: nothingWritten + gate.Cause(err)}
+	}
+	raw, conn := s.raw.Load(), s.conn
 	defer context.AfterFunc(sending, s.hangUp)()
 
-	// Upstream may answer before it has read everything.
-	raw, conn := s.raw.Load(), s.conn
-	before, wrote := raw.written.Load(), make(chan error, 1)
-	go func() {
+	before, wrote := raw.Written(), make(chan error, 1)
+	write := func() {
 		err := req.Write(conn)
-		if _, network := errors.AsType[*net.OpError](err); !network && raw.written.Load() == before {
+		if _, network := errors.AsType[*net.OpError](err); !network && raw.Written() == before {
 			_ = raw.Close() // nothing went out, so nothing will come back
 		}
 		wrote <- err
-	}()
+	}
+	if isPrompt(req) {
+		write()
+	} else {
+		go write() // upstream may answer before it has read everything
+	}
 	outcome, err := s.receive(sending, req, dispatch)
 	if err == nil && outcome.State == api.ActionInDoubt && outcome.Response.Status == http.StatusRequestTimeout {
 		// Only a request that never left whole shows that upstream gave up on reading it.
@@ -133,21 +90,35 @@ func (s *sender) send(ctx context.Context, dispatch ledger.Dispatch) ledger.Outc
 			outcome.State = api.ActionVoid
 		}
 	}
+	if s.reused != nil && (outcome.Response == nil || outcome.Response.Status == http.StatusRequestTimeout) {
+		s.pool().Beware() // upstream may have been closing the connection as the write left
+	}
 	if err == nil {
+		s.keep(raw, wrote)
 		return outcome
 	}
 	s.hangUp()
 	<-wrote
 	outcome.Detail = s.proof.Secrets.String(gate.Cause(err))
 	switch {
-	case raw.written.Load() == before:
-		return ledger.Outcome{State: api.ActionVoid, Detail: "the connection failed before anything was written: " + outcome.Detail}
+	case raw.Written() == before:
+		return ledger.Outcome{State: api.ActionVoid, Detail: nothingWritten + outcome.Detail}
 	case ctx.Err() != nil:
 		outcome.Detail = "the send deadline passed"
 	case s.x.gate.Host.Life.Err() != nil:
 		outcome.Detail = "hostd stopped"
 	}
 	return ledger.Outcome{State: api.ActionInDoubt, Response: outcome.Response, Detail: "upstream gave no complete answer: " + outcome.Detail}
+}
+
+func isPrompt(req *http.Request) bool {
+	size := len(req.URL.RequestURI())
+	for name, values := range req.Header {
+		for _, value := range values {
+			size += len(name) + len(value) + len(": \r\n")
+		}
+	}
+	return int64(size)+req.ContentLength <= maxPromptBytes
 }
 
 func (s *sender) receive(ctx context.Context, req *http.Request, dispatch ledger.Dispatch) (ledger.Outcome, error) {
@@ -187,10 +158,12 @@ func (s *sender) receive(ctx context.Context, req *http.Request, dispatch ledger
 // readHead returns upstream's response, with no secret in its headers or body.
 func (s *sender) readHead(req *http.Request) (*http.Response, error) {
 	limited := &io.LimitedReader{R: s.conn, N: maxAnswerHeadBytes}
-	resp, err := finalResponse(bufio.NewReader(limited), req)
+	from := bufio.NewReader(limited)
+	resp, err := finalResponse(from, req)
 	if err != nil {
 		return nil, err
 	}
+	s.end = watchEnd(req, resp, from)
 	limited.N = math.MaxInt64
 	s.proof.Answered(resp.StatusCode)
 	if err := screen(resp, s.proof, true); err != nil {

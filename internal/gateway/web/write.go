@@ -75,6 +75,7 @@ func (x *Exchange) describe(t policy.Treatment, body *fingerprint.Body) *api.Ref
 // record answers a write through the ledger.
 func (x *Exchange) record() {
 	s := &sender{x: x}
+	x.write.Ready = s.ready
 	connect := s.connect
 	if x.spooled != nil {
 		connect = x.spooled.watch(connect)
