@@ -3,19 +3,27 @@ package main
 import (
 	"context"
 	"fmt"
+	"io"
 	"net"
 	"net/url"
 	"os"
 	"os/exec"
+	"strings"
 	"sync/atomic"
 
+	"go.etcd.io/etcd/client/pkg/v3/types"
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.etcd.io/etcd/server/v3/embed"
 	"go.uber.org/zap"
 	"google.golang.org/grpc"
 )
 
-const commandEtcd = "etcd"
+const (
+	commandEtcd = "etcd"
+	// These make it one member of a cluster.
+	envMember = "CAIRN_BENCH_ETCD_MEMBER"
+	envPeers  = "CAIRN_BENCH_ETCD_PEERS"
+)
 
 // serveEtcd runs one member on loopback, and prints its address.
 func serveEtcd(ctx context.Context, dir string) error {
@@ -23,6 +31,11 @@ func serveEtcd(ctx context.Context, dir string) error {
 	config.Dir, config.LogLevel = dir, "panic"
 	config.ListenClientUrls, config.AdvertiseClientUrls, config.ListenPeerUrls = anyPort, anyPort, nil
 	config.EnableGRPCGateway = false
+	if peers := os.Getenv(envPeers); peers != "" {
+		config.Name, config.InitialCluster = os.Getenv(envMember), peers
+		config.ListenPeerUrls = must(types.NewURLsMap(peers))[config.Name]
+		config.AdvertisePeerUrls = config.ListenPeerUrls
+	}
 	member, err := embed.StartEtcd(config)
 	if err != nil {
 		return err
@@ -36,16 +49,46 @@ func serveEtcd(ctx context.Context, dir string) error {
 
 // startEtcd runs serveEtcd in a process of its own, and returns the address.
 func startEtcd(s *scope) (address string) {
+	_, output := spawnEtcd(s)
+	must(fmt.Fscanln(output, &address))
+	return address
+}
+
+// startMembers runs a cluster, with a process for each member.
+func startMembers(s *scope, count int) (endpoints []string, pids []int) {
+	var (
+		peers   []string
+		ports   []net.Listener
+		outputs []io.Reader
+	)
+	for i := range count {
+		ports = append(ports, must(net.Listen("tcp", "127.0.0.1:0")))
+		peers = append(peers, fmt.Sprintf("m%d=http://%s", i, ports[i].Addr()))
+	}
+	for i := range count {
+		check(ports[i].Close())
+		pid, output := spawnEtcd(s, fmt.Sprintf("%s=m%d", envMember, i), envPeers+"="+strings.Join(peers, ","))
+		pids, outputs = append(pids, pid), append(outputs, output)
+	}
+	// None is ready until most have started.
+	for _, output := range outputs {
+		var address string
+		must(fmt.Fscanln(output, &address))
+		endpoints = append(endpoints, "http://"+address)
+	}
+	return endpoints, pids
+}
+
+func spawnEtcd(s *scope, env ...string) (pid int, output io.Reader) {
 	cmd := exec.Command(must(os.Executable()), commandEtcd, "-dir", s.TempDir())
-	cmd.Stderr = os.Stderr
-	output := must(cmd.StdoutPipe())
+	cmd.Stderr, cmd.Env = os.Stderr, append(os.Environ(), env...)
+	output = must(cmd.StdoutPipe())
 	check(cmd.Start())
 	s.Cleanup(func() {
 		check(cmd.Process.Kill())
 		_ = cmd.Wait() // it was killed
 	})
-	must(fmt.Fscanln(output, &address))
-	return address
+	return cmd.Process.Pid, output
 }
 
 // connect returns a client that adds its bytes, sent and received, to traffic.

@@ -40,27 +40,13 @@ func newGateway(s *scope, upstream *httptest.Server) *gatewaytest.World {
 // measureWrite subtracts the time of the same request sent straight to upstream,
 // so all of the gateway's work counts as added.
 func measureWrite(l *lab, samples int) []report.Result {
-	upstream := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { _, _ = io.Copy(w, r.Body) }))
+	upstream := newEchoServer()
 	w := newGateway(l.step, upstream)
 	w.Allow(api.EgressRule{Host: serviceHost})
 	guest, etcd := w.NewSession(), w.Catalog.Etcd
 	viaGateway := func() net.Conn { return must(guest.Dial(l.ctx, "tcp", serviceHost+":80")) }
 	direct := func() net.Conn { return must(net.Dial("tcp", upstream.Listener.Addr().String())) }
-	post := func(dial func() net.Conn, answered func()) float64 {
-		body, began := fmt.Sprintf(`{"invoice":"A-%d","amount":100}`, l.seed()), time.Now()
-		conn := dial()
-		defer conn.Close()
-		must(fmt.Fprintf(conn, "POST /charges HTTP/1.1\r\nHost: %s\r\nConnection: close\r\nContent-Type: application/json\r\nContent-Length: %d\r\n\r\n%s", serviceHost, len(body), body))
-		resp, err := http.ReadResponse(bufio.NewReader(conn), nil)
-		check(err)
-		defer resp.Body.Close()
-		if got := must(io.ReadAll(resp.Body)); string(got) != body {
-			panic(fmt.Errorf("a write was answered %s: %s", resp.Status, got))
-		}
-		took := time.Since(began)
-		answered()
-		return millis(took)
-	}
+	post := func(dial func() net.Conn, answered func()) float64 { return postCharge(dial, l.seed(), answered) }
 
 	// Each commit raises etcd's revision by one. A guest's marks are stored after
 	// it has seen the answer, so these wait for that to end.
@@ -88,6 +74,27 @@ func measureWrite(l *lab, samples int) []report.Result {
 		write.Measured = append(write.Measured, took-straight)
 	}
 	return []report.Result{commits, write}
+}
+
+func newEchoServer() *httptest.Server {
+	return httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { _, _ = io.Copy(w, r.Body) }))
+}
+
+// postCharge returns the milliseconds that one write takes, on a connection of its own.
+func postCharge(dial func() net.Conn, invoice uint64, answered func()) float64 {
+	body, began := fmt.Sprintf(`{"invoice":"A-%d","amount":100}`, invoice), time.Now()
+	conn := dial()
+	defer conn.Close()
+	must(fmt.Fprintf(conn, "POST /charges HTTP/1.1\r\nHost: %s\r\nConnection: close\r\nContent-Type: application/json\r\nContent-Length: %d\r\n\r\n%s", serviceHost, len(body), body))
+	resp, err := http.ReadResponse(bufio.NewReader(conn), nil)
+	check(err)
+	defer resp.Body.Close()
+	if got := must(io.ReadAll(resp.Body)); string(got) != body {
+		panic(fmt.Errorf("a write was answered %s: %s", resp.Status, got))
+	}
+	took := time.Since(began)
+	answered()
+	return millis(took)
 }
 
 // sendPath times the steps of one write at a time, by the ledger's failpoints.
