@@ -13,7 +13,7 @@ import (
 // Caller is who makes a request, and in which project.
 type Caller struct {
 	Project string
-	// Name is recorded with resolutions and waivers.
+	// Name is recorded with events, resolutions and waivers.
 	Name string
 
 	role        api.Role
@@ -42,7 +42,8 @@ const (
 	AdminCluster Need = "admin-cluster"
 )
 
-func (c Caller) meets(need Need) bool {
+// Meets reports whether the caller's role is enough for a need, whatever the object.
+func (c Caller) Meets(need Need) bool {
 	admin := c.role == api.RoleAdmin
 	writer := admin || c.role == api.RoleWrite
 	reader := writer || c.role == api.RoleReadOnly
@@ -64,7 +65,7 @@ type Guard struct {
 // that ref names. A refusal is the same whether or not the object exists.
 func (g Guard) Authorize(ctx context.Context, c Caller, need Need, ref string) error {
 	switch {
-	case c.meets(need):
+	case c.Meets(need):
 		return nil
 	case c.role == api.RoleSession && (need == ReadSession || need == UseSession):
 		s, err := g.Catalog.Sessions.Get(ctx, c.Project, c.sessionID)

@@ -93,7 +93,7 @@ func (g Guard) RevokeToken(ctx context.Context, c Caller, ref string) error {
 	err := g.Catalog.Tokens.Delete(ctx, c.Project, ref, func(t *catalog.Token) error {
 		return g.Authorize(ctx, c, needFor(t.Role, t.AllProjects), "")
 	})
-	if api.HasCode(err, api.CodeNotFound) && !c.meets(Admin) {
+	if api.HasCode(err, api.CodeNotFound) && !c.Meets(Admin) {
 		// Only those who may list tokens learn which exist.
 		return g.Authorize(ctx, c, Admin, "")
 	}

@@ -29,6 +29,7 @@ const (
 	CodeHostNotReady    Code = "host_not_ready"
 	CodeGuestFailed     Code = "guest_failed"
 	CodeCannotRun       Code = "cannot_run"
+	CodeCursorLost      Code = "cursor_lost"
 	CodeInternal        Code = "internal"
 	CodeUnavailable     Code = "unavailable"
 )
@@ -66,6 +67,7 @@ var statuses = map[Code]int{
 	CodeHostNotReady:    http.StatusConflict,
 	CodeGuestFailed:     http.StatusUnprocessableEntity,
 	CodeCannotRun:       http.StatusUnprocessableEntity,
+	CodeCursorLost:      http.StatusGone,
 	CodeInternal:        http.StatusInternalServerError,
 	CodeUnavailable:     http.StatusServiceUnavailable,
 

@@ -10,6 +10,7 @@ import (
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/cluster"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/events"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/keyring"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/ledger"
 )
@@ -93,6 +94,10 @@ func load(ctx context.Context, c *catalog.Catalog, path string) error {
 // record's host has the VM that the record describes, so the first host to start
 // treats every one as lost.
 func Fence(ctx context.Context, c *catalog.Catalog, key *keyring.Key) error {
+	ctx = catalog.WithReason(ctx, "restore")
+	if err := (events.Log{Catalog: c}).BeginEra(ctx); err != nil {
+		return err
+	}
 	actions := ledger.New(ledger.Config{Catalog: c, Key: key})
 	if err := actions.SetQuarantine(ctx, true, "hostd restore"); err != nil {
 		return err

@@ -10,14 +10,15 @@
 //	/cairn/index/…                        the lists that a record is in: see index.go
 //	/cairn/objects-indexed/1              the revision up to which the index is whole
 //	/cairn/requests/PROJECT/HASH          what an Idempotency-Key created
+//	/cairn/events/…                       events: see package events
 //	/cairn/pins/HOST/ID                   an operation that collection must wait for
 //	/cairn/hosts/…                        hosts, and which of them are up
 //	/cairn/jobs/…                         the elections for jobs
 //	/cairn/collect/lock/…                 who is collecting the store, or waiting to
 //	/cairn/values/…                       small unnamed records, through Load and Save
 //
-// A record, its name, its uses, its index entries and its Idempotency-Key change
-// in one transaction. Other packages keep their own keys under /cairn/.
+// A record, its name, its uses, its index entries, its event and its Idempotency-Key
+// change in one transaction. Other packages keep their own keys under /cairn/.
 //
 // A record holds no struct of package api, so the HTTP contract can change while
 // the stored bytes do not. Its View method gives what the API shows, and a field
@@ -57,6 +58,7 @@ type Catalog struct {
 	Ledgers     *Table[Ledger, *Ledger]
 	Tokens      *Table[Token, *Token]
 	Drills      *Table[Drill, *Drill]
+	Webhooks    *Table[Webhook, *Webhook]
 
 	hub       *hub
 	admitting sync.Mutex
@@ -76,6 +78,7 @@ func New(etcd *clientv3.Client) *Catalog {
 		Ledgers:     newTable[Ledger](h, kindLedger),
 		Tokens:      newTable[Token](h, kindToken),
 		Drills:      newTable[Drill](h, kindDrill),
+		Webhooks:    newTable[Webhook](h, kindWebhook),
 	}
 }
 
@@ -140,7 +143,7 @@ func load(ctx context.Context, etcd *clientv3.Client, key string, into any) (int
 func (c *Catalog) Txn(ctx context.Context, when []clientv3.Cmp, then ...clientv3.Op) (*clientv3.TxnResponse, error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	resp, err := Commit(ctx, c.Etcd, when, then, nil)
+	resp, _, err := commitMakingRoom(ctx, c.Etcd, when, then, nil)
 	return resp, unavailable(err)
 }
 

@@ -21,7 +21,7 @@ type indexed interface {
 }
 
 func (c *Catalog) tables() []indexed {
-	return []indexed{c.Templates, c.Sessions, c.Checkpoints, c.Policies, c.Secrets, c.Ledgers, c.Tokens, c.Drills}
+	return []indexed{c.Templates, c.Sessions, c.Checkpoints, c.Policies, c.Secrets, c.Ledgers, c.Tokens, c.Drills, c.Webhooks}
 }
 
 // entriesAt returns the entries of a stored record, which is nil if there is none.

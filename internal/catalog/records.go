@@ -15,6 +15,7 @@ var (
 	kindLedger     = kind{"ledger", "led"}
 	kindToken      = kind{"token", "tok"}
 	kindDrill      = kind{"drill", "drl"}
+	kindWebhook    = kind{"webhook", "whk"}
 )
 
 // use is a reference that keeps its target from being deleted.
@@ -23,10 +24,12 @@ type use struct {
 	id   string
 }
 
-// Stored is what etcd knows about a record.
+// Stored is what the catalog itself knows about a record.
 type Stored struct {
 	// ModRevision is the revision at which the record last changed.
 	ModRevision int64 `json:"-"`
+	// BegunBy is who put it in a passing state. The event that ends that is theirs, on whichever host.
+	BegunBy string `json:"begun_by,omitempty"`
 }
 
 func (s *Stored) stored() *Stored { return s }

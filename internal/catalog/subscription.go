@@ -3,6 +3,7 @@ package catalog
 import (
 	"context"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -92,8 +93,12 @@ func (h *hub) run(ctx context.Context, key string, w *keyWatch) {
 		}
 		return nil
 	}
+	var opts []clientv3.OpOption
+	if prefix, all := strings.CutSuffix(key, Under("")); all {
+		key, opts = prefix, append(opts, clientv3.WithPrefix())
+	}
 	for ctx.Err() == nil {
-		_ = watch(ctx, h.etcd, key, notify) // those who read report an etcd that is down
+		_ = watch(ctx, h.etcd, key, notify, opts...) // those who read report an etcd that is down
 		select {
 		case <-time.After(rewatchPause):
 		case <-ctx.Done():

@@ -27,6 +27,8 @@ type txn struct {
 	// index has the operations on index entries.
 	index []clientv3.Op
 	err   error
+	// wasFull is set if a deletion was tried a second time, without its events.
+	wasFull bool
 }
 
 func absent(key string) clientv3.Cmp {
@@ -89,7 +91,8 @@ func (t *txn) commitAt(ctx context.Context, etcd *clientv3.Client) (revision int
 	// A caller that leaves now must still learn whether the change was made.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), callTimeout)
 	defer cancel()
-	resp, err := Commit(ctx, etcd, t.conditions, t.allOps(), probes)
+	resp, wasFull, err := commitMakingRoom(ctx, etcd, t.conditions, t.allOps(), probes)
+	t.wasFull = wasFull
 	if err != nil {
 		return 0, unavailable(err)
 	}

@@ -35,6 +35,7 @@ func (t *Table[T, P]) DeleteUnreadable(ctx context.Context, project, ref string)
 		}
 		change.require(clientv3.Compare(clientv3.ModRevision(string(kv.Key)), "=", kv.ModRevision), errRaced)
 		change.require(absent(usersPrefix(id)).WithPrefix(), errInUse)
+		change.tell(ctx, Event{Type: t.kind.name + "." + t.kind.verb(&outline{}, nil), Project: project, ObjectID: id, Data: map[string]string{"damaged": "true"}})
 		meta := P(new(T)).Metadata()
 		meta.Project, meta.ID, meta.Name = project, id, ref
 		err = t.explain(ctx, change.commit(ctx, t.etcd), meta)

@@ -29,6 +29,7 @@ func (t *Table[T, P]) create(ctx context.Context, change *txn, record P, request
 		return nil, err
 	}
 	change.requirePin(ctx)
+	t.tellOf(ctx, change, record, nil, outlineOf(record.Metadata(), record))
 	err := t.write(ctx, change, nil, record, record)
 	if errors.Is(err, errRaced) && request.Key != "" {
 		return t.Replay(ctx, record.Metadata().Project, request)
@@ -62,25 +63,48 @@ func (t *Table[T, P]) UpdateWith(ctx context.Context, project, ref string, chang
 			return nil, err
 		}
 		before := t.footprint(record)
-		var also txn
-		if err := change(record, func(key string, value any) { also.put(valuePrefix+key, value) }); err != nil {
+		also, err := t.edit(ctx, record, known, change)
+		if err != nil {
 			return nil, err
 		}
 		value, err := keepUnknown(stored, known, record)
 		if err != nil {
 			return nil, err
 		}
-		if err := t.write(ctx, &also, before, record, value); !errors.Is(err, errRaced) {
+		if err := t.write(ctx, also, before, record, value); !errors.Is(err, errRaced) {
 			return record, err
 		}
 	}
 }
 
+// edit applies change to a record whose JSON is known, and returns what must commit with it.
+func (t *Table[T, P]) edit(ctx context.Context, record P, known []byte, change func(P, SaveFunc) error) (*txn, error) {
+	var also txn
+	before := outlineOf(record.Metadata(), record)
+	err := change(record, func(key string, value any) {
+		also.put(valuePrefix+key, value)
+		if saved, ok := value.(eventful); ok {
+			also.tell(ctx, saved.event(record.Metadata()))
+		}
+	})
+	if err != nil {
+		return nil, err
+	}
+	after := outlineOf(record.Metadata(), record)
+	before.encoded = known
+	after.encoded, err = json.Marshal(record)
+	t.tellOf(ctx, &also, record, before, after)
+	return &also, err
+}
+
 // Delete removes an object for good, unless something uses it or check, which
 // may be nil, returns an error.
 func (t *Table[T, P]) Delete(ctx context.Context, project, ref string, check func(P) error) error {
-	for {
+	for wasFull := false; ; {
 		record, err := t.Get(ctx, project, ref)
+		if wasFull && api.HasCode(err, api.CodeNotFound) {
+			return nil // the attempt that filled etcd was committed
+		}
 		if err != nil {
 			return err
 		}
@@ -93,9 +117,11 @@ func (t *Table[T, P]) Delete(ctx context.Context, project, ref string, check fun
 		var change txn
 		t.move(&change, meta, t.footprint(record), &footprint{})
 		change.delete(t.Key(project, meta.ID))
+		t.tellOf(ctx, &change, record, outlineOf(meta, record), nil)
 		if err := t.explain(ctx, change.commit(ctx, t.etcd), meta); !errors.Is(err, errRaced) {
 			return err
 		}
+		wasFull = change.wasFull
 	}
 }
 

@@ -29,6 +29,7 @@ var listers = map[string]lister{
 	"SECRET":     namesOf(func(c *client.Client) listFunc[api.Secret] { return c.Secrets.List }),
 	"LEDGER":     namesOf(func(c *client.Client) listFunc[api.Ledger] { return c.Ledgers.List }),
 	"TOKEN":      namesOf(func(c *client.Client) listFunc[api.Token] { return c.Tokens }),
+	"WEBHOOK":    namesOf(func(c *client.Client) listFunc[api.Webhook] { return c.Webhooks.List }),
 	"HOST":       hostNames,
 	"COMMAND-ID": runningCommands,
 }

@@ -33,6 +33,7 @@ type Client struct {
 	Policies    Collection[api.Policy, api.PolicyCreate, api.PolicyUpdate]
 	Secrets     Collection[api.Secret, api.SecretCreate, api.SecretUpdate]
 	Ledgers     Collection[api.Ledger, api.LedgerCreate, api.LedgerUpdate]
+	Webhooks    Collection[api.Webhook, api.WebhookCreate, api.WebhookUpdate]
 
 	// OnUnreadable is told of each object that a list leaves out because its record
 	// cannot be read. If it is nil, such a list returns the rest along with an error.
@@ -75,6 +76,7 @@ func New(config Config) (*Client, error) {
 	c.Policies.bind(c, "policies")
 	c.Secrets.bind(c, "secrets")
 	c.Ledgers.bind(c, "ledgers")
+	c.Webhooks.bind(c, "webhooks")
 	return c, nil
 }
 

@@ -4,10 +4,13 @@ import (
 	"context"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/cluster"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/events"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/reconcile"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/token"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/upstream"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/jobs"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/sweep"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/webhook"
 )
 
 // startJobs runs once the sessions have been adopted.
@@ -16,6 +19,11 @@ func (d *daemon) startJobs(ctx context.Context, config Config) {
 	sweeper := sweep.Sweeper{Catalog: d.Catalog, Ledger: d.Ledger, Tasks: d.Sessions.Tasks}
 	all := append(d.Ledger.Jobs(), d.Ledger.NewArchiver(d.Info.Version, d.Cluster.Hosts).Job(), d.indexJob(), d.Failover.Job(), sweeper.Job())
 	all = append(all, d.Gateway.ReconcileJob(reconcile.DefaultPace), token.SweepJob(d.Catalog, d.Key))
+	sender := webhook.Sender{
+		Objects: webhook.Objects{Catalog: d.Catalog, Key: d.Key},
+		Dialer:  &upstream.Dialer{AllowPrivate: config.AllowPrivate}, Pace: webhook.DefaultPace, Log: d.Log,
+	}
+	all = append(append(all, sender.Job()), events.Log{Catalog: d.Catalog}.Jobs()...)
 	if config.ExpiredRetention > 0 {
 		all = append(all, sweeper.ExpiredJob(config.ExpiredRetention))
 	}

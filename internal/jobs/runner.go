@@ -28,7 +28,7 @@ func (r Runner) Run(ctx context.Context, jobs ...Job) {
 	for _, job := range jobs {
 		ifElected[job.Name] = func(ctx context.Context) {
 			r.Log.Info("this host runs a job for the cluster", "job", job.Name)
-			job.Repeat(ctx, r.Log)
+			job.Repeat(catalog.WithReason(ctx, job.Name), r.Log)
 		}
 	}
 	for ctx.Err() == nil {

@@ -102,12 +102,13 @@ func (e *Execution) recordHold(ctx context.Context, q *query) error {
 		if err := e.prepareHolds(ctx, before.Holds, q); err != nil {
 			return err
 		}
-		holds, news := e.withHold(before.Holds, q)
+		holds, news := e.withHold(slices.Clone(before.Holds), q)
 		if !news {
 			return nil
 		}
 		after := sessionHolds{Session: e.session.ID, Begun: e.known.begun, Holds: holds}
-		resp, err := e.l.txn(ctx, append(e.fence(), unchanged(key, kvs[0].GetModRevision())), after.save(key))
+		ops := append(after.save(key), holdEvents(ctx, &e.session, before.Holds, holds)...)
+		resp, err := e.l.txn(ctx, append(e.fence(), unchanged(key, kvs[0].GetModRevision())), ops)
 		if err != nil || resp.Succeeded {
 			return err
 		}

@@ -82,12 +82,17 @@ func (l *Ledger) SetQuarantine(ctx context.Context, active bool, by string) erro
 		if err != nil {
 			return err
 		}
+		changes := active || q.Active
 		q.Active, q.By, q.At = active, by, time.Now().UTC()
 		if active {
 			q.Generation = rand.Text()
 		}
+		ops := []clientv3.Op{put(quarantineKey, q)}
+		if changes {
+			ops = append(ops, q.event(ctx))
+		}
 		// Without the comparison, this could undo the archiver's notice.
-		resp, err := l.txn(ctx, []clientv3.Cmp{unchanged(quarantineKey, revision)}, []clientv3.Op{put(quarantineKey, q)})
+		resp, err := l.txn(ctx, []clientv3.Cmp{unchanged(quarantineKey, revision)}, ops)
 		if err != nil || resp.Succeeded {
 			return err
 		}

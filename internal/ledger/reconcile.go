@@ -9,6 +9,7 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
 )
 
 const (
@@ -130,7 +131,7 @@ func (l *Ledger) Settle(ctx context.Context, d Doubt, under *Permit, word api.Ac
 		return err
 	}
 	q := &query{Request: Request{Permit: under}}
-	_, err = l.resolve(ctx, r, api.ByReconciler, word, q.permitHolds()...)
+	_, err = l.resolve(catalog.WithActor(ctx, catalog.ActorReconciler), r, api.ByReconciler, word, q.permitHolds()...)
 	if !errors.Is(err, errAgain) {
 		return err
 	}

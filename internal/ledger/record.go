@@ -202,7 +202,7 @@ func (l *Ledger) update(ctx context.Context, r *record, change func(*record) ([]
 		if err != nil {
 			return nil, err
 		}
-		resp, err := l.txn(ctx, r.unchanged(), append(next.save(), also...))
+		resp, err := l.txn(ctx, r.unchanged(), slices.Concat(next.save(), also, next.eventsSince(ctx, r)))
 		if err != nil {
 			return nil, err
 		}

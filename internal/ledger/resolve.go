@@ -63,6 +63,7 @@ func (l *Ledger) resolve(ctx context.Context, r *record, by string, req api.Acti
 	} else if r.Answered {
 		next.Answered, next.Status, ops = false, 0, append(ops, clientv3.OpDelete(r.ref().bodyKey(bodyAnswer)))
 	}
+	ops = append(ops, next.event(ctx, "action.resolved"))
 	resp, err := l.txn(ctx, when, append(ops, next.save()...))
 	if err == nil && !resp.Succeeded {
 		err = errAgain

@@ -8,11 +8,13 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
 )
 
 // doubtAbandoned puts in doubt what this host's earlier processes left
 // unfinished. It keeps trying until it has, or ctx ends.
 func (l *Ledger) doubtAbandoned(ctx context.Context) {
+	ctx = catalog.WithReason(ctx, "restart")
 	for {
 		err := l.updateUnsettled(ctx, func(r *record) error {
 			if r.Sender == nil || r.Sender.Host != l.cfg.HostID || r.Sender.Process == l.process {
@@ -35,7 +37,7 @@ func (l *Ledger) doubtAbandoned(ctx context.Context) {
 // has all of Timing.Send before it, so there is no need to look for it sooner.
 func (l *Ledger) doubtOverdue(ctx context.Context, now time.Time) (wait time.Duration, err error) {
 	wait = l.cfg.Timing.Send
-	err = l.updateUnsettled(ctx, func(r *record) error {
+	err = l.updateUnsettled(catalog.WithReason(ctx, "overdue"), func(r *record) error {
 		if r.Sender == nil || r.State != api.ActionSending {
 			return errNoChange
 		}

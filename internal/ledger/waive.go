@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"strconv"
 	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
@@ -111,7 +112,7 @@ func (l *Ledger) commitWaiver(ctx context.Context, s *catalog.Session, begun str
 		if m.value.Begun != begun {
 			return errStale
 		}
-		added := map[string]*waiver{}
+		added, ids := map[string]*waiver{}, []string{}
 		for _, r := range chosen {
 			if f := m.value.Marks.of(r.FamilyID); !f.Waived.has(r.Seq) {
 				if added[r.FamilyID] == nil {
@@ -119,12 +120,14 @@ func (l *Ledger) commitWaiver(ctx context.Context, s *catalog.Session, begun str
 				}
 				added[r.FamilyID].Actions.add(r.Seq)
 				f.Waived.add(r.Seq)
+				ids = append(ids, r.ID)
 			}
 		}
 		if len(added) == 0 {
 			return nil
 		}
-		ops := []clientv3.Op{put(marksKey(s.ID), m.value)}
+		told := map[string]string{"action_id": ids[0], "actions": strconv.Itoa(len(ids))}
+		ops := []clientv3.Op{put(marksKey(s.ID), m.value), sessionEvent(ctx, s, "session.waived", told)}
 		for family, w := range added {
 			ops = append(ops, put(waiverKey(family, newActionID(who.At)), w))
 		}

@@ -25,6 +25,7 @@ import (
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/provider/template"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/provider/tfvalue"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/provider/token"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/provider/webhook"
 )
 
 // Address is the full form of the source "cairn-runtime/cairn".
@@ -43,7 +44,7 @@ func (p *cairn) Metadata(_ context.Context, _ provider.MetadataRequest, resp *pr
 
 func (p *cairn) Resources(context.Context) []func() resource.Resource {
 	return []func() resource.Resource{
-		template.New, session.New, session.NewFork, exec.New, checkpoint.New, restore.New, policy.New, secret.New, ledger.New,
+		template.New, session.New, session.NewFork, exec.New, checkpoint.New, restore.New, policy.New, secret.New, ledger.New, webhook.New,
 	}
 }
 

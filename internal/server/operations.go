@@ -15,6 +15,7 @@ import (
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/access"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/events"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/metrics"
 )
 
@@ -23,6 +24,7 @@ const probeTimeout = 10 * time.Second
 func (s *server) operationRoutes() {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(metrics.Collectors()...)
+	registry.MustRegister(append(events.Collectors(), s.webhooks().Collectors()...)...)
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), present{s})
 	exposition := promhttp.HandlerFor(registry, promhttp.HandlerOpts{ErrorHandling: promhttp.ContinueOnError})
 	huma.Register(s.huma, s.operation("GET /v1/metrics", access.ReadCluster, "get-prometheus-metrics", "Get Prometheus metrics", http.StatusOK),

@@ -89,6 +89,8 @@ func New(config Config) (public, peers *http.Server) {
 	s.checkpointRoutes()
 	s.egressRoutes()
 	s.actionRoutes()
+	s.eventRoutes()
+	s.webhookRoutes()
 	s.drillRoutes()
 	s.accessRoutes()
 	s.hostRoutes()

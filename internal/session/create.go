@@ -73,7 +73,7 @@ func (m *Manager) Create(ctx context.Context, project string, create api.Session
 	own := *s
 	m.Tasks.Go(func() {
 		defer unlock()
-		m.Tasks.Report("start a session", own.ID, m.start(m.ctx, &own))
+		m.Tasks.Report("start a session", own.ID, m.start(m.lasting(ctx), &own))
 	})
 	return s, nil
 }

@@ -48,7 +48,8 @@ func (m *Manager) reconciled(do operation) operation {
 	return func(ctx context.Context, s *catalog.Session) error {
 		ctx, done := m.operations.begin(ctx, s.ID)
 		defer done()
-		if err := m.reconcile(ctx, s); err != nil {
+		// A crash that a request comes upon is not its caller's doing.
+		if err := m.reconcile(catalog.WithActor(ctx, catalog.ActorHostd), s); err != nil {
 			return err
 		}
 		return do(ctx, s)
@@ -76,5 +77,10 @@ func (m *Manager) lockedBy(ctx context.Context, project, ref string, lock func(c
 	if err := m.take(m.ctx, s); err != nil {
 		return err
 	}
-	return do(m.ctx, s)
+	return do(m.lasting(ctx), s)
+}
+
+// lasting returns a context that outlives the request of ctx, and acts for its caller.
+func (m *Manager) lasting(ctx context.Context) context.Context {
+	return catalog.WithActor(m.ctx, catalog.ActorOf(ctx))
 }

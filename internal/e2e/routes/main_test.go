@@ -80,6 +80,10 @@ func (r remote) send(t *testing.T, route, token, body string, headers ...string)
 		t.Fatal(err)
 	}
 	defer resp.Body.Close()
+	if resp.Header.Get("Content-Type") == "text/event-stream" {
+		// It has no end, and what is already in the log comes before its first lone cursor.
+		return answer{status: resp.StatusCode, body: firstEvents(resp.Body)}
+	}
 	text := testhost.Must(io.ReadAll(resp.Body))(t)
 	var problem api.Problem
 	if resp.Header.Get("Content-Type") == "application/problem+json" {

@@ -22,8 +22,8 @@ import (
 // a new one fails the walk until someone has decided that it belongs here.
 var (
 	forSessionOrReader = []string{"GET /v1/info", "GET /v1/caller", "GET /v1/sessions/{ref}", "GET /v1/sessions/{ref}/stats", "GET /v1/sessions/{ref}/usage", "GET /v1/sessions/{ref}/egress"}
-	forReader          = regexp.MustCompile(`^GET /v1/(project|hosts|quarantine|uploads/{sha256}|(restores|execs)/{ref}|actions(/{id})?|drills(/{\w+})?|` +
-		`(templates|sessions|checkpoints|policies|secrets|ledgers)(/{ref})?|checkpoints/{ref}/(verification|drift))$`)
+	forReader          = regexp.MustCompile(`^GET /v1/(project|events(/stream)?|hosts|quarantine|uploads/{sha256}|(restores|execs)/{ref}|actions(/{id})?|drills(/{\w+})?|` +
+		`(templates|sessions|checkpoints|policies|secrets|ledgers|webhooks)(/{ref})?|checkpoints/{ref}/(verification|drift))$`)
 	forSession = regexp.MustCompile(`^\w+ /v1/sessions/{ref}/(commands|files|archive|ports|tunnels?|console|logs)\b`)
 )
 
@@ -60,10 +60,11 @@ func newVictim(t *testing.T, r remote) victim {
 			Detail: api.ExecDetail{ExecInputs: api.ExecInputs{Command: []string{victimName}}},
 		}))(t).ID,
 		"restores": restore.ID, "actions": restore.ActionsNotUndone[0].ID,
-		"uploads": testhost.Must(c.UploadFile(ctx, file))(t).SHA256,
-		"secrets": testhost.Must(c.Secrets.Create(ctx, api.SecretCreate{Naming: naming, Value: "v"}))(t).ID,
-		"ledgers": testhost.Must(c.Ledgers.Create(ctx, api.LedgerCreate{Naming: naming}))(t).ID,
-		"tokens":  r.token(t, "victim", api.TokenCreate{Naming: naming, Role: api.RoleWrite}).ID,
+		"uploads":  testhost.Must(c.UploadFile(ctx, file))(t).SHA256,
+		"secrets":  testhost.Must(c.Secrets.Create(ctx, api.SecretCreate{Naming: naming, Value: "v"}))(t).ID,
+		"ledgers":  testhost.Must(c.Ledgers.Create(ctx, api.LedgerCreate{Naming: naming}))(t).ID,
+		"webhooks": testhost.Must(c.Webhooks.Create(ctx, api.WebhookCreate{Naming: naming, URL: upstream.URL, SecretID: signingSecret(t, c).ID}))(t).ID,
+		"tokens":   r.token(t, "victim", api.TokenCreate{Naming: naming, Role: api.RoleWrite}).ID,
 	}}
 }
 

@@ -1,0 +1,2 @@
+# By name or ID.
+terraform import cairn_webhook.alerts alerts
