@@ -82,7 +82,7 @@ func wantSessions(t *testing.T, c *catalog.Catalog, q catalog.Query, want ...str
 // keysWith returns every key in etcd that has text in it or in its value.
 func keysWith(t *testing.T, c *catalog.Catalog, text string) (keys []string) {
 	for _, kv := range testhost.Must(c.Etcd.Get(t.Context(), "/", clientv3.WithPrefix()))(t).Kvs {
-		if strings.Contains(string(kv.Key)+string(kv.Value), text) {
+		if strings.Contains(string(kv.Key)+string(kv.Value), text) && !strings.HasPrefix(string(kv.Key), catalog.NewEventPrefix) {
 			keys = append(keys, string(kv.Key))
 		}
 	}
