@@ -95,6 +95,8 @@ type HostChange struct {
 	UpWith *Lease
 	// Forget removes the record and the start.
 	Forget bool
+	// Before is the record that was read, which tells what event this is.
+	Before Host
 }
 
 // ChangeHost reports false, and does nothing, if the host has changed or started
@@ -116,6 +118,7 @@ func (c *Catalog) ChangeHost(ctx context.Context, id string, revision int64, cha
 		t.delete(hostRecordPrefix + id)
 		t.delete(hostStartPrefix + id)
 	}
+	t.tell(ctx, hostEvents(change.Before, change.Record, change.UpWith != nil, change.Forget)...)
 	if t.err != nil {
 		return false, t.err
 	}

@@ -87,12 +87,16 @@ func (c *Catalog) UpdateProject(ctx context.Context, name string, update api.Pro
 		if err != nil {
 			return api.Project{}, err
 		}
+		before := stored
 		api.Set(&stored.Sessions, update.MaxSessions)
 		api.Set(&stored.MemoryMiB, update.MaxMemoryMiB)
 		api.Set(&stored.DefaultPolicyID, update.DefaultPolicyID)
 		var change txn
 		change.require(clientv3.Compare(clientv3.ModRevision(key), "=", revision), errRaced)
 		change.put(key, stored)
+		if stored != before {
+			change.tell(ctx, stored.event(name))
+		}
 		switch err := change.commit(ctx, c.Etcd); {
 		case err == nil:
 			return c.Project(ctx, name)

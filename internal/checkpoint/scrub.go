@@ -2,8 +2,10 @@ package checkpoint
 
 import (
 	"context"
+	"fmt"
 	"time"
 
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/jobs"
 )
 
@@ -52,6 +54,10 @@ func (k *Keeper) scrub(ctx context.Context) error {
 	}
 	if damaged > 0 {
 		k.Tasks.Log.Error("the scrub found damage: run `cairn check` to see which checkpoints it affects", "packs", damaged)
+		count := fmt.Sprint(damaged)
+		if err := k.Catalog.Report(ctx, count, catalog.Event{Type: "store.damaged", Data: map[string]string{"packs": count}}); err != nil {
+			return err
+		}
 	}
 	return k.Catalog.Save(ctx, scrubKey, record)
 }

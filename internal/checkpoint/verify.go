@@ -22,6 +22,12 @@ func (k *Keeper) Verify(ctx context.Context, project, ref string, mode api.Verif
 	if result.Integrity, result.Cause, err = k.Inspect(ctx, c, mode); err != nil {
 		return api.Verification{}, fmt.Errorf("checkpoint %q could not be checked: %w", c.Name, err)
 	}
+	if result.Integrity == api.IntegrityCorrupt || result.Integrity == api.IntegrityMissing {
+		k.Tasks.Report("tell of a damaged checkpoint", c.ID, k.Catalog.Report(catalog.WithReason(ctx, "verify"), c.ID, catalog.Event{
+			Type: "checkpoint.damaged", Project: c.Project, ObjectID: c.ID, ObjectName: c.Name, SessionID: c.CapturedFrom,
+			Data: map[string]string{"integrity": string(result.Integrity)},
+		}))
+	}
 	scrubbed, err := k.lastScrub(ctx)
 	if scrubbed.After(c.CreatedAt) {
 		result.ScrubbedAt = scrubbed

@@ -92,10 +92,12 @@ func (c *Cluster) change(ctx context.Context, id string, decide decision) (api.H
 		if len(found) > 0 {
 			h = found[0]
 		}
+		before := h
 		change, err := decide(&h)
 		if err != nil {
 			return api.Host(h), err
 		}
+		change.Before = before
 		changed, err := c.catalog.ChangeHost(ctx, id, revision, change)
 		if err != nil || changed {
 			return api.Host(h), err

@@ -117,7 +117,7 @@ func (m *Manager) begin(id string) (_ context.Context, end func(), _ error) {
 	if m.closed {
 		return nil, nil, api.Errorf(api.CodeUnavailable, "hostd is stopping")
 	}
-	ctx, cancel := context.WithCancelCause(context.Background())
+	ctx, cancel := context.WithCancelCause(catalog.WithReason(context.Background(), "drill"))
 	t := &task{cancel: cancel, ended: make(chan struct{})}
 	m.running[id] = t
 	return ctx, func() {

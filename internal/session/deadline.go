@@ -41,7 +41,7 @@ func moveDeadline(s *catalog.Session, in *api.Duration, then *api.OnDeadline) er
 
 func (m *Manager) deleteAtDeadline(project, id string) error {
 	due := func(s *catalog.Session) bool { return deletionIsDue(s, time.Now()) }
-	err := m.deleteAs(m.ctx, project, id, ending{why: "reached its deadline", due: due})
+	err := m.deleteAs(catalog.WithReason(m.ctx, "deadline"), project, id, ending{why: "reached its deadline", due: due})
 	if errors.Is(err, errNotDue) {
 		return nil
 	}
