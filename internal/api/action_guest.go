@@ -31,6 +31,9 @@ const (
 	RefusedUnreachable     RefusalCode = "upstream_unreachable"
 	RefusedBusy            RefusalCode = "gateway_busy"
 	RefusedQuota           RefusalCode = "quota_exceeded"
+	RefusedAwaiting        RefusalCode = "awaiting_approval"
+	RefusedRejected        RefusalCode = "rejected"
+	RefusedCannotPropose   RefusalCode = "cannot_propose"
 )
 
 // Refusal is what a guest gets in place of upstream's answer, as the member
@@ -41,6 +44,8 @@ type Refusal struct {
 	Message string `json:"message"`
 	// Actions are the earlier writes that the refusal is about.
 	Actions []Action `json:"actions,omitempty"`
+	// ProposalID is the proposal that it is about.
+	ProposalID string `json:"proposal_id,omitempty"`
 	// Nearest is set for a hold, and is about one of Actions.
 	Nearest *Difference `json:"nearest,omitempty"`
 	// Upstream quotes an answer that left the outcome unknown.
@@ -60,7 +65,7 @@ func (r *Refusal) ActionID() string {
 // Temporary reports whether the same write may get through if it is tried again.
 func (c RefusalCode) Temporary() bool {
 	switch c {
-	case RefusedInProgress, RefusedNotRecorded, RefusedAnswerUnread, RefusedUpstreamFailed, RefusedLedgerDown, RefusedUnreachable, RefusedBusy:
+	case RefusedInProgress, RefusedNotRecorded, RefusedAnswerUnread, RefusedUpstreamFailed, RefusedLedgerDown, RefusedUnreachable, RefusedBusy, RefusedAwaiting:
 		return true
 	}
 	return false

@@ -51,6 +51,8 @@ var (
 		"template.created", "template.ready", "template.failed", "template.updated", "template.deleted",
 		"checkpoint.created", "checkpoint.updated", "checkpoint.deleted", "checkpoint.undeleted", "checkpoint.purged", "checkpoint.damaged",
 		"action.in_doubt", "action.settled", "action.resolved", "action.released",
+		"proposal.created", "proposal.approved", "proposal.rejected", "proposal.withdrawn", "proposal.expired",
+		"promotion.started", "promotion.finished", "promotion.abandoned",
 		"policy.created", "policy.updated", "policy.deleted",
 		"secret.created", "secret.rotated", "secret.updated", "secret.deleted",
 		"ledger.created", "ledger.updated", "ledger.deleted",

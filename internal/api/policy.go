@@ -40,18 +40,20 @@ type EgressRule struct {
 	WebSockets          string               `json:"websockets,omitempty"`
 	NoEffectBody        FieldValues          `json:"no_effect_body,omitempty"`
 	RecordRequests      *bool                `json:"record_requests,omitempty"`
+	ApprovalWait        Duration             `json:"approval_wait,omitempty"`
 }
 
 // Route says how to treat the requests that match it.
 type Route struct {
-	Method    string     `json:"method,omitempty"`
-	Path      string     `json:"path"`
-	Operation string     `json:"operation,omitempty"`
-	TreatAs   string     `json:"treat_as,omitempty"`
-	Key       []string   `json:"key,omitempty"`
-	KeyWindow Duration   `json:"key_window,omitempty"`
-	Ignore    []string   `json:"ignore,omitempty"`
-	Reconcile *Reconcile `json:"reconcile,omitempty"`
+	Method      string       `json:"method,omitempty"`
+	Path        string       `json:"path"`
+	Operation   string       `json:"operation,omitempty"`
+	TreatAs     string       `json:"treat_as,omitempty"`
+	Key         []string     `json:"key,omitempty"`
+	KeyWindow   Duration     `json:"key_window,omitempty"`
+	Ignore      []string     `json:"ignore,omitempty"`
+	Reconcile   *Reconcile   `json:"reconcile,omitempty"`
+	Provisional *Provisional `json:"provisional,omitempty"`
 }
 
 // UpstreamIdempotency declares that a service acts once for each value of

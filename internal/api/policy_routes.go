@@ -16,7 +16,7 @@ func (v *Validator) egressRoutes(r EgressRule) {
 	byOperation := map[string]*http.ServeMux{}
 	for i, route := range r.Routes {
 		path := Index("routes", i)
-		OneOf(v, path+".treat_as", route.TreatAs, TreatAsWrite, TreatAsRead, TreatAsDeny)
+		OneOf(v, path+".treat_as", route.TreatAs, TreatAsWrite, TreatAsRead, TreatAsDeny, TreatAsApprove)
 		v.routeFields(path, route, r.Mode)
 		v.routeOperation(path+".operation", route, r)
 		v.routeReconcile(path+".reconcile", route, r)

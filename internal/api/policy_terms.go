@@ -32,6 +32,8 @@ const (
 	TreatAsWrite = "write"
 	TreatAsRead  = "read"
 	TreatAsDeny  = "deny"
+	// TreatAsApprove is a write that waits for a person.
+	TreatAsApprove = "approve"
 )
 
 // The values of EgressRule.OtherWrites.

@@ -113,6 +113,7 @@ func (r EgressRule) Validate() error {
 	v.egressTunnel(r)
 	v.egressEmail(r)
 	v.egressNoEffectBody(r)
+	v.egressProposals(r)
 	return v.Err()
 }
 

@@ -88,7 +88,10 @@ type Session struct {
 	// EnvNames lists the variables of its SessionEnv.
 	EnvNames []string `json:"env_names,omitempty"`
 	// PolicyInherited is true when a fork took its source's policy.
-	PolicyInherited bool `json:"policy_inherited,omitempty"`
+	PolicyInherited bool   `json:"policy_inherited,omitempty"`
+	Writes          Writes `json:"writes,omitempty"`
+	// Promoted is true if it writes directly because a promotion has sent what it had staged.
+	Promoted bool `json:"promoted,omitempty"`
 
 	State  SessionState `json:"state"`
 	Health Health       `json:"health"`
@@ -123,6 +126,8 @@ type SessionCreate struct {
 	LedgerMode    LedgerMode        `json:"ledger_mode,omitempty"`
 	GuestMetadata map[string]string `json:"guest_metadata,omitempty"`
 	DesiredState  DesiredState      `json:"desired_state,omitempty"`
+	// Writes is direct by default, but staged for a fork whose source is staged, or was at the checkpoint.
+	Writes Writes `json:"writes,omitempty"`
 	// HostID is where to start it, if that is not to be left to placement.
 	HostID string `json:"host_id,omitempty"`
 	Limits
@@ -142,6 +147,8 @@ type SessionUpdate struct {
 	// InheritPolicy returns a fork to its source's latest policy.
 	InheritPolicy bool          `json:"inherit_policy,omitempty"`
 	DesiredState  *DesiredState `json:"desired_state,omitempty"`
+	// Writes cannot become direct while proposals are pending.
+	Writes *Writes `json:"writes,omitempty"`
 	// Reboot, with DesiredActive, stops a running VM by force and boots it from
 	// its disk. Its memory is lost.
 	Reboot bool `json:"reboot,omitempty"`
@@ -223,6 +230,7 @@ func (c SessionCreate) Validate() error {
 	}
 	OneOf(&v, "ledger_mode", c.LedgerMode, LedgerShared, LedgerIndependent)
 	OneOf(&v, "desired_state", c.DesiredState, DesiredActive, DesiredSuspended)
+	OneOf(&v, "writes", c.Writes, WritesDirect, WritesStaged)
 	v.labels("guest_metadata", c.GuestMetadata)
 	v.Nest("", c.Limits.Validate())
 	v.deadline(c.DeadlineIn, c.OnDeadline)
@@ -235,6 +243,7 @@ func (u SessionUpdate) Validate() error {
 	var v Validator
 	v.Nest("", u.MetaUpdate.Validate())
 	OneOf(&v, "desired_state", deref(u.DesiredState), DesiredActive, DesiredSuspended)
+	OneOf(&v, "writes", deref(u.Writes), WritesDirect, WritesStaged)
 	v.Nest("", Limits{deref(u.IdleTimeout), deref(u.TTL), deref(u.OnDestroy)}.Validate())
 	v.deadline(deref(u.DeadlineIn), deref(u.OnDeadline))
 	if u.Reboot && deref(u.DesiredState) != DesiredActive {

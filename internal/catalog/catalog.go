@@ -1,6 +1,7 @@
 // Package catalog keeps Cairn's objects in etcd.
 //
-// Every value but an index entry's is JSON of the form {"format": 1, "data": …}. The keys are:
+// Every value but an index entry's is JSON of the form {"format": 1, "data": …}. See staged.go for an exception.
+// The keys are:
 //
 //	/cairn/cluster                        the cluster's ID, and its key's
 //	/cairn/restoring                      present while a backup is being restored
@@ -113,7 +114,7 @@ func Decode(key, raw []byte, into any) error {
 	if e.Format < 1 {
 		return api.Errorf(api.CodeDamaged, "the record %s is damaged: it has no format", key)
 	}
-	if e.Format != format {
+	if e.Format != format && !e.isStagedSession(key) {
 		return api.Errorf(api.CodeIncompatible, "the record %s has format %d, and this Cairn reads %d: upgrade hostd", key, e.Format, format)
 	}
 	if err := json.Unmarshal(e.Data, into); err != nil {

@@ -42,18 +42,26 @@ type EgressRule struct {
 	WebSockets          string               `json:"websockets,omitempty"`
 	NoEffectBody        map[string]string    `json:"no_effect_body,omitempty"`
 	RecordRequests      *bool                `json:"record_requests,omitempty"`
+	ApprovalWait        api.Duration         `json:"approval_wait,omitempty"`
 }
 
 // Route says how to treat the requests that match it.
 type Route struct {
-	Method    string       `json:"method,omitempty"`
-	Path      string       `json:"path"`
-	Operation string       `json:"operation,omitempty"`
-	TreatAs   string       `json:"treat_as,omitempty"`
-	Key       []string     `json:"key,omitempty"`
-	KeyWindow api.Duration `json:"key_window,omitempty"`
-	Ignore    []string     `json:"ignore,omitempty"`
-	Reconcile *Reconcile   `json:"reconcile,omitempty"`
+	Method      string       `json:"method,omitempty"`
+	Path        string       `json:"path"`
+	Operation   string       `json:"operation,omitempty"`
+	TreatAs     string       `json:"treat_as,omitempty"`
+	Key         []string     `json:"key,omitempty"`
+	KeyWindow   api.Duration `json:"key_window,omitempty"`
+	Ignore      []string     `json:"ignore,omitempty"`
+	Reconcile   *Reconcile   `json:"reconcile,omitempty"`
+	Provisional *Provisional `json:"provisional,omitempty"`
+}
+
+// Provisional is the answer that a staged write gets.
+type Provisional struct {
+	Status int    `json:"status,omitempty"`
+	Body   string `json:"body,omitempty"`
 }
 
 // Reconcile says how to ask a service whether a write in doubt took effect.
@@ -66,14 +74,14 @@ type Reconcile struct {
 func (r Route) view() api.Route {
 	return api.Route{
 		Method: r.Method, Path: r.Path, Operation: r.Operation, TreatAs: r.TreatAs,
-		Key: r.Key, KeyWindow: r.KeyWindow, Ignore: r.Ignore, Reconcile: (*api.Reconcile)(r.Reconcile),
+		Key: r.Key, KeyWindow: r.KeyWindow, Ignore: r.Ignore, Reconcile: (*api.Reconcile)(r.Reconcile), Provisional: (*api.Provisional)(r.Provisional),
 	}
 }
 
 func routeOf(r api.Route) Route {
 	return Route{
 		Method: r.Method, Path: r.Path, Operation: r.Operation, TreatAs: r.TreatAs,
-		Key: r.Key, KeyWindow: r.KeyWindow, Ignore: r.Ignore, Reconcile: (*Reconcile)(r.Reconcile),
+		Key: r.Key, KeyWindow: r.KeyWindow, Ignore: r.Ignore, Reconcile: (*Reconcile)(r.Reconcile), Provisional: (*Provisional)(r.Provisional),
 	}
 }
 
@@ -94,7 +102,7 @@ func (p *Policy) Rules() map[string]api.EgressRule {
 			OtherWrites: r.OtherWrites, Lane: r.Lane, OnDivergence: r.OnDivergence, NoEffectStatuses: r.NoEffectStatuses, DoubtStatuses: r.DoubtStatuses,
 			Protocol: r.Protocol, Recipients: r.Recipients, WebSockets: r.WebSockets, NoEffectBody: r.NoEffectBody, RecordRequests: r.RecordRequests,
 			Credential: (*api.Credential)(r.Credential), UpstreamIdempotency: (*api.UpstreamIdempotency)(r.UpstreamIdempotency),
-			Routes: each(r.Routes, Route.view),
+			Routes: each(r.Routes, Route.view), ApprovalWait: r.ApprovalWait,
 		}
 	})
 }
@@ -107,7 +115,7 @@ func RulesOf(rules map[string]api.EgressRule) map[string]EgressRule {
 			OtherWrites: r.OtherWrites, Lane: r.Lane, OnDivergence: r.OnDivergence, NoEffectStatuses: r.NoEffectStatuses, DoubtStatuses: r.DoubtStatuses,
 			Protocol: r.Protocol, Recipients: r.Recipients, WebSockets: r.WebSockets, NoEffectBody: r.NoEffectBody, RecordRequests: r.RecordRequests,
 			Credential: (*Credential)(r.Credential), UpstreamIdempotency: (*UpstreamIdempotency)(r.UpstreamIdempotency),
-			Routes: each(r.Routes, routeOf),
+			Routes: each(r.Routes, routeOf), ApprovalWait: r.ApprovalWait,
 		}
 	})
 }

@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
@@ -25,6 +26,9 @@ type Session struct {
 	Deadline        time.Time      `json:"deadline,omitzero"`
 	OnDeadline      api.OnDeadline `json:"on_deadline,omitempty"`
 	Environment
+	// Writes is empty for direct.
+	Writes   api.Writes `json:"writes,omitempty"`
+	Promoted bool       `json:"promoted,omitempty"`
 
 	State    api.SessionState `json:"state"`
 	Health   api.Health       `json:"health"`
@@ -106,7 +110,7 @@ func (s *Session) View() api.Session {
 		LedgerID: s.LedgerID, LedgerMode: s.LedgerMode, FamilyID: s.FamilyID, GuestMetadata: s.GuestMetadata,
 		DesiredState: s.DesiredState, Limits: api.Limits(s.Limits), State: s.State, Health: s.Health, Error: s.Error.View(), Holds: s.Holds,
 		HostID: s.HostID, ExecutionID: s.ExecutionID, Epoch: s.Epoch, RestoreMillis: s.RestoreMillis,
-		Deadline: s.Deadline, OnDeadline: s.OnDeadline, EnvNames: s.EnvNames,
+		Deadline: s.Deadline, OnDeadline: s.OnDeadline, EnvNames: s.EnvNames, Writes: cmp.Or(s.Writes, api.WritesDirect), Promoted: s.Promoted,
 		Troubles: each(s.Troubles, func(t Trouble) api.Trouble { return api.Trouble(t) }),
 	}
 }

@@ -48,6 +48,11 @@ type SaveFunc func(key string, value any)
 
 // UpdateWith is Update for a change that must commit together with other records.
 func (t *Table[T, P]) UpdateWith(ctx context.Context, project, ref string, change func(P, SaveFunc) error) (P, error) {
+	return t.update(ctx, project, ref, txn{}, change)
+}
+
+// update also commits the operations of with, and fails with ErrCondition unless its conditions hold.
+func (t *Table[T, P]) update(ctx context.Context, project, ref string, with txn, change func(P, SaveFunc) error) (P, error) {
 	for {
 		kv, err := t.find(ctx, project, ref)
 		if err != nil {
@@ -67,6 +72,10 @@ func (t *Table[T, P]) UpdateWith(ctx context.Context, project, ref string, chang
 		if err != nil {
 			return nil, err
 		}
+		for _, condition := range with.conditions {
+			also.require(condition, ErrCondition)
+		}
+		also.ops = append(also.ops, with.ops...)
 		value, err := keepUnknown(stored, known, record)
 		if err != nil {
 			return nil, err
@@ -157,9 +166,12 @@ func (t *Table[T, P]) write(ctx context.Context, change *txn, before *footprint,
 	t.move(change, meta, before, t.footprint(record))
 	key := t.Key(meta.Project, meta.ID)
 	change.put(key, value)
+	last := len(change.ops) - 1
+	encoded := formatFor(record, change.ops[last].ValueBytes())
+	change.ops[last].WithValueBytes(encoded)
 	// With many more operations, the entries may not fit: see allOps.
-	if last := len(change.ops) - 1; last < maxOps/2 {
-		change.ops[last] = clientv3.OpPut(key, withReceipt(change.ops[last].ValueBytes()))
+	if last < maxOps/2 {
+		change.ops[last] = clientv3.OpPut(key, withReceipt(encoded))
 	}
 	revision, err := change.commitAt(ctx, t.etcd)
 	record.stored().ModRevision = revision

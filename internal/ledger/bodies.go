@@ -46,10 +46,15 @@ func (l *Ledger) putInline(r *record, name string, plain []byte) clientv3.Op {
 // putBody stores a large body at once, and returns the operation that records it.
 // The body is safe from collection until release, which is for after the commit.
 func (l *Ledger) putBody(ctx context.Context, r *record, name string, plain []byte) (op clientv3.Op, release func(), err error) {
+	return l.putSealed(ctx, r.ref().bodyKey(name), r.ID+"/"+name, plain)
+}
+
+// putSealed is putBody for any key. owner is the context of the seal.
+func (l *Ledger) putSealed(ctx context.Context, key, owner string, plain []byte) (op clientv3.Op, release func(), err error) {
+	sealed := l.cfg.Key.Seal(owner, plain)
 	if len(plain) <= maxInlineBytes {
-		return l.putInline(r, name, plain), func() {}, nil
+		return put(key, body{Sealed: sealed}), func() {}, nil
 	}
-	key, sealed := r.ref().bodyKey(name), l.cfg.Key.Seal(r.ID+"/"+name, plain)
 	if release, err = l.cfg.Catalog.Pin(ctx, l.cfg.HostID); err != nil {
 		return op, nil, err
 	}
@@ -58,7 +63,7 @@ func (l *Ledger) putBody(ctx context.Context, r *record, name string, plain []by
 	image, err := l.cfg.Store.Put(ctx, bytes.NewReader(sealed))
 	if err != nil {
 		release()
-		return op, nil, api.Errorf(api.CodeUnavailable, "store the %s of action %s: %v", name, r.ID, err)
+		return op, nil, api.Errorf(api.CodeUnavailable, "store the body %s: %v", owner, err)
 	}
 	return put(key, body{Image: &image}), release, nil
 }
@@ -73,6 +78,10 @@ func (l *Ledger) getBody(ctx context.Context, q *query, r *record, name string) 
 			return nil, err
 		}
 	}
+	return l.openBody(ctx, b, r.ID+"/"+name)
+}
+
+func (l *Ledger) openBody(ctx context.Context, b body, owner string) (_ []byte, err error) {
 	if b.Image != nil {
 		ctx, cancel := context.WithTimeout(ctx, l.cfg.Timing.Patience)
 		defer cancel()
@@ -80,7 +89,7 @@ func (l *Ledger) getBody(ctx context.Context, q *query, r *record, name string) 
 			return nil, err
 		}
 	}
-	return l.cfg.Key.Open(r.ID+"/"+name, b.Sealed)
+	return l.cfg.Key.Open(owner, b.Sealed)
 }
 
 // findBody looks in etcd, and then in the archive.

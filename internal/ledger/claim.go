@@ -27,6 +27,9 @@ func (e *Execution) claim(ctx context.Context, q *query) (*record, error) {
 		when = append(when, q.aliasPointer.unchanged()...)
 		ops = append(ops, put(aliasKey(r.FamilyID, q.aliasSum), r.ref()))
 	}
+	if p := q.delivers; p != nil {
+		ops = append(append(ops, put(p.sentKey(), r.ref())), q.announce...)
+	}
 	content, err := e.keepContent(ctx, r, q.Content)
 	if err != nil {
 		return nil, err
@@ -112,6 +115,9 @@ func (e *Execution) newRecord(q *query) *record {
 	}
 	if q.opaque {
 		r.State, r.Sender, r.FinishedAt = api.ActionDone, nil, now
+	}
+	if p := q.delivers; p != nil && p.Staged {
+		r.Proposal = &p.At
 	}
 	if q.ByGuest {
 		r.Sender = e.l.newSender(guestDeadline)

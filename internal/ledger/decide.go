@@ -19,6 +19,8 @@ const (
 	verdictAnswer
 	verdictHold
 	verdictSend
+	// verdictPropose comes of Execution.divert.
+	verdictPropose
 )
 
 type decision struct {
@@ -27,6 +29,8 @@ type decision struct {
 	actions []*record
 	// twin is the request to wait for.
 	twin *ticket
+	// proposal is the one that the request has made or joined.
+	proposal *proposal
 }
 
 // facts is what a decision needs besides the request and the view.

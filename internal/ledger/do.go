@@ -22,13 +22,14 @@ const (
 var errAgain = errors.New("decide again")
 
 // Do answers a write: from an earlier action, or by claiming a new one and
-// sending it. ctx must last for as long as the guest waits for the answer. If
+// sending it, unless it has to be a proposal. ctx must last for as long as the guest waits for the answer. If
 // it ends before the claim, nothing is sent; after the claim it stops nothing.
 //
 // An error means that this call sent nothing. It is an *api.Refusal,
 // ErrOutdated, connect's error or ctx's.
 func (e *Execution) Do(ctx context.Context, req Request, connect Connect) (*Answer, error) {
 	q := e.l.newQuery(req)
+	defer q.dropDraft()
 	patience := time.Now().Add(e.l.cfg.Timing.Patience)
 	for {
 		if answer, err := e.attempt(ctx, q, connect, patience); !errors.Is(err, errAgain) {
@@ -64,6 +65,8 @@ func (e *Execution) attempt(ctx context.Context, q *query, connect Connect, pati
 			e.notePass(ctx, q)
 		}
 		return answer, nil
+	case verdictPropose:
+		return e.answerProposed(ctx, q, d.proposal, t)
 	case verdictAnswer:
 		answer, err := e.answerFrom(ctx, q, t, d.actions[0], connect, patience)
 		if err != nil {

@@ -40,6 +40,17 @@
 // Whatever commits such an action in doubt rewrites one key, so a reconciler watches
 // that, and hears nothing of ordinary writes. See [Ledger.WatchDoubts].
 //
+// # Proposals
+//
+// A write that needs approval, or whose session is staged, is stored where it would have been
+// claimed. Each session has its own copies, which Begin makes from those that a checkpoint
+// carries. Copies share the write and one key that names its action, so only one is sent.
+// A provisional answer is seen or lost like any other, and until it is seen a retry joins it.
+//
+// A courier is an Execution with no guest, which puts a proposal through Do. Its claim also
+// compares the proposal, that shared key and the promotion. A proposal's state follows from
+// its action, so a crash after the claim leaves nothing to repair.
+//
 // # The archive
 //
 // An [Archiver] copies each run of a family's actions, with their answers and contents,
@@ -86,6 +97,13 @@
 //	id-ranges/PROJECT/ID     the segment whose greatest ID that is, and its least
 //	packed/KEY               the keys/ or aliases/ that begin with KEY, to four digits of SUM
 //	credits/FAMILY/SESSION   how much of a session's usage has been archived
+//	outboxes/FAMILY/SESSION  which proposals a session has
+//	rulings/FAMILY/SESSION   how many have been decided, and what came of that
+//	proposals/FAMILY/SESSION/SEQ  a session's copy of a proposal
+//	proposal-ids/PROJECT/ID  where a copy is
+//	bodies/FAMILY/proposals/ID    the sealed write, under the ID of its first copy
+//	sent/FAMILY/ID           the latest action for any of its copies
+//	promotions/PROJECT/ID    which fork of that checkpoint is being promoted
 //
 // Fingerprints, keys and aliases are stored as sums under the cluster key.
 package ledger

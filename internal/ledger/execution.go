@@ -21,6 +21,8 @@ const flushPause = 100 * time.Millisecond
 type Execution struct {
 	l       *Ledger
 	session catalog.Session
+	// courier is true if it sends proposals in the guest's place. It then stores no marks.
+	courier bool
 
 	// turn is held while reading or changing etcd on the execution's behalf, so
 	// that its claims do not race each other. It guards known.
@@ -45,6 +47,8 @@ type known struct {
 
 	stale, quarantined bool
 	policyID           string
+	staged             bool
+	desk               desk
 	// calm is true if the last read found no other's action, and no key or alias, and
 	// no claim has failed since. A guess is then likely to be right.
 	calm bool
@@ -61,7 +65,7 @@ type known struct {
 // Attach returns the ledger of the execution that s.Epoch names. It reads
 // nothing yet, so Begin may come before or after.
 func (l *Ledger) Attach(s *catalog.Session) *Execution {
-	return &Execution{l: l, session: *s, turn: make(chan struct{}, 1)}
+	return &Execution{l: l, session: *s, turn: make(chan struct{}, 1), known: known{desk: deskOf(s)}}
 }
 
 func (e *Execution) sessionKey() string {
@@ -113,7 +117,7 @@ func (e *Execution) Marks(ctx context.Context) (catalog.Marks, error) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	e.view.marks[0].Head = e.known.last
-	return e.view.marks.encode()
+	return e.view.marks.carrying(&e.known.desk, e.view.postbag.answered, e.known.staged).encode()
 }
 
 // Flush stores the marks now. They are also stored soon after each change. An
@@ -139,7 +143,7 @@ func (e *Execution) flush(ctx context.Context) error {
 			return nil
 		}
 		v.dirty = false
-		op := put(marksKey(e.session.ID), sessionMarks{Begun: e.known.begun, Marks: v.marks, Used: v.used})
+		op := put(marksKey(e.session.ID), sessionMarks{Begun: e.known.begun, Marks: v.marks, Used: v.used, Answered: v.postbag.answered})
 		e.mu.Unlock()
 
 		when := append(e.fence(), unchanged(marksKey(e.session.ID), e.known.marks))
@@ -163,7 +167,7 @@ func (e *Execution) flush(ctx context.Context) error {
 
 // flushSoon starts storing the marks in the background. The caller holds mu.
 func (e *Execution) flushSoon() {
-	if e.flushing {
+	if e.flushing || e.courier {
 		return
 	}
 	e.flushing = true

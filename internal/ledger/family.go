@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
@@ -54,7 +55,9 @@ func (l *Ledger) Begin(ctx context.Context, s *catalog.Session, from catalog.Mar
 
 func (l *Ledger) tryBegin(ctx context.Context, s *catalog.Session, source marks, begun string) (done bool, err error) {
 	keys := []string{l.cfg.Catalog.Sessions.Key(s.Project, s.ID), familyKey(s.FamilyID), marksKey(s.ID)}
-	kvs, err := l.read(ctx, append(keys, l.cfg.Catalog.Ledgers.Key(s.Project, s.LedgerID))...)
+	d := deskOf(s)
+	keys = append(keys, l.cfg.Catalog.Ledgers.Key(s.Project, s.LedgerID))
+	kvs, err := l.read(ctx, append(keys, d.keys()...)...)
 	if err != nil {
 		return false, err
 	}
@@ -64,7 +67,8 @@ func (l *Ledger) tryBegin(ctx context.Context, s *catalog.Session, source marks,
 		before sessionMarks
 		owner  catalog.Ledger
 	)
-	if err := errors.Join(decode(kvs[0], &latest), decode(kvs[1], &fam), decode(kvs[2], &before), decode(kvs[3], &owner)); err != nil {
+	d, err = d.parse(kvs[4:])
+	if err := errors.Join(err, decode(kvs[0], &latest), decode(kvs[1], &fam), decode(kvs[2], &before), decode(kvs[3], &owner)); err != nil {
 		return false, err
 	}
 	if kvs[0] == nil || latest.Epoch != s.Epoch {
@@ -87,13 +91,20 @@ func (l *Ledger) tryBegin(ctx context.Context, s *catalog.Session, source marks,
 		}
 		ops = append(ops, put(familyKey(fam.ID), fam))
 	}
-	ops = append(ops, put(marksKey(s.ID), sessionMarks{Begun: begun, Marks: fam.adopt(source), Used: before.Used}))
+	next := sessionMarks{Begun: begun, Marks: fam.adopt(source), Used: before.Used}
 
 	var when []clientv3.Cmp
-	for i, key := range keys {
+	for i, key := range keys[:3] {
 		when = append(when, unchanged(key, kvs[i].GetModRevision()))
 	}
-	resp, err := l.txn(ctx, when, ops)
+	if d.Last > 0 || source.source().Last > 0 {
+		err := l.beginOutbox(ctx, d, source, next, when, ops)
+		if errors.Is(err, errAgain) {
+			return false, nil
+		}
+		return err == nil, err
+	}
+	resp, err := l.txn(ctx, when, append(ops, put(marksKey(s.ID), next)))
 	return err == nil && resp.Succeeded, err
 }
 
@@ -106,16 +117,19 @@ func (f *family) adopt(source marks) marks {
 		if found := source.of(line.Family); found != nil {
 			known = *found
 		}
-		known.Family, known.Head = line.Family, line.Seq
+		known.Family, known.Head, known.Outbox, known.Seen = line.Family, line.Seq, nil, slices.Clone(known.Seen)
 		m = append(m, &known)
 	}
 	return m
 }
 
-// Forget drops a deleted session's marks and holds. Its actions stay.
+// Forget drops a deleted session's marks and holds, and withdraws its proposals. Its actions stay.
 func (l *Ledger) Forget(ctx context.Context, s *catalog.Session) error {
 	_, err := l.txn(ctx, nil, []clientv3.Op{
 		clientv3.OpDelete(marksKey(s.ID)), clientv3.OpDelete(holdsKey(s.Project, s.ID)), clientv3.OpDelete(creditKey(s.FamilyID, s.ID)),
 	})
-	return err
+	if err != nil {
+		return err
+	}
+	return l.closeDesk(ctx, s)
 }

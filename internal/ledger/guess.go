@@ -41,5 +41,5 @@ func (e *Execution) expectsToSend(q *query) bool {
 	if q.aliasSum != "" {
 		q.aliasPointer = pointer{key: aliasKey(e.session.FamilyID, q.aliasSum)}
 	}
-	return decide(q, q.facts, e.view).verdict == verdictSend
+	return e.divert(q, decide(q, q.facts, e.view)).verdict == verdictSend
 }

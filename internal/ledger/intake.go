@@ -118,6 +118,9 @@ func (ld *load) end() {
 func (e *Execution) learn(records ...*record) (news bool) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
+	if e.view == nil {
+		return false // a courier that only waits for another's action
+	}
 	for _, r := range records {
 		news = e.view.learn(r) || news
 	}

@@ -33,6 +33,8 @@ type Config struct {
 	Quota Usage
 	// ViewBytes bounds the missed actions that executions keep in memory: 256 MiB.
 	ViewBytes int64
+	// MaxProposals bounds those that one session has pending: 20,000.
+	MaxProposals int
 }
 
 // Timing holds the ledger's time limits. Zero fields take their defaults. None
@@ -48,6 +50,8 @@ type Timing struct {
 	Sweep time.Duration
 	// Retention is the time between searches for expired families: 10 minutes.
 	Retention time.Duration
+	// Proposal is how long one stays pending: 7 days.
+	Proposal time.Duration
 }
 
 // Ledger is one host's access to every ledger in the cluster. It is safe for
@@ -83,7 +87,9 @@ func New(cfg Config) *Ledger {
 		Send:      cmp.Or(cfg.Timing.Send, 10*time.Minute),
 		Sweep:     cmp.Or(cfg.Timing.Sweep, 5*time.Second),
 		Retention: cmp.Or(cfg.Timing.Retention, 10*time.Minute),
+		Proposal:  cmp.Or(cfg.Timing.Proposal, 7*24*time.Hour),
 	}
+	cfg.MaxProposals = cmp.Or(cfg.MaxProposals, 20_000)
 	cfg.ViewBytes = cmp.Or(cfg.ViewBytes, 256<<20)
 	l := &Ledger{
 		cfg: cfg, process: api.NewID("prc"),
@@ -112,6 +118,7 @@ func (l *Ledger) Jobs() []jobs.Job {
 	return []jobs.Job{
 		{Name: "overdue-actions", Do: func(ctx context.Context) (time.Duration, error) { return l.doubtOverdue(ctx, time.Now()) }},
 		jobs.Every(l.cfg.Timing.Retention, "retention", l.expire),
+		jobs.Every(time.Hour, "expire-proposals", l.ExpireProposals),
 	}
 }
 

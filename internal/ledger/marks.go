@@ -1,8 +1,11 @@
 package ledger
 
 import (
+	"bytes"
 	"context"
+	"errors"
 	"iter"
+	"strings"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
@@ -20,6 +23,8 @@ type familyMarks struct {
 	Seen   seqSet `json:"seen,omitempty"`
 	Told   seqSet `json:"told,omitempty"`
 	Waived seqSet `json:"waived,omitempty"`
+	// Outbox is only ever in the first of a checkpoint's.
+	Outbox *carried `json:"outbox,omitempty"`
 }
 
 // sessionMarks is the durable copy of a session's marks. The running execution
@@ -29,6 +34,8 @@ type sessionMarks struct {
 	Begun string `json:"begun"`
 	Marks marks  `json:"marks"`
 	Used  Usage  `json:"used,omitzero"`
+	// Answered has the proposals that a matching write no longer joins.
+	Answered seqSet `json:"answered,omitempty"`
 }
 
 func (m marks) of(family string) *familyMarks {
@@ -51,6 +58,10 @@ func (m marks) covering(at ref) *familyMarks {
 
 func (m marks) encode() (catalog.Marks, error) {
 	text, err := catalog.Encode(m)
+	if m.carried() != nil {
+		// A release that knows no proposals must not start a session from these.
+		text = archiveFormat + strings.TrimPrefix(text, plainFormat)
+	}
 	return catalog.Marks(text), err
 }
 
@@ -58,24 +69,34 @@ func decodeMarks(raw catalog.Marks) (m marks, err error) {
 	if len(raw) == 0 || string(raw) == "null" {
 		return nil, nil
 	}
+	if rest, ok := bytes.CutPrefix(raw, []byte(archiveFormat)); ok && bytes.Contains(rest, []byte(`"outbox":`)) {
+		raw = append([]byte(plainFormat), rest...)
+	}
 	return m, catalog.Decode([]byte("of a checkpoint's ledger marks"), raw, &m)
 }
 
 // loadMarks returns a session's durable marks, with its family's present head.
 func (l *Ledger) loadMarks(ctx context.Context, s *catalog.Session) (stored[sessionMarks], error) {
-	var m stored[sessionMarks]
-	kvs, err := l.read(ctx, marksKey(s.ID), headKey(s.FamilyID))
+	m, _, err := l.loadMarksAndDesk(ctx, s)
+	return m, err
+}
+
+func (l *Ledger) loadMarksAndDesk(ctx context.Context, s *catalog.Session) (m stored[sessionMarks], d desk, _ error) {
+	d = deskOf(s)
+	kvs, err := l.read(ctx, append([]string{marksKey(s.ID), headKey(s.FamilyID)}, d.keys()...)...)
 	if err != nil {
-		return m, err
+		return m, d, err
 	}
-	if err := decode(kvs[0], &m.value); err != nil {
-		return m, err
+	d, err = d.parse(kvs[2:])
+	if err := errors.Join(err, decode(kvs[0], &m.value)); err != nil {
+		return m, d, err
 	}
 	if len(m.value.Marks) == 0 {
-		return m, notBegun(s)
+		return m, d, notBegun(s)
 	}
-	m.revision = kvs[0].ModRevision
-	return m, decode(kvs[1], &m.value.Marks[0].Head)
+	own := m.value.Marks[0]
+	m.revision, own.Seen = kvs[0].ModRevision, own.Seen.union(d.Granted)
+	return m, d, decode(kvs[1], &own.Head)
 }
 
 func notBegun(s *catalog.Session) error {
@@ -84,11 +105,11 @@ func notBegun(s *catalog.Session) error {
 
 // Marks returns the marks of a session that is not running.
 func (l *Ledger) Marks(ctx context.Context, s *catalog.Session) (catalog.Marks, error) {
-	m, err := l.loadMarks(ctx, s)
+	m, d, err := l.loadMarksAndDesk(ctx, s)
 	if err != nil {
 		return nil, err
 	}
-	return m.value.Marks.encode()
+	return m.value.Marks.carrying(&d, m.value.Answered, s.Staged()).encode()
 }
 
 // unseen ranges over the actions that are neither seen nor void, oldest first.

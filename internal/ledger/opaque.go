@@ -65,5 +65,5 @@ func (e *Execution) saveMarksWith(r *record) clientv3.Op {
 	own := *e.view.marks[0]
 	own.Seen = slices.Clone(own.Seen)
 	own.Seen.add(r.Seq)
-	return put(marksKey(e.session.ID), sessionMarks{Begun: e.known.begun, Marks: append(marks{&own}, e.view.marks[1:]...), Used: e.view.used})
+	return put(marksKey(e.session.ID), sessionMarks{Begun: e.known.begun, Marks: append(marks{&own}, e.view.marks[1:]...), Used: e.view.used, Answered: e.view.postbag.answered})
 }

@@ -21,7 +21,7 @@ func (l *Ledger) purge(ctx context.Context, f family) error {
 			return err
 		}
 		ops := []clientv3.Op{clientv3.OpDelete(frontierKey(f.ID)), clientv3.OpDelete(headKey(f.ID)), clientv3.OpDelete(familyKey(f.ID))}
-		for _, kind := range []string{"actions/", "bodies/", "aliases/", "packed/aliases/", "waivers/", "segments/", "shelves/", "credits/"} {
+		for _, kind := range []string{"actions/", "bodies/", "aliases/", "packed/aliases/", "waivers/", "segments/", "shelves/", "credits/", "proposals/", "outboxes/", "rulings/", "sent/"} {
 			ops = append(ops, clientv3.OpDelete(root+kind+f.ID+"/", clientv3.WithPrefix()))
 		}
 		// The archiver may have moved something to where unindex had already looked.
@@ -61,6 +61,17 @@ func (l *Ledger) unindex(ctx context.Context, f family, hasArchive bool) error {
 			ours := clientv3.Compare(clientv3.Value(key), "=", string(put(key, r.ref()).ValueBytes()))
 			ops, keys = append(ops, clientv3.OpTxn([]clientv3.Cmp{ours}, []clientv3.Op{clientv3.OpDelete(key)}, nil)), append(keys, key)
 		}
+		if len(ops) >= batch {
+			if err := flush(); err != nil {
+				return err
+			}
+		}
+	}
+	for item, err := range scan[proposal](ctx, l, root+"proposals/"+f.ID+"/") {
+		if err != nil {
+			return err
+		}
+		ops = append(ops, clientv3.OpDelete(proposalIDKey(f.Project, item.value.ID)))
 		if len(ops) >= batch {
 			if err := flush(); err != nil {
 				return err

@@ -58,6 +58,10 @@ func (e *Execution) Recall(ctx context.Context, sightings []Sighting) error {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	for _, s := range sightings {
+		if s.Family == e.session.ID && s.Seq <= e.known.desk.Last {
+			e.view.postbag.answered.add(s.Seq) // see proposal.stub
+			e.view.dirty = true
+		}
 		// Since etcd was put back from a backup, the number may be another action's.
 		if slices.ContainsFunc(records, func(r *record) bool { return r.ID == s.ActionID }) {
 			s.mark(e.view.marks.covering(s.ref()))

@@ -42,10 +42,14 @@ type record struct {
 	HasLookup bool `json:"has_lookup,omitempty"`
 	// ByGuest is true when the guest carries out the action and reports on it.
 	ByGuest bool `json:"by_guest,omitempty"`
+	// Proposal is set for an action that was sent for a staged write.
+	Proposal *slot `json:"proposal,omitempty"`
 
 	created, modified int64
 	// inArchive is true when it was read from a segment, because etcd lacked it.
 	inArchive bool
+	// intent is set for a proposal's stub.
+	intent string
 }
 
 type sender struct {

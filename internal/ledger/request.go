@@ -6,6 +6,8 @@ import (
 	"strings"
 	"time"
 
+	clientv3 "go.etcd.io/etcd/client/v3"
+
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 )
 
@@ -49,6 +51,8 @@ type Request struct {
 	// ends with Execution.Report.
 	ByGuest bool
 
+	// Proposing is nil for a request that cannot be a proposal, which a staged session is refused.
+	Proposing *Proposing
 	// Permit is what allowed the request, or nil if it needs no policy.
 	Permit *Permit
 	// Gone, if set, reports at once whether the guest has given up on the
@@ -59,6 +63,10 @@ type Request struct {
 	Ready func(context.Context) Wire
 	// Room, if set, is asked before a large recorded body is read into memory.
 	Room func(bytes int64) error
+
+	// delivers is the proposal that a courier sends, and announce is for the claim's commit.
+	delivers *proposal
+	announce []clientv3.Op
 }
 
 // Permit names the records that a request was checked against.
@@ -120,6 +128,12 @@ type query struct {
 
 	// nearest is set once the request has been held.
 	nearest *nearest
+
+	// These are for a request that is proposed. unconfirmed is set once a commit may have
+	// stored it, and metSent once it has found its proposal sent.
+	draft                *draft
+	waitUntil            time.Time
+	unconfirmed, metSent bool
 }
 
 func (l *Ledger) newQuery(req Request) *query {

@@ -111,7 +111,7 @@ func (l *Ledger) neededFamilies(ctx context.Context, families []stored[family], 
 				return nil, err
 			}
 			for _, f := range line {
-				if f.Head > 0 {
+				if f.Head > 0 || f.Outbox != nil {
 					needed[f.Family] = true
 				}
 			}
@@ -122,6 +122,14 @@ func (l *Ledger) neededFamilies(ctx context.Context, families []stored[family], 
 			for _, ancestor := range f.value.Ancestors {
 				needed[ancestor.Family] = true
 			}
+		}
+	}
+	for item, err := range scan[outbox](ctx, l, root+"outboxes/", moment) {
+		if err != nil {
+			return nil, err
+		}
+		for _, lender := range item.value.Lenders {
+			needed[lender] = needed[lender] || needed[item.value.Family]
 		}
 	}
 	unsettled, err := l.unsettled(ctx)

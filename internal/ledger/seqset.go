@@ -55,6 +55,11 @@ func (s *seqSet) add(n uint64) {
 	}
 }
 
+// includes reports whether s has all of other.
+func (s seqSet) includes(other seqSet) bool {
+	return !slices.ContainsFunc(other, func(r run) bool { return s.nextAbsent(r.from) < r.to })
+}
+
 // union changes neither set.
 func (s seqSet) union(other seqSet) (both seqSet) {
 	runs := slices.Concat(s, other)

@@ -1,6 +1,9 @@
 package ledger
 
-import "context"
+import (
+	"context"
+	"errors"
+)
 
 // step decides, and opens a ticket if an action is to answer. With claim set, it
 // claims if the verdict is to send. It then starts from what was last read, unless
@@ -21,6 +24,12 @@ func (e *Execution) step(ctx context.Context, q *query, claim bool) (decision, *
 				t.lose()
 			}
 			continue
+		}
+		if err == nil && d.verdict == verdictPropose {
+			d.proposal, t, err = e.propose(ctx, q)
+			if errors.Is(err, errAgain) {
+				continue
+			}
 		}
 		if !sends || !claim {
 			return d, t, err
@@ -65,6 +74,9 @@ func (e *Execution) prepare(ctx context.Context, q *query, read bool) (err error
 	case e.known.quarantined:
 		return quarantined()
 	}
+	if err := e.catchUpProposals(ctx); err != nil {
+		return err
+	}
 	return e.catchUp(ctx)
 }
 
@@ -102,7 +114,7 @@ func (e *Execution) decideAfresh(ctx context.Context, q *query) (decision, *tick
 			if d.verdict == verdictAnswer {
 				return d, e.openTicket(ctx, d.actions[0], q.Gone), nil
 			}
-			return d, nil, nil
+			return e.divert(q, d), nil, nil
 		}
 		e.mu.Unlock()
 		latest, err := e.l.records(ctx, unsure...)

@@ -3,6 +3,7 @@ package ledger
 import (
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"time"
 
@@ -20,6 +21,7 @@ const aliasDepth = 32
 // permit still holds. The caller has the turn.
 func (e *Execution) sync(ctx context.Context, q *query) (permitted bool, err error) {
 	keys := []string{e.sessionKey(), quarantineKey, marksKey(e.session.ID), headKey(e.session.FamilyID)}
+	keys = append(keys, e.known.desk.keys()...)
 	fixed, v, pointers := len(keys), e.view, e.pointersOf(q)
 	for _, key := range pointers {
 		keys = append(keys, pointerKeys(key)...)
@@ -33,6 +35,9 @@ func (e *Execution) sync(ctx context.Context, q *query) (permitted bool, err err
 		return true, err
 	}
 	if err := e.takeMarks(kvs[1], kvs[2]); err != nil {
+		return false, err
+	}
+	if err := e.takeDesk(kvs[4:fixed], e.view != v); err != nil {
 		return false, err
 	}
 	var last uint64
@@ -70,7 +75,7 @@ func (e *Execution) takeSession(kv *mvccpb.KeyValue) error {
 	if err := decode(kv, &s); err != nil {
 		return err
 	}
-	e.known.session, e.known.policyID = kv.GetModRevision(), s.PolicyID
+	e.known.session, e.known.policyID, e.known.staged = kv.GetModRevision(), s.PolicyID, s.Staged()
 	e.known.stale = kv == nil || !s.DeletedAt.IsZero() || s.Epoch != e.session.Epoch
 	e.mu.Lock()
 	e.replaced = e.known.stale
@@ -102,13 +107,18 @@ func (e *Execution) takeMarks(quarantineKV, kv *mvccpb.KeyValue) error {
 	if e.view == nil || latest.Begun != e.known.begun || q.Generation != e.known.generation {
 		e.known.begun, e.known.generation, e.known.intakes = latest.Begun, q.Generation, map[string]*intake{}
 		e.view = newView(latest.Marks)
-		e.view.used = latest.Used
+		e.view.used, e.view.sessionID, e.view.courier = latest.Used, e.session.ID, e.courier
+		e.view.postbag = postbag{answered: latest.Answered, open: map[string][]uint64{}}
 		return nil
 	}
 	changed := false
 	for i, f := range e.view.marks {
 		changed = changed || !slices.Equal(f.Waived, latest.Marks[i].Waived)
 		f.Waived = latest.Marks[i].Waived
+		if e.courier && !f.Seen.includes(latest.Marks[i].Seen) {
+			f.Seen, changed = f.Seen.union(latest.Marks[i].Seen), true
+			maps.DeleteFunc(e.view.unseen, func(at ref, _ *record) bool { return at.Family == f.Family && f.Seen.has(at.Seq) })
+		}
 	}
 	if changed {
 		e.view.reindex()

@@ -75,8 +75,8 @@ func (v *view) dropAbandoned() {
 	}
 }
 
-// Answer is what to tell a guest about an action. Exactly one of Response and
-// Refusal is set.
+// Answer is what to tell a guest about an action. Exactly one of Response,
+// Refusal and ProposalID is set.
 //
 // The request stays open until Seen or Lost is called, or the context given to
 // Do ends, which counts as Lost.
@@ -84,6 +84,8 @@ type Answer struct {
 	Action   api.Action
 	Response *api.Response
 	Refusal  *api.Refusal
+	// ProposalID is for a write that was staged, whose protocol makes up its answer. There is then no Action.
+	ProposalID string
 	// Replayed is true when Response is to an earlier request.
 	Replayed bool
 
@@ -140,6 +142,12 @@ func (a *Receipt) Seen() {
 		a.notifyLost()
 		return
 	}
+	if r.intent != "" {
+		a.marked = true
+		t.view.sawProvisional(r)
+		t.e.flushSoon()
+		return
+	}
 	if f := t.view.marks.covering(t.at); f == nil || f.Seen.has(r.Seq) {
 		return
 	}
@@ -156,6 +164,11 @@ func (a *Receipt) Lost() {
 	defer t.e.mu.Unlock()
 	t.close()
 	a.notifyLost()
+	if a.marked && r.intent != "" {
+		a.marked, t.view.dirty = false, true
+		t.view.postbag.reopen(r.intent, r.Seq)
+		t.e.flushSoon()
+	}
 	if a.marked && r.State != api.ActionVoid {
 		a.marked = false
 		t.view.mark(r, func(f *familyMarks) { f.Seen.remove(r.Seq) })

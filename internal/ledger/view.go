@@ -14,8 +14,12 @@ import (
 // A record here may be out of date, but only on the safe side: as an action
 // moves on, it never comes to hold or answer more than it did.
 type view struct {
-	marks marks
-	used  Usage
+	marks     marks
+	used      Usage
+	postbag   postbag
+	sessionID string
+	// courier is the Execution's.
+	courier bool
 	// dirty is true when marks or used has changed since they were last stored.
 	dirty bool
 
@@ -86,7 +90,8 @@ func (v *view) learn(r *record) bool {
 	}
 	// A void action counts as seen, which keeps the marks in few runs. So does
 	// one with no answer to give, once the guest knows that and it is released.
-	if r.State == api.ActionVoid || r.Release != nil && !r.Answered && v.told(r) {
+	// So does one whose provisional answer it has had.
+	if r.State == api.ActionVoid || r.State == api.ActionDone && v.adopts(r) || r.Release != nil && !r.Answered && v.told(r) {
 		v.mark(r, func(f *familyMarks) { f.Seen.add(r.Seq); f.Told.remove(r.Seq) })
 		return true
 	}
@@ -129,8 +134,10 @@ func (v *view) insert(r *record) {
 	if r.ByGuest && r.unknown() {
 		v.unfinished[r.ref()] = r
 	}
-	v.byPrint.add(r.Fingerprint, r)
-	v.alike.insert(r, v.mayHold(r))
+	if !v.adopts(r) {
+		v.byPrint.add(r.Fingerprint, r)
+		v.alike.insert(r, v.mayHold(r))
+	}
 	if !v.mayHold(r) {
 		return
 	}

@@ -24,6 +24,7 @@ func (m *Manager) Create(ctx context.Context, project string, create api.Session
 		Limits:        catalog.Limits(create.Limits),
 		DesiredState:  cmp.Or(create.DesiredState, api.DesiredActive),
 	}
+	s.SetWrites(create.Writes)
 	from := m.fromTemplate
 	if create.CheckpointID != "" {
 		from = m.fromCheckpoint
@@ -107,6 +108,9 @@ func (m *Manager) fromCheckpoint(ctx context.Context, s *catalog.Session, create
 	s.LedgerMode = cmp.Or(create.LedgerMode, api.LedgerShared)
 	if s.LedgerMode == api.LedgerIndependent {
 		s.FamilyID = api.NewID("fam")
+	}
+	if err := m.inheritWrites(ctx, s, c, create.Writes); err != nil {
+		return err
 	}
 	// A deleted ledger's actions stay for as long as a checkpoint needs them.
 	_, err = m.Catalog.Ledgers.Get(ctx, s.Project, s.LedgerID)

@@ -10,6 +10,7 @@ import (
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/failpoint"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/ledger"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/snapshot"
 )
 
@@ -98,6 +99,9 @@ func (m *Manager) rewind(ctx context.Context, s *catalog.Session, create api.Res
 	if err := m.checkLineage(ctx, s, c); err != nil {
 		return err
 	}
+	if err := checkWrites(s, c); err != nil {
+		return err
+	}
 	// A session must not give up a good state for one that cannot start.
 	if integrity, cause, err := m.Checkpoints.Inspect(ctx, c, api.VerifyQuick); err != nil {
 		return err
@@ -114,6 +118,9 @@ func (m *Manager) rewind(ctx context.Context, s *catalog.Session, create api.Res
 		}
 		return m.write(ctx, s, func(s *catalog.Session, save catalog.SaveFunc) Event {
 			s.RewindTo(c.Snapshot, c.Marks)
+			if ledger.WasStaged(c.Marks) {
+				s.SetWrites(api.WritesStaged)
+			}
 			s.ParentID, s.Epoch, s.Error = c.ID, s.Epoch+1, nil
 			save(rollbackKey(s.Project, record.ID), record)
 			if s.DesiredState == api.DesiredActive {

@@ -28,6 +28,9 @@ func (m *Manager) Update(ctx context.Context, project, ref string, update api.Se
 		if err := moveDeadline(s, update.DeadlineIn, update.OnDeadline); err != nil {
 			return err
 		}
+		if err := m.changeWrites(ctx, s, update.Writes); err != nil {
+			return err
+		}
 		return m.choosePolicy(ctx, s, update.PolicyID, update.InheritPolicy)
 	})
 	if err != nil {
