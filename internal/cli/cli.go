@@ -102,7 +102,7 @@ CAIRN_CA_CERT and CAIRN_PROJECT, as the Terraform provider does.`,
 	root.AddCommand(a.template(), a.policy(), a.secret(), a.session(), a.checkpoint(), a.fork(), a.restore(), a.exec(), a.logs(), a.ledger(), a.drill())
 	root.AddCommand(a.token(), a.project(), a.host(), a.check(), a.gc(), a.backup(), a.bench())
 	root.AddCommand(a.shell(), a.ps(), a.attach(), a.kill(), a.cp(), a.forward(), a.tree(), a.mcp())
-	root.AddCommand(a.events(), a.webhook())
+	root.AddCommand(a.events(), a.webhook(), a.proposal(), a.promote())
 	a.addCompletion(root)
 	return root
 }

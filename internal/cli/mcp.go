@@ -13,7 +13,7 @@ import (
 func (a *app) mcp() *cobra.Command {
 	var config mcpserver.Config
 	cmd := &cobra.Command{
-		Use:   "mcp [--policy POLICY]",
+		Use:   "mcp [--policy POLICY] [--staged]",
 		Short: "Serve sessions to a model, over MCP on standard input and output",
 		Long: `Serve the Model Context Protocol on standard input and output, with tools to run
 commands, read and write files, checkpoint, fork and roll back. An MCP client
@@ -24,6 +24,7 @@ waive, resolve or approve, and the model cannot choose a policy or a ledger.`,
 		Example: "  cairn mcp --policy agents",
 	}
 	cmd.Flags().StringVar(&config.Policy, "policy", "", "the `POLICY` of the sessions that the model creates (default no egress)")
+	cmd.Flags().BoolVar(&config.Staged, "staged", false, "stage the writes of every session and fork that the model creates")
 	return a.command(cmd, 0, 0, func(ctx context.Context, _ []string) error {
 		// If the client dies, this process must live long enough to kill its commands.
 		signal.Ignore(syscall.SIGPIPE)

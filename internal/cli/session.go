@@ -24,6 +24,7 @@ func (a *app) session() *cobra.Command {
 // startFlags are those that sessions and forks share.
 type startFlags struct {
 	policy, host     string
+	writes           api.Writes
 	labels, metadata []string
 	env              []string
 	limits           api.Limits
@@ -52,13 +53,14 @@ func (f *startFlags) register(cmd *cobra.Command, policyDefault string) {
 	cmd.Flags().StringArrayVar(&f.metadata, "metadata", nil, "an entry for /run/cairn/identity.json, as `KEY=VALUE` (repeatable)")
 	cmd.Flags().StringVar(&f.host, "host", "", "the `HOST` to start it on (default the best with room)")
 	cmd.Flags().StringArrayVarP(&f.env, "env", "e", nil, "a variable for every command, as `NAME=VALUE`, or NAME to pass on your own (repeatable)")
+	cmd.Flags().StringVar((*string)(&f.writes), "writes", "", "the `MODE` of its writes: direct, or staged until it is promoted (default direct, or as a fork's source)")
 	registerLimits(cmd, &f.limits)
 	f.deadline.register(cmd)
 }
 
 func (f *startFlags) apply(cmd *cobra.Command, create *api.SessionCreate) error {
 	var errs [4]error
-	create.PolicyID, create.HostID = ifSet(cmd, "policy", f.policy), f.host
+	create.PolicyID, create.HostID, create.Writes = ifSet(cmd, "policy", f.policy), f.host, f.writes
 	create.Labels, errs[0] = pairs("label", f.labels)
 	create.GuestMetadata, errs[1] = pairs("metadata", f.metadata)
 	create.Limits, errs[2] = f.limits, f.limits.Validate()
@@ -132,7 +134,7 @@ func (a *app) sessionTable(ctx context.Context) table[api.Session] {
 }
 
 func (a *app) sessionUpdate() *cobra.Command {
-	var name, policy string
+	var name, policy, writes string
 	var labels, unlabel []string
 	var limits api.Limits
 	var deadline deadlineFlags
@@ -149,6 +151,7 @@ func (a *app) sessionUpdate() *cobra.Command {
 	cmd.Flags().BoolVar(&update.InheritPolicy, "inherit-policy", false, "return a fork to its source's latest policy")
 	cmd.Flags().StringArrayVar(&labels, "label", nil, "a label to add or change, as `KEY=VALUE` (repeatable)")
 	cmd.Flags().StringArrayVar(&unlabel, "remove-label", nil, "the `KEY` of a label to remove (repeatable)")
+	cmd.Flags().StringVar(&writes, "writes", "", "the `MODE` of its writes: direct, or staged until it is promoted")
 	registerLimits(cmd, &limits)
 	deadline.register(cmd)
 	return a.command(cmd, 1, 1, func(ctx context.Context, args []string) error {
@@ -156,6 +159,7 @@ func (a *app) sessionUpdate() *cobra.Command {
 		update.IdleTimeout, update.TTL = ifSet(cmd, "idle-timeout", limits.IdleTimeout), ifSet(cmd, "ttl", limits.TTL)
 		update.OnDestroy = ifSet(cmd, "on-destroy", limits.OnDestroy)
 		update.DeadlineIn, update.OnDeadline = ifSet(cmd, "deadline-in", deadline.in), ifSet(cmd, "on-deadline", deadline.then)
+		update.Writes = ifSet(cmd, "writes", api.Writes(writes))
 		relabelling := len(labels)+len(unlabel) > 0
 		if update == (api.SessionUpdate{}) && !relabelling {
 			return usageError(cmd, "nothing to change")

@@ -19,12 +19,15 @@ func withoutLedger(rules map[string]api.EgressRule) map[string]api.EgressRule {
 			continue
 		}
 		r.Mode, r.Routes = api.ModeUnrecorded, slices.Clone(r.Routes)
-		r.NoEffectBody, r.RecordRequests = nil, nil // these need a ledger
+		r.NoEffectBody, r.RecordRequests, r.ApprovalWait = nil, nil, "" // these need a ledger
 		if r.WebSockets == api.WebSocketsGuarded {
 			r.WebSockets = api.WebSocketsUnrecorded
 		}
 		for i := range r.Routes {
-			r.Routes[i].Key, r.Routes[i].KeyWindow, r.Routes[i].Reconcile = nil, "", nil
+			r.Routes[i].Key, r.Routes[i].KeyWindow, r.Routes[i].Reconcile, r.Routes[i].Provisional = nil, "", nil, nil
+			if r.Routes[i].TreatAs == api.TreatAsApprove {
+				r.Routes[i].TreatAs = api.TreatAsWrite
+			}
 		}
 		changed[name] = r
 	}

@@ -24,6 +24,12 @@
 //   - gate has what every protocol needs: the policy, limits and the ledger's flow.
 //   - delivery tells whether an answer was seen.
 //
+// # Proposals
+//
+// The ledger decides whether a write is a proposal. A protocol supplies the write as it is
+// kept, its provisional answer, and a Plan that turns what was kept into a write again.
+// A staged session is refused every way out that the ledger cannot keep.
+//
 // # Drills
 //
 // Under a drill's policy, a StandIn answers every write, recorded or not, and says

@@ -60,6 +60,8 @@ type attempt struct {
 	during func()
 	// barred is set once it has been made sure that it will never take effect.
 	barred bool
+	// contest is set for a staged write, which also has a guest.
+	contest *contest
 
 	// The rest are for a statement.
 	guest *guest

@@ -2,6 +2,7 @@ package gateway_test
 
 import (
 	"math/rand/v2"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -28,6 +29,9 @@ var crashes = func() []crash {
 	for _, point := range []string{ledger.PointDecided, ledger.PointConnected, ledger.PointClaimed, ledger.PointSent, ledger.PointRecorded, gateway.PointAnswered} {
 		all = append(all, crash{overHTTP, point}, crash{overSMTP, point})
 	}
+	for _, point := range proposalPoints {
+		all = append(all, crash{overHTTP, point})
+	}
 	return all
 }()
 
@@ -50,6 +54,7 @@ type storm struct {
 	sharedLane string
 	hosts      [2]*gatewaytest.Host
 	agents     []*agent
+	contest    *contest
 	stopSQL    func()
 
 	doom   atomic.Pointer[doom]
@@ -134,6 +139,11 @@ func (s *storm) play(crashEvery int) {
 	var turns sync.WaitGroup
 	for _, a := range s.agents {
 		turns.Go(func() { s.turn(a, choices[a.rng.IntN(len(choices))]) })
+	}
+	doomed := s.doom.Load() != nil
+	if doomed && slices.Contains(proposalPoints, d.point) || (!doomed || d.via == overHTTP) && (s.contest != nil || s.rng.IntN(8) == 0) {
+		rng := split(s.rng)
+		turns.Go(func() { s.compete(rng) })
 	}
 	turns.Wait()
 	// Sends whose guests have left may still be on their way to the crash.

@@ -13,7 +13,7 @@ import (
 
 // eventsToProve lists what a run must have had, or it would prove nothing about it.
 var eventsToProve = func() []string {
-	events := []string{"fork", "restore", "ambiguous commit", ledger.PointArchiveCommitted, overHTTP.event(string(api.RefusedStale))}
+	events := []string{"fork", "restore", "ambiguous commit", "promotion", "approval", ledger.PointArchiveCommitted, overHTTP.event(string(api.RefusedStale))}
 	for _, via := range protocols {
 		kinds := []string{wasSent, wasHeld, "dropped reply", "capture in mid-write", "last words"}
 		if via != overTunnel {

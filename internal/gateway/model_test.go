@@ -83,6 +83,9 @@ func (m *model) act(n int) *attempt {
 	case m.effects[effect]:
 		m.t.Errorf("duplicate: %s took effect twice", a.intent)
 	}
+	if a.contest != nil {
+		a.contest.admit(m.t, a)
+	}
 	if a.stale {
 		m.t.Errorf("fence broken: %s came from a replaced execution", a.intent)
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/guestdns"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/policy"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/standin"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/ledger"
 )
 
 // tunnelRule returns the rule that makes a connection a tunnel, guarded or not, or nil.
@@ -26,10 +27,17 @@ func tunnelRule(g *gate.Grant, conn *sniffed) *policy.Rule {
 }
 
 func (p *Port) tunnel(g *gate.Grant, conn *sniffed) {
+	if g.Staged {
+		// It may have been promoted a moment ago.
+		if latest := p.gate.Recheck(p.gate.Ctx); tunnelRule(latest, conn) != nil {
+			g = latest
+		}
+	}
 	rule := tunnelRule(g, conn)
 	ctx, cancel := context.WithCancel(p.gate.Ctx)
 	defer cancel()
-	defer p.gate.Track(g, &gate.Use{Cut: cancel, Allowed: func(next *gate.Grant) bool { return gate.SameReach(rule, tunnelRule(next, conn)) }})()
+	allowed := func(next *gate.Grant) bool { return !next.Staged && gate.SameReach(rule, tunnelRule(next, conn)) }
+	defer p.gate.Track(g, &gate.Use{Cut: cancel, Allowed: allowed})()
 
 	origin := gate.Origin("tcp", conn.name, conn.port)
 	note := func(verdict, actionID string) {
@@ -39,6 +47,10 @@ func (p *Port) tunnel(g *gate.Grant, conn *sniffed) {
 		p.guard.Remember(origin, refusal)
 		note(string(refusal.Code), refusal.ActionID())
 		delivery.Abort(conn.TCP)
+	}
+	if g.Staged {
+		refuse(ledger.CannotStage("a tunnel could carry any write"))
+		return
 	}
 	server := conn.name
 	dial := func() (io.ReadWriteCloser, error) { return p.gate.Host.Dial(ctx, rule, conn.name, conn.port) }

@@ -57,7 +57,12 @@ func (l *Ledger) Promote(ctx context.Context, project string, req api.PromotionC
 		return done, err
 	}
 	failpoint.Hit(ctx, PointPromotionBegun)
-	if err := c.promote(ctx, req.Force, &done); err != nil {
+	err = c.promote(ctx, req.Force, &done)
+	if c.s.Promoted { // by another call
+		done.Promoted = true
+		return done, nil
+	}
+	if err != nil {
 		metrics.Promotions.WithLabelValues("stopped").Inc()
 		return done, fmt.Errorf("the promotion of session %q stopped, having sent %d: %w", c.s.Name, len(done.Proposals), err)
 	}

@@ -43,7 +43,7 @@ type proposal struct {
 	ruling
 
 	revision int64
-	// These are set by follow. action is the latest attempt to send any copy, and
+	// These are set by followSends. action is the latest attempt to send any copy, and
 	// forgotten is true if there was one whose family has since been purged.
 	action       *record
 	forgotten    bool

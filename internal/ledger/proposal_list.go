@@ -128,3 +128,16 @@ func (l *Ledger) Proposal(ctx context.Context, project, id string) (api.Proposal
 	}
 	return p.public(), nil
 }
+
+// Proposals returns one page of the guest's own. It is not told who decided them.
+func (e *Execution) Proposals(ctx context.Context, cursor string) (list api.GuestProposals, _ error) {
+	s, err := e.l.cfg.Catalog.Sessions.Get(ctx, e.session.Project, e.session.ID)
+	if err != nil {
+		return list, err
+	}
+	page, err := e.l.Proposals(ctx, s.Project, ProposalFilter{Session: s}, cursor)
+	for i := range page.Items {
+		page.Items[i].DecidedBy = ""
+	}
+	return api.GuestProposals{Writes: s.View().Writes, Proposals: page.Items, NextCursor: page.NextCursor}, err
+}

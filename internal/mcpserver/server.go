@@ -27,6 +27,8 @@ type Config struct {
 	Version string
 	// Policy is that of the sessions that the model creates. With none, they reach nothing.
 	Policy string
+	// Staged stages the writes of every session and fork that the model creates.
+	Staged bool
 }
 
 type server struct {

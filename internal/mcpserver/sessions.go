@@ -37,6 +37,9 @@ func (s *server) offerSessions() {
 }
 
 func (s *server) create(ctx context.Context, create api.SessionCreate) (object, error) {
+	if s.Staged {
+		create.Writes = api.WritesStaged
+	}
 	created, err := s.Client.Sessions.Create(ctx, create)
 	if err != nil {
 		return object{}, err

@@ -55,7 +55,7 @@ func (p *cairn) EphemeralResources(context.Context) []func() ephemeral.Ephemeral
 func (p *cairn) DataSources(context.Context) []func() datasource.DataSource {
 	return []func() datasource.DataSource{
 		template.NewSource, session.NewSource, session.NewListSource, checkpoint.NewSource, checkpoint.NewListSource,
-		ledger.NewActionsSource, hosts.NewSource,
+		ledger.NewActionsSource, ledger.NewProposalsSource, hosts.NewSource,
 	}
 }
 

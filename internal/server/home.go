@@ -53,6 +53,8 @@ func (s *server) home(w http.ResponseWriter, r *http.Request, pattern string, ne
 		if d, err := s.Catalog.Drills.Get(ctx, project, ref); err == nil {
 			return s.ifUp(ctx, d.HostID), nil
 		}
+	case approveRoute, rejectRoute:
+		return s.proposalHome(ctx, project, r.PathValue("id")), nil
 	case drainRoute:
 		return s.ifUp(ctx, ref), nil
 	}

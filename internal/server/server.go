@@ -89,6 +89,7 @@ func New(config Config) (public, peers *http.Server) {
 	s.checkpointRoutes()
 	s.egressRoutes()
 	s.actionRoutes()
+	s.proposalRoutes()
 	s.eventRoutes()
 	s.webhookRoutes()
 	s.drillRoutes()

@@ -51,6 +51,7 @@ var experiments = []experiment{
 	{"pager", noVMM, 1, 15, 1, measurePager},
 	{"write", noVMM, 1, 2000, 100, measureWrite},
 	{"writers", noVMM, 1, 5, 1, measureWriters},
+	{"proposals", noVMM, 1, 1000, 50, measureProposals},
 	{"archive", noVMM, 1, 200, 20, measureArchive},
 	{"stream", noVMM, 1, 21, 1, measureStream},
 	{"cluster", noVMM, 1, 200, 20, measureCluster},

@@ -22,7 +22,7 @@ import (
 // a new one fails the walk until someone has decided that it belongs here.
 var (
 	forSessionOrReader = []string{"GET /v1/info", "GET /v1/caller", "GET /v1/sessions/{ref}", "GET /v1/sessions/{ref}/stats", "GET /v1/sessions/{ref}/usage", "GET /v1/sessions/{ref}/egress"}
-	forReader          = regexp.MustCompile(`^GET /v1/(project|events(/stream)?|hosts|quarantine|uploads/{sha256}|(restores|execs)/{ref}|actions(/{id})?|drills(/{\w+})?|` +
+	forReader          = regexp.MustCompile(`^GET /v1/(project|events(/stream)?|hosts|quarantine|uploads/{sha256}|(restores|execs)/{ref}|(actions|proposals)(/{id})?|drills(/{\w+})?|` +
 		`(templates|sessions|checkpoints|policies|secrets|ledgers|webhooks)(/{ref})?|checkpoints/{ref}/(verification|drift))$`)
 	forSession = regexp.MustCompile(`^\w+ /v1/sessions/{ref}/(commands|files|archive|ports|tunnels?|console|logs)\b`)
 )
@@ -42,6 +42,7 @@ func newVictim(t *testing.T, r remote) victim {
 	c, ctx, naming := r.local(t, "victim"), t.Context(), api.Naming{Name: victimName}
 	policy := testhost.Must(c.Policies.Create(ctx, api.PolicyCreate{Naming: naming, Egress: map[string]api.EgressRule{
 		"pay": {Host: "pay.test", ConnectTo: upstream.Listener.Addr().String()},
+		"ask": {Host: "ask.test", ApprovalWait: "1ms", Routes: []api.Route{{Path: "/", TreatAs: api.TreatAsApprove}}},
 	}}))(t)
 	template := testhost.Must(c.Templates.Create(ctx, api.TemplateCreate{Naming: naming, TemplateSpec: api.TemplateSpec{Image: api.ImageBuiltin, MemoryMiB: 256}}))(t)
 	testhost.Must(c.WaitTemplate(ctx, template.ID))(t)
@@ -49,6 +50,7 @@ func newVictim(t *testing.T, r remote) victim {
 	checkpoint := testhost.Must(c.Checkpoints.Create(ctx, api.CheckpointCreate{Naming: naming, SessionID: s.ID}))(t)
 	testhost.Must(c.Run(ctx, s.ID, api.CommandCreate{Command: []string{"wget", "-O-", "--post-data=x", "http://pay.test/" + victimName}}, client.Stdio{}))(t)
 	restore := testhost.Must(c.Restore(ctx, s.ID, api.RestoreCreate{CheckpointID: checkpoint.ID}))(t)
+	testhost.Must(c.Run(ctx, s.ID, api.CommandCreate{Command: []string{"wget", "-O-", "--post-data=x", "http://ask.test/" + victimName}}, client.Stdio{}))(t)
 	file := filepath.Join(t.TempDir(), "file")
 	if err := os.WriteFile(file, []byte(victimName), 0o600); err != nil {
 		t.Fatal(err)
@@ -59,6 +61,7 @@ func newVictim(t *testing.T, r remote) victim {
 			Exec:   api.Exec{ID: api.NewID("cmd"), SessionID: s.ID},
 			Detail: api.ExecDetail{ExecInputs: api.ExecInputs{Command: []string{victimName}}},
 		}))(t).ID,
+		"proposals": testhost.Must(c.Proposals(ctx, api.ProposalFilter{}))(t)[0].ID, "promotions": s.ID,
 		"restores": restore.ID, "actions": restore.ActionsNotUndone[0].ID,
 		"uploads":  testhost.Must(c.UploadFile(ctx, file))(t).SHA256,
 		"secrets":  testhost.Must(c.Secrets.Create(ctx, api.SecretCreate{Naming: naming, Value: "v"}))(t).ID,
@@ -100,6 +103,7 @@ func (v victim) body(route string) string {
 		"/commands": `{"command":["true"]}`, "/input": `{"offset":0}`, "/signal": `{"name":"SIGTERM"}`, "/waivers": `{"all":true}`,
 		"/resolve": `{"happened":true}`, "/restores": fmt.Sprintf(`{"checkpoint_id":%q}`, v.ids["checkpoints"]),
 		"POST /v1/sessions":    fmt.Sprintf(`{"checkpoint_id":%q}`, v.ids["checkpoints"]),
+		"POST /v1/promotions":  fmt.Sprintf(`{"session_id":%q}`, v.ids["sessions"]),
 		"POST /v1/checkpoints": fmt.Sprintf(`{"session_id":%q}`, v.ids["sessions"]),
 		"POST /v1/policies":    fmt.Sprintf(`{"egress":{"a":{"host":"a.test","credential":{"secret_id":%q,"header":"A"}}}}`, v.ids["secrets"]),
 		"POST /v1/tokens":      fmt.Sprintf(`{"role":"single-session","session_id":%q}`, v.ids["sessions"]),

@@ -46,6 +46,8 @@ func (s *session) checkSending(g *gate.Grant) *api.Refusal {
 		return gate.Refuse(api.RefusedDenied, "This message was not sent, because %s: do without it, or ask an operator to change the policy.", t.Reason)
 	case rule.Credential != nil && !s.secure && !rule.Credential.AllowPlaintext:
 		return gate.Refuse(api.RefusedDenied, "The credential for %s is sent only over TLS: use STARTTLS, or port 465.", s.conn.Name)
+	case g.Staged && !s.recorded(rule):
+		return gate.Unrecorded(rule)
 	case s.gate.Build && s.recorded(rule):
 		return gate.NoLedger()
 	}

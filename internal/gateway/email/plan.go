@@ -51,6 +51,7 @@ func (m *submission) describe(said meaning) *api.Refusal {
 		Fingerprint: said.sum(t.Ignore), Key: key, KeyScope: t.KeyScope, KeyWindow: t.KeyWindow,
 		AllowDivergence: m.rule.OnDivergence == api.DivergenceAllow, Permit: &m.grant.Permit,
 	}
+	m.describeProposal(t, said.parts)
 	if to := m.envelope.to; m.rule.RecordsRequests() {
 		m.request.Content = said.recorded(m.data, t.Ignore)
 		m.request.Operation = "to " + to[0]

@@ -83,6 +83,10 @@ func (s *session) renderAnswer(answer *ledger.Answer) reply {
 	if answer.Refusal != nil {
 		return s.render(answer.Refusal)
 	}
+	if id := answer.ProposalID; id != "" {
+		s.note(gate.VerdictStaged, accepted.code, "")
+		return reply{accepted.code, fmt.Sprintf("%s: %s\n%s", api.HeaderProposal, id, gate.QueuedText(id))}
+	}
 	said, verdict := reply{answer.Response.Status, string(answer.Response.Body)}, gate.VerdictSent
 	if answer.Replayed {
 		// Only a message that was taken is replayed. An operator's response has one

@@ -50,6 +50,7 @@ type session struct {
 	conn   Conn
 	in     *bufio.Reader
 	secure bool
+	use    *gate.Use
 	// hello is the name that the guest gave for itself, and login its own login.
 	hello string
 	login *login
@@ -79,10 +80,11 @@ func Serve(g *gate.Gate, conn Conn) {
 		return
 	}
 	// Every other change is met by the next message, with a refusal that explains it.
-	defer g.Track(grant, &gate.Use{
+	s.use = &gate.Use{
 		Allowed: func(next *gate.Grant) bool { return s.ruleIn(next) != nil },
 		Cut:     func() { delivery.Abort(conn.Raw.TCP) },
-	})()
+	}
+	defer g.Track(grant, s.use)()
 	s.say(reply{220, s.conn.Name + " ESMTP Cairn"})
 	for !s.over && g.Limits.Requesting.Wait(g.Ctx) == nil {
 		line, ok := s.readLine()

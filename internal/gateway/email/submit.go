@@ -81,7 +81,7 @@ func (m *submission) submit() {
 		return
 	}
 	s.gate.Record(gate.Write{
-		Request: &m.request, Begin: m.begin, Replan: m.replan, Connect: out.connect, HangUp: out.hangUp,
+		Request: &m.request, Use: s.use, Begin: m.begin, Replan: m.replan, Connect: out.connect, HangUp: out.hangUp,
 		Answer: func(answer *ledger.Answer, err error) {
 			out.hangUp() // or upstream's goodbye would hold up the guest's, for which a capture waits
 			m.answer(answer, err)

@@ -68,12 +68,14 @@ func (h *Host) NewGate(s *catalog.Session, build bool, execution *ledger.Executi
 }
 
 // LastActive returns when a request or a tunnel was last open, which is now if
-// one is. A connection that merely stays alive does not count.
+// one is. A connection that merely stays alive does not count, nor does a write that waits for approval.
 func (g *Gate) LastActive() time.Time {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if len(g.uses) > 0 {
-		return time.Now()
+	for u := range g.uses {
+		if !u.waiting {
+			return time.Now()
+		}
 	}
 	return g.lastActive
 }
@@ -82,6 +84,15 @@ func (g *Gate) LastActive() time.Time {
 type Use struct {
 	Allowed func(*Grant) bool
 	Cut     func()
+
+	// waiting is under the Gate's mu.
+	waiting bool
+}
+
+func (g *Gate) setWaiting(u *Use, waiting bool) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	u.waiting = waiting
 }
 
 // Track calls Cut if the policy changes, from the one in under, to one that
@@ -97,6 +108,8 @@ func (g *Gate) Track(under *Grant, u *Use) (done func()) {
 		g.mu.Lock()
 		defer g.mu.Unlock()
 		delete(g.uses, u)
-		g.lastActive = time.Now()
+		if !u.waiting {
+			g.lastActive = time.Now()
+		}
 	}
 }

@@ -23,6 +23,8 @@ type Grant struct {
 	Stale  bool
 	Policy *policy.Policy
 	Permit ledger.Permit
+	// Staged is true if nothing may be sent that the ledger cannot keep as a proposal.
+	Staged bool
 	// Names has the address of each host that a rule names in full.
 	Names map[netip.Addr]string
 	// StandIn is set under a drill's policy.

@@ -18,6 +18,8 @@ const QueueLimit = time.Minute
 type Write struct {
 	// Request describes it to the ledger.
 	Request *ledger.Request
+	// Use is what keeps the session awake for it.
+	Use *Use
 	// Begin calls TakeOver. If that fails, it refuses the write and returns nil.
 	Begin func() *delivery.Delivery
 	// Replan applies a newer grant, and brings Request up to date.
@@ -47,6 +49,10 @@ func (g *Gate) Record(w Write) {
 	defer g.Limits.writing.Release(1)
 	defer w.HangUp()
 	answer, err := g.decide(d, w)
+	refusal, _ := errors.AsType[*api.Refusal](err)
+	if undecided := refusal != nil && refusal.Code == api.RefusedAwaiting || errors.Is(err, context.Canceled); !undecided {
+		g.setWaiting(w.Use, false)
+	}
 	w.Answer(answer, err)
 }
 
@@ -54,6 +60,7 @@ func (g *Gate) Record(w Write) {
 func (g *Gate) decide(d *delivery.Delivery, w Write) (*ledger.Answer, error) {
 	for {
 		w.Request.Gone = d.Gone
+		w.Request.Proposing.Waiting = func() { g.setWaiting(w.Use, true) }
 		answer, err := g.Execution.Do(d.Ctx, *w.Request, w.Connect)
 		if !errors.Is(err, ledger.ErrOutdated) {
 			return answer, err

@@ -55,7 +55,7 @@ func (g *Gate) readGrant(ctx context.Context, before *Grant) (*Grant, error) {
 	if err != nil {
 		return nil, err
 	}
-	if before != nil && !before.Stale && before.Permit.PolicyID == s.PolicyID {
+	if before != nil && !before.Stale && before.Permit.PolicyID == s.PolicyID && before.Staged == s.Staged() {
 		same, err := c.Unchanged(ctx, before.Permit.Revisions)
 		if err != nil {
 			return nil, err
@@ -64,7 +64,11 @@ func (g *Gate) readGrant(ctx context.Context, before *Grant) (*Grant, error) {
 			return before, nil
 		}
 	}
-	return g.Host.ReadPolicy(ctx, s.Project, s.PolicyID)
+	next, err := g.Host.ReadPolicy(ctx, s.Project, s.PolicyID)
+	if err == nil {
+		next.Staged = s.Staged()
+	}
+	return next, err
 }
 
 // LatestSession reads the record that says whether the execution is still the

@@ -14,6 +14,7 @@ const (
 	VerdictTunnel     = "tunnel"
 	VerdictGuarded    = "guarded"
 	VerdictSent       = "sent"
+	VerdictStaged     = "staged"
 	VerdictReplayed   = "replayed"
 	VerdictAbandoned  = "abandoned"
 	VerdictCancelled  = "cancelled"

@@ -77,6 +77,7 @@ type World struct {
 	Host     *Host
 	// These apply to hosts started later.
 	Quota        ledger.Usage
+	MaxProposals int
 	Timing       ledger.Timing
 	AllowPrivate []netip.Prefix
 
@@ -172,7 +173,7 @@ func (w *World) StartHost(id string) *Host {
 	h := &Host{ID: id, Etcd: newLink(w.Catalog.Etcd), LogDir: w.Upstream.dir + "/" + id, conns: map[net.Conn]*orphans{}}
 	ctx, cancel := context.WithCancel(context.WithValue(context.Background(), hostKey{}, h))
 	c := catalog.New(h.Etcd.client)
-	h.Ledger = ledger.New(ledger.Config{Catalog: c, Key: w.Key, Store: w.Store, HostID: id, Timing: w.Timing, Quota: w.Quota})
+	h.Ledger = ledger.New(ledger.Config{Catalog: c, Key: w.Key, Store: w.Store, HostID: id, Timing: w.Timing, Quota: w.Quota, MaxProposals: w.MaxProposals})
 	h.Gateway = Must(gateway.New(ctx, gateway.Config{
 		Catalog: c, Ledger: h.Ledger, Key: w.Key, LogDir: h.LogDir, AllowPrivate: w.AllowPrivate, Resolve: w.Upstream.resolve,
 		Dial: func(ctx context.Context, to netip.AddrPort) (net.Conn, error) {

@@ -72,6 +72,19 @@ func (p *Push) Reject(reason string) []byte {
 		lines = append(lines, fmt.Appendf(nil, "ng %s %s\n", u.Ref, reason))
 		reason, _, _ = strings.Cut(reason, ":")
 	}
+	return p.report(lines)
+}
+
+// Accept returns an answer that accepts every update.
+func (p *Push) Accept() []byte {
+	lines := [][]byte{[]byte("unpack ok\n")}
+	for _, u := range p.Updates {
+		lines = append(lines, fmt.Appendf(nil, "ok %s\n", u.Ref))
+	}
+	return p.report(lines)
+}
+
+func (p *Push) report(lines [][]byte) []byte {
 	report := section(lines)
 	if !p.has(sideBand) {
 		return report

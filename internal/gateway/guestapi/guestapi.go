@@ -3,6 +3,7 @@
 //
 //	GET  /v1/actions     api.MissedActions
 //	GET  /v1/refusals    api.RefusedConnections
+//	GET  /v1/proposals   api.GuestProposals
 //	POST /v1/waivers     api.WaiverCreate, where on_divergence allows it
 //	POST /v1/once        api.OnceRequest: 200 replays an api.OnceResult; 202 says
 //	                     to run the command, and to keep the connection open
@@ -45,11 +46,12 @@ func New(g *gate.Gate, guarding *guard.Guard) web.Handler {
 	for pattern, serve := range map[string]func(*call) error{
 		"GET /v1/actions":    (*call).listMissed,
 		"GET /v1/refusals":   (*call).listRefusals,
+		"GET /v1/proposals":  (*call).listProposals,
 		"POST /v1/waivers":   (*call).waive,
 		"POST /v1/once":      (*call).beginOnce,
 		"POST /v1/once/{id}": (*call).reportOnce,
 		"/": func(*call) error {
-			return gate.Refuse(api.RefusedBadRequest, "There is no such call: use GET /v1/actions, GET /v1/refusals or POST /v1/waivers.")
+			return gate.Refuse(api.RefusedBadRequest, "There is no such call: use GET /v1/actions, GET /v1/refusals, GET /v1/proposals or POST /v1/waivers.")
 		},
 	} {
 		mux.HandleFunc(pattern, func(w http.ResponseWriter, _ *http.Request) {

@@ -39,6 +39,8 @@ type Treatment struct {
 	KeyScope    string
 	KeyWindow   time.Duration
 	PathValue   func(name string) string
+	// Approve is true if it must wait for a person.
+	Approve bool
 	// Route is the one that makes it a write, or nil.
 	Route *api.Route
 }
@@ -70,7 +72,7 @@ func (r *Rule) Classify(req *http.Request, body *fingerprint.Body) Treatment {
 	}
 	t := r.classify(request{Request: req, method: q.method, body: parsed})
 	for _, method := range overrides {
-		if other := r.classify(request{Request: req, method: method, body: parsed}); other.Kind > t.Kind {
+		if other := r.classify(request{Request: req, method: method, body: parsed}); other.Kind > t.Kind || other.Kind == t.Kind && other.Approve && !t.Approve {
 			t = other
 		}
 	}
@@ -180,7 +182,7 @@ func (m match) write() Treatment {
 	}
 	t := Treatment{
 		Kind: Write, Key: m.route.key, KeyScope: m.route.scope, KeyWindow: m.route.KeyWindow.Value(),
-		PathValue: m.pathValue, Ignore: slices.Clone(m.route.ignore), Route: &m.route.Route,
+		PathValue: m.pathValue, Ignore: slices.Clone(m.route.ignore), Route: &m.route.Route, Approve: m.route.approves(),
 	}
 	if m.route.Operation != "" {
 		t.KeyScope += " " + m.route.Operation

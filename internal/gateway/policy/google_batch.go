@@ -27,7 +27,9 @@ const (
 func (r *Rule) treatBatch(q request, whole Treatment, m match) Treatment {
 	calls := batchCalls(q)
 	if calls == nil {
-		restricts := func(route api.Route) bool { return route.TreatAs == api.TreatAsDeny || len(route.Key) > 0 }
+		restricts := func(route api.Route) bool {
+			return route.TreatAs == api.TreatAsDeny || route.TreatAs == api.TreatAsApprove || len(route.Key) > 0
+		}
 		if r.OtherWrites == api.OtherWritesDeny || slices.ContainsFunc(r.Routes, restricts) {
 			whole = deny("the calls in its batch cannot be read, and rule %q restricts some", r.Name)
 		}
@@ -42,6 +44,8 @@ func (r *Rule) treatBatch(q request, whole Treatment, m match) Treatment {
 			return deny("of a call in its batch: %s", t.Reason)
 		case len(t.Key) > 0:
 			return deny("rule %q gives a call in its batch a key, so that call needs a request of its own", r.Name)
+		case t.Approve:
+			return deny("rule %q has a call in its batch wait for approval, so that call needs a request of its own", r.Name)
 		}
 		onlyReads = onlyReads && t.Kind == Read
 	}

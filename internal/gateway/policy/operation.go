@@ -102,7 +102,7 @@ func (r *Rule) together(each []Treatment, name string) Treatment {
 		return deny("it makes several writes, and rule %q gives one of them a key, so that one needs a request of its own", r.Name)
 	}
 	// What one route ignores may matter to another's operation.
-	return Treatment{Kind: Write, Operation: name}
+	return Treatment{Kind: Write, Operation: name, Approve: slices.ContainsFunc(each, func(t Treatment) bool { return t.Approve })}
 }
 
 // treatUnreadable treats a request that could be for any operation.
@@ -113,6 +113,8 @@ func (r *Rule) treatUnreadable(q request, plain match, named map[string]match) T
 		case t.Kind == Denied:
 		case m.is(api.TreatAsDeny) || len(m.route.key) > 0:
 			t = deny("it does not say plainly which operation it is for, and rule %q restricts %q", r.Name, name)
+		case m.route.approves():
+			t.Kind, t.Approve = Write, true
 		case m.is(api.TreatAsWrite) && t.Kind == Read:
 			t = Treatment{Kind: Write}
 		}

@@ -53,7 +53,7 @@ func compileRule(name string, given api.EgressRule) *Rule {
 	r := &Rule{EgressRule: given, Name: name, routes: compileRoutes(given.Routes)}
 	r.Host, r.Ports, r.Mode = api.CanonicalHost(r.Host), r.EffectivePorts(), cmp.Or(r.Mode, api.ModeLedger)
 	for _, route := range r.Routes {
-		r.listsWrite = r.listsWrite || cmp.Or(route.TreatAs, api.TreatAsWrite) == api.TreatAsWrite
+		r.listsWrite = r.listsWrite || cmp.Or(route.TreatAs, api.TreatAsWrite) == api.TreatAsWrite || route.TreatAs == api.TreatAsApprove
 	}
 	if r.listsWrite {
 		r.OtherWrites = cmp.Or(r.OtherWrites, api.OtherWritesDeny)

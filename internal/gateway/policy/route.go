@@ -55,7 +55,7 @@ type match struct {
 	route     *route
 	pathValue func(string) string
 	status    int
-	// needsPost is true if the route gives POSTs a key, and the request is not one.
+	// needsPost is true if the route gives POSTs a key or has them approved, and the request is not one.
 	// It is denied, since the ledger keeps each method's keys apart.
 	needsPost bool
 }
@@ -65,8 +65,13 @@ func (m match) is(treatAs string) bool {
 	if m.needsPost {
 		return treatAs == api.TreatAsDeny
 	}
-	return m.route != nil && cmp.Or(m.route.TreatAs, api.TreatAsWrite) == treatAs
+	return m.route != nil && (cmp.Or(m.route.TreatAs, api.TreatAsWrite) == treatAs || treatAs == api.TreatAsWrite && m.route.approves())
 }
+
+func (r *route) approves() bool { return r.TreatAs == api.TreatAsApprove }
+
+// guards reports whether a write must not get past the route by looking like another.
+func (r *route) guards() bool { return len(r.key) > 0 || r.approves() }
 
 func (*match) Header() http.Header         { return http.Header{} }
 func (*match) Write(p []byte) (int, error) { return len(p), nil }
@@ -88,7 +93,7 @@ func lookUp(routes *http.ServeMux, method, escapedPath string) (m match) {
 
 // find matches a path as ServeMux would. Services differ over doubled,
 // escaped and final slashes, so another spelling of a path cannot slip past a
-// route that denies it or gives it a key; nor can it gain a route that reads.
+// route that denies or guards it; nor can it gain a route that reads.
 func (t routeTable) find(operation, method string, u *url.URL) match {
 	routes := t[operation]
 	if routes == nil {
@@ -107,7 +112,7 @@ func (t routeTable) find(operation, method string, u *url.URL) match {
 		return loose
 	}
 	// Of two matches, the longer pattern names this path, and the other is a catch-all.
-	if stricter := loose.route.TreatAs == api.TreatAsDeny || len(loose.route.key) > 0; stricter &&
+	if stricter := loose.route.TreatAs == api.TreatAsDeny || loose.route.guards(); stricter && (!exact.route.approves() || loose.route.TreatAs == api.TreatAsDeny || loose.route.approves()) &&
 		exact.route.TreatAs != api.TreatAsDeny && strings.HasPrefix(loose.route.scope, strings.TrimSuffix(exact.route.scope, "{...}")) {
 		return loose
 	}
@@ -124,7 +129,7 @@ func (t routeTable) findAnyMethod(operation, method string, u *url.URL) match {
 	switch posted := t.find(operation, http.MethodPost, u); {
 	case posted.is(api.TreatAsDeny):
 		return posted
-	case posted.route != m.route && posted.route != nil && len(posted.route.key) > 0:
+	case posted.route != m.route && posted.route != nil && posted.route.guards():
 		return match{route: posted.route, needsPost: true}
 	}
 	return m

@@ -31,6 +31,12 @@ func (d *Reply) answer(answer *ledger.Answer, err error, s *sender) {
 		d.Whole(x.renderWrite(refusal), "")
 		return
 	}
+	if answer.ProposalID != "" {
+		resp := x.provisional(answer.ProposalID)
+		x.Note(gate.VerdictStaged, resp.Status, "")
+		d.Deliver(answer, func() { d.Whole(resp, "") })
+		return
+	}
 	id := answer.Action.ID
 	if answer.Refusal != nil {
 		d.refuse(answer)

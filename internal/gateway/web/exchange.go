@@ -19,6 +19,8 @@ type Exchange struct {
 	w     http.ResponseWriter
 	req   *http.Request
 	conn  *Conn
+	// use is nil for a proposal that hostd sends, which has no guest, and no w.
+	use *gate.Use
 	// stream is nil over HTTP/1.1.
 	stream *stream
 
@@ -49,7 +51,8 @@ type Exchange struct {
 func (s *Server) serve(w http.ResponseWriter, req *http.Request, conn *Conn, st *stream) {
 	x := &Exchange{gate: s.gate, calls: &s.calls, sessions: &s.sessions, w: w, req: req, conn: conn, stream: st, scheme: "http", port: conn.Port}
 	defer x.returnRoom()
-	defer s.gate.Track(nil, &gate.Use{Allowed: func(*gate.Grant) bool { return true }})()
+	x.use = &gate.Use{Allowed: func(*gate.Grant) bool { return true }}
+	defer s.gate.Track(nil, x.use)()
 	if s.gate.Limits.Requesting.Wait(req.Context()) != nil {
 		x.Refuse(gate.Busy())
 		return
@@ -139,10 +142,14 @@ func (x *Exchange) origin() string { return gate.Origin(x.scheme, x.host, x.port
 // more strictly than it was planned.
 func (x *Exchange) watchPolicy() (done func()) {
 	rule, blind := x.rule, x.blind
+	unstageable := x.kind == policy.Write && rule.Mode != api.ModeLedger || webSockets(rule, x.req) != ""
 	head := &http.Request{Method: x.req.Method, Host: x.req.Host, URL: x.req.URL, Header: x.req.Header.Clone(), ContentLength: x.req.ContentLength}
 	return x.gate.Track(x.grant, &gate.Use{
 		Cut: x.cut,
 		Allowed: func(next *gate.Grant) bool {
+			if next.Staged && unstageable {
+				return false
+			}
 			now := next.Policy.Match(x.host, x.port)
 			return gate.SameReach(rule, now) && now.Classify(head, nil).Kind <= blind && webSockets(now, head) == webSockets(rule, head)
 		},

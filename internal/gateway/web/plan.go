@@ -26,11 +26,13 @@ func (x *Exchange) plan(g *gate.Grant) *api.Refusal {
 		return gate.Refuse(api.RefusedDenied, "The credential for %s is sent only over TLS: use https.", x.host)
 	case webSockets(x.rule, x.req) == api.WebSocketsDeny:
 		return gate.Refuse(api.RefusedDenied, "Rule %q allows no WebSocket to %s: use plain requests, or ask an operator to change the policy.", x.rule.Name, gate.Clip(x.origin(), 270))
+	case g.Staged && webSockets(x.rule, x.req) != "":
+		return ledger.CannotStage("a WebSocket could carry any write")
 	}
 	t := x.rule.Classify(x.req, nil)
 	x.blind = t.Kind
-	// A stand-in, like the ledger, must not take a read for a write.
-	if t.Kind == policy.Write && (x.rule.Mode == api.ModeLedger || g.StandIn != nil) || t.Kind == policy.Denied && t.BodyMatters {
+	// A stand-in or staging, like the ledger, must not take a read for a write.
+	if t.Kind == policy.Write && (x.rule.Mode == api.ModeLedger || g.StandIn != nil || g.Staged) || t.Kind == policy.Denied && t.BodyMatters {
 		var refusal *api.Refusal
 		t, refusal = x.planBody(t)
 		if refusal != nil {
@@ -40,6 +42,9 @@ func (x *Exchange) plan(g *gate.Grant) *api.Refusal {
 	x.kind = t.Kind
 	if t.Kind == policy.Denied {
 		return gate.Refuse(api.RefusedDenied, "This request was not sent, because %s: do without it, or ask an operator to change the policy.", t.Reason)
+	}
+	if g.Staged && t.Kind == policy.Write && x.rule.Mode != api.ModeLedger {
+		return gate.Unrecorded(x.rule)
 	}
 	return nil
 }

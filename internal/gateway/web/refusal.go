@@ -15,6 +15,9 @@ var refusalStatuses = map[api.RefusalCode]int{
 	api.RefusedDenied:          http.StatusForbidden,
 	api.RefusedPrivate:         http.StatusForbidden,
 	api.RefusedStale:           http.StatusForbidden,
+	api.RefusedRejected:        http.StatusForbidden,
+	api.RefusedCannotPropose:   http.StatusForbidden,
+	api.RefusedAwaiting:        http.StatusPreconditionRequired,
 	api.RefusedQuota:           http.StatusForbidden,
 	api.RefusedInProgress:      http.StatusConflict,
 	api.RefusedAlreadyHappened: http.StatusConflict,
@@ -42,6 +45,9 @@ func (x *Exchange) Render(r *api.Refusal) *api.Response {
 	header := http.Header{
 		"Content-Type": {"application/json"}, "Cairn-Refusal": {string(r.Code)},
 		"Stripe-Should-Retry": {strconv.FormatBool(retry)}, "X-Should-Retry": {strconv.FormatBool(retry)},
+	}
+	if r.ProposalID != "" {
+		header.Set(api.HeaderProposal, r.ProposalID)
 	}
 	if retry {
 		header.Set("Retry-After", "1")

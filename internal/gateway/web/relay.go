@@ -54,7 +54,7 @@ func mediaType(h http.Header) string {
 func newRelay(d *Reply, head *api.Response, dispatch ledger.Dispatch) *relay {
 	kind := mediaType(head.Header)
 	// The answer to a resend is given as a replay.
-	silent := dispatch.Resend != nil || !d.x.req.ProtoAtLeast(1, 1) || d.x.call != nil
+	silent := dispatch.Resend != nil || !d.x.req.ProtoAtLeast(1, 1) || d.x.call != nil || d.x.use == nil
 	if kind != eventStream && kind != "application/x-ndjson" || silent && !d.x.rpc.isCall() {
 		return nil
 	}

@@ -46,7 +46,7 @@ func (x *Exchange) TakeOver() (*Reply, error) {
 // watchPolicy lets a change of policy cut the answer off. Before the send, the
 // ledger checks the policy itself, and its refusal says more than a reset.
 func (d *Reply) watchPolicy() {
-	if d.AtClose == nil {
+	if d.x.use != nil && d.AtClose == nil {
 		d.AtClose = d.x.watchPolicy()
 	}
 }

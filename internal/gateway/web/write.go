@@ -22,6 +22,8 @@ type write struct {
 	header http.Header
 	// push is set for a git push.
 	push *gitpush.Push
+	// provisional is its route's, or nil.
+	provisional *api.Provisional
 }
 
 func idempotencyKey(h http.Header) string {
@@ -68,6 +70,7 @@ func (x *Exchange) describe(t policy.Treatment, body *fingerprint.Body) *api.Ref
 	if u := x.rule.UpstreamIdempotency; u != nil && x.session == nil {
 		x.prepareResend(u)
 	}
+	x.describeProposal(t, body)
 	x.write.Lookup = reconcile.Prepare(x.grant, x.rule, t, subject, x.write.Operation)
 	return nil
 }
@@ -81,7 +84,7 @@ func (x *Exchange) record() {
 		connect = x.spooled.watch(connect)
 	}
 	x.gate.Record(gate.Write{
-		Request: &x.write.Request, Begin: s.begin, Replan: x.replan, Connect: connect, HangUp: s.hangUp,
+		Request: &x.write.Request, Use: x.use, Begin: s.begin, Replan: x.replan, Connect: connect, HangUp: s.hangUp,
 		Answer: func(answer *ledger.Answer, err error) { s.d.answer(answer, err, s) },
 	})
 }

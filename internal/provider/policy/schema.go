@@ -52,8 +52,9 @@ func ruleAttributes() map[string]schema.Attribute {
 			MarkdownDescription: "Whether the ledger keeps each write's request, encrypted, to show it and to explain holds. Defaults to `true`.",
 			Optional:            true,
 		},
-		"connect_to": base.Text("A `host:port` that the gateway dials instead. A private or loopback address needs hostd's `--allow-private-egress`.", base.Equivalent(strings.ToLower)),
-		"ca_cert":    base.Text("The PEM text of a CA to trust for this service.", base.Equivalent(api.UnixText)),
+		"approval_wait": base.Text("How long a write waits for approval before it is told to try again. Defaults to `30s`.", base.SameDuration()),
+		"connect_to":    base.Text("A `host:port` that the gateway dials instead. A private or loopback address needs hostd's `--allow-private-egress`.", base.Equivalent(strings.ToLower)),
+		"ca_cert":       base.Text("The PEM text of a CA to trust for this service.", base.Equivalent(api.UnixText)),
 		"credential": schema.SingleNestedAttribute{
 			MarkdownDescription: "A secret that the gateway puts in each request, in place of the guest's own header. A rule for `*` cannot have one.",
 			Optional:            true,
@@ -87,7 +88,15 @@ func routeAttributes() map[string]schema.Attribute {
 		"method":    base.Text("Such as `POST`. Defaults to every method.", base.Equivalent(strings.ToUpper)),
 		"path":      requiredInElement("A pattern as in Go's `http.ServeMux`, such as `/v1/orders/{id}`."),
 		"operation": base.Text("An MCP tool, a GraphQL field or an AWS operation, where one path serves many. Defaults to all of them."),
-		"treat_as":  base.Text("`write` (the default), `read` or `deny`."),
+		"treat_as":  base.Text("`write` (the default), `read`, `deny`, or `approve` for a write that waits for a person."),
+		"provisional": schema.SingleNestedAttribute{
+			MarkdownDescription: "The answer that a staged write gets. By default that is 202, with a sentence that says it is queued.",
+			Optional:            true,
+			Attributes: map[string]schema.Attribute{
+				"status": schema.Int64Attribute{MarkdownDescription: "From 200 to 299. Defaults to 200.", Optional: true},
+				"body":   base.Text("Its text, in which `{id}` stands for a provisional ID.", base.Equivalent(api.UnixText)),
+			},
+		},
 		"key": list(types.StringType, "The fields that identify the action, each `body.NAME`, `query.NAME`, `header.NAME` or `path.NAME`, or for email `envelope.to`. "+
 			"The ledger then allows one action for each value, whichever session asks."),
 		"key_window": base.Text("How long a finished action holds its key. Defaults to as long as it is recorded.", base.SameDuration()),

@@ -3,6 +3,7 @@
 package session
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -71,7 +72,11 @@ func plan(ctx context.Context, p *base.Planning[model]) {
 }
 
 func create(ctx context.Context, op *base.Op[model]) error {
-	session, err := op.Client.Sessions.Create(base.Linger(ctx), op.Plan.SessionCreate)
+	wanted := op.Plan.SessionCreate
+	if wanted.CheckpointID == "" && wanted.Writes == api.WritesDirect {
+		wanted.Writes = "" // which a hostd of 0.1.0 also takes
+	}
+	session, err := op.Client.Sessions.Create(base.Linger(ctx), wanted)
 	if err != nil {
 		return err
 	}
@@ -122,6 +127,7 @@ func update(ctx context.Context, op *base.Op[model]) error {
 		OnDestroy:   base.IfChanged(op, "on_destroy", op.Plan.OnDestroy),
 		IdleTimeout: base.IfChanged(op, "idle_timeout", op.Plan.IdleTimeout),
 		TTL:         base.IfChanged(op, "ttl", op.Plan.TTL),
+		Writes:      base.IfChanged(op, "writes", op.Plan.Writes),
 	}
 	if op.Changed("desired_state") || op.Changed("health") {
 		change.DesiredState = &op.Plan.DesiredState
@@ -144,8 +150,12 @@ func update(ctx context.Context, op *base.Op[model]) error {
 }
 
 // save writes a fork's policy_id as it would be configured: null if it is
-// inherited, and "" if there is none by choice.
+// inherited, and "" if there is none by choice. Likewise, a promoted session is still staged.
 func save(op *base.Op[model], session *api.Session) {
+	session.Writes = cmp.Or(session.Writes, api.WritesDirect)
+	if session.Promoted {
+		session.Writes = api.WritesStaged
+	}
 	op.Save(session)
 	if session.CheckpointID == "" {
 		return

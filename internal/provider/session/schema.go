@@ -3,15 +3,19 @@ package session
 import (
 	"maps"
 
+	"github.com/hashicorp/terraform-plugin-framework-validators/stringvalidator"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema/mapplanmodifier"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema/planmodifier"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema/stringplanmodifier"
+	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/provider/base"
 )
+
+const writesDescription = "`direct`, or `staged` to keep its writes as proposals until it is promoted. A promotion is not drift: this stays `staged`."
 
 // New returns cairn_session.
 func New() resource.Resource {
@@ -20,6 +24,7 @@ func New() resource.Resource {
 		map[string]schema.Attribute{
 			"template_id": base.Parent("The template to start from."),
 			"policy_id":   base.Text("What the guest may reach. With no policy it reaches nothing. A change applies to the running guest.", base.MustBeID()),
+			"writes":      base.Choice(writesDescription, api.WritesDirect, api.WritesStaged),
 			"ledger_id": schema.StringAttribute{
 				MarkdownDescription: "The ledger that records its actions. A new session defaults to the project's `default` ledger." + base.Replaces,
 				Optional:            true,
@@ -40,8 +45,15 @@ func NewFork() resource.Resource {
 			"checkpoint_id": base.Parent("The checkpoint to carry on from."),
 			"policy_id":     base.Text("What the guest may reach. If it is not set, the fork takes its source's latest policy; `\"\"` means no egress.", base.MustBeID()),
 			"ledger_mode":   ledgerMode,
-			"template_id":   base.Fact("The template that its source started from."),
-			"ledger_id":     base.Fact("The ledger that records its actions, which is its source's."),
+			"writes": schema.StringAttribute{
+				MarkdownDescription: writesDescription + " A new fork defaults to `staged` if its source is, or was at the checkpoint.",
+				Optional:            true,
+				Computed:            true,
+				Validators:          []validator.String{stringvalidator.OneOf(string(api.WritesDirect), string(api.WritesStaged))},
+				PlanModifiers:       []planmodifier.String{stringplanmodifier.UseStateForUnknown()},
+			},
+			"template_id": base.Fact("The template that its source started from."),
+			"ledger_id":   base.Fact("The ledger that records its actions, which is its source's."),
 		})
 }
 

@@ -23,6 +23,7 @@ func facts() lookup.Attributes {
 		"policy_id":      lookup.Text("The policy in force, whether named or inherited, or null for no egress."),
 		"ledger_id":      lookup.Text("The ledger that records its actions."),
 		"ledger_mode":    lookup.Text("For a fork, `shared` or `independent`."),
+		"writes":         lookup.Text("`direct` or `staged`. A session that has been promoted is `direct`."),
 		"family_id":      lookup.Text("The family whose actions it answers for."),
 		"guest_metadata": lookup.Map("What its guest finds in `/run/cairn/identity.json`."),
 		"idle_timeout":   lookup.Text("How long it can be idle before it pauses, or null."),
