@@ -24,6 +24,7 @@ type lister func(ctx context.Context, c *client.Client, args []string) ([]string
 var listers = map[string]lister{
 	"TEMPLATE":   namesOf(func(c *client.Client) listFunc[api.Template] { return c.Templates.List }),
 	"SESSION":    namesOf(func(c *client.Client) listFunc[api.Session] { return c.Sessions.List }),
+	"FORK":       namesOf(func(c *client.Client) listFunc[api.Session] { return c.Sessions.List }),
 	"CHECKPOINT": namesOf(func(c *client.Client) listFunc[api.Checkpoint] { return c.Checkpoints.List }),
 	"POLICY":     namesOf(func(c *client.Client) listFunc[api.Policy] { return c.Policies.List }),
 	"SECRET":     namesOf(func(c *client.Client) listFunc[api.Secret] { return c.Secrets.List }),

@@ -110,7 +110,7 @@ func TestStagedWrites(t *testing.T) {
 		},
 		"a signed request is signed when it is sent": func(w world) {
 			w.withAWSKey(pay, api.Credential{})
-			w.serveSigned("/eu-west-1/sqs/aws4_request", w.Upstream.Act)
+			w.serveSigned("eu-west-1/sqs", w.Upstream.Act)
 			g := w.NewStaged()
 			w.expect(postTo(g, queueURL, queueMessage, staleSignature("sqs")...), queued)
 			must(g.Promote(w.Host))

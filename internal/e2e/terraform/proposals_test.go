@@ -53,7 +53,7 @@ data "cairn_proposals" "all" {
 				h.Sh(t, session(t, h, "staged"), "wget -qO- --post-data x http://pay.test/ | grep made")
 				testhost.Must(h.Client.Promote(t.Context(), api.PromotionCreate{SessionID: "staged"}))(t)
 			},
-			Config: with("staged"), ConfigPlanChecks: plans(actions{"cairn_session.s": "NoOp"}),
+			Config: with("staged"), ConfigPlanChecks: plans(actions{"cairn_session.s": noop}),
 			Check: all(attr("data.cairn_proposals.all", "proposals.0.state", "sent"), holds("the writes", 1, reached.Load)),
 		},
 		resource.TestStep{Config: with("direct"), Check: attr("cairn_session.s", "writes", "direct")},
