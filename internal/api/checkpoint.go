@@ -79,6 +79,9 @@ type Checkpoint struct {
 	Triggers           map[string]string `json:"triggers,omitempty"`
 	DeletionProtection bool              `json:"deletion_protection"`
 	Care
+	// Warm is how many VMs the cluster keeps restored and frozen for it, and WarmReady how many wait now.
+	Warm      int `json:"warm"`
+	WarmReady int `json:"warm_ready"`
 
 	Digest    string `json:"digest"`
 	VMM       string `json:"vmm"`
@@ -103,6 +106,7 @@ type CheckpointCreate struct {
 	Triggers           map[string]string `json:"triggers,omitempty"`
 	DeletionProtection bool              `json:"deletion_protection,omitempty"`
 	Care
+	Warm int `json:"warm,omitempty"`
 	// Keep, if set, purges all but that many of the session's unnamed checkpoints.
 	Keep int `json:"keep,omitempty"`
 }
@@ -114,6 +118,7 @@ type CheckpointUpdate struct {
 	Verify             *VerifyMode `json:"verify,omitempty"`
 	OnDamage           *OnDamage   `json:"on_damage,omitempty"`
 	OnDestroy          *OnDestroy  `json:"on_destroy,omitempty"`
+	Warm               *int        `json:"warm,omitempty"`
 }
 
 // Validate checks the fields that are set.
@@ -121,6 +126,7 @@ func (u CheckpointUpdate) Validate() error {
 	var v Validator
 	v.Nest("", u.MetaUpdate.Validate())
 	v.Nest("", Care{deref(u.Verify), deref(u.OnDamage), deref(u.OnDestroy)}.Validate())
+	v.warm(deref(u.Warm))
 	return v.Err()
 }
 
@@ -153,6 +159,7 @@ func (c CheckpointCreate) Validate() error {
 		v.Addf("session_id", "is required")
 	}
 	v.Nest("", c.Care.Validate())
+	v.warm(c.Warm)
 	if c.Keep < 0 {
 		v.Addf("keep", "%d is negative", c.Keep)
 	}

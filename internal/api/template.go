@@ -122,6 +122,9 @@ type Template struct {
 	ReusedFrom string `json:"reused_from,omitempty"`
 	// CachedSteps is how many of its Dockerfile's steps did not have to run.
 	CachedSteps int `json:"cached_steps,omitempty"`
+	// Warm is how many VMs the cluster keeps restored and frozen for it, and WarmReady how many wait now.
+	Warm      int `json:"warm"`
+	WarmReady int `json:"warm_ready"`
 }
 
 // TemplateCreate starts a build.
@@ -129,6 +132,7 @@ type TemplateCreate struct {
 	Naming
 	TemplateSpec
 	Shared       bool          `json:"shared,omitempty"`
+	Warm         int           `json:"warm,omitempty"`
 	RegistryAuth *RegistryAuth `json:"registry_auth,omitempty"`
 	// RegistryAuths is for a Dockerfile's images, each under the reference that names it there.
 	RegistryAuths map[string]RegistryAuth `json:"registry_auths,omitempty"`
@@ -138,6 +142,7 @@ type TemplateCreate struct {
 type TemplateUpdate struct {
 	MetaUpdate
 	Shared *bool `json:"shared,omitempty"`
+	Warm   *int  `json:"warm,omitempty"`
 	// BuildPolicyID cannot change while the build runs. "" means none.
 	BuildPolicyID *string `json:"build_policy_id,omitempty"`
 	// BuildTimeout is only remembered: it does not change a build that has begun.
@@ -172,6 +177,7 @@ func (c TemplateCreate) Validate() error {
 	var v Validator
 	v.Nest("", c.Naming.Validate())
 	v.Nest("", c.TemplateSpec.Validate())
+	v.warm(c.Warm)
 	return v.Err()
 }
 
@@ -180,6 +186,7 @@ func (u TemplateUpdate) Validate() error {
 	var v Validator
 	v.Nest("", u.MetaUpdate.Validate())
 	v.Nest("build_timeout", deref(u.BuildTimeout).Validate())
+	v.warm(deref(u.Warm))
 	return v.Err()
 }
 

@@ -103,7 +103,11 @@ func (b *Builder) Update(ctx context.Context, project, ref string, update api.Te
 		t.UpdateMeta(update.MetaUpdate)
 		api.Set(&t.Shared, update.Shared)
 		api.Set(&t.BuildTimeout, update.BuildTimeout)
-		return nil
+		if update.Warm == nil {
+			return nil
+		}
+		t.Warm = *update.Warm
+		return b.Catalog.ListPool(ctx, t)
 	})
 }
 

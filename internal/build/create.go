@@ -19,10 +19,14 @@ func (b *Builder) Create(ctx context.Context, project string, create api.Templat
 		Meta:         b.Catalog.Templates.NewMeta(project, create.Naming),
 		TemplateSpec: catalog.SpecOf(create.WithDefaults()),
 		Shared:       create.Shared,
+		Pooling:      catalog.Pooling{Warm: create.Warm},
 		State:        api.TemplateBuilding,
 		Progress:     &catalog.BuildProgress{Stage: api.StageResolving},
 	}
 	if err := b.canBuild(ctx, t); err != nil {
+		return nil, err
+	}
+	if err := b.Catalog.ListPool(ctx, t); err != nil {
 		return nil, err
 	}
 	unlock, err := b.locks.Lock(ctx, t.ID)

@@ -18,6 +18,7 @@ type Checkpoint struct {
 	Triggers           map[string]string `json:"triggers,omitempty"`
 	DeletionProtection bool              `json:"deletion_protection"`
 	Care
+	Pooling
 
 	Digest       string `json:"digest"`
 	VMM          string `json:"vmm"`
@@ -50,5 +51,6 @@ func (c *Checkpoint) View() api.Checkpoint {
 		Unnamed: c.Unnamed, Triggers: c.Triggers, DeletionProtection: c.DeletionProtection, Care: api.Care(c.Care),
 		Digest: c.Digest, VMM: c.VMM, MemoryMiB: c.MemoryMiB, DiskMiB: c.DiskMiB, DiskOnly: c.DiskOnly,
 		ChangedBytes: c.ChangedBytes, StoredBytes: c.StoredBytes, PauseMillis: c.PauseMillis,
+		Warm: c.Warm, WarmReady: c.WarmReady,
 	}
 }

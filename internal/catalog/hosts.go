@@ -14,12 +14,14 @@ import (
 //	/cairn/hosts/records/ID   a Host
 //	/cairn/hosts/up/ID        present while that host renews a Lease
 //	/cairn/hosts/starts/ID    a HostStart
+//	/cairn/hosts/waiting/ID   the VMs that wait in its pools
 const HostPrefix = "/cairn/hosts/"
 
 const (
-	hostRecordPrefix = HostPrefix + "records/"
-	hostUpPrefix     = HostPrefix + "up/"
-	hostStartPrefix  = HostPrefix + "starts/"
+	hostRecordPrefix  = HostPrefix + "records/"
+	hostUpPrefix      = HostPrefix + "up/"
+	hostStartPrefix   = HostPrefix + "starts/"
+	hostWaitingPrefix = HostPrefix + "waiting/"
 )
 
 // Host is the record of a host.
@@ -115,6 +117,8 @@ func (c *Catalog) ChangeHost(ctx context.Context, id string, revision int64, cha
 	if change.Forget {
 		t.delete(hostRecordPrefix + id)
 		t.delete(hostStartPrefix + id)
+		t.delete(hostWaitingPrefix + id)
+		t.delete(poolRoomPrefix + id)
 	}
 	if t.err != nil {
 		return false, t.err

@@ -20,6 +20,7 @@ type Template struct {
 	Progress    *BuildProgress    `json:"progress,omitempty"`
 	ReusedFrom  string            `json:"reused_from,omitempty"`
 	CachedSteps int               `json:"cached_steps,omitempty"`
+	Pooling
 
 	// HostID is the host that builds or built it.
 	HostID   string             `json:"host_id"`
@@ -99,6 +100,7 @@ func (t *Template) View() api.Template {
 		Digest: t.Digest, ImageDigest: t.ImageDigest, BuildMillis: t.BuildMillis, ReusedFrom: t.ReusedFrom, CachedSteps: t.CachedSteps,
 		Stages:   each(t.Stages, func(s Stage) api.Stage { return api.Stage(s) }),
 		Progress: (*api.BuildProgress)(t.Progress),
+		Warm:     t.Warm, WarmReady: t.WarmReady,
 	}
 }
 

@@ -52,7 +52,7 @@ func (k *Keeper) newest(ctx context.Context, among catalog.Query, match func(*ca
 	return nil, nil
 }
 
-// Update changes a checkpoint's name, labels, protection or care.
+// Update changes a checkpoint's name, labels, protection, care or pool.
 func (k *Keeper) Update(ctx context.Context, project, ref string, update api.CheckpointUpdate) (*catalog.Checkpoint, error) {
 	return k.Catalog.Checkpoints.Update(ctx, project, ref, func(c *catalog.Checkpoint) error {
 		c.UpdateMeta(update.MetaUpdate)
@@ -61,7 +61,14 @@ func (k *Keeper) Update(ctx context.Context, project, ref string, update api.Che
 		api.Set(&c.OnDamage, update.OnDamage)
 		api.Set(&c.OnDestroy, update.OnDestroy)
 		c.Unnamed = c.Unnamed && update.Name == nil
-		return nil
+		if update.Warm == nil {
+			return nil
+		}
+		if *update.Warm > 0 && c.DiskOnly {
+			return api.Errorf(api.CodeWrongState, "checkpoint %q has only a disk, so no VM can wait for it: fork it, and keep a checkpoint of that fork warm", c.Name)
+		}
+		c.Warm = *update.Warm
+		return k.Catalog.ListPool(ctx, c)
 	})
 }
 

@@ -15,6 +15,10 @@ func (k *Keeper) Create(ctx context.Context, meta catalog.Meta, s *catalog.Sessi
 	record := newRecord(meta, s, state)
 	record.Unnamed = create.Name == "" && create.NamePrefix == ""
 	record.Triggers, record.DeletionProtection, record.Care = create.Triggers, create.DeletionProtection, catalog.Care(create.Care)
+	record.Warm = create.Warm
+	if err := k.Catalog.ListPool(ctx, record); err != nil {
+		return nil, err
+	}
 	return k.Catalog.CreateCheckpoint(ctx, record, s, request)
 }
 

@@ -52,6 +52,7 @@ func (k *Keeper) scrub(ctx context.Context) error {
 	}
 	if damaged > 0 {
 		k.Tasks.Log.Error("the scrub found damage: run `cairn check` to see which checkpoints it affects", "packs", damaged)
+		k.Tasks.Report("tell the pools of damage", scrubKey, k.Catalog.NoteDamage(ctx))
 	}
 	return k.Catalog.Save(ctx, scrubKey, record)
 }

@@ -40,7 +40,11 @@ func (k *Keeper) Inspect(ctx context.Context, c *catalog.Checkpoint, mode api.Ve
 		check = k.Store.Verify
 	}
 	for part, image := range api.Sorted(map[string]store.Image{"memory": c.Snapshot.Memory, "disk": c.Snapshot.Disk, "device state": c.Snapshot.State}) {
-		switch err := check(ctx, image); {
+		err := check(ctx, image)
+		if store.IsDamage(err) {
+			k.Tasks.Report("tell the pools of damage", c.ID, k.Catalog.NoteDamage(ctx))
+		}
+		switch {
 		case errors.Is(err, store.ErrCorrupt):
 			return api.IntegrityCorrupt, fmt.Sprintf("its %s: %v", part, err), nil
 		case errors.Is(err, store.ErrMissing):

@@ -16,6 +16,7 @@ func (a *app) checkpoint() *cobra.Command {
 	}
 	return group("checkpoint", "Capture sessions, and look after the captures",
 		a.checkpointCreate(), a.checkpointList(), showCommand(a, "checkpoint", checkpoints), a.checkpointVerify(),
+		warmCommand(a, "checkpoint", checkpoints, func(warm *int) api.CheckpointUpdate { return api.CheckpointUpdate{Warm: warm} }),
 		deleteCommand(a, "checkpoint", checkpoints, "It stays in the trash for 7 days", a.checkpointOutcome), a.checkpointUndelete())
 }
 
@@ -23,13 +24,14 @@ func (a *app) checkpointCreate() *cobra.Command {
 	var create api.CheckpointCreate
 	var labels []string
 	cmd := &cobra.Command{
-		Use:   "create SESSION [--name NAME] [--keep N]",
+		Use:   "create SESSION [--name NAME] [--keep N] [--warm K]",
 		Short: "Capture a session, which runs on",
 		Example: `  cairn checkpoint create agent --name ready
   cairn checkpoint create agent --keep 5      # at every step, keeping the last five`,
 	}
 	cmd.Flags().StringVar(&create.Name, "name", "", "the checkpoint's `NAME` (default a made-up one)")
 	cmd.Flags().IntVar(&create.Keep, "keep", 0, "then purge all but the latest `N` of the session's unnamed checkpoints")
+	cmd.Flags().IntVar(&create.Warm, "warm", 0, warmUsage)
 	cmd.Flags().StringArrayVar(&labels, "label", nil, "a label, as `KEY=VALUE` (repeatable)")
 	return a.command(cmd, 1, 1, func(ctx context.Context, args []string) (err error) {
 		if cmd.Flags().Changed("keep") && create.Keep < 1 {

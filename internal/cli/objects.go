@@ -43,7 +43,8 @@ func (a *app) template() *cobra.Command {
 			return []string{t.Name, t.ID, string(t.State), t.Image + t.ImageArchive, number(t.VCPUs), number(t.MemoryMiB) + " MiB", when(t.CreatedAt)}
 		},
 	}
-	return group("template", "Build and look at the snapshots that sessions start from", a.templateCreate(), listCommand(a, "templates", templates, t, "building", "ready"), showCommand(a, "template", templates))
+	return group("template", "Build and look at the snapshots that sessions start from", a.templateCreate(), listCommand(a, "templates", templates, t, "building", "ready"), showCommand(a, "template", templates),
+		warmCommand(a, "template", templates, func(warm *int) api.TemplateUpdate { return api.TemplateUpdate{Warm: warm} }))
 }
 
 func (a *app) policy() *cobra.Command {

@@ -52,6 +52,7 @@ func (a *app) templateCreate() *cobra.Command {
 	flags.StringVar(&create.BuildPolicyID, "build-policy", "", "the `POLICY` that says what the build may reach (default nothing)")
 	flags.StringVar((*string)(&create.BuildTimeout), "build-timeout", "", "end the build after this `DURATION` (default "+string(api.DefaultBuildTimeout)+")")
 	flags.BoolVar(&create.Shared, "shared", false, "let every project start sessions from it")
+	flags.IntVar(&create.Warm, "warm", 0, warmUsage)
 	flags.StringArrayVar(&typed.env, "env", nil, "an environment variable, as `KEY=VALUE` (repeatable)")
 	flags.StringArrayVar(&typed.labels, "label", nil, "a label, as `KEY=VALUE` (repeatable)")
 	flags.StringArrayVar(&typed.files, "file", nil, "a file to copy in, as `GUEST-PATH=LOCAL-PATH` (repeatable)")

@@ -17,6 +17,8 @@ type MachineConfig struct {
 	Limits   vmm.Limits      `json:"limits"`
 	FirstUID int             `json:"first_vm_uid,omitempty"`
 	SpareVMs int             `json:"-"`
+	// noPools is for a hostd that opens only to shut down.
+	noPools bool
 }
 
 func (c *MachineConfig) machinePaths() []*string {

@@ -9,6 +9,7 @@ import (
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/failover"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/hostsetup"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/placement"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/pool"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/session"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/tasks"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/vmm"
@@ -23,14 +24,15 @@ func (d *daemon) openSessions(ctx context.Context, config Config, machines *vmm.
 	if err != nil {
 		return err
 	}
-	placer := &placement.Placer{HostID: hostID, Cluster: d.Cluster, Here: d.Executions}
+	pools := pool.New(pool.Config{HostID: hostID, Catalog: d.Catalog, Store: machines.Store, Executions: d.Executions, Tasks: work})
+	placer := &placement.Placer{HostID: hostID, Cluster: d.Cluster, Here: d.Executions, Pools: pools}
 	d.Builder = &build.Builder{
 		HostID: hostID, Catalog: d.Catalog, Store: machines.Store, Gateway: d.Gateway, Executions: d.Executions, Placer: placer, Tasks: work,
 		Staging: config.path("staging"), AllowPrivate: config.AllowPrivate,
 	}
 	d.Sessions = session.New(session.Config{
 		HostID: hostID, Cluster: d.Cluster, Catalog: d.Catalog, Store: machines.Store, Ledger: d.Ledger, Gateway: d.Gateway,
-		Executions: d.Executions, Placer: placer, Tasks: work, Key: d.Key,
+		Executions: d.Executions, Placer: placer, Tasks: work, Key: d.Key, Pools: pools,
 		Checkpoints: &checkpoint.Keeper{Catalog: d.Catalog, Store: machines.Store, Placer: placer, Tasks: work},
 		Consoles:    config.path("consoles"), EgressLogs: config.path("egress"),
 	})
@@ -48,5 +50,8 @@ func (d *daemon) openSessions(ctx context.Context, config Config, machines *vmm.
 		return err
 	}
 	d.Executions.KeepSpares(config.SpareVMs)
+	if !config.noPools {
+		pools.Start()
+	}
 	return nil
 }

@@ -36,6 +36,7 @@ func Shutdown(ctx context.Context, dataDir string, log *slog.Logger) (int, error
 		return 0, err
 	}
 	defer lock.Close()
+	record.Config.noPools = true
 	d, err := open(ctx, record, log)
 	if err != nil {
 		return 0, err

@@ -44,6 +44,8 @@ type Host struct {
 	spares chan *slot
 	// serving has each *VM that serves as a key.
 	serving sync.Map
+	// waiting has each *Warm as a key, until it is launched or released.
+	waiting sync.Map
 }
 
 // NewHost fails if the data directory has VMs that its driver cannot adopt.

@@ -64,14 +64,14 @@ func (s *slot) launch(ctx context.Context, l Launch) (*VM, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("%s passed", limit))
 	defer cancel()
 
-	if err := s.load(ctx, l); err != nil {
+	if err := s.load(ctx, l, nil); err != nil {
 		s.Release()
 		return nil, err
 	}
 	failpoint.Hit(ctx, PointRestoreLoaded)
 	v := h.newVM(s.id, l.Snapshot, s.namespace, s.machine)
 	v.stages = l.Stages
-	if err := v.greet(ctx, l); err != nil {
+	if err := v.greet(ctx, l, v.Agent.Handshake); err != nil {
 		return nil, Discard(h.Tasks.Context(), v, err)
 	}
 	l.Stages.Done("handshake")
@@ -79,7 +79,7 @@ func (s *slot) launch(ctx context.Context, l Launch) (*VM, error) {
 }
 
 // load prepares the slot first, so that a VMM can be starting while the snapshot is looked up.
-func (s *slot) load(ctx context.Context, l Launch) error {
+func (s *slot) load(ctx context.Context, l Launch, giveWay func()) error {
 	if err := s.prepare(ctx); err != nil {
 		return err
 	}
@@ -89,6 +89,7 @@ func (s *slot) load(ctx context.Context, l Launch) error {
 	if err != nil {
 		return err
 	}
+	spec.GiveWay = giveWay
 	if err := s.machine.Start(ctx, spec); err != nil {
 		return guestFailed(err)
 	}
@@ -126,7 +127,7 @@ func (h *Host) BootFiles() (string, error) {
 	return agent, nil
 }
 
-func (v *VM) greet(ctx context.Context, l Launch) (err error) {
+func (v *VM) greet(ctx context.Context, l Launch, handshake func(context.Context, api.Identity, []byte) error) (err error) {
 	ctx, cancel := tasks.Until(ctx, v.ctx)
 	defer cancel()
 	if l.Attach != nil {
@@ -136,10 +137,10 @@ func (v *VM) greet(ctx context.Context, l Launch) (err error) {
 	}
 	l.Identity.ExecutionID = v.id
 	if l.Snapshot.Live() {
-		return v.Agent.Handshake(ctx, l.Identity, nil)
+		return handshake(ctx, l.Identity, nil)
 	}
 	if err := v.Agent.AwaitBoot(ctx); err != nil {
 		return fmt.Errorf("the guest did not boot with %d MiB of memory: %w", l.Snapshot.MemoryMiB(), err)
 	}
-	return v.Agent.Handshake(ctx, l.Identity, v.host.CACert)
+	return handshake(ctx, l.Identity, v.host.CACert)
 }

@@ -14,6 +14,9 @@ func (h *Host) PagerReplaced() {
 	for v := range h.serving.Range {
 		v.(*VM).checkPager()
 	}
+	for w := range h.waiting.Range {
+		w.(*Warm).checkPager(h.Tasks.Context())
+	}
 }
 
 // PagerHung says whether the pager has stopped answering, for each execution to show.

@@ -20,11 +20,15 @@ const CanHandleFiles Ability = "files"
 // CanReportUsage is the route /v1/usage.
 const CanReportUsage Ability = "usage"
 
+// CanRehearse is the calls "rehearse" and "echo".
+const CanRehearse Ability = "rehearse"
+
 // abilities is what today's agent can do, each with the end of the sentence "It is too old to …".
 var abilities = map[Ability]string{
 	CanReportVitals: "say whether memory, disk or processes have run out",
 	CanHandleFiles:  "read, write, list or watch single files",
 	CanReportUsage:  "say how much it uses",
+	CanRehearse:     "prepare for a handshake",
 }
 
 // OwnAbilities is the agent's side of Client.Abilities.

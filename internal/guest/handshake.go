@@ -40,6 +40,20 @@ func ParseHandshake(m Message) (Handshake, error) {
 // Handshake gives the guest the time, fresh entropy and its identity, resets
 // its connections to the outside, and thaws it.
 func (c *Client) Handshake(ctx context.Context, who api.Identity, caCert []byte) error {
+	line, err := c.Dial(ctx)
+	if err != nil {
+		return err
+	}
+	defer line.Close()
+	return line.Handshake(ctx, who, caCert)
+}
+
+// Handshake is Client.Handshake on a line that was dialled ahead.
+func (l *Line) Handshake(ctx context.Context, who api.Identity, caCert []byte) error {
+	return l.introduce(ctx, CallHandshake, who, caCert)
+}
+
+func (l *Line) introduce(ctx context.Context, call string, who api.Identity, caCert []byte) error {
 	if who.GuestMetadata == nil {
 		who.GuestMetadata = map[string]string{}
 	}
@@ -53,14 +67,11 @@ func (c *Client) Handshake(ctx context.Context, who api.Identity, caCert []byte)
 		Hostname: hostname(who.Name), MachineID: fmt.Appendf(nil, "%x", machineID[:16]), BootID: newUUID(), Identity: document,
 	}
 	rand.Read(h.Entropy)
-	line, err := c.Dial(ctx)
-	if err != nil {
-		return err
-	}
-	defer line.Close()
 	// The clock is read once the guest has answered the connection, which can take a while.
 	h.Time = time.Now()
-	return line.call(ctx, h.message())
+	message := h.message()
+	message[0] = []byte(call)
+	return l.call(ctx, message)
 }
 
 // hostname turns a session's name into a single DNS label.

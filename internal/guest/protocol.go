@@ -20,6 +20,8 @@
 //	connect     a port, in two bytes; the connection becomes a tunnel to it
 //	abilities   answers their names, with spaces between
 //	vitals      answers Vitals, in one byte
+//	rehearse    as handshake, but the workload stays frozen; before a VM waits in a pool
+//	echo        the connection becomes a tunnel to a server in the agent, which repeats what it is sent
 //
 // # Routes
 //
@@ -70,6 +72,8 @@ const (
 	CallConnect   = "connect"
 	CallAbilities = "abilities"
 	CallVitals    = "vitals"
+	CallRehearse  = "rehearse"
+	CallEcho      = "echo"
 )
 
 // Capture pairs a freeze with its thaw. A freeze that hostd gave up on, and

@@ -30,11 +30,21 @@ var (
 	Spares = prometheus.NewGauge(prometheus.GaugeOpts{
 		Name: "cairn_spare_vms", Help: "VMs that are prepared ahead, and that the next restores will take.",
 	})
+
+	// Warm counts the VMs that wait in pools.
+	Warm = prometheus.NewGauge(prometheus.GaugeOpts{
+		Name: "cairn_warm_vms", Help: "VMs that wait in this host's pools, restored and frozen.",
+	})
+
+	// WarmStarts counts the starts from snapshots that have pools.
+	WarmStarts = prometheus.NewCounterVec(prometheus.CounterOpts{
+		Name: "cairn_warm_starts_total", Help: "Starts from a template or a checkpoint that has a pool, by whether a VM was waiting: hit or miss.",
+	}, []string{"result"})
 )
 
 // Collectors returns everything in this package.
 func Collectors() []prometheus.Collector {
-	return []prometheus.Collector{stageSeconds, Requests, Actions, Spares}
+	return []prometheus.Collector{stageSeconds, Requests, Actions, Spares, Warm, WarmStarts}
 }
 
 // Stages times the consecutive stages of one operation.

@@ -29,6 +29,8 @@ type Offer struct {
 	// Cached is the share of the snapshot's memory that the host need not fetch.
 	Cached  float64 `json:"cached"`
 	FreeMiB int64   `json:"free_mib"`
+	// Warm is true if a VM of the snapshot waits there, in a pool.
+	Warm bool `json:"warm,omitempty"`
 }
 
 // Offer answers for this host.
@@ -49,7 +51,7 @@ func (p *Placer) Offer(ctx context.Context, in Inquiry) Offer {
 	if err != nil {
 		return Offer{Refusal: api.ToProblem(err)}
 	}
-	return Offer{Cached: p.Here.Cached(ctx, in.Snapshot), FreeMiB: p.Here.FreeMiB()}
+	return Offer{Cached: p.Here.Cached(ctx, in.Snapshot), FreeMiB: p.Here.FreeMiB(), Warm: p.Pools.Has(in.Snapshot)}
 }
 
 // ask returns any host's offer.

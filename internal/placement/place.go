@@ -12,6 +12,7 @@ import (
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/cluster"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/pool"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/snapshot"
 )
 
@@ -35,6 +36,8 @@ type Placer struct {
 	HostID  string
 	Cluster *cluster.Cluster
 	Here    Room
+	// Pools may be nil.
+	Pools *pool.Keeper
 }
 
 // HereIfAble is for Place. With it, other hosts are asked only if this one refuses.
@@ -44,12 +47,12 @@ func HereIfAble(Offer) bool { return true }
 func Best(Offer) bool { return false }
 
 // Place returns the host that should run a snapshot. It takes this host at once
-// if that makes an offer which good accepts. Otherwise it prefers the host with
-// most of the snapshot cached, and then the one with most room.
+// if that makes an offer which good accepts, or has a VM waiting. Otherwise it prefers
+// a host with a VM waiting, then the one with most of the snapshot cached, and then the one with most room.
 func (p *Placer) Place(ctx context.Context, in Inquiry, good func(Offer) bool) (hostID string, _ error) {
 	own := p.Offer(ctx, in)
 	switch alone := p.Cluster.Alone(); {
-	case own.Refusal == nil && (alone || good(own)):
+	case own.Refusal == nil && (alone || own.Warm || good(own)):
 		return p.HostID, nil
 	case alone:
 		return "", own.Refusal
@@ -58,6 +61,9 @@ func (p *Placer) Place(ctx context.Context, in Inquiry, good func(Offer) bool) (
 	if err != nil {
 		return "", err
 	}
+	// Only the first few may be asked.
+	holders := p.Pools.Holders(ctx, in.Snapshot)
+	slices.SortStableFunc(others, func(a, b api.Host) int { return cmp.Compare(holders[b.ID], holders[a.ID]) })
 	type bid struct {
 		host api.Host
 		Offer
@@ -87,6 +93,12 @@ func (p *Placer) Place(ctx context.Context, in Inquiry, good func(Offer) bool) (
 		return "", api.Errorf(code, "no host that is up can run %s:%s", in.What, reasons)
 	}
 	best := slices.MaxFunc(slices.DeleteFunc(bids, func(b bid) bool { return !willing(b) }), func(a, b bid) int {
+		if a.Warm != b.Warm {
+			if a.Warm {
+				return 1
+			}
+			return -1
+		}
 		return cmp.Or(cmp.Compare(math.Round(a.Cached*cachedSteps), math.Round(b.Cached*cachedSteps)), cmp.Compare(a.FreeMiB, b.FreeMiB))
 	})
 	return best.host.ID, nil

@@ -10,9 +10,16 @@ import (
 
 func (s *server) checkpointRoutes() {
 	checkpoints := newCollection(s, "/v1/checkpoints", "checkpoint", s.Catalog.Checkpoints, (*catalog.Checkpoint).View)
+	countWaiting(&checkpoints)
 	creates(checkpoints, s.Sessions.Checkpoint)
-	checkpoints.get(s.Catalog.Checkpoints.Get)
-	updates(checkpoints, s.Sessions.Checkpoints.Update)
+	checkpoints.get(func(ctx context.Context, project, ref string) (*catalog.Checkpoint, error) {
+		c, err := s.Catalog.Checkpoints.Get(ctx, project, ref)
+		if err != nil {
+			return nil, err
+		}
+		return c, checkpoints.complete(ctx, c)
+	})
+	updates(checkpoints, completing(checkpoints, s.Sessions.Checkpoints.Update))
 	checkpoints.removeOrPurge(s.Sessions.Checkpoints.Delete)
 
 	type checkpointList struct {

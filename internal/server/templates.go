@@ -10,9 +10,10 @@ import (
 
 func (s *server) templateRoutes() {
 	templates := newCollection(s, "/v1/templates", "template", s.Catalog.Templates, (*catalog.Template).View)
+	countWaiting(&templates)
 	creates(templates, s.Builder.Create)
 	templates.getOrWait(access.Read, s.Catalog.FindTemplate, func(t *catalog.Template) bool { return t.State != api.TemplateBuilding })
-	updates(templates, s.Builder.Update)
+	updates(templates, completing(templates, s.Builder.Update))
 	templates.remove(s.Builder.Delete)
 
 	type templateList struct {

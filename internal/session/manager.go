@@ -30,6 +30,7 @@ import (
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/keyring"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/ledger"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/placement"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/pool"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/store"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/tasks"
 )
@@ -46,6 +47,8 @@ type Config struct {
 	Placer      *placement.Placer
 	Checkpoints *checkpoint.Keeper
 	Tasks       *tasks.Group
+	// Pools may be nil.
+	Pools *pool.Keeper
 	// Key seals the sessions' variables.
 	Key *keyring.Key
 	// Consoles is where each session's serial log is kept.

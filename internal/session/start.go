@@ -1,6 +1,7 @@
 package session
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -79,14 +80,27 @@ func mayPass(err error) bool {
 	return api.HasCode(err, api.CodeNoCapacity) || api.HasCode(err, api.CodeUnavailable)
 }
 
-// restore starts a session on this host.
+// restore starts a session on this host, in a VM from a pool if one is waiting.
 func (m *Manager) restore(ctx context.Context, s *catalog.Session) error {
 	began, stages := time.Now(), metrics.Begin("restore")
 	if !s.Snapshot.Live() {
 		stages = metrics.Begin("boot")
 	}
+	if warm := m.Pools.Take(ctx, cmp.Or(s.ParentID, s.TemplateID), s.Snapshot); warm != nil {
+		stages.Done("pool")
+		err := m.restoreIn(ctx, s, warm, began, stages)
+		if !errors.Is(err, execution.ErrSpoiled) || ctx.Err() != nil {
+			return err
+		}
+		// Its gateway never opened, so nothing of it has been seen.
+		m.Tasks.Report("start a session from a pool", s.ID, err)
+		stages = metrics.Begin("restore")
+	}
+	return m.restoreIn(ctx, s, m.Executions.Reserve(), began, stages)
+}
+
+func (m *Manager) restoreIn(ctx context.Context, s *catalog.Session, slot execution.Slot, began time.Time, stages *metrics.Stages) error {
 	// 2. Commit the new epoch. From here the ledger refuses any older execution.
-	slot := m.Executions.Reserve()
 	if err := m.beginEpoch(ctx, s, slot.ID()); err != nil {
 		slot.Release()
 		return err

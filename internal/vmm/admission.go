@@ -44,9 +44,13 @@ type tenants struct {
 type tenant struct {
 	memoryMiB int64
 	exited    <-chan struct{} // nil while it starts
+	// giveWay is set while it only waits in a pool, and evicted once that has been called.
+	giveWay func()
+	evicted bool
 }
 
-// Load counts the machines that are starting, or that run and have been found.
+// Load counts the machines that are starting, or that run and have been found. It
+// leaves out those that wait in pools, since they give way.
 func (h *Host) Load() Load {
 	h.tenants.mu.Lock()
 	defer h.tenants.mu.Unlock()
@@ -71,6 +75,7 @@ func (h *Host) reserve(id string, shape Shape) error {
 	defer h.tenants.mu.Unlock()
 	err := h.Limits.check(h.load(), shape)
 	if err == nil {
+		h.makeWay(shape)
 		h.tenants.put(id, tenant{memoryMiB: shape.MemoryMiB})
 	}
 	return err
@@ -80,7 +85,9 @@ func (h *Host) reserve(id string, shape Shape) error {
 func (h *Host) occupy(id string, memoryMiB int64, vmm *process) {
 	h.tenants.mu.Lock()
 	defer h.tenants.mu.Unlock()
-	h.tenants.put(id, tenant{memoryMiB, vmm.exited})
+	t := h.tenants.byID[id]
+	t.memoryMiB, t.exited = memoryMiB, vmm.exited
+	h.tenants.put(id, t)
 }
 
 func (h *Host) release(id string) {
@@ -96,14 +103,18 @@ func (t *tenants) put(id string, entry tenant) {
 	t.byID[id] = entry
 }
 
-func (h *Host) load() Load {
+func (h *Host) load() Load { return h.loadOf(func(t tenant) bool { return t.giveWay == nil }) }
+
+func (h *Host) loadOf(counts func(tenant) bool) Load {
 	load := Load{MaxVMs: h.Limits.VMs, MaxMemoryMiB: h.Limits.MemoryMiB}
 	for _, t := range h.tenants.byID {
 		select {
 		case <-t.exited:
 		default:
-			load.VMs++
-			load.MemoryMiB += t.memoryMiB
+			if counts(t) {
+				load.VMs++
+				load.MemoryMiB += t.memoryMiB
+			}
 		}
 	}
 	return load

@@ -44,6 +44,9 @@ type Spec struct {
 	// machine's Stats then count all of it as touched, so it teaches nothing.
 	ReadAhead bool
 	Shape     Shape
+	// GiveWay is set for a machine that only waits in a pool. It is called, and must not
+	// block, if another needs the room before Claim. The caller must then remove the machine.
+	GiveWay func()
 
 	// These are for images that are not live. Format may be nil.
 	Kernel    string

@@ -37,6 +37,17 @@ func (h *Host) Get(t testing.TB, path string) string {
 // AwaitSpares returns once exactly that many spare VMs are waiting.
 func (h *Host) AwaitSpares(t testing.TB, count int) {
 	t.Helper()
-	line := fmt.Sprintf("cairn_spare_vms %d\n", count)
+	h.awaitGauge(t, "cairn_spare_vms", count)
+}
+
+// AwaitWarm returns once exactly that many VMs are waiting in this host's pools.
+func (h *Host) AwaitWarm(t testing.TB, count int) {
+	t.Helper()
+	h.awaitGauge(t, "cairn_warm_vms", count)
+}
+
+func (h *Host) awaitGauge(t testing.TB, name string, count int) {
+	t.Helper()
+	line := fmt.Sprintf("%s %d\n", name, count)
 	Eventually(t, "the metrics have "+line, func() bool { return strings.Contains(h.Metrics(t), "\n"+line) })
 }

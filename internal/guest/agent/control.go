@@ -70,6 +70,10 @@ func (s *server) obey(call guest.Message, caller netip.AddrPort) (net.Conn, erro
 	switch string(call.Field(0)) {
 	case guest.CallHandshake:
 		return nil, s.handshake(call, caller)
+	case guest.CallRehearse:
+		return nil, s.rehearse(call, caller)
+	case guest.CallEcho:
+		return echo()
 	case guest.CallFreeze:
 		return nil, s.workload.freeze(guest.Capture{ID: string(call.Field(1))})
 	case guest.CallThaw:

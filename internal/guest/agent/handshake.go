@@ -48,6 +48,20 @@ func keepOpen(path string, flags int) (int, error) {
 // handshake runs while the workload is frozen, so that no process ever sees
 // the old clock, randomness or name. caller is hostd's end of this call.
 func (s *server) handshake(call guest.Message, caller netip.AddrPort) error {
+	if err := s.renew(call); err != nil {
+		return err
+	}
+	rehearsed := s.rehearsed.Swap(false)
+	if !rehearsed {
+		if err := s.endStale(caller); err != nil {
+			return err
+		}
+	}
+	return s.workload.thaw(guest.Capture{})
+}
+
+// renew sets the clock, the randomness and the identity.
+func (s *server) renew(call guest.Message) error {
 	h, err := guest.ParseHandshake(call)
 	if err != nil {
 		return err
@@ -67,6 +81,12 @@ func (s *server) handshake(call guest.Message, caller netip.AddrPort) error {
 			return fmt.Errorf("trust the gateway's CA: %w", err)
 		}
 	}
+	return nil
+}
+
+// endStale ends what the snapshot's source had under way with the outside.
+func (s *server) endStale(caller netip.AddrPort) error {
+	r := s.renewer
 	if err := r.runners.KillInterrupted(); err != nil {
 		return fmt.Errorf("end interrupted once commands: %w", err)
 	}
@@ -74,7 +94,7 @@ func (s *server) handshake(call guest.Message, caller netip.AddrPort) error {
 		return fmt.Errorf("reset outside connections: %w", err)
 	}
 	s.commands.forgetReaders()
-	return s.workload.thaw(guest.Capture{})
+	return nil
 }
 
 // reseed takes effect at once, where VMGenID would only after a delay.

@@ -12,6 +12,7 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -32,6 +33,8 @@ type server struct {
 	renewer  *renewer
 	vitals   vitals
 	watches  watches
+	// rehearsed is true from a rehearsal until the handshake. The workload is frozen throughout.
+	rehearsed atomic.Bool
 }
 
 type handler func(r *http.Request) (any, error)

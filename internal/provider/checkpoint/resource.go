@@ -126,6 +126,7 @@ func change(ctx context.Context, op *base.Op[model]) (*api.Verification, error) 
 		Verify:             base.IfChanged(op, "verify", op.Plan.Verify),
 		OnDamage:           base.IfChanged(op, "on_damage", op.Plan.OnDamage),
 		OnDestroy:          base.IfChanged(op, "on_destroy", op.Plan.OnDestroy),
+		Warm:               base.IfChanged(op, "warm", op.Plan.Warm),
 	})
 	if err != nil {
 		return nil, err

@@ -35,6 +35,7 @@ func attributes() map[string]schema.Attribute {
 			"`recapture` replaces it with the session as it is now.", api.OnDamageRepair, api.OnDamageRecapture),
 		"on_destroy":          base.Choice("`trash` keeps it for 7 days, in which `cairn checkpoint undelete` brings it back. `purge` does not.", api.OnDestroyTrash, api.OnDestroyPurge),
 		"deletion_protection": base.Flag("Makes both Terraform and hostd refuse to delete it."),
+		"warm":                base.Warm(),
 		"integrity":           base.Fact("`ok`, `deleted` (in the trash), `missing`, `corrupt` or `incompatible`. Anything but `ok` plans a change."),
 		"integrity_cause":     base.Fact("Why `integrity` is not `ok`, and otherwise empty."),
 		"digest":              base.Fact("The digest of the snapshot."),

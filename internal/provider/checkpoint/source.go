@@ -14,7 +14,7 @@ import (
 )
 
 func facts() lookup.Attributes {
-	return lookup.Named(lookup.Attributes{
+	return lookup.Named(lookup.Pooled(lookup.Attributes{
 		"integrity":           lookup.Text("`ok`, `deleted` (in the trash), `missing`, `corrupt` or `incompatible`."),
 		"integrity_cause":     lookup.Text("Why `integrity` is not `ok`, and otherwise empty."),
 		"scrubbed_at":         lookup.Text("When the background scrub last hashed its data, or null if it has not yet."),
@@ -25,7 +25,7 @@ func facts() lookup.Attributes {
 		"vmm":                 lookup.Text("The VMM that took it, and that a restore needs."),
 		"memory_mib":          lookup.Number("The guest's memory, in MiB."),
 		"deletion_protection": lookup.Flag("Whether hostd refuses to delete it."),
-	})
+	}))
 }
 
 func verifyArgument() schema.Attribute {
@@ -66,7 +66,7 @@ func find(ctx context.Context, c *client.Client, q query) ([]any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return []any{checkpoint, describe(found), drift, &struct {
+	return []any{checkpoint, describe(found), drift, &lookup.Pool{Warm: &checkpoint.Warm, WarmReady: &checkpoint.WarmReady}, &struct {
 		ActionsSince *int `json:"actions_since"` // so that none is 0, not null
 	}{&drift.ActionsSince}}, nil
 }
@@ -74,6 +74,9 @@ func find(ctx context.Context, c *client.Client, q query) ([]any, error) {
 type verified struct {
 	api.Checkpoint
 	finding
+	// These are as in lookup.Pool.
+	Warm      *int `json:"warm"`
+	WarmReady *int `json:"warm_ready"`
 }
 
 type listing struct {
@@ -114,7 +117,7 @@ func list(ctx context.Context, c *client.Client, l listing) ([]any, error) {
 		case err != nil:
 			return nil, err
 		case found.Integrity != api.IntegrityDeleted:
-			l.Checkpoints = append(l.Checkpoints, verified{checkpoint, *describe(found)})
+			l.Checkpoints = append(l.Checkpoints, verified{checkpoint, *describe(found), &checkpoint.Warm, &checkpoint.WarmReady})
 		}
 	}
 	return []any{&l}, nil

@@ -33,6 +33,7 @@ func New() resource.Resource {
 				BuildPolicyID: base.IfChanged(op, "build_policy_id", op.Plan.BuildPolicyID),
 				BuildTimeout:  base.IfChanged(op, "build_timeout", op.Plan.BuildTimeout),
 				Shared:        base.IfChanged(op, "shared", op.Plan.Shared),
+				Warm:          base.IfChanged(op, "warm", op.Plan.Warm),
 			}))
 		},
 		Delete: func(ctx context.Context, op *base.Op[model]) error { return op.Client.Templates.Delete(ctx, op.ID) },

@@ -34,6 +34,7 @@ func attributes() map[string]schema.Attribute {
 		"build_policy_id":      base.Text("What the guest may reach during the build, where writes that need a ledger are refused. With no policy it reaches nothing. A change rebuilds nothing.", base.MustBeID()),
 		"build_timeout":        base.Text(fmt.Sprintf("How long the build may take before hostd ends it. Defaults to `%s`. A change rebuilds nothing.", api.DefaultBuildTimeout), base.SameDuration()),
 		"shared":               base.Flag("Lets every project read the template and start sessions from it, and so see all that is in it. Only this project can change it. Defaults to `false`."),
+		"warm":                 base.Warm(),
 		"vcpus":                size("Virtual CPUs.", api.DefaultVCPUs),
 		"memory_mib":           size("Memory, in MiB.", api.DefaultMemoryMiB),
 		"disk_mib":             size("The size of the disk, in MiB. It is sparse, so only what is written takes space.", api.DefaultDiskMiB),

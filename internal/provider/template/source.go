@@ -22,7 +22,7 @@ func NewSource() datasource.DataSource {
 	return lookup.New(lookup.Source[query]{
 		Name:        "template",
 		Description: "Finds a template of this project, or one that another project has shared.",
-		Attributes: lookup.ByRef(lookup.Named(lookup.Attributes{
+		Attributes: lookup.ByRef(lookup.Named(lookup.Pooled(lookup.Attributes{
 			"project": schema.StringAttribute{
 				MarkdownDescription: "The project that owns it. Defaults to the provider's.", Optional: true, Computed: true,
 			},
@@ -34,7 +34,7 @@ func NewSource() datasource.DataSource {
 			"vcpus":        lookup.Number("Virtual CPUs."),
 			"memory_mib":   lookup.Number("Memory, in MiB."),
 			"disk_mib":     lookup.Number("The size of the disk, in MiB."),
-		})),
+		}))),
 		Read: find,
 	})
 }
@@ -48,7 +48,10 @@ func find(ctx context.Context, c *client.Client, q query) ([]any, error) {
 	if err == nil && gone(template) {
 		err = fmt.Errorf("template %q has been deleted, or could not be built", template.Name)
 	}
-	return []any{template}, err
+	if err != nil {
+		return nil, err
+	}
+	return []any{template, &lookup.Pool{Warm: &template.Warm, WarmReady: &template.WarmReady}}, nil
 }
 
 func gone(t *api.Template) bool { return t.State == api.TemplateFailed || !t.DeletedAt.IsZero() }

@@ -1,0 +1,54 @@
+package pool
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/store"
+)
+
+const (
+	// checkInterval is for damage that nobody has reported.
+	checkInterval = time.Minute
+	checkTimeout  = 30 * time.Second
+)
+
+// check is the latest look at a pool's snapshot.
+type check struct {
+	at time.Time
+	// damage is catalog.Pools.Damage at the time.
+	damage int64
+	sound  bool
+}
+
+// sound leaves out the pools whose snapshots are damaged, or could not be checked since damage was last found.
+func (l *passes) sound(ctx context.Context, wanted []catalog.Pool, damage int64) []catalog.Pool {
+	earlier := l.checks
+	l.checks = map[string]check{}
+	return slices.DeleteFunc(wanted, func(p catalog.Pool) bool {
+		c := earlier[p.ID]
+		c.sound = c.sound && c.damage == damage
+		if c.damage != damage || time.Since(c.at) > checkInterval {
+			err := l.inspect(ctx, p)
+			l.Tasks.Report("check a pool's snapshot", p.ID, err)
+			if store.IsOutage(err) {
+				c.at = time.Now().Add(passInterval - checkInterval) // that says nothing of the snapshot, so look again soon
+			} else {
+				c.at, c.sound = time.Now(), err == nil
+			}
+			c.damage = damage
+		}
+		l.checks[p.ID] = c
+		return !c.sound
+	})
+}
+
+func (l *passes) inspect(ctx context.Context, p catalog.Pool) error {
+	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
+	defer cancel()
+	s := p.Snapshot
+	return errors.Join(l.Store.Check(ctx, s.Memory), l.Store.Check(ctx, s.Disk), l.Store.Check(ctx, s.State))
+}
