@@ -100,6 +100,7 @@ func (h *Host) WorkloadSpec(t testing.TB, memoryMiB, heldMiB int) api.TemplateSp
 // Session starts a session or a fork, which is purged when the test ends.
 func (h *Host) Session(t testing.TB, create api.SessionCreate) *api.Session {
 	t.Helper()
+	check := h.expectPool(t, create.CheckpointID)
 	created := Must(h.Client.Sessions.Create(t.Context(), create))(t)
 	t.Cleanup(func() {
 		select {
@@ -110,7 +111,9 @@ func (h *Host) Session(t testing.TB, create api.SessionCreate) *api.Session {
 			}
 		}
 	})
-	return Must(h.Client.WaitSession(t.Context(), created.ID))(t)
+	s := Must(h.Client.WaitSession(t.Context(), created.ID))(t)
+	check(s.ID)
+	return s
 }
 
 // Fork starts a shared fork.
@@ -122,13 +125,20 @@ func (h *Host) Fork(t testing.TB, c *api.Checkpoint) *api.Session {
 // Checkpoint captures a session.
 func (h *Host) Checkpoint(t testing.TB, s *api.Session) *api.Checkpoint {
 	t.Helper()
-	return Must(h.Client.Checkpoints.Create(t.Context(), api.CheckpointCreate{SessionID: s.ID}))(t)
+	c := Must(h.Client.Checkpoints.Create(t.Context(), api.CheckpointCreate{SessionID: s.ID}))(t)
+	if h.pooled {
+		h.KeepWarm(t, c.ID, 1)
+	}
+	return c
 }
 
 // Restore rolls a session back.
 func (h *Host) Restore(t testing.TB, s *api.Session, c *api.Checkpoint) *api.Restore {
 	t.Helper()
-	return Must(h.Client.Restore(t.Context(), s.ID, api.RestoreCreate{CheckpointID: c.ID}))(t)
+	check := h.expectPool(t, c.ID)
+	restore := Must(h.Client.Restore(t.Context(), s.ID, api.RestoreCreate{CheckpointID: c.ID}))(t)
+	check(s.ID)
+	return restore
 }
 
 // Desire suspends or resumes a session.

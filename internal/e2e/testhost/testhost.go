@@ -35,6 +35,7 @@ type Host struct {
 	Programs string
 
 	dir       string
+	pooled    bool
 	serve     *exec.Cmd
 	exited    chan struct{}
 	lifeline  io.Closer
