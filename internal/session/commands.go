@@ -59,6 +59,9 @@ func (m *Manager) reach(ctx context.Context, project, ref string) (*vm, *catalog
 	if v != nil && s.State == running && v.epoch == s.Epoch && v.Context().Err() == nil && v.Activity().Begin() {
 		return v, s, nil
 	}
+	if v := m.awaitStart(ctx, s); v != nil {
+		return v, s, nil
+	}
 	err = m.locked(ctx, project, s.ID, func(ctx context.Context, latest *catalog.Session) error {
 		s = latest
 		if err := m.wake(ctx, s); err != nil {
@@ -72,6 +75,24 @@ func (m *Manager) reach(ctx context.Context, project, ref string) (*vm, *catalog
 		return nil
 	})
 	return v, s, err
+}
+
+// awaitStart returns the execution that a start under way leads to, with its activity begun, or nil.
+// A session's first request so need not queue for its lock behind the repairs, or read its record again.
+func (m *Manager) awaitStart(ctx context.Context, s *catalog.Session) *vm {
+	ended, underWay := m.startEnds.Load(s.ID)
+	if !underWay || s.State != starting {
+		return nil
+	}
+	select {
+	case <-ended.(chan struct{}):
+	case <-ctx.Done():
+		return nil
+	}
+	if v := m.vmOf(s.ID); v != nil && v.epoch >= s.Epoch && v.Context().Err() == nil && v.Activity().Begin() {
+		return v
+	}
+	return nil
 }
 
 func (m *Manager) wake(ctx context.Context, s *catalog.Session) error {

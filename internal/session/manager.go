@@ -66,6 +66,8 @@ type Manager struct {
 	locks tasks.Locks
 	// operations is what holds each session's lock, and starts is the part of that which starts a VM.
 	operations, starts interruptible
+	// startEnds has a channel for each session that start is working on, which is closed when it returns.
+	startEnds sync.Map
 	// repairs has the sessions that need looking at, now or later.
 	repairs *queue
 	// consoleMu is held to read or add to a session's serial log.

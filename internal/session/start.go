@@ -23,6 +23,10 @@ const placements = 4
 func (m *Manager) start(ctx context.Context, s *catalog.Session) error {
 	ctx, done := m.starts.begin(ctx, s.ID)
 	defer done()
+	ended := make(chan struct{})
+	m.startEnds.Store(s.ID, ended)
+	defer close(ended)
+	defer m.startEnds.Delete(s.ID)
 	return m.recordStart(ctx, s, m.placeAndRestore(ctx, s))
 }
 
