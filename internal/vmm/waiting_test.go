@@ -4,12 +4,13 @@ import "testing"
 
 func TestWaitingMachinesGiveWayUnlessClaimed(t *testing.T) {
 	h, shape, gaveWay := &Host{Limits: Limits{MemoryMiB: 384}}, Shape{MemoryMiB: 128}, 0
-	wait := func(id string) error { return h.machine(id).reserve(Spec{Shape: shape, GiveWay: func() { gaveWay++ }}) }
+	machine := func(id string) *Machine { return &Machine{host: h, id: id} }
+	wait := func(id string) error { return machine(id).reserve(Spec{Shape: shape, GiveWay: func() { gaveWay++ }}) }
 	check(t, wait("a"), wait("b"), wait("c"))
 	if wait("d") == nil || h.RoomToWait(shape, 9) != 0 || h.Load().VMs != 0 {
 		t.Fatalf("three that wait must fill the host for a fourth, and for no session: %+v", h.Load())
 	}
-	if !h.machine("a").Claim() {
+	if !machine("a").Claim() {
 		t.Fatal("a waiting machine could not be claimed")
 	}
 	for want, id := range []string{"first", "second"} {
@@ -18,7 +19,7 @@ func TestWaitingMachinesGiveWayUnlessClaimed(t *testing.T) {
 			t.Errorf("%d gave way for the %s session", gaveWay, id)
 		}
 	}
-	if h.machine("b").Claim() || h.machine("c").Claim() || h.reserve("third", shape) == nil {
+	if machine("b").Claim() || machine("c").Claim() || h.reserve("third", shape) == nil {
 		t.Errorf("the host went past its limit: %+v", h.Load())
 	}
 }

@@ -81,6 +81,27 @@ func TestPoolsServeOnlyWhatIsFit(t *testing.T) {
 		}
 	})
 
+	t.Run("a VM that dies as it is taken is replaced by an ordinary restore", func(t *testing.T) {
+		full(t, 1)
+		doomed, pid := jailed(t, h)[0], h.VMMs()[0]
+		signal := func(s syscall.Signal) {
+			if err := syscall.Kill(pid, s); err != nil {
+				t.Fatal(err)
+			}
+		}
+		signal(syscall.SIGSTOP)
+		s := testhost.Must(h.Client.Sessions.Create(t.Context(), api.SessionCreate{CheckpointID: c.ID}))(t)
+		testhost.Eventually(t, "the fork has taken the VM", func() bool {
+			return testhost.Must(h.Client.Sessions.Get(t.Context(), s.ID))(t).ExecutionID == doomed
+		})
+		signal(syscall.SIGKILL)
+		equal(t, "the fork's memory", h.Sh(t, s, "cat /dev/shm/note"), "remembered")
+		equal(t, "from a pool", h.FromPool(t, s.ID), false)
+		if err := h.Client.Sessions.Purge(t.Context(), s.ID); err != nil {
+			t.Fatal(err)
+		}
+	})
+
 	t.Run("a crash of the pager or hostd leaves a new pool and nothing else", func(t *testing.T) {
 		for _, crash := range []func(){func() { h.KillPager(t) }, func() { h.Stop(syscall.SIGKILL); h.Restart(t) }} {
 			full(t, 1)
