@@ -13,6 +13,7 @@
 //	/cairn/events/…                       events: see package events
 //	/cairn/pins/HOST/ID                   an operation that collection must wait for
 //	/cairn/hosts/…                        hosts, and which of them are up
+//	/cairn/pools/…                        what hosts watch to keep their pools: see pools.go
 //	/cairn/jobs/…                         the elections for jobs
 //	/cairn/collect/lock/…                 who is collecting the store, or waiting to
 //	/cairn/values/…                       small unnamed records, through Load and Save

@@ -30,6 +30,7 @@ import (
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/keyring"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/ledger"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/placement"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/pool"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/store"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/tasks"
 )
@@ -46,6 +47,8 @@ type Config struct {
 	Placer      *placement.Placer
 	Checkpoints *checkpoint.Keeper
 	Tasks       *tasks.Group
+	// Pools may be nil.
+	Pools *pool.Keeper
 	// Key seals the sessions' variables.
 	Key *keyring.Key
 	// Consoles is where each session's serial log is kept.
@@ -63,6 +66,8 @@ type Manager struct {
 	locks tasks.Locks
 	// operations is what holds each session's lock, and starts is the part of that which starts a VM.
 	operations, starts interruptible
+	// startEnds has a channel for each session that start is working on, which is closed when it returns.
+	startEnds sync.Map
 	// repairs has the sessions that need looking at, now or later.
 	repairs *queue
 	// consoleMu is held to read or add to a session's serial log.
