@@ -28,7 +28,9 @@ type capture struct {
 	marks  json.RawMessage
 	stages *metrics.Stages
 	since  time.Time
-	pause  time.Duration // from the freeze to the thaw, once resumed
+	pause  time.Duration // from the freeze to the thaw, and handOver, once resumed
+	// handOver is how long the VM was paused before the freeze, if it was.
+	handOver time.Duration
 
 	// These are made before the freeze, and used again for the thaw unless they are nil.
 	control vmm.Control
@@ -131,6 +133,14 @@ func (c *capture) prepare(ctx context.Context) error {
 	}); err != nil {
 		return fmt.Errorf("freeze the workload: %w", err)
 	}
+	if err := c.discardFree(ctx); err != nil {
+		return err
+	}
+	return c.prepareVMM(ctx)
+}
+
+func (c *capture) prepareVMM(ctx context.Context) error {
+	v := c.vm
 	if err := v.patiently(ctx, vmm.ErrHung, func(ctx context.Context) error {
 		control, err := v.machine.Dial(ctx)
 		if err != nil {

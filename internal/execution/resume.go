@@ -55,7 +55,7 @@ func (c *capture) tryThaw() error {
 		cancel()
 	})()
 	err := c.thaw(ctx)
-	c.pause = time.Since(c.since)
+	c.pause = c.handOver + time.Since(c.since)
 	return err
 }
 

@@ -65,11 +65,15 @@ func (l *Line) call(ctx context.Context, call Message) error {
 
 // exchange returns the call's results.
 func (l *Line) exchange(ctx context.Context, call Message) (Message, error) {
+	return l.exchangeUpTo(ctx, call, maxAnswerBytes)
+}
+
+func (l *Line) exchangeUpTo(ctx context.Context, call Message, answerBytes uint32) (Message, error) {
 	defer context.AfterFunc(ctx, l.Close)()
 	var answer Message
 	err := call.Send(l.conn)
 	if err == nil {
-		answer, err = readMessage(l.conn, maxAnswerBytes)
+		answer, err = readMessage(l.conn, answerBytes)
 	}
 	if err == nil && len(answer.Field(0)) == 0 {
 		return answer[min(1, len(answer)):], nil

@@ -29,6 +29,12 @@ func (b bitmap) add(i int64) bool {
 	return added
 }
 
+func (b bitmap) remove(i int64) {
+	if g := b[i/groupBits]; g != nil {
+		g[i%groupBits/64] &^= 1 << (i % 64)
+	}
+}
+
 func (b bitmap) group(index int64) *[groupWords]uint64 {
 	if b[index] == nil {
 		b[index] = new([groupWords]uint64)

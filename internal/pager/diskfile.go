@@ -54,7 +54,7 @@ func openDiskFile(path string, base store.Image) (*diskFile, error) {
 	mapSize := ceilDiv(ceilDiv(base.Size, pageSize), groupBits) * groupBytes
 	d := &diskFile{
 		overlay: &overlay{
-			file: f, start: ceilDiv(pageSize+mapSize, 1<<20) << 20, present: bitmap{},
+			file: f, start: ceilDiv(pageSize+mapSize, 1<<20) << 20, present: bitmap{}, blank: bitmap{},
 			allowance: allowance{dir: filepath.Dir(path), shares: true},
 		},
 		base:    base,

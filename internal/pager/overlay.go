@@ -17,6 +17,8 @@ type overlay struct {
 	file    *os.File
 	start   int64 // the offset of page 0 in file
 	present bitmap
+	// blank is the present pages that are known to be zeros, and so need not be read.
+	blank bitmap
 	// unclean is set if a crash or a failed write may have left data in pages that are not present.
 	unclean bool
 	// held is nil if writes may fail instead.
@@ -34,15 +36,24 @@ func newScratchOverlay(dir string, size int64) (*overlay, error) {
 		f.Close()
 		return nil, err
 	}
-	return &overlay{file: f, present: bitmap{}, allowance: allowance{dir: dir}}, nil
+	return &overlay{file: f, present: bitmap{}, blank: bitmap{}, allowance: allowance{dir: dir}}, nil
 }
 
 // read fills p from pages that are present.
 func (o *overlay) read(p []byte, offset int64) error {
-	if _, err := o.file.ReadAt(p, o.start+offset); err != nil {
+	end := offset + int64(len(p))
+	if err := runs(offset/pageSize, ceilDiv(end, pageSize), o.blank.has, func(first, next int64, blank bool) (err error) {
+		start, stop := max(first*pageSize, offset), min(next*pageSize, end)
+		if blank {
+			clear(p[start-offset : stop-offset])
+		} else {
+			_, err = o.file.ReadAt(p[start-offset:stop-offset], o.start+start)
+		}
+		return err
+	}); err != nil {
 		return err
 	}
-	for page := offset / pageSize; len(o.held.all()) > 0 && page*pageSize < offset+int64(len(p)); page++ {
+	for page := offset / pageSize; len(o.held.all()) > 0 && page*pageSize < end; page++ {
 		if data, ok := o.held.pages[page]; ok {
 			overlap(p, offset, data, page*pageSize)
 		}
@@ -50,11 +61,23 @@ func (o *overlay) read(p []byte, offset int64) error {
 	return nil
 }
 
+func (o *overlay) isBlank(chunk int64) bool {
+	for page := chunk * pagesPerChunk; page < (chunk+1)*pagesPerChunk; page++ {
+		if !o.blank.has(page) {
+			return false
+		}
+	}
+	return true
+}
+
 // write stores whole pages, beginning with number first.
 func (o *overlay) write(p []byte, first int64) error {
 	pages := func(start, end int64) []byte { return p[(start-first)*pageSize : (end-first)*pageSize] }
 	isZero := func(page int64) bool { return bytes.Equal(pages(page, page+1), zeroPage[:]) }
 	return runs(first, first+int64(len(p))/pageSize, isZero, func(start, end int64, zero bool) error {
+		for page := start; page < end; page++ {
+			o.blank.remove(page)
+		}
 		var refused error
 		if !zero || o.punch(start, end) != nil {
 			refused = o.writeFile(pages(start, end), start)
@@ -72,6 +95,9 @@ func (o *overlay) write(p []byte, first int64) error {
 		}
 		for page := start; page < end; page++ {
 			o.present.add(page)
+			if zero {
+				o.blank.add(page)
+			}
 		}
 		return nil
 	})

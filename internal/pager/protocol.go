@@ -23,6 +23,8 @@ const (
 	opReady    operation = "ready"
 	opSeal     operation = "seal"
 	opUnseal   operation = "unseal"
+	opWatch    operation = "watch"
+	opDiscard  operation = "discard"
 	opCommit   operation = "commit"
 	opStats    operation = "stats"
 	opCache    operation = "cache"
@@ -35,12 +37,15 @@ type request struct {
 	Op      operation `json:"op"`
 	Spec    Spec      `json:"spec"`
 	Layer   Layer     `json:"layer,omitempty"`
+	Watch   Watch     `json:"watch,omitempty"`
+	Free    []Range   `json:"free,omitempty"`
 }
 
 type response struct {
 	Error     *remoteError      `json:"error,omitempty"`
 	IDs       []string          `json:"ids,omitempty"`
 	Layer     Layer             `json:"layer,omitempty"`
+	Watch     Watch             `json:"watch,omitempty"`
 	Committed Committed         `json:"committed,omitzero"`
 	Stats     Stats             `json:"stats,omitzero"`
 	Cache     store.CacheCounts `json:"cache,omitzero"`

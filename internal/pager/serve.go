@@ -244,6 +244,10 @@ func (s *server) dispatch(ctx context.Context, req request) (resp response, err 
 		resp.Layer, err = n.seal()
 	case opUnseal:
 		err = n.unseal(ctx)
+	case opWatch:
+		resp.Watch, err = n.beginWatch()
+	case opDiscard:
+		err = n.discard(ctx, req.Watch, req.Free)
 	case opCommit:
 		resp.Committed, err = n.commit(ctx, req.Layer)
 		if err != nil && n.ctx.Err() != nil {

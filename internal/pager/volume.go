@@ -34,6 +34,7 @@ type volume struct {
 	disk  *diskFile // nil except for Disk
 	dirty bitmap    // chunks written since the last seal
 	seals []*seal   // oldest first
+	watch *watch    // nil except before a discard
 	lost  error     // why the content can no longer be trusted
 
 	committing chan struct{} // admits one commit at a time, and guards the fields below, which change under mu too
@@ -176,6 +177,9 @@ func (v *volume) writePages(p []byte, first int64) error {
 	}
 	for page := first; page < end; page++ {
 		v.dirty.add(page / pagesPerChunk)
+		if v.watch != nil {
+			v.watch.written.add(page / pagesPerChunk)
+		}
 		if v.disk != nil && !v.live.present.has(page) {
 			v.disk.unsaved.add(page / groupBits)
 		}

@@ -26,7 +26,7 @@ const (
 // Run boots the guest and serves hostd. It returns only on failure.
 func Run() error {
 	for _, step := range []func() error{
-		avoidSignals, loadBootModules, enterImage, removeStale, mountSystem, configureNetwork, offerModules, relaxTimers, makeSpareThreads,
+		avoidSignals, loadBootModules, enterImage, removeStale, mountSystem, watchMedia, configureNetwork, offerModules, relaxTimers, makeSpareThreads,
 	} {
 		if err := step(); err != nil {
 			return err

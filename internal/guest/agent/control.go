@@ -38,7 +38,10 @@ func (s *server) control(conn net.Conn) {
 // answer obeys a call, unless reading it failed, and reports whether all went well.
 func (s *server) answer(conn net.Conn, call guest.Message, err error) bool {
 	var inside net.Conn
-	answer := s.report(call)
+	var answer guest.Message
+	if err == nil {
+		answer, err = s.report(call)
+	}
 	if err == nil && answer == nil {
 		inside, err = s.obey(call, peer(conn))
 	}
@@ -55,14 +58,18 @@ func (s *server) answer(conn net.Conn, call guest.Message, err error) bool {
 }
 
 // report returns the answer to a call that only asks, and nil for any other.
-func (s *server) report(call guest.Message) guest.Message {
+func (s *server) report(call guest.Message) (guest.Message, error) {
 	switch string(call.Field(0)) {
 	case guest.CallAbilities:
-		return guest.Message{nil, guest.OwnAbilities()}
+		return guest.Message{nil, guest.OwnAbilities()}, nil
 	case guest.CallVitals:
-		return guest.Message{nil, {byte(s.vitals.take())}}
+		return guest.Message{nil, {byte(s.vitals.take())}}, nil
+	case guest.CallFreed:
+		return guest.Message{nil, {byte(muchFreed())}}, nil
+	case guest.CallFree:
+		return findFree(call.Field(1))
 	}
-	return nil
+	return nil, nil
 }
 
 // obey returns a connection if the call is for a tunnel.
