@@ -67,7 +67,8 @@ func measureCapture(l *lab, samples int) []report.Result {
 		}
 		r.Measured = append(r.Measured, took)
 	})
-	return []report.Result{r}
+	l.purge(s)
+	return []report.Result{r, measurePagerHeap(l)}
 }
 
 // timeCheckpoint notes the capture's stages in r.

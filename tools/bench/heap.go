@@ -7,6 +7,20 @@ import (
 	"github.com/cairn-runtime/terraform-provider-cairn/tools/bench/report"
 )
 
+// measurePagerHeap follows the large captures with 50 forks. It takes the most that the
+// pager has had resident since it started, garbage and stacks included, less its program.
+func measurePagerHeap(l *lab) report.Result {
+	peak := func() float64 {
+		pid := l.pagerPID()
+		return processMiB(pid, "status", "VmHWM") - processMiB(pid, "status", "RssFile")
+	}
+	r := report.Result{Row: "pager-heap", Unit: "MiB"}
+	r.Note("before the forks, MiB", peak())
+	l.purge(l.forkMany(l.guest(small), 50)...)
+	r.Measured = report.Series{peak()}
+	return r
+}
+
 // measureHeap counts all anonymous memory, which is the heap with its garbage,
 // and the stacks. It is the hostd that made the objects, and has since listed
 // them all and restored one.

@@ -6,6 +6,8 @@
 //	GET /record              the first 4 KiB of the data
 //	GET /dirty?runs=&seed=   rewrites that many scattered runs of 64 KiB
 //	GET /load?mib=&seed=     fills a second buffer
+//	GET /free-memory?mib=&seed=  fills new memory, and unmaps it
+//	GET /free-disk?mib=&seed=    writes a file, syncs it and deletes it
 //
 // In a bare guest it is also the init process, and takes its arguments from the
 // kernel's command line.
@@ -64,6 +66,8 @@ func run(args []string) error {
 		}
 		pattern.Fill(loaded, number(r, "seed"))
 	})
+	http.HandleFunc("/free-memory", freeing(freeMemory))
+	http.HandleFunc("/free-disk", freeing(freeDisk))
 	return http.ListenAndServe(":8080", nil)
 }
 
