@@ -12,8 +12,6 @@ import (
 	"net"
 	"os"
 	"path/filepath"
-	"runtime"
-	"runtime/debug"
 	"sync"
 	"time"
 
@@ -26,10 +24,6 @@ const (
 	maxRequestSize = 16 << 20
 	// socketTimeout keeps a stalled client from delaying a shutdown for long.
 	socketTimeout = 30 * time.Second
-	// trimAfter is how long the pager keeps the buffers of its last restore or capture.
-	trimAfter = 10 * time.Second
-	// gcPercent is half of Go's default. The heap is mostly buffers, which cost a collection nothing.
-	gcPercent = 50
 )
 
 // Config configures a pager.
@@ -58,7 +52,7 @@ func Serve(ctx context.Context, cfg Config) error {
 	if cfg.Dir == "" {
 		return errors.New("the pager needs a directory")
 	}
-	defer debug.SetGCPercent(debug.SetGCPercent(gcPercent))
+	defer limitHeap()()
 	s := &server{done: make(chan struct{}), trim: time.AfterFunc(trimAfter, trimHeap)}
 	defer s.trim.Stop()
 	ctx, s.stop = context.WithCancel(ctx)
@@ -71,12 +65,6 @@ func Serve(ctx context.Context, cfg Config) error {
 	close(s.done)
 	calls.Wait()
 	return s.stopErr
-}
-
-// trimHeap returns what a burst left, which an idle Go process would keep for minutes.
-func trimHeap() {
-	runtime.GC() // a pool is emptied by the second collection
-	debug.FreeOSMemory()
 }
 
 func (s *server) run(ctx context.Context, cfg Config, calls *sync.WaitGroup) (err error) {
