@@ -28,6 +28,10 @@ func (c *capture) discardFree(ctx context.Context) error {
 		if err := c.handOverMemory(ctx); err != nil {
 			return err
 		}
+		// This is not given up on as a search is, since it must not overlap the next flush.
+		if err := vmm.Await(ctx, v.machine.Flush); err != nil {
+			return err
+		}
 		c.discard(ctx, guest.Memory)
 	}
 	c.stages.Done("discard")

@@ -19,14 +19,11 @@ const (
 // the discard is spared, and one that reaches it later replaces the zeros.
 //
 // So whatever the pager has yet to receive when this begins is kept, even if it is
-// free. For private memory, see HandOver.
+// free: the machine should have been flushed, after any HandOver.
 func (m *Machine) Discard(ctx context.Context, medium guest.Medium, find func(context.Context, guest.Medium) (guest.Free, error)) error {
 	id := m.volume(FileDisk)
 	if medium == guest.Memory {
 		id = m.volume(m.changesFile())
-		if err := Await(ctx, m.flushMemory); err != nil {
-			return err
-		}
 	}
 	since, err := m.host.Pager.Watch(ctx, id)
 	if err != nil {
