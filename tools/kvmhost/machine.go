@@ -102,8 +102,8 @@ func (m machine) qemuArgs(kernel string) []string {
 		"-machine", "q35,memory-backend=ram", "-accel", "tcg",
 		// "max" includes AMD's virtualization. Five-level paging only lengthens each page walk.
 		// QEMU 7.2 can corrupt the flags after cmpxchg16b, and kernels copy memory
-		// byte by byte when they see erms or fsrm.
-		"-cpu", "max,la57=off,cx16=off,erms=off,fsrm=off", "-smp", strconv.Itoa(m.cpus),
+		// byte by byte when they see erms or fsrm. Its AVX2 hashes at half the rate of its SSE.
+		"-cpu", "max,la57=off,cx16=off,erms=off,fsrm=off,avx2=off", "-smp", strconv.Itoa(m.cpus),
 		"-object", fmt.Sprintf("memory-backend-memfd,id=ram,size=%dM,share=on", m.memoryMiB),
 		"-kernel", kernel, "-initrd", "/proc/self/fd/3",
 		"-append", "console=ttyS0 quiet panic=-1 mitigations=off init_on_alloc=0 tsc=reliable",
