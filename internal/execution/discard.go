@@ -2,12 +2,15 @@ package execution
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/guest"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/vmm"
 )
+
+var errSlowSearch = errors.New("the search for what is free took too long, so all of it is stored")
 
 // discardFree keeps what the guest has freed out of the capture, if that is much.
 // A search that fails only makes the snapshot larger, and so does not fail the capture.
@@ -40,12 +43,12 @@ func (c *capture) discardFree(ctx context.Context) error {
 
 func (c *capture) discard(ctx context.Context, medium guest.Medium) {
 	v := c.vm
-	ctx, cancel := context.WithTimeout(ctx, 2*vmm.HangTimeout)
+	ctx, cancel := context.WithTimeoutCause(ctx, 5*vmm.HangTimeout, errSlowSearch)
 	defer cancel()
-	err := v.machine.Discard(ctx, medium, func(ctx context.Context, medium guest.Medium) (guest.Free, error) {
-		ctx, cancel := context.WithTimeout(ctx, vmm.HangTimeout)
+	err := v.machine.Discard(ctx, medium, func(within []guest.Extent) (guest.Free, error) {
+		ctx, cancel := v.machine.Patient(ctx, vmm.HangTimeout, errSlowSearch)
 		defer cancel()
-		return v.Agent.Free(ctx, medium)
+		return v.Agent.Free(ctx, medium, within)
 	})
 	if v.ctx.Err() == nil {
 		v.host.Tasks.Report("leave what is free out of a capture", v.id, err)

@@ -12,7 +12,7 @@ import (
 const (
 	// CallFreed answers one byte, with a bit for each Medium that is worth a CallFree.
 	CallFreed = "freed"
-	// CallFree takes a Medium in one byte, and answers the fields of Free.
+	// CallFree takes a Medium in one byte and the extents to search, and answers the fields of Free.
 	CallFree = "free"
 )
 
@@ -40,29 +40,40 @@ type Free struct {
 	Top int64
 }
 
-// Message is the answer to CallFree: Top, and then the extents' bounds, in eight bytes each.
+// Message is the answer to CallFree: Top, in eight bytes, and the extents.
 func (f Free) Message() Message {
-	bounds := make([]byte, 0, 16*len(f.Extents))
-	for _, e := range f.Extents {
-		bounds = binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(bounds, uint64(e.Start)), uint64(e.End))
-	}
-	return Message{nil, binary.BigEndian.AppendUint64(nil, uint64(f.Top)), bounds}
+	return Message{nil, binary.BigEndian.AppendUint64(nil, uint64(f.Top)), encodeExtents(f.Extents)}
 }
 
 func parseFree(results Message) (Free, error) {
-	top, bounds := results.Field(0), results.Field(1)
-	if len(top) != 8 || len(bounds)%16 != 0 || len(bounds) > 16*MaxExtents {
+	if len(results.Field(0)) != 8 {
 		return Free{}, errBadMessage
 	}
-	free := Free{Top: int64(binary.BigEndian.Uint64(top))}
+	extents, err := ParseExtents(results.Field(1))
+	return Free{extents, int64(binary.BigEndian.Uint64(results[0]))}, err
+}
+
+func encodeExtents(extents []Extent) []byte {
+	bounds := make([]byte, 0, 16*len(extents))
+	for _, e := range extents {
+		bounds = binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(bounds, uint64(e.Start)), uint64(e.End))
+	}
+	return bounds
+}
+
+// ParseExtents reads a field that has rising bounds, in eight bytes each.
+func ParseExtents(bounds []byte) (extents []Extent, _ error) {
+	if len(bounds)%16 != 0 || len(bounds) > 16*MaxExtents {
+		return nil, errBadMessage
+	}
 	for done := uint64(0); len(bounds) > 0; bounds = bounds[16:] {
 		start, end := binary.BigEndian.Uint64(bounds), binary.BigEndian.Uint64(bounds[8:])
 		if start < done || end <= start || end > math.MaxInt64 {
-			return Free{}, errBadMessage
+			return nil, errBadMessage
 		}
-		free.Extents, done = append(free.Extents, Extent{int64(start), int64(end)}), end
+		extents, done = append(extents, Extent{int64(start), int64(end)}), end
 	}
-	return free, nil
+	return extents, nil
 }
 
 // Freed returns the media of which the guest has freed much since it was last asked
@@ -78,14 +89,16 @@ func (c *Client) Freed(ctx context.Context) (Medium, error) {
 	return 0, err
 }
 
-// Free has the guest search one Medium, while its workload runs.
-func (c *Client) Free(ctx context.Context, medium Medium) (Free, error) {
+// Free has the guest search one Medium, while its workload runs. Of memory it
+// searches only the addresses within, or the first MaxExtents runs of them.
+func (c *Client) Free(ctx context.Context, medium Medium, within []Extent) (Free, error) {
 	line, err := c.Dial(ctx)
 	if err != nil {
 		return Free{}, err
 	}
 	defer line.Close()
-	results, err := line.exchangeUpTo(ctx, Message{[]byte(CallFree), {byte(medium)}}, maxMessageBytes)
+	call := Message{[]byte(CallFree), {byte(medium)}, encodeExtents(within[:min(len(within), MaxExtents)])}
+	results, err := line.exchangeUpTo(ctx, call, maxMessageBytes)
 	if err != nil {
 		return Free{}, err
 	}

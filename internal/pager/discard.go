@@ -13,7 +13,10 @@ import (
 // A Watch names a moment since which the pager has noted the writes to a volume.
 type Watch uint64
 
-var errWatchEnded = errors.New("its watch is unknown, or was replaced by a later one: watch it again")
+var (
+	errWatchEnded = errors.New("its watch is unknown, or was replaced by a later one: watch it again")
+	errReadOnly   = errors.New("it is read-only, and has nothing to discard")
+)
 
 // Watch begins to note which chunks of a volume are written, in place of any earlier watch.
 func (c *Client) Watch(ctx context.Context, id string) (Watch, error) {
@@ -37,7 +40,7 @@ type watch struct {
 
 func (v *volume) beginWatch() (Watch, error) {
 	if v.live == nil {
-		return 0, errors.New("it is read-only, and has no writes to watch")
+		return 0, errReadOnly
 	}
 	v.mu.Lock()
 	defer v.mu.Unlock()
@@ -83,8 +86,8 @@ func (v *volume) discard(ctx context.Context, since Watch, free []Range) error {
 	if err != nil {
 		return err
 	}
-	occupied := v.writtenChunks()
-	if err := v.base.source.Occupied(ctx, v.base.image, spans.overlaps, func(chunk int64) { occupied.add(chunk) }); err != nil {
+	occupied, err := v.occupied(ctx, spans.overlaps)
+	if err != nil {
 		return err
 	}
 	zeros := make([]byte, discardStep*store.ChunkSize)

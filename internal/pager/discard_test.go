@@ -2,6 +2,7 @@ package pager_test
 
 import (
 	"math"
+	"slices"
 	"testing"
 
 	"golang.org/x/sys/unix"
@@ -79,4 +80,14 @@ func TestDiscardRefusesAnEndedWatchAndBadRanges(t *testing.T) {
 		refuses(r.watch("disk"), free)
 	}
 	wantContent(t, f, 0, want)
+}
+
+func TestOccupiedCoversTheBaseAndWhatWasWritten(t *testing.T) {
+	r, data := newRig(t), make([]byte, 80*mib)
+	data[mib+1], data[70*mib] = 1, 1
+	write(t, r.open("diff", pager.Diff, r.put(data)), random(1, page), 2*mib+chunk)
+	want := []pager.Range{{Offset: mib, Length: 2 * mib}, {Offset: 70 * mib, Length: mib}}
+	if got, err := r.Client.Occupied(t.Context(), "diff"); err != nil || !slices.Equal(got, want) {
+		t.Errorf("got %v (%v), want %v", got, err, want)
+	}
 }

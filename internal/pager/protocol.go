@@ -24,6 +24,7 @@ const (
 	opSeal     operation = "seal"
 	opUnseal   operation = "unseal"
 	opWatch    operation = "watch"
+	opOccupied operation = "occupied"
 	opDiscard  operation = "discard"
 	opCommit   operation = "commit"
 	opStats    operation = "stats"
@@ -46,6 +47,7 @@ type response struct {
 	IDs       []string          `json:"ids,omitempty"`
 	Layer     Layer             `json:"layer,omitempty"`
 	Watch     Watch             `json:"watch,omitempty"`
+	Occupied  []Range           `json:"occupied,omitempty"`
 	Committed Committed         `json:"committed,omitzero"`
 	Stats     Stats             `json:"stats,omitzero"`
 	Cache     store.CacheCounts `json:"cache,omitzero"`

@@ -234,6 +234,8 @@ func (s *server) dispatch(ctx context.Context, req request) (resp response, err 
 		err = n.unseal(ctx)
 	case opWatch:
 		resp.Watch, err = n.beginWatch()
+	case opOccupied:
+		resp.Occupied, err = n.occupiedRanges(ctx)
 	case opDiscard:
 		err = n.discard(ctx, req.Watch, req.Free)
 	case opCommit:

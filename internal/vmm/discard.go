@@ -11,6 +11,7 @@ import (
 const (
 	gapStart = 3 << 30
 	gapEnd   = 4 << 30
+	gap      = gapEnd - gapStart
 )
 
 // Discard leaves out of later captures what find says is free in the memory or the
@@ -20,10 +21,17 @@ const (
 //
 // So whatever the pager has yet to receive when this begins is kept, even if it is
 // free: the machine should have been flushed, after any HandOver.
-func (m *Machine) Discard(ctx context.Context, medium guest.Medium, find func(context.Context, guest.Medium) (guest.Free, error)) error {
+func (m *Machine) Discard(ctx context.Context, medium guest.Medium, find func(within []guest.Extent) (guest.Free, error)) error {
 	id := m.volume(FileDisk)
+	var within []guest.Extent
 	if medium == guest.Memory {
 		id = m.volume(m.changesFile())
+		// Most of a large guest's memory has never been used, and would take as long to search as the rest.
+		occupied, err := m.host.Pager.Occupied(ctx, id)
+		if err != nil {
+			return err
+		}
+		within = addressesOf(occupied)
 	}
 	since, err := m.host.Pager.Watch(ctx, id)
 	if err != nil {
@@ -33,7 +41,7 @@ func (m *Machine) Discard(ctx context.Context, medium guest.Medium, find func(co
 	if err != nil {
 		return err
 	}
-	free, err := find(ctx, medium)
+	free, err := find(within)
 	if err != nil {
 		return err
 	}
@@ -47,10 +55,22 @@ func (m *Machine) Discard(ctx context.Context, medium guest.Medium, find func(co
 	return m.host.Pager.Discard(ctx, id, since, ranges)
 }
 
+func addressesOf(offsets []pager.Range) (addresses []guest.Extent) {
+	for _, r := range offsets {
+		start, end := r.Offset, r.Offset+r.Length
+		if start < gapStart {
+			addresses = append(addresses, guest.Extent{Start: start, End: min(end, gapStart)})
+		}
+		if end > gapStart {
+			addresses = append(addresses, guest.Extent{Start: max(start, gapStart) + gap, End: end + gap})
+		}
+	}
+	return addresses
+}
+
 // inMemoryFile turns addresses into offsets. It leaves out those above the gap unless
 // memory ends where that one gap would put its end, as a wrong guess would lose data.
 func inMemoryFile(free guest.Free, size int64) (offsets []guest.Extent) {
-	const gap = gapEnd - gapStart
 	for _, e := range free.Extents {
 		switch {
 		case e.End <= gapStart:

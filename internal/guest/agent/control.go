@@ -67,7 +67,7 @@ func (s *server) report(call guest.Message) (guest.Message, error) {
 	case guest.CallFreed:
 		return guest.Message{nil, {byte(muchFreed())}}, nil
 	case guest.CallFree:
-		return findFree(call.Field(1))
+		return findFree(call.Field(1), call.Field(2))
 	}
 	return nil, nil
 }

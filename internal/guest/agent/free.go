@@ -20,7 +20,7 @@ const (
 type medium struct {
 	// freed rises by at least as much as becomes free.
 	freed func() (int64, error)
-	find  func() (guest.Free, error)
+	find  func(within []guest.Extent) (guest.Free, error)
 	// searched is what freed gave before the last search.
 	searched atomic.Int64
 }
@@ -55,9 +55,13 @@ func muchFreed() (which guest.Medium) {
 	return which
 }
 
-func findFree(field []byte) (guest.Message, error) {
+func findFree(field, bounds []byte) (guest.Message, error) {
 	if len(field) != 1 || media[guest.Medium(field[0])] == nil {
 		return nil, api.Errorf(api.CodeInvalid, "this guest's agent cannot search the medium %v", field)
+	}
+	within, err := guest.ParseExtents(bounds)
+	if err != nil {
+		return nil, err
 	}
 	m := media[guest.Medium(field[0])]
 	freed, err := m.freed()
@@ -66,7 +70,7 @@ func findFree(field []byte) (guest.Message, error) {
 	}
 	// A search that fails is not repeated at every capture.
 	m.searched.Store(freed)
-	free, err := m.find()
+	free, err := m.find(within)
 	if errors.Is(err, errEnoughExtents) {
 		err = nil
 	}

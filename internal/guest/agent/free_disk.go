@@ -47,7 +47,7 @@ type fsmapQuery struct {
 
 // findFree asks ext4's allocator, as a trim does. That has a block only once the
 // journal has committed its release, so no recovery from a crash needs it either.
-func (r rootFS) findFree() (free guest.Free, _ error) {
+func (r rootFS) findFree([]guest.Extent) (free guest.Free, _ error) {
 	// This commits the journal, without writing out every file as a sync would.
 	if err := r.dir.Sync(); err != nil {
 		return free, err

@@ -24,8 +24,8 @@ func freedMemory() (int64, error) {
 	return pages * pageBytes, err
 }
 
-func findFreeMemory() (free guest.Free, err error) {
-	ram, err := systemRAM()
+func findFreeMemory(within []guest.Extent) (free guest.Free, err error) {
+	free.Top, err = topOfMemory()
 	if err != nil {
 		return free, err
 	}
@@ -35,21 +35,17 @@ func findFreeMemory() (free guest.Free, err error) {
 	}
 	defer flags.Close()
 	drainProcessorLists()
-	buf := make([]byte, 32<<10)
-	for _, region := range ram {
-		free.Top = max(free.Top, region.End)
-	}
-	for _, region := range ram {
-		for at := (region.Start + leastExtent - 1) / leastExtent * leastExtent; at < region.End; {
-			entries := buf[:min(int64(len(buf)), (region.End-at+pageBytes-1)/pageBytes*flagBytes)]
-			if _, err := flags.ReadAt(entries, at/pageBytes*flagBytes); err != nil && !errors.Is(err, io.EOF) {
+	var buf [32 << 10]byte
+	const step = int64(len(buf)) / flagBytes * pageBytes
+	for _, region := range within {
+		for at := region.Start / leastExtent * leastExtent; at < region.End; at += step {
+			n, err := flags.ReadAt(buf[:min(step, region.End-at)/pageBytes*flagBytes], at/pageBytes*flagBytes)
+			if err != nil && !errors.Is(err, io.EOF) {
 				return free, err
 			}
-			if err := extendByFlags(&free, at, entries); err != nil {
+			if err := extendByFlags(&free, at, buf[:n]); err != nil {
 				return free, err
 			}
-			at += int64(len(entries)) / flagBytes * pageBytes
-			clear(entries) // a short read must not find these
 		}
 	}
 	return free, nil
@@ -75,17 +71,22 @@ func extendByFlags(free *guest.Free, address int64, entries []byte) error {
 }
 
 // drainProcessorLists returns the pages that each processor keeps for itself, and that
-// have no flag. Since Linux 6.7 those can be an eighth of memory. Each refresh
-// returns an eighth of them, so this leaves about a hundredth.
+// have no flag. Those can be an eighth of memory. With their limit at its least, each
+// refresh returns an eighth of them, so this leaves about a hundredth. If it fails, less is found.
 func drainProcessorLists() {
-	const refreshes = 32
-	for range refreshes {
-		_ = os.WriteFile("/proc/sys/vm/stat_refresh", []byte("1"), 0) // without it, less is found
+	const limit, refreshes = "/proc/sys/vm/percpu_pagelist_high_fraction", 32
+	usual, err := os.ReadFile(limit)
+	if err != nil {
+		return
 	}
+	_ = os.WriteFile(limit, []byte("1000000"), 0)
+	for range refreshes {
+		_ = os.WriteFile("/proc/sys/vm/stat_refresh", []byte("1"), 0)
+	}
+	_ = os.WriteFile(limit, usual, 0)
 }
 
-// systemRAM returns the physical addresses that are memory, in rising order.
-func systemRAM() (ram []guest.Extent, _ error) {
+func topOfMemory() (top int64, _ error) {
 	text, err := os.ReadFile("/proc/iomem")
 	for line := range strings.Lines(string(text)) {
 		bounds, isRAM := strings.CutSuffix(line, " : System RAM\n")
@@ -94,9 +95,9 @@ func systemRAM() (ram []guest.Extent, _ error) {
 		}
 		var first, last int64
 		if _, err := fmt.Sscanf(bounds, "%x-%x", &first, &last); err != nil {
-			return nil, fmt.Errorf("read /proc/iomem: %w", err)
+			return 0, fmt.Errorf("read /proc/iomem: %w", err)
 		}
-		ram = append(ram, guest.Extent{Start: first, End: last + 1})
+		top = max(top, last+1)
 	}
-	return ram, err
+	return top, err
 }
