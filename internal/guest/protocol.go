@@ -18,6 +18,8 @@
 //	freeze      a Capture's ID
 //	thaw        the same
 //	connect     a port, in two bytes; the connection becomes a tunnel to it
+//	freed       answers the media that are worth a search; an older agent's refusal means none
+//	free        a Medium, in one byte; answers Free
 //	abilities   answers their names, with spaces between
 //	vitals      answers Vitals, in one byte
 //	rehearse    as handshake, but the workload stays frozen; before a VM waits in a pool
