@@ -23,12 +23,16 @@ const CanReportUsage Ability = "usage"
 // CanRehearse is the calls "rehearse" and "echo".
 const CanRehearse Ability = "rehearse"
 
+// CanScan is the route /v1/scan.
+const CanScan Ability = "scan"
+
 // abilities is what today's agent can do, each with the end of the sentence "It is too old to …".
 var abilities = map[Ability]string{
 	CanReportVitals: "say whether memory, disk or processes have run out",
 	CanHandleFiles:  "read, write, list or watch single files",
 	CanReportUsage:  "say how much it uses",
 	CanRehearse:     "prepare for a handshake",
+	CanScan:         "compare its files",
 }
 
 // OwnAbilities is the agent's side of Client.Abilities.

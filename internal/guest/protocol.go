@@ -42,6 +42,7 @@
 //	PUT    /v1/archive?path=&name=&user=  an archive, to unpack; answers Copy
 //	POST   /v1/files/{operation}?call=    a FileCall, as JSON; see Files
 //	GET    /v1/usage                      Usage
+//	POST   /v1/scan                       ScanCall; answers Scan
 //
 // Errors are Problems. No struct of package api is on the wire: Client converts.
 package guest

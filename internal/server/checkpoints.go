@@ -9,6 +9,7 @@ import (
 )
 
 func (s *server) checkpointRoutes() {
+	s.diffRoutes()
 	checkpoints := newCollection(s, "/v1/checkpoints", "checkpoint", s.Catalog.Checkpoints, (*catalog.Checkpoint).View)
 	countWaiting(&checkpoints)
 	creates(checkpoints, s.Sessions.Checkpoint)

@@ -70,6 +70,7 @@ func (s *server) routes() map[string]handler {
 		}),
 		"PUT /v1/archive": unpackArchive,
 		"GET /v1/usage":   readUsage,
+		"POST /v1/scan":   withBody(scan),
 	}
 }
 
