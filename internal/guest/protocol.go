@@ -18,8 +18,12 @@
 //	freeze      a Capture's ID
 //	thaw        the same
 //	connect     a port, in two bytes; the connection becomes a tunnel to it
+//	freed       answers the media that are worth a search; an older agent's refusal means none
+//	free        a Medium, in one byte; answers Free
 //	abilities   answers their names, with spaces between
 //	vitals      answers Vitals, in one byte
+//	rehearse    as handshake, but the workload stays frozen; before a VM waits in a pool
+//	echo        the connection becomes a tunnel to a server in the agent, which repeats what it is sent
 //
 // # Routes
 //
@@ -40,6 +44,7 @@
 //	PUT    /v1/archive?path=&name=&user=  an archive, to unpack; answers Copy
 //	POST   /v1/files/{operation}?call=    a FileCall, as JSON; see Files
 //	GET    /v1/usage                      Usage
+//	POST   /v1/scan                       ScanCall; answers Scan
 //
 // Errors are Problems. No struct of package api is on the wire: Client converts.
 package guest
@@ -70,6 +75,8 @@ const (
 	CallConnect   = "connect"
 	CallAbilities = "abilities"
 	CallVitals    = "vitals"
+	CallRehearse  = "rehearse"
+	CallEcho      = "echo"
 )
 
 // Capture pairs a freeze with its thaw. A freeze that hostd gave up on, and
