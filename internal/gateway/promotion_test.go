@@ -125,6 +125,23 @@ func TestPromotion(t *testing.T) {
 			must(g.Promote(w.Host))
 			w.arrived("direct staged")
 		},
+		"it stops at a write that was sent and then rolled back": func(w world) {
+			g := w.NewStaged()
+			before := g.Checkpoint()
+			must(w.approve(w.stage(g, order).Proposals()[0]))
+			w.stops("cairn ledger waive")(w.stage(g.Restore(before), reworded).Promote(w.Host))
+			w.arrived(order)
+		},
+		"it does not repeat a write whose resolution was corrected": func(w world) {
+			g := w.stage(w.NewStaged(), "1", "2")
+			w.failOnce(http.StatusInternalServerError, true)
+			w.stops("is in doubt")(g.Promote(w.Host))
+			doubted := w.awaitState(api.ActionInDoubt).ID
+			w.resolve(doubted, api.ActionResolve{})
+			w.resolve(doubted, api.ActionResolve{Happened: true, Correct: true})
+			must(g.Promote(w.Host))
+			w.arrived("1 2")
+		},
 		"it stops at a policy that is tightened midway": func(w world) {
 			g := w.stage(w.NewStaged(), "1", "2")
 			w.at(ledger.PointSettled, func() { w.Allow() })

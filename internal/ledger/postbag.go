@@ -39,7 +39,7 @@ func (v *view) closeProposal(intent string, seq uint64) {
 // the guest has had. It answers no later write, and is seen as soon as it is done.
 func (v *view) adopts(r *record) bool {
 	at := r.Proposal
-	return at != nil && at.Session == v.sessionID && (v.courier || v.postbag.answered.has(at.Seq))
+	return at != nil && at.Session == v.sessionID && (v.couriered.has(at.Seq) || v.postbag.answered.has(at.Seq))
 }
 
 // takeDesk is for a caller who has the turn. With fresh set, the view is new.
@@ -55,6 +55,9 @@ func (e *Execution) takeDesk(kvs []*mvccpb.KeyValue, fresh bool) (err error) {
 	*d = latest
 	e.mu.Lock()
 	defer e.mu.Unlock()
+	if e.courier {
+		e.view.couriered = d.Timeline
+	}
 	if own := e.view.marks[0]; !own.Seen.includes(d.Granted) {
 		own.Seen = own.Seen.union(d.Granted)
 		maps.DeleteFunc(e.view.unseen, func(at ref, _ *record) bool { return at.Family == own.Family && own.Seen.has(at.Seq) })

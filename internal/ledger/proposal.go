@@ -177,6 +177,9 @@ func (l *Ledger) followSends(ctx context.Context, proposals []*proposal) error {
 		if i >= 0 {
 			p.action = records[i]
 		}
+		for err == nil && p.action != nil && p.action.CorrectedBy != "" {
+			p.action, err = l.find(ctx, p.Project, p.action.CorrectedBy)
+		}
 	}
 	return err
 }

@@ -38,8 +38,11 @@ func (q *query) intent() string {
 // divert turns a decision to send into one to propose, where that is due. A staged write
 // is not held, since nothing is sent until a promotion decides again. The caller has the turn and mu.
 func (e *Execution) divert(q *query, d decision) decision {
+	if e.courier || d.verdict != verdictSend && d.verdict != verdictHold {
+		return d
+	}
 	due := q.Proposing != nil && q.Proposing.Approve || len(e.view.postbag.open[q.intent()]) > 0
-	if !e.courier && (d.verdict == verdictSend && due || e.known.staged && (d.verdict == verdictSend || d.verdict == verdictHold)) {
+	if e.known.staged || due && d.verdict == verdictSend {
 		return decision{verdict: verdictPropose}
 	}
 	return d

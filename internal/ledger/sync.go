@@ -107,7 +107,7 @@ func (e *Execution) takeMarks(quarantineKV, kv *mvccpb.KeyValue) error {
 	if e.view == nil || latest.Begun != e.known.begun || q.Generation != e.known.generation {
 		e.known.begun, e.known.generation, e.known.intakes = latest.Begun, q.Generation, map[string]*intake{}
 		e.view = newView(latest.Marks)
-		e.view.used, e.view.sessionID, e.view.courier = latest.Used, e.session.ID, e.courier
+		e.view.used, e.view.sessionID = latest.Used, e.session.ID
 		e.view.postbag = postbag{answered: latest.Answered, open: map[string][]uint64{}}
 		return nil
 	}

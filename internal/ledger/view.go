@@ -18,8 +18,8 @@ type view struct {
 	used      Usage
 	postbag   postbag
 	sessionID string
-	// courier is the Execution's.
-	courier bool
+	// couriered is the session's timeline, for a courier, which takes every staged write in that for answered.
+	couriered seqSet
 	// dirty is true when marks or used has changed since they were last stored.
 	dirty bool
 
