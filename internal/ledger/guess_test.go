@@ -76,6 +76,7 @@ func TestAWrongGuessDecidesNothing(t *testing.T) {
 	warm := func(family string) *Execution {
 		e := r.start(family, nil)
 		r.write(e, requestFor("first", ""), api.ActionDone)
+		check(e.Flush(r.ctx)) // or a flush in the background could learn of a change before the guess does
 		return e
 	}
 	sibling := func(e *Execution) *Execution { return r.start(e.session.FamilyID, must(e.Marks(r.ctx))) }
