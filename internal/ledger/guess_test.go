@@ -114,9 +114,10 @@ func TestAWrongGuessDecidesNothing(t *testing.T) {
 	r.equal("a changed policy", r.tryWarm(warm("policy"), outdated), ErrOutdated.Error()+" true")
 
 	e = warm("moved")
-	must(r.c.Sessions.Update(r.ctx, project, e.session.ID, func(s *catalog.Session) error { s.PolicyID = "new"; return nil }))
+	p := must(r.c.Policies.Create(r.ctx, &catalog.Policy{Meta: r.c.Policies.NewMeta(project, api.Naming{})}, catalog.Request{}))
+	must(r.c.Sessions.Update(r.ctx, project, e.session.ID, func(s *catalog.Session) error { s.PolicyID = p.ID; return nil }))
 	moved := requestFor("a", "")
-	moved.Permit = &Permit{PolicyID: "new"}
+	moved.Permit = &Permit{PolicyID: p.ID}
 	r.equal("a policy that the view does not know yet", r.tryWarm(e, moved), "sent true")
 
 	e = warm("quarantine")

@@ -76,6 +76,9 @@ func (s *sender) request(resend []byte) (*http.Request, error) {
 	if err != nil {
 		return nil, err
 	}
+	// The stored request's word on its connection is not about this one.
+	first.Header.Del("Connection")
+	first.Close = s.req.Close
 	proof, refusal := s.proof.Again(first)
 	if refusal != nil {
 		return nil, refusal
