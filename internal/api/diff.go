@@ -9,7 +9,9 @@ const (
 	MaxDiffBytes = 8 << 20
 	// MaxDiffEntries bounds the files that are looked at, on each side.
 	MaxDiffEntries = 2_000_000
-	DiffTimeout    = 10 * time.Minute
+	// MaxDiffProposals bounds the proposals that are looked at on each side, as MaxDiffBytes does their paths.
+	MaxDiffProposals = 50_000
+	DiffTimeout      = 10 * time.Minute
 )
 
 // Diff is what differs between two sessions or checkpoints of one lineage.
@@ -20,6 +22,10 @@ type Diff struct {
 	Files []FileDiff `json:"files"`
 	// FilesTruncated says that a limit was reached, so files after the last one listed may differ too.
 	FilesTruncated bool `json:"files_truncated"`
+	// Proposals has those of A in its order, and then those that only B has.
+	Proposals []ProposalDiff `json:"proposals"`
+	// ProposalsOmitted says that a side has too many, so none were compared.
+	ProposalsOmitted bool `json:"proposals_omitted"`
 }
 
 // DiffSide is one of the two things compared.
@@ -61,4 +67,13 @@ type FileState struct {
 	GID  uint32 `json:"gid"`
 	// LinkTarget is escaped as a FileDiff's path is.
 	LinkTarget string `json:"link_target,omitempty"`
+}
+
+// ProposalDiff is one proposed write that differs.
+type ProposalDiff struct {
+	Change DiffChange `json:"change" enum:"added,removed,changed"`
+	// Fields says what has changed: "content", "state" or both.
+	Fields []string  `json:"fields,omitempty"`
+	A      *Proposal `json:"a,omitempty"`
+	B      *Proposal `json:"b,omitempty"`
 }

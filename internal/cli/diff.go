@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -14,7 +15,8 @@ func (a *app) diff() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "diff A B [--path PATH]",
 		Short: "List what differs between two sessions or checkpoints",
-		Long: `List what differs between two sessions or checkpoints of one lineage.
+		Long: `List the files and the proposals that differ between two sessions or checkpoints
+of one lineage.
 
 What is added is only in B, and what is removed is only in A. No session is woken.
 If a session and a checkpoint share a name, write session:NAME or checkpoint:NAME.`,
@@ -35,10 +37,16 @@ If a session and a checkpoint share a name, write session:NAME or checkpoint:NAM
 		if diff.FilesTruncated {
 			fmt.Fprintln(a.err, "cairn: the list of files stops at a limit, and more may differ: narrow it with --path")
 		}
+		if diff.ProposalsOmitted {
+			fmt.Fprintln(a.err, "cairn: there are too many proposals to compare: use `cairn proposal list`")
+		}
 		if a.json {
 			return a.printJSON(diff)
 		}
-		return a.printFileDiffs(diff)
+		if err := a.printFileDiffs(diff); err != nil {
+			return err
+		}
+		return a.printProposalDiffs(diff.Proposals)
 	})
 }
 
@@ -60,4 +68,25 @@ func whatDiffers(f api.FileDiff) string {
 		return string(f.A.Type)
 	}
 	return strings.Join(f.Fields, ",")
+}
+
+func (a *app) printProposalDiffs(diffs []api.ProposalDiff) error {
+	if len(diffs) == 0 {
+		return nil
+	}
+	fmt.Fprintln(a.out)
+	side := func(p *api.Proposal) string {
+		if p == nil {
+			return ""
+		}
+		return p.ID + " " + string(p.State)
+	}
+	return table[api.ProposalDiff]{
+		headings: []string{"CHANGE", "WHAT", "PROPOSAL", "IN A", "IN B"},
+		row: func(d api.ProposalDiff) []string {
+			p := cmp.Or(d.B, d.A, &api.Proposal{})
+			write := strings.TrimSpace(p.Method + " " + p.Origin + p.Path + " " + p.Operation)
+			return []string{string(d.Change), strings.Join(d.Fields, ","), write, side(d.A), side(d.B)}
+		},
+	}.print(a, diffs)
 }

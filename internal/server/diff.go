@@ -44,6 +44,10 @@ func (s *server) diff(ctx context.Context, who caller, in *diffRequest) (result 
 		return result, err
 	}
 	result.A, result.B = a.DiffSide, b.DiffSide
+	result.Proposals, result.ProposalsOmitted, err = s.diffProposals(ctx, who.Project, a, b)
+	if err != nil {
+		return result, err
+	}
 
 	root := cmp.Or(in.Path, "/")
 	if !path.IsAbs(root) {
@@ -61,6 +65,28 @@ func (s *server) diff(ctx context.Context, who caller, in *diffRequest) (result 
 	defer closeB()
 	result.Files, result.FilesTruncated, err = diff.Files(ctx, treeA, treeB, path.Clean(root), sharedUntil)
 	return result, err
+}
+
+func (s *server) diffProposals(ctx context.Context, project string, a, b diff.Side) (_ []api.ProposalDiff, omitted bool, _ error) {
+	var outboxes [2][]api.Proposal
+	for i, side := range []diff.Side{a, b} {
+		given := api.ProposalFilter{Checkpoint: side.ID}
+		if side.Session != nil {
+			given = api.ProposalFilter{Session: side.ID}
+		}
+		filter, err := s.proposalFilter(ctx, project, given)
+		if err != nil {
+			return nil, false, err
+		}
+		outbox, whole, err := diff.Outbox(func(cursor string) (api.Page[api.Proposal], error) {
+			return s.Ledger.Proposals(ctx, project, filter, cursor)
+		})
+		if err != nil || !whole {
+			return []api.ProposalDiff{}, true, err
+		}
+		outboxes[i] = outbox
+	}
+	return diff.Proposals(outboxes[0], outboxes[1]), false, nil
 }
 
 // openTree asks a running session itself, on whichever host. Any other side gets a VM here, until done.

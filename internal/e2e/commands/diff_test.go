@@ -1,6 +1,7 @@
 package commands
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"testing"
@@ -58,4 +59,27 @@ func TestDiffListsTheFilesThatDifferAndWakesNothing(t *testing.T) {
 	if err := c.Client.Checkpoints.Purge(t.Context(), before.ID); err != nil {
 		t.Error(err)
 	}
+}
+
+func TestDiffListsTheProposalsThatDiffer(t *testing.T) {
+	c := newTerminal(t)
+	policy := c.Policy(t, map[string]api.EgressRule{"shop": {Host: "shop.test", ConnectTo: testhost.FreeAddress()}})
+	s := c.Session(t, api.SessionCreate{TemplateID: c.Builtin(t).ID, PolicyID: policy, Writes: api.WritesStaged})
+	const post = `post() { wget -q -O /dev/null --post-data "$2" "http://shop.test/$1"; }; `
+	c.Sh(t, s, post+"post copied 1")
+	fork := c.Fork(t, c.Checkpoint(t, s))
+	c.Sh(t, s, post+"post same 1; post reworded 1; post first 1")
+	c.Sh(t, fork, post+"post same 1; post reworded 2; post second 1")
+	copied := testhost.Must(c.Client.Proposals(t.Context(), api.ProposalFilter{Session: fork.ID}))(t)[0]
+	testhost.Must(c.Client.Reject(t.Context(), copied.ID, api.ProposalReject{}))(t)
+
+	line := "diff " + s.ID + " " + fork.ID + " --path /bin"
+	var got []string
+	for _, d := range asJSON[api.Diff](c, line).Proposals {
+		got = append(got, strings.Join(append([]string{string(d.Change), cmp.Or(d.A, d.B).Path}, d.Fields...), " "))
+	}
+	if want := []string{"changed /copied state", "changed /reworded content", "removed /first", "added /second"}; !slices.Equal(got, want) {
+		t.Errorf("it listed %q, want %q", got, want)
+	}
+	c.expect(0, line, "No files differ.", "POST http://shop.test/copied", copied.ID+" rejected")
 }
