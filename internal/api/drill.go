@@ -34,6 +34,8 @@ type Continuation string
 const (
 	ContinueRollback Continuation = "rollback"
 	ContinueFork     Continuation = "fork"
+	// ContinuePromote is that of the one case that DrillCreate.Staged adds.
+	ContinuePromote Continuation = "promote"
 )
 
 // Condition is what has changed by the time that a checkpoint is continued.
@@ -91,6 +93,8 @@ type DrillCreate struct {
 	TestServers map[string]string `json:"test_servers,omitempty"`
 	// Repeatable names rules whose unguarded tunnels or WebSockets are not counted as writes.
 	Repeatable []string `json:"repeatable,omitempty"`
+	// Staged adds a case in which two staged forks each run the agent, and one is promoted.
+	Staged bool `json:"staged,omitempty"`
 	// These select cases. An empty list selects all.
 	Moments       []Moment       `json:"moments,omitempty"`
 	Continuations []Continuation `json:"continuations,omitempty"`
@@ -226,7 +230,7 @@ func eachOneOf[T ~string](v *Validator, path string, values, allowed []T) {
 // Moments returns every Moment, in the order that a drill takes them.
 func Moments() []Moment { return []Moment{MomentBefore, MomentWaiting, MomentAfter} }
 
-// Continuations returns every Continuation.
+// Continuations returns every Continuation that can be selected.
 func Continuations() []Continuation { return []Continuation{ContinueRollback, ContinueFork} }
 
 // Conditions returns every Condition.

@@ -79,3 +79,11 @@ func (c DrillCase) view() api.DrillCase {
 		Detail: c.Detail, Duplicates: c.Duplicates, Recovered: c.Recovered, DrillRun: c.DrillRun.view(),
 	}
 }
+
+// DrillID names the drill whose temporary object this is, if any.
+func (m *Meta) DrillID() string {
+	if id := m.Labels[api.LabelDrill]; api.IsID(id) {
+		return id
+	}
+	return ""
+}

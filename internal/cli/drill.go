@@ -43,6 +43,7 @@ A stand-in answers and counts every write, so none reaches a real service. Reads
 such as model calls, are real unless --responses covers them. It also takes
 email, tunnels and WebSockets. For a protocol that needs a real server, such as
 Postgres, name a disposable one with --test-server: it gets every write.
+The drill approves each write that waits for approval.
 
 The exit code is 0 if the drill passed, 2 for a duplicate, and 3 if a duplicate
 could have gone unseen.`
@@ -75,6 +76,7 @@ func (a *app) drill() *cobra.Command {
 	flags.StringSliceVar(&moments, "moment", nil, "only these `MOMENTS`: before, waiting, after")
 	flags.StringSliceVar(&continuations, "continuation", nil, "only these `CONTINUATIONS`: rollback, fork")
 	flags.StringSliceVar(&conditions, "condition", nil, "only these `CONDITIONS`: unchanged, expired, revoked")
+	flags.BoolVar(&create.Staged, "staged", false, "also run the agent in two staged forks, and promote one")
 	flags.StringArrayVarP(&env, "env", "e", nil, "a variable, as `NAME=VALUE`, or NAME to pass on your own (repeatable)")
 	flags.StringVar(&create.Dir, "dir", "", "the `DIRECTORY` in the guest to run it in")
 	return a.command(cmd, 1, many, func(ctx context.Context, args []string) (err error) {

@@ -28,6 +28,11 @@
 // speaks. So any traffic that a restored agent gets through is a duplicate. Moments
 // hold back new connections, and not what is said on those that are open.
 //
+// # Proposals
+//
+// A write that needs approval waits as it really would, and the drill approves it.
+// The stand-in numbers and holds it when its guest makes it, and carries it out when hostd sends it.
+//
 // # Temporary objects
 //
 // Each has the drill's ID in its api.LabelDrill, and is made after the drill's

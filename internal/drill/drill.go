@@ -34,6 +34,9 @@ func plan(create api.DrillCreate) (cases []catalog.DrillCase) {
 			}
 		}
 	}
+	if create.Staged {
+		cases = append(cases, catalog.DrillCase{Moment: api.MomentBefore, Continuation: api.ContinuePromote, Condition: api.ConditionUnchanged})
+	}
 	return cases
 }
 
@@ -110,9 +113,13 @@ func (d *drill) runCase(ctx context.Context, c *catalog.DrillCase, control bool)
 	}
 	t := d.newTrial(newStandIn(d.script, c.Moment, write))
 	t.control = control
+	play := t.interrupt
+	if c.Continuation == api.ContinuePromote {
+		play = t.stageAndPromote
+	}
 	var flaw string
 	err := t.within(ctx, &c.DrillRun, rules, secretID, func() (err error) {
-		flaw, err = t.interrupt(ctx, c)
+		flaw, err = play(ctx, c)
 		return err
 	})
 	judgeCase(c, d.report.Baseline.Effects, flaw)
@@ -131,6 +138,7 @@ func (t *trial) within(ctx context.Context, run *catalog.DrillRun, rules map[str
 		err = play()
 	}
 	t.standIn.resume()
+	t.stopApproving()
 	untidy := t.m.tidy(context.WithoutCancel(ctx), t.report.Project, t.report.ID)
 	t.removeStandIn()
 	run.Effects, run.Millis = t.standIn.tally().effects, time.Since(began).Milliseconds()

@@ -99,7 +99,7 @@ func (m *Manager) Create(ctx context.Context, project string, create api.DrillCr
 		end()
 		return created, err
 	}
-	d := &drill{m: m, report: *record, create: create, rules: policy.Rules(), script: script}
+	d := &drill{m: m, report: *record, create: create, rules: withLongestWait(policy.Rules()), script: script}
 	go func() {
 		defer end()
 		m.sweep(running)

@@ -57,6 +57,22 @@ func withoutWrites(rules map[string]api.EgressRule, name string) map[string]api.
 	return changed
 }
 
+func needsApproval(r api.EgressRule) bool {
+	return slices.ContainsFunc(r.Routes, func(route api.Route) bool { return route.TreatAs == api.TreatAsApprove })
+}
+
+// withLongestWait keeps a run from depending on how soon the drill's approval comes.
+func withLongestWait(rules map[string]api.EgressRule) map[string]api.EgressRule {
+	changed := maps.Clone(rules)
+	for name, r := range rules {
+		if needsApproval(r) {
+			r.ApprovalWait = "10m"
+			changed[name] = r
+		}
+	}
+	return changed
+}
+
 // withSecret replaces one secret with another wherever it is used.
 func withSecret(rules map[string]api.EgressRule, from, to string) map[string]api.EgressRule {
 	changed := maps.Clone(rules)

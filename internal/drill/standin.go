@@ -40,6 +40,8 @@ type standIn struct {
 	mu   sync.Mutex
 	seen tally
 	open []*catalog.DrillAnswer
+	// chosen is the write to interrupt, once it has come.
+	chosen *catalog.DrillAnswer
 }
 
 // tally is what a stand-in has seen.
@@ -93,6 +95,10 @@ func (s *standIn) openRequests() (open []catalog.DrillAnswer) {
 // admit is a gateway.StandIn.
 func (s *standIn) admit(ctx context.Context, req gateway.StandInRequest) (answer func() *api.Response, done func()) {
 	entry := &catalog.DrillAnswer{Method: req.Method, Host: req.Host, Path: req.URL.EscapedPath(), Verdict: api.VerdictReset}
+	if req.Proposal {
+		// It was numbered, and held if need be, when its guest made it.
+		return s.answerTo(req, s.chosenAwaits(*entry)), func() {}
+	}
 	if req.Peer != nil {
 		req.Write = !slices.Contains(s.script.repeatable, req.Rule)
 		s.script.cast(req)
@@ -118,6 +124,13 @@ func (s *standIn) admit(ctx context.Context, req gateway.StandInRequest) (answer
 	}
 }
 
+// chosenAwaits reports whether the write to interrupt is open, and is for the same place as a proposal.
+func (s *standIn) chosenAwaits(proposal catalog.DrillAnswer) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Contains(s.open, s.chosen) && *s.chosen == proposal
+}
+
 // arrive reports whether req is the write to interrupt.
 func (s *standIn) arrive(req gateway.StandInRequest, entry *catalog.DrillAnswer) (chosen bool) {
 	s.mu.Lock()
@@ -134,7 +147,7 @@ func (s *standIn) arrive(req gateway.StandInRequest, entry *catalog.DrillAnswer)
 	}
 	s.seen.writes++
 	if s.seen.writes == s.write {
-		s.seen.rule = req.Rule
+		s.seen.rule, s.chosen = req.Rule, entry
 	}
 	return s.seen.writes == s.write
 }

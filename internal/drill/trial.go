@@ -19,6 +19,7 @@ type trial struct {
 	*drill
 	standIn       *standIn
 	removeStandIn func()
+	stopApproving func()
 	control       bool
 	// These name temporary objects. secretID is set only where it is to expire.
 	policyID, secretID, ledgerID, sessionID string
@@ -26,7 +27,7 @@ type trial struct {
 
 func (d *drill) newTrial(s *standIn) *trial {
 	s.numbersAll = d.numbersAll
-	return &trial{drill: d, standIn: s, removeStandIn: func() {}}
+	return &trial{drill: d, standIn: s, removeStandIn: func() {}, stopApproving: func() {}}
 }
 
 func (t *trial) naming() api.Naming {
@@ -90,6 +91,7 @@ func (t *trial) startSession(ctx context.Context, create api.SessionCreate) erro
 	if s.Error != nil {
 		return s.Error.View()
 	}
+	t.startApproving(ctx, s)
 	return nil
 }
 

@@ -69,10 +69,7 @@ func (d *dispatcher) plan(ctx context.Context, s *catalog.Session, m *ledger.Mes
 			return none, nil, nil, err
 		}
 	}
-	switch {
-	case d.grant.StandIn != nil:
-		return none, nil, nil, gate.Refuse(api.RefusedDenied, "The session's policy is a drill's, under which nothing real is sent.")
-	case m.Protocol == api.ProtocolSMTP:
+	if m.Protocol == api.ProtocolSMTP {
 		return email.Plan(d.gate, d.grant, m)
 	}
 	return web.Plan(d.gate, d.grant, m)

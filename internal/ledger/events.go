@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"context"
+	"maps"
 	"slices"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
@@ -20,14 +21,16 @@ func asGuest(ctx context.Context, sessionID string) context.Context {
 
 // sessionEvent returns the operation that adds an event about a session to a transaction.
 func sessionEvent(ctx context.Context, s *catalog.Session, eventType string, data map[string]string) clientv3.Op {
-	return catalog.Event{Type: eventType, Project: s.Project, ObjectID: s.ID, ObjectName: s.Name, SessionID: s.ID, Data: data}.Op(asGuest(ctx, s.ID))
+	told := map[string]string{"drill_id": s.DrillID()}
+	maps.Copy(told, data)
+	return catalog.Event{Type: eventType, Project: s.Project, ObjectID: s.ID, ObjectName: s.Name, SessionID: s.ID, Data: told}.Op(asGuest(ctx, s.ID))
 }
 
 // event is sessionEvent for an action. It leaves out the path, the operation and
 // the key, which come from the request and may be secret.
 func (r *record) event(ctx context.Context, eventType string) clientv3.Op {
 	return catalog.Event{Type: eventType, Project: r.Project, ObjectID: r.ID, SessionID: r.SessionID, Data: map[string]string{
-		"state": string(r.State), "method": r.Method, "origin": r.Origin, "ledger_id": r.LedgerID, "corrects": r.Corrects,
+		"state": string(r.State), "method": r.Method, "origin": r.Origin, "ledger_id": r.LedgerID, "corrects": r.Corrects, "drill_id": r.DrillID,
 	}}.Op(asGuest(ctx, r.SessionID))
 }
 

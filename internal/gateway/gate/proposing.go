@@ -9,11 +9,10 @@ import (
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/ledger"
 )
 
-// Proposing returns how to keep a write as a proposal. In a drill nothing waits for
-// approval, since a stand-in answers every write.
+// Proposing returns how to keep a write as a proposal.
 func (t *Grant) Proposing(rule *policy.Rule, treated policy.Treatment, message func() (*ledger.Message, *api.Refusal)) *ledger.Proposing {
 	return &ledger.Proposing{
-		Approve: treated.Approve && t.StandIn == nil, Wait: cmp.Or(rule.ApprovalWait.Value(), api.DefaultApprovalWait), Message: message,
+		Approve: treated.Approve, Wait: cmp.Or(rule.ApprovalWait.Value(), api.DefaultApprovalWait), Message: message,
 	}
 }
 

@@ -27,8 +27,21 @@ type StandInRequest struct {
 	RPC bool
 	// Mail is true for an email, whose answer has a reply's code as its status.
 	Mail bool
+	// Proposal is true when hostd sends a stored write, which the StandIn met when its guest made it.
+	Proposal bool
 	// Peer is set for a tunnel or a WebSocket, and is for the StandIn to fill in.
 	Peer *Peer
+}
+
+// AnswerProposal returns what answers a stored write in place of upstream, under a drill's policy.
+func (t *Grant) AnswerProposal(ctx context.Context, req StandInRequest) (func() *api.Response, *api.Refusal) {
+	req.Write, req.Proposal = true, true
+	answer, done := t.StandIn(ctx, req)
+	done() // no guest waits on this request
+	if answer == nil {
+		return nil, Busy()
+	}
+	return answer, nil
 }
 
 // Peer is the far end of a connection. The zero Peer takes all, and says nothing.

@@ -3,6 +3,7 @@ package web
 import (
 	"bufio"
 	"bytes"
+	"context"
 	"io"
 	"net"
 	"net/http"
@@ -32,6 +33,16 @@ func (x *Exchange) meetStandIn() (done func(), _ *api.Refusal) {
 		return done, gate.Busy()
 	}
 	return done, nil
+}
+
+// meetStandInAsProposal does nothing outside a drill, or for a guest's own request.
+func (x *Exchange) meetStandInAsProposal(ctx context.Context) (refusal *api.Refusal) {
+	if x.grant.StandIn != nil && x.use == nil {
+		x.standIn, refusal = x.grant.AnswerProposal(ctx, gate.StandInRequest{
+			Method: x.req.Method, Host: x.host, URL: x.stableURL(), Rule: x.rule.Name, RPC: x.rpc.id != "",
+		})
+	}
+	return refusal
 }
 
 func (x *Exchange) meetSocketStandIn() (done func(), _ *api.Refusal) {
