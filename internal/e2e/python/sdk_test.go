@@ -26,12 +26,15 @@ func start(t *testing.T, egress map[string]api.EgressRule, flags ...string) *tes
 }
 
 func TestTheSDKPassesItsOwnTests(t *testing.T) {
-	var charges atomic.Int64
+	var charges, drafts atomic.Int64
 	// Only the test's own goroutine may fail it, so that is what stops and starts hostd.
 	asked, done := make(chan string), make(chan struct{})
 	mux := http.NewServeMux()
 	mux.HandleFunc("POST /charges", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "receipt ", charges.Add(1)) })
 	mux.HandleFunc("GET /charges", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, charges.Load()) })
+	mux.HandleFunc("POST /drafts", func(http.ResponseWriter, *http.Request) { drafts.Add(1) })
+	mux.HandleFunc("GET /drafts", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, drafts.Load()) })
+	mux.HandleFunc("POST /hook", func(http.ResponseWriter, *http.Request) {})
 	mux.HandleFunc("POST /broken", func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusBadGateway) })
 	mux.HandleFunc("POST /{step}", func(_ http.ResponseWriter, r *http.Request) {
 		asked <- r.PathValue("step")
@@ -45,7 +48,7 @@ func TestTheSDKPassesItsOwnTests(t *testing.T) {
 
 	h := start(t, map[string]api.EgressRule{"pay": {
 		Host: "pay.test", ConnectTo: harness.Listener.Addr().String(),
-		Routes: []api.Route{{Method: "POST", Path: "/charges"}, {Method: "POST", Path: "/broken", Key: []string{"body.order"}}},
+		Routes: []api.Route{{Method: "POST", Path: "/charges"}, {Method: "POST", Path: "/drafts"}, {Method: "POST", Path: "/broken", Key: []string{"body.order"}}},
 	}}, "--listen", testhost.FreeAddress())
 	token := testhost.Must(h.Client.CreateToken(t.Context(), api.TokenCreate{Role: api.RoleWrite}))(t)
 

@@ -6,7 +6,9 @@ import pytest
 from cairn import errors, models
 from cairn._wire import Route
 
-# Routes of sessions, checkpoints and actions that the SDK leaves to the cairn command.
+COVERED = {"sessions", "checkpoints", "actions", "proposals", "promotions", "diff", "events", "webhooks"}
+
+# Routes among those that the SDK leaves to the cairn command.
 LEFT_OUT = {
     "GET checkpoints/{}/drift",
     "GET checkpoints/{}/verification",
@@ -39,7 +41,7 @@ def test_the_routes_are_the_documents(document):
     served = set()
     for path, methods in document["paths"].items():
         template = re.sub(r"\{\w+\}", "{}", path.removeprefix("/v1/").removesuffix("{path}"))
-        if template.split("/")[0] in ("sessions", "checkpoints", "actions"):
+        if template.split("/")[0] in COVERED:
             served |= {f"{'*' if '/ports/' in path else method.upper()} {template}" for method in methods}
     assert {route.value for route in Route} == served - LEFT_OUT
     assert served >= LEFT_OUT
@@ -51,4 +53,4 @@ def test_models_have_only_the_documents_fields_and_require_no_more(schemas):
     for model in set(found) - {models.Named}:
         schema = schemas[model.__name__.removesuffix("Info")]
         for field in msgspec.structs.fields(model):
-            assert field.name in schema["required" if field.required else "properties"], model
+            assert field.encode_name in schema["required" if field.required else "properties"], model

@@ -1,3 +1,4 @@
+import time
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -92,3 +93,12 @@ def test_forks_that_cannot_all_start_leave_none(client, session, hostd):
     finally:
         hostd.patch("/v1/project", json={"max_sessions": 0}).raise_for_status()
     assert {found.id for found in client.sessions.list()} == before
+
+
+def test_a_checkpoint_keeps_a_vm_warm(session):
+    ready = session.checkpoint(warm=1)
+    while ready.refresh().warm_ready == 0:
+        assert ready.info.warm == 1
+        time.sleep(0.1)
+    ready.update(warm=0)
+    assert ready.info.warm == 0

@@ -1,6 +1,6 @@
 """Callers' arguments, and their spelling in the API."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
 from typing import Literal, TypedDict
 
@@ -10,7 +10,7 @@ Duration = float | timedelta | str
 Fields = Mapping[str, object]
 
 _DURATIONS = {"deadline_in", "idle_timeout", "timeout", "ttl", "wait"}
-_REFERENCES = {"action", "checkpoint", "host", "ledger", "policy", "session", "template"}
+_REFERENCES = {"action", "checkpoint", "host", "ledger", "policy", "secret", "session", "template"}
 
 
 class SessionChanges(TypedDict, total=False):
@@ -24,6 +24,7 @@ class SessionChanges(TypedDict, total=False):
     on_destroy: Literal["trash", "purge"] | None
     deadline_in: Duration | None
     on_deadline: Literal["delete", "suspend", "pause"] | None
+    writes: Literal["direct", "staged"] | None
 
 
 class SessionOptions(SessionChanges, total=False):
@@ -56,6 +57,25 @@ class Filters(TypedDict, total=False):
     page_size: int | None
 
 
+class EventFilters(TypedDict, total=False):
+    """`since` is a cursor, a time or "now". `type` is such as "session.*". `object` is an ID or a name."""
+
+    since: str | datetime | None
+    type: str | Sequence[str] | None
+    object: str | None
+    cluster: bool
+
+
+class WebhookChanges(TypedDict, total=False):
+    """What can be changed in a webhook. No `events` means all of them."""
+
+    name: str | None
+    labels: Mapping[str, str] | None
+    url: str | None
+    secret: str | None
+    events: Sequence[str] | None
+
+
 def body(fields: Fields) -> dict[str, object]:
     """Spell arguments as a JSON object's members, leaving out those that are None."""
     return {
@@ -76,6 +96,8 @@ def query(fields: Fields) -> tuple[tuple[str, str], ...]:
                 if "=" in key:
                     raise ValueError(f'the {name} key {key!r} cannot hold "="')
                 pairs.append((name, f"{key}={text}"))
+        elif isinstance(value, list | tuple):
+            pairs.extend((name, str(item)) for item in value)
         elif value is not None and value is not False:
             pairs.append((name, "true" if value is True else str(value)))
     return tuple(pairs)

@@ -6,7 +6,7 @@ from urllib.parse import quote
 
 from msgspec import Struct
 
-from .models import FileEvent
+from .models import FileEvent, Problem, SessionInfo
 
 T = TypeVar("T")
 
@@ -22,6 +22,7 @@ class Route(Enum):
     GET_ENV = "GET sessions/{}/env"
     ROLL_BACK = "POST sessions/{}/restores"
     WAIVE = "POST sessions/{}/waivers"
+    FORK = "POST sessions/{}/forks"
 
     START_COMMAND = "POST sessions/{}/commands"
     LIST_COMMANDS = "GET sessions/{}/commands"
@@ -57,6 +58,23 @@ class Route(Enum):
     RESOLVE = "POST actions/{}/resolve"
     RELEASE = "POST actions/{}/release"
 
+    LIST_PROPOSALS = "GET proposals"
+    GET_PROPOSAL = "GET proposals/{}"
+    GET_PROPOSED_WRITE = "GET proposals/{}/write"
+    APPROVE = "POST proposals/{}/approve"
+    REJECT = "POST proposals/{}/reject"
+    PROMOTE = "POST promotions"
+    ABANDON_PROMOTION = "DELETE promotions/{}"
+    DIFF = "GET diff"
+
+    LIST_EVENTS = "GET events"
+    FOLLOW_EVENTS = "GET events/stream"
+    CREATE_WEBHOOK = "POST webhooks"
+    LIST_WEBHOOKS = "GET webhooks"
+    GET_WEBHOOK = "GET webhooks/{}"
+    UPDATE_WEBHOOK = "PATCH webhooks/{}"
+    DELETE_WEBHOOK = "DELETE webhooks/{}"
+
     def __init__(self, pattern: str) -> None:
         self.method, self.template = pattern.split()
 
@@ -76,6 +94,11 @@ class Page(Struct, Generic[T]):
 class SessionEnv(Struct):
     env: dict[str, str] = {}
     inherited: dict[str, str] = {}
+
+
+class Forks(Struct):
+    sessions: list[SessionInfo]
+    refusal: Problem | None = None
 
 
 class Chunk(Struct):

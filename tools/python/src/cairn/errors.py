@@ -161,6 +161,10 @@ class WatchNotFoundError(APIError):
     """The guest has no such watch, as after a rollback to before it was made."""
 
 
+class CursorLostError(APIError):
+    """The events after a cursor are no longer in the log. The text gives the cursor to go on from."""
+
+
 BY_CODE: dict[str, type[APIError]] = {
     "invalid_request": InvalidRequestError,
     "unauthenticated": UnauthenticatedError,
@@ -178,6 +182,7 @@ BY_CODE: dict[str, type[APIError]] = {
     "host_not_ready": HostNotReadyError,
     "too_large": TooLargeError,
     "idempotency_key_reused": IdempotencyKeyReusedError,
+    "cursor_lost": CursorLostError,
     "guest_failed": GuestFailedError,
     "cannot_run": CannotRunError,
     "internal": InternalError,

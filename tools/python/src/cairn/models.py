@@ -5,7 +5,7 @@ Unknown fields are ignored and states are plain strings, so that a later hostd's
 
 from datetime import datetime
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 
 class FieldError(Struct):
@@ -79,6 +79,9 @@ class SessionInfo(Named, kw_only=True):
     on_destroy: str | None = None
     deadline: datetime | None = None
     on_deadline: str | None = None
+    writes: str = "direct"
+    promoted: bool = False
+    durability: str | None = None
     error: Problem | None = None
     troubles: list[Trouble] = []
     holds: list[Hold] = []
@@ -96,6 +99,9 @@ class CheckpointInfo(Named, kw_only=True):
     pause_ms: int
     parent_id: str | None = None
     disk_only: bool = False
+    warm: int = 0
+    warm_ready: int = 0
+    durability: str | None = None
 
 
 class CommandInfo(Struct):
@@ -207,3 +213,124 @@ class Restore(Struct):
     actions_not_undone: list[Action]
     actions_not_undone_count: int
     safety_checkpoint_id: str | None = None
+
+
+class Proposal(Struct):
+    """A write that is stored, and not sent. `state` is "pending", "sent", "rejected", "withdrawn" or "expired"."""
+
+    id: str
+    state: str
+    session_id: str
+    original_id: str
+    staged: bool
+    method: str
+    origin: str
+    path: str
+    fingerprint: str
+    body_bytes: int
+    created_at: datetime
+    expires_at: datetime
+    operation: str | None = None
+    provisional_ids: list[str] = []
+    decided_by: str | None = None
+    decided_at: datetime | None = None
+    reason: str = ""
+    action_id: str | None = None
+    action_state: str | None = None
+    status: int | None = None
+
+
+class ProposedWrite(Struct):
+    """What a proposal would send, but for the rule's credential. `from_` and `to` are for email."""
+
+    protocol: str
+    host: str
+    port: int
+    tls: bool
+    method: str = ""
+    authority: str = ""
+    target: str = ""
+    header: dict[str, list[str]] = {}
+    from_: str = field(default="", name="from")
+    to: list[str] = []
+    body: bytes = b""
+
+
+class Promotion(Struct):
+    """What a promotion sent, or would send. Only a dry run has an `obstacle`."""
+
+    session_id: str
+    promoted: bool
+    proposals: list[Proposal]
+    rejected: int
+    obstacle: str | None = None
+
+
+class DiffSide(Struct):
+    kind: str
+    id: str
+    name: str
+
+
+class FileState(Struct):
+    type: str
+    size: int
+    mode: int
+    uid: int
+    gid: int
+    link_target: str | None = None
+
+
+class FileDiff(Struct):
+    """`change` is "added", "removed" or "changed". `path` is escaped as in a Go string."""
+
+    path: str
+    change: str
+    fields: list[str] = []
+    a: FileState | None = None
+    b: FileState | None = None
+
+
+class ProposalDiff(Struct):
+    change: str
+    fields: list[str] = []
+    a: Proposal | None = None
+    b: Proposal | None = None
+
+
+class Diff(Struct):
+    """What is added is only in `b`, and what is removed is only in `a`."""
+
+    a: DiffSide
+    b: DiffSide
+    files: list[FileDiff]
+    files_truncated: bool
+    proposals: list[ProposalDiff]
+    proposals_omitted: bool
+
+
+class Event(Struct):
+    """One change, and who made it. Pass `cursor` as `since` to get the events after it."""
+
+    id: str
+    type: str
+    timestamp: datetime
+    actor: str
+    cursor: str
+    project: str | None = None
+    object_id: str | None = None
+    object_name: str | None = None
+    session_id: str | None = None
+    data: dict[str, str] = {}
+
+
+class Webhook(Named, kw_only=True):
+    url: str
+    secret_id: str
+    cluster: bool
+    backlog: int
+    events: list[str] = []
+    missed: int = 0
+    delivered_at: datetime | None = None
+    last_error: str | None = None
+    failing_since: datetime | None = None

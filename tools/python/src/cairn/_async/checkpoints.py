@@ -8,7 +8,7 @@ from .._options import Filters, SessionOptions
 from .._wire import Page, Route
 from ..models import CheckpointInfo
 from . import session as sessions
-from .starting import start_sessions
+from .starting import check_count, start_sessions
 from .transport import AsyncTransport
 
 
@@ -39,21 +39,24 @@ class AsyncCheckpoint:
 
         When shared forks, the default, make the same write, it is sent once. Independent ones each send it.
         """
-        if count < 1:
-            raise ValueError(f"count is {count}: give 1 or more")
-        if count > 1 and options.get("name"):
-            raise ValueError(f"{count} forks cannot have one name: give name_prefix")
+        check_count(count, options)
         started = await start_sessions(self._api, {"checkpoint": self.id, "ledger_mode": ledger_mode, **options}, count)
-        scratch = None if options.get("name") or options.get("name_prefix") else self._scratch
-        forks = [sessions.AsyncSession(self._api, info, scratch) for info in started]
-        if scratch:
-            for fork in forks:
-                scratch.push_async_callback(fork._delete_unless_renamed, fork.name)
-        return forks
+        return sessions.adopt_forks(self._api, started, self._scratch, options)
 
-    async def update(self, *, labels: Mapping[str, str] | None = None, deletion_protection: bool | None = None) -> None:
-        """Change what is given."""
-        body = {"labels": labels, "deletion_protection": deletion_protection}
+    async def refresh(self) -> CheckpointInfo:
+        """Fetch `info` again."""
+        self.info = await self._api.fetch(CheckpointInfo, Route.GET_CHECKPOINT, self.id)
+        return self.info
+
+    async def update(
+        self,
+        *,
+        labels: Mapping[str, str] | None = None,
+        deletion_protection: bool | None = None,
+        warm: int | None = None,
+    ) -> None:
+        """Change what is given. `warm` is how many VMs to keep restored and waiting for its forks."""
+        body = {"labels": labels, "deletion_protection": deletion_protection, "warm": warm}
         self.info = await self._api.fetch(CheckpointInfo, Route.UPDATE_CHECKPOINT, self.id, body=body)
 
     async def delete(self, *, purge: bool = False) -> None:

@@ -1,10 +1,16 @@
 from typing import Self
 
 from .._config import Config
+from .._wire import Route
+from ..models import Diff
 from .actions import AsyncActions
-from .checkpoints import AsyncCheckpoints
+from .checkpoints import AsyncCheckpoint, AsyncCheckpoints
+from .events import AsyncEvents
+from .proposals import AsyncProposals
+from .session import AsyncSession
 from .sessions import AsyncSessions
 from .transport import AsyncTransport
+from .webhooks import AsyncWebhooks
 
 
 class AsyncCairn:
@@ -29,6 +35,20 @@ class AsyncCairn:
         self.sessions = AsyncSessions(self._api)
         self.checkpoints = AsyncCheckpoints(self._api)
         self.actions = AsyncActions(self._api)
+        self.proposals = AsyncProposals(self._api)
+        self.events = AsyncEvents(self._api)
+        self.webhooks = AsyncWebhooks(self._api)
+
+    async def diff(
+        self,
+        a: AsyncSession | AsyncCheckpoint | str,
+        b: AsyncSession | AsyncCheckpoint | str,
+        *,
+        path: str | None = None,
+    ) -> Diff:
+        """Compare the files and proposals of two sessions or checkpoints. `path` narrows the files."""
+        first, second = (side if isinstance(side, str) else side.id for side in (a, b))
+        return await self._api.fetch(Diff, Route.DIFF, query={"a": first, "b": second, "path": path})
 
     async def aclose(self) -> None:
         """Close the connections. Sessions run on."""

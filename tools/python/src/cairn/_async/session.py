@@ -2,20 +2,22 @@ from __future__ import annotations
 
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import AsyncExitStack, suppress
-from typing import Self, Unpack
+from typing import Literal, Self, Unpack
 
 from .._answers import MAX_BYTES
-from .._concurrency import AsyncContent, AsyncShield
-from .._options import CommandOptions, Fields, SessionChanges
+from .._concurrency import AsyncContent, AsyncShield, async_sleep
+from .._options import CommandOptions, Fields, SessionChanges, SessionOptions
 from .._wire import Page, Route, SessionEnv
-from ..errors import NotFoundError
-from ..models import Action, CheckpointInfo, Hold, Restore, SessionInfo
+from ..errors import NotFoundError, from_problem
+from ..models import Action, CheckpointInfo, Hold, Problem, Promotion, Proposal, Restore, SessionInfo
 from ..output import Chunk, Result
 from . import checkpoints
 from .actions import AsyncActions, action_id
 from .commands import AsyncCommands
 from .files import AsyncFiles
 from .ports import AsyncPorts
+from .proposals import AsyncProposals
+from .starting import check_count, start_live_forks
 from .transport import AsyncTransport
 
 
@@ -94,15 +96,46 @@ class AsyncSession:
         await self._api.delete(Route.DELETE_SESSION, self.id, purge=purge)
 
     async def checkpoint(
-        self, name: str | None = None, *, labels: Mapping[str, str] | None = None, keep: int | None = None
+        self,
+        name: str | None = None,
+        *,
+        labels: Mapping[str, str] | None = None,
+        keep: int | None = None,
+        warm: int | None = None,
     ) -> checkpoints.AsyncCheckpoint:
         """Capture the session, which runs on. `keep` purges all but that many of its unnamed checkpoints."""
-        body = {"session": self.id, "name": name, "labels": labels, "keep": keep}
+        body = {"session": self.id, "name": name, "labels": labels, "keep": keep, "warm": warm}
         info = await self._api.fetch(CheckpointInfo, Route.CREATE_CHECKPOINT, body=body)
         scratch = None if name else self._scratch
         if scratch:
             scratch.push_async_callback(self._delete_checkpoint_unless_kept, info)
         return checkpoints.AsyncCheckpoint(self._api, info, scratch)
+
+    async def fork(
+        self,
+        count: int = 1,
+        *,
+        ledger_mode: Literal["shared", "independent"] | None = None,
+        **options: Unpack[SessionOptions],
+    ) -> list[AsyncSession]:
+        """Start `count` live forks of the session as it is now, on its host. If one cannot start, none is left.
+
+        They run before their capture is stored, and until then would be lost with the host: see `wait_durable`.
+        """
+        check_count(count, options)
+        # With a count, hostd would add a number to the name.
+        body = {"count": count if count > 1 else None, "ledger_mode": ledger_mode, **options}
+        return adopt_forks(self._api, await start_live_forks(self._api, self.id, body), self._scratch, options)
+
+    async def wait_durable(self) -> None:
+        """Wait until the store has a live fork's capture, and raise the cause if it was lost first."""
+        await self.refresh()
+        while self.info.durability == "pending":
+            await async_sleep(0.1)
+            await self.refresh()
+        if self.info.durability == "lost":
+            unexplained = Problem("guest_failed", f"fork {self.name!r} ended before it was stored: fork again")
+            raise from_problem(self.info.error or unexplained)
 
     async def rollback(
         self, checkpoint: checkpoints.AsyncCheckpoint | str, *, waive: bool = False, discard: bool = False
@@ -132,6 +165,25 @@ class AsyncSession:
         waived = await self._api.fetch(Page[Action], Route.WAIVE, self.id, body=body)
         return waived.items or []
 
+    def proposals(self, *, state: str | None = None) -> AsyncIterator[Proposal]:
+        """Yield the session's proposals, in the order in which it made them."""
+        return AsyncProposals(self._api).list(session=self.id, state=state)
+
+    async def promote(self, *, dry_run: bool = False, force: bool = False) -> Promotion:
+        """Send a staged session's proposals in order, reject its siblings', and let it write directly.
+
+        It stops with `WrongStateError` at a write that does not succeed, and can be called again. `force` sends
+        those that contain a provisional ID, and passes over expired ones.
+        """
+        body = {"session": self.id, "dry_run": dry_run, "force": force}
+        promotion = await self._api.fetch(Promotion, Route.PROMOTE, body=body)
+        await self.refresh()
+        return promotion
+
+    async def abandon_promotion(self) -> None:
+        """Give up a promotion that has stopped, so that a sibling can be promoted. What was sent stays sent."""
+        await self._api.send(self._api.request(Route.ABANDON_PROMOTION, self.id))
+
     async def _update(self, body: Fields, *, once: bool = False) -> None:
         self.info = await self._api.fetch(SessionInfo, Route.UPDATE_SESSION, self.id, body=body, once=once)
 
@@ -146,3 +198,15 @@ class AsyncSession:
             now = await self._api.fetch(CheckpointInfo, Route.GET_CHECKPOINT, made.id)
             if now.name == made.name and not now.deletion_protection and not now.deleted_at:
                 await self._api.delete(Route.DELETE_CHECKPOINT, made.id, purge=self.info.on_destroy == "purge")
+
+
+def adopt_forks(
+    api: AsyncTransport, started: list[SessionInfo], scratch: AsyncExitStack | None, options: SessionOptions
+) -> list[AsyncSession]:
+    """Have `scratch` delete the forks, unless they were given a name."""
+    scratch = None if options.get("name") or options.get("name_prefix") else scratch
+    forks = [AsyncSession(api, info, scratch) for info in started]
+    if scratch:
+        for fork in forks:
+            scratch.push_async_callback(fork._delete_unless_renamed, fork.name)
+    return forks
