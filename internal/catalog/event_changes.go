@@ -61,10 +61,7 @@ func outlineOf(meta *Meta, record any) *outline {
 			o.state, o.data["state"] = "finished", string(r.State)
 		}
 	}
-	o.data["drill_id"] = meta.Labels[api.LabelDrill]
-	if !api.IsID(o.data["drill_id"]) {
-		delete(o.data, "drill_id")
-	}
+	o.data["drill_id"] = meta.DrillID()
 	return o
 }
 
@@ -151,7 +148,7 @@ type eventful interface {
 func (r Restore) event(of *Meta) Event {
 	return Event{
 		Type: "session.rolled_back", Project: of.Project, ObjectID: of.ID, ObjectName: of.Name, SessionID: of.ID,
-		Data: map[string]string{"restore_id": r.ID, "checkpoint_id": r.CheckpointID, "safety_checkpoint_id": r.SafetyCheckpointID},
+		Data: map[string]string{"restore_id": r.ID, "checkpoint_id": r.CheckpointID, "safety_checkpoint_id": r.SafetyCheckpointID, "drill_id": of.DrillID()},
 	}
 }
 

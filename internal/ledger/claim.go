@@ -111,7 +111,7 @@ func (e *Execution) newRecord(q *query) *record {
 		},
 		Project: s.Project, Seq: e.known.last + 1, Epoch: s.Epoch, Ancestors: len(e.view.marks) - 1,
 		Fingerprint: q.fingerprint, ScopeSum: q.scopeSum, KeySum: q.keySum, likeness: q.likeness,
-		Sender: e.l.newSender(e.l.cfg.Timing.Send + q.UploadTime), ByGuest: q.ByGuest, HasLookup: len(q.Lookup) > 0,
+		Sender: e.l.newSender(e.l.cfg.Timing.Send + q.UploadTime), ByGuest: q.ByGuest, HasLookup: len(q.Lookup) > 0, DrillID: s.DrillID(),
 	}
 	if q.opaque {
 		r.State, r.Sender, r.FinishedAt = api.ActionDone, nil, now

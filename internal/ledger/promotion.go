@@ -19,7 +19,7 @@ func promotionKey(s *catalog.Session) string {
 
 func promotionEvent(ctx context.Context, s *catalog.Session, verb string) clientv3.Op {
 	return catalog.Event{
-		Type: "promotion." + verb, Project: s.Project, ObjectID: s.ID, ObjectName: s.Name, SessionID: s.ID, Data: map[string]string{"checkpoint_id": s.CheckpointID},
+		Type: "promotion." + verb, Project: s.Project, ObjectID: s.ID, ObjectName: s.Name, SessionID: s.ID, Data: map[string]string{"checkpoint_id": s.CheckpointID, "drill_id": s.DrillID()},
 	}.Op(ctx)
 }
 

@@ -65,6 +65,7 @@ type proposed struct {
 	Flagged     []string  `json:"flagged,omitempty"`
 	CreatedAt   time.Time `json:"created_at"`
 	ExpiresAt   time.Time `json:"expires_at"`
+	DrillID     string    `json:"drill_id,omitempty"`
 }
 
 type ruling struct {
@@ -124,7 +125,7 @@ func (p *proposal) public() api.Proposal {
 // event stands for count proposals, from p on. Like an action's, it leaves out the path.
 func (p *proposal) event(ctx context.Context, verb string, count int) clientv3.Op {
 	return catalog.Event{Type: "proposal." + verb, Project: p.Project, ObjectID: p.ID, SessionID: p.At.Session, Data: map[string]string{
-		"method": p.Method, "origin": p.Origin, "staged": strconv.FormatBool(p.Staged), "proposals": strconv.Itoa(count),
+		"method": p.Method, "origin": p.Origin, "staged": strconv.FormatBool(p.Staged), "proposals": strconv.Itoa(count), "drill_id": p.DrillID,
 	}}.Op(ctx)
 }
 

@@ -115,7 +115,7 @@ func (e *Execution) store(ctx context.Context, q *query) (_ *proposal, err error
 		}
 	}
 	p := q.draft.proposal
-	p.Staged = e.known.staged
+	p.Staged, p.DrillID = e.known.staged, e.session.DrillID()
 	if !p.Staged {
 		// Whoever approves it goes by the stored marks, and must not take it for a repeat of a missed action.
 		if err := e.flush(ctx); err != nil {

@@ -44,6 +44,8 @@ type record struct {
 	ByGuest bool `json:"by_guest,omitempty"`
 	// Proposal is set for an action that was sent for a staged write.
 	Proposal *slot `json:"proposal,omitempty"`
+	// DrillID is set for an action of a drill's session.
+	DrillID string `json:"drill_id,omitempty"`
 
 	created, modified int64
 	// inArchive is true when it was read from a segment, because etcd lacked it.

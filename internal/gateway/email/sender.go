@@ -80,6 +80,10 @@ func (s *sender) hangUp() {
 func (s *sender) connect(ctx context.Context) (ledger.Wire, error) {
 	s.hangUp()
 	m, guest := s.m, s.m.session
+	refusal := m.meetStandInAsProposal(ctx)
+	if refusal != nil {
+		return nil, refusal
+	}
 	s.login = guest.login
 	if c := m.rule.Credential; c != nil {
 		password, refusal := m.grant.Secret(c.SecretID)

@@ -19,7 +19,10 @@ import (
 func (s *sender) connect(ctx context.Context) (ledger.Wire, error) {
 	x := s.x
 	s.hangUp()
-	refusal := s.authorize(ctx)
+	refusal := x.meetStandInAsProposal(ctx)
+	if refusal == nil {
+		refusal = s.authorize(ctx)
+	}
 	if refusal != nil {
 		return nil, refusal
 	}
