@@ -20,6 +20,7 @@ const (
 type base struct {
 	source *store.Store
 	image  store.Image
+	hold   *hold // if set, it stands in for image
 	stalls *stalls
 
 	mu           sync.Mutex
@@ -41,7 +42,7 @@ func chunksOf(p []byte, offset int64) (first, end int64) {
 }
 
 // fill makes one attempt to fill p. It reports which of the chunks were not zeros.
-func (b *base) fill(ctx context.Context, p []byte, offset int64, scan bool) (stored []bool, err error) {
+func (b *base) fill(ctx context.Context, image store.Image, p []byte, offset int64, scan bool) (stored []bool, err error) {
 	first, end := chunksOf(p, offset)
 	stored = make([]bool, end-first)
 	deliver := func(i int, chunk []byte) {
@@ -49,10 +50,10 @@ func (b *base) fill(ctx context.Context, p []byte, offset int64, scan bool) (sto
 		overlap(p, offset, chunk, (first+int64(i))*store.ChunkSize)
 	}
 	if scan {
-		err = b.source.Scan(ctx, b.image, first, len(stored), deliver)
+		err = b.source.Scan(ctx, image, first, len(stored), deliver)
 	} else {
 		var chunks [][]byte
-		chunks, err = b.source.Chunks(ctx, b.image, first, len(stored))
+		chunks, err = b.source.Chunks(ctx, image, first, len(stored))
 		for i, chunk := range chunks {
 			if chunk != nil {
 				deliver(i, chunk)
@@ -72,23 +73,29 @@ func (b *base) fill(ctx context.Context, p []byte, offset int64, scan bool) (sto
 
 // peek fills p with one attempt, and without counting as use.
 func (b *base) peek(ctx context.Context, p []byte, offset int64) error {
-	_, err := b.fill(ctx, p, offset, false)
-	return err
+	return b.through(p, offset, func(image store.Image, p []byte, offset int64) error {
+		_, err := b.fill(ctx, image, p, offset, false)
+		return err
+	})
 }
 
 // read fills p for a VM. It outwaits any failure but damage.
 func (b *base) read(ctx context.Context, p []byte, offset int64, from caller) error {
+	return b.through(p, offset, func(image store.Image, p []byte, offset int64) error { return b.readImage(ctx, image, p, offset, from) })
+}
+
+func (b *base) readImage(ctx context.Context, image store.Image, p []byte, offset int64, from caller) error {
 	first, end := chunksOf(p, offset)
 	b.mu.Lock()
 	length, aheadFrom, aheadTo := b.streams.observe(first, end)
 	b.mu.Unlock()
 	if aheadTo > aheadFrom && b.source.Remote() {
-		go func() { _ = b.source.ReadAhead(ctx, b.image, aheadFrom, aheadTo, b.arrived) }() // demand meets any failure again
+		go func() { _ = b.source.ReadAhead(ctx, image, aheadFrom, aheadTo, b.arrived) }() // demand meets any failure again
 	}
 	// Reads of less than a chunk would each decompress it again.
 	scan := length >= minScan && len(p) >= store.ChunkSize
 	return b.stalls.outwait(ctx, from, store.IsOutage, func() error {
-		stored, err := b.fill(ctx, p, offset, scan)
+		stored, err := b.fill(ctx, image, p, offset, scan)
 		b.mu.Lock()
 		defer b.mu.Unlock()
 		for i := range stored {
@@ -124,7 +131,7 @@ func (b *base) prefetch(ctx context.Context, ranges []Range) {
 		}
 	}
 	// If this fails, whatever is needed will be demanded.
-	_ = b.source.Prefetch(ctx, b.image, numbers, b.arrived)
+	_ = b.source.Prefetch(ctx, b.lowest(), numbers, b.arrived)
 }
 
 func (b *base) arrived(index int64) {

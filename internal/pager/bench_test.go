@@ -40,7 +40,7 @@ func BenchmarkVolume(b *testing.B) {
 		chunks, err := store.Open(b.TempDir())
 		succeed(b, err)
 		t := &table{disksDir: b.TempDir(), source: chunks, log: slog.Default()}
-		v, err := t.newVolume(Spec{Kind: Memory, Base: store.Zero(size)})
+		v, err := t.newVolume(Spec{Kind: Memory, Base: store.Zero(size)}, nil)
 		succeed(b, err)
 		step("write", func() {
 			for at := int64(0); at < size; at += piece {
@@ -54,7 +54,7 @@ func BenchmarkVolume(b *testing.B) {
 			succeed(b, cmp.Or(sealErr, err))
 		})
 		v.close()
-		v, err = t.newVolume(Spec{Kind: Shared, Base: done.Image})
+		v, err = t.newVolume(Spec{Kind: Shared, Base: done.Image}, nil)
 		succeed(b, err)
 		step("read", func() {
 			for at, buf := int64(0), make([]byte, readAhead); at < size; at += readAhead {

@@ -26,11 +26,15 @@ import (
 // The header never changes, and the map's bits are only ever set, after their data is
 // durable. So any part of an interrupted update is valid, and no journal is needed.
 // Seals and commits leave no trace here.
-const diskVersion = 1
+//
+// The one exception is a disk over a hold. Its header has heldDiskVersion, which every
+// pager refuses, until a rebase writes an ordinary one over it, within one sector.
+const diskVersion, heldDiskVersion = 1, 2
 
 type diskHeader struct {
 	Version int         `json:"version"`
 	Base    store.Image `json:"base"`
+	Hold    string      `json:"hold,omitempty"`
 }
 
 // A diskFile makes an overlay durable.
@@ -46,7 +50,7 @@ type diskFile struct {
 }
 
 // openDiskFile creates the file, or opens the one that an earlier pager left. That one keeps its own base.
-func openDiskFile(path string, base store.Image) (*diskFile, error) {
+func openDiskFile(path string, base store.Image, hold string) (*diskFile, error) {
 	f, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o600)
 	if err != nil {
 		return nil, err
@@ -67,7 +71,7 @@ func openDiskFile(path string, base store.Image) (*diskFile, error) {
 		header = bytes.TrimRight(header, "\x00")
 		if len(header) > 0 {
 			err = d.load(header, mapSize)
-		} else if err = d.create(mapSize); err != nil {
+		} else if err = d.create(mapSize, hold); err != nil {
 			err = errors.Join(err, os.Remove(path))
 		}
 	}
@@ -80,8 +84,12 @@ func openDiskFile(path string, base store.Image) (*diskFile, error) {
 
 func (d *diskFile) size() int64 { return d.start + ceilDiv(d.base.Size, pageSize)*pageSize }
 
-func (d *diskFile) create(mapSize int64) error {
-	header, err := json.Marshal(diskHeader{diskVersion, d.base})
+func (d *diskFile) create(mapSize int64, hold string) error {
+	fields := diskHeader{Version: diskVersion, Base: d.base, Hold: hold}
+	if hold != "" {
+		fields.Version = heldDiskVersion
+	}
+	header, err := json.Marshal(fields)
 	if err != nil {
 		return err
 	}
@@ -101,10 +109,25 @@ func (d *diskFile) create(mapSize int64) error {
 	return err
 }
 
+func (d *diskFile) rebase(base store.Image) error {
+	header, err := json.Marshal(diskHeader{Version: diskVersion, Base: base})
+	if err != nil {
+		return err
+	}
+	padded := make([]byte, pageSize)
+	copy(padded, header)
+	if _, err := d.file.WriteAt(padded, 0); err != nil {
+		return err
+	}
+	return d.file.Sync()
+}
+
 func (d *diskFile) load(text []byte, mapSize int64) error {
 	var header diskHeader
 	err := json.Unmarshal(text, &header)
 	switch {
+	case header.Hold != "":
+		return fmt.Errorf("%s lay over a capture that was lost with an earlier pager (close the volume to discard it)", d.file.Name())
 	case header.Version > diskVersion:
 		return fmt.Errorf("%s: disk format %d was %w", d.file.Name(), header.Version, store.ErrNewerFormat)
 	case err != nil:

@@ -11,8 +11,6 @@ import (
 
 	"github.com/hanwen/go-fuse/v2/fuse"
 	"golang.org/x/sys/unix"
-
-	"github.com/cairn-runtime/terraform-provider-cairn/internal/store"
 )
 
 // Attributes change only through the kernel, so it may keep them.
@@ -134,7 +132,7 @@ func (fs *fileSystem) Read(interrupt <-chan struct{}, in *fuse.ReadIn, buf []byt
 func (v *volume) isHugeReadAhead(in *fuse.ReadIn) bool {
 	const largestOrdinary = 128 << 10
 	return v.kind == Memory && in.Size > largestOrdinary && in.Flags&syscall.O_DIRECT == 0 &&
-		v.base.image != store.Zero(v.size)
+		!v.base.isZero()
 }
 
 func (fs *fileSystem) Write(interrupt <-chan struct{}, in *fuse.WriteIn, data []byte) (uint32, fuse.Status) {

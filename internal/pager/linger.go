@@ -62,7 +62,7 @@ func (t *table) evict(s *stay) {
 // discard takes an inode that has no name off the mount.
 func (t *table) discard(n *inode) {
 	if n.kind == Shared {
-		delete(t.shared, n.base.image)
+		delete(t.shared, sharing{n.base.image, n.base.hold})
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()

@@ -17,8 +17,12 @@ func (v *volume) occupied(ctx context.Context, wanted func(first, end int64) boo
 	if v.live == nil {
 		return nil, errReadOnly
 	}
+	root, err := v.base.stored()
+	if err != nil {
+		return nil, err
+	}
 	chunks := v.writtenChunks()
-	err := v.base.source.Occupied(ctx, v.base.image, wanted, func(chunk int64) { chunks.add(chunk) })
+	err = v.base.source.Occupied(ctx, root, wanted, func(chunk int64) { chunks.add(chunk) })
 	return chunks, err
 }
 

@@ -3,6 +3,7 @@
 // Each file is a volume: an immutable base, fetched as it is read, under the pages
 // written since. Written pages stay on this host until the volume is closed, so a
 // running VM depends on its base alone and never on the images committed from it.
+// A base can also be a hold, which is a moment of another volume that is yet to be stored.
 //
 // [Serve] runs in a process of its own, and a [Client] controls it. Its directory holds:
 //
@@ -48,6 +49,8 @@ type Spec struct {
 	ID   string      `json:"id"`
 	Kind Kind        `json:"kind"`
 	Base store.Image `json:"base"`
+	// Hold, if set, names what stands in for Base, which then gives only the size.
+	Hold string `json:"hold,omitempty"`
 	// Prefetch is fetched in the background, in order. Ranges outside Base are ignored.
 	Prefetch []Range `json:"prefetch,omitempty"`
 }

@@ -31,6 +31,13 @@ const (
 	opCache    operation = "cache"
 	opPending  operation = "pending"
 	opClose    operation = "close"
+
+	opHold       operation = "hold"
+	opHolds      operation = "holds"
+	opNote       operation = "note"
+	opCommitHold operation = "commit-hold"
+	opRebase     operation = "rebase"
+	opRelease    operation = "release"
 )
 
 type request struct {
@@ -40,6 +47,7 @@ type request struct {
 	Layer   Layer     `json:"layer,omitempty"`
 	Watch   Watch     `json:"watch,omitempty"`
 	Free    []Range   `json:"free,omitempty"`
+	Note    []byte    `json:"note,omitempty"`
 }
 
 type response struct {
@@ -51,6 +59,7 @@ type response struct {
 	Committed Committed         `json:"committed,omitzero"`
 	Stats     Stats             `json:"stats,omitzero"`
 	Cache     store.CacheCounts `json:"cache,omitzero"`
+	Note      []byte            `json:"note,omitempty"`
 }
 
 // A remoteError keeps an error's identity across the socket.

@@ -23,6 +23,7 @@ var errSuperseded = errors.New("its layer is unknown, or was superseded by a lat
 type seal struct {
 	layer Layer
 	dirty bitmap // chunks written since the previous seal
+	held  bool   // a hold has it
 
 	unwritten bitmap   // pages written since, that were then still the base's
 	saved     *overlay // the former content of other pages written since; nil until needed
@@ -48,10 +49,10 @@ func (v *volume) holder(s *seal, page int64) *overlay {
 }
 
 // preserve saves pages that are about to be overwritten. If it cannot, the seal
-// fails rather than the write.
-func (s *seal) preserve(v *volume, first, end int64) {
+// fails rather than the write. But VMs run from a held one, so there the write waits for space.
+func (s *seal) preserve(v *volume, first, end int64) error {
 	if s.err != nil {
-		return
+		return nil
 	}
 	holder := func(page int64) *overlay { return v.holder(s, page) }
 	err := runs(first, end, holder, func(first, end int64, o *overlay) (err error) {
@@ -73,9 +74,13 @@ func (s *seal) preserve(v *volume, first, end int64) {
 		}
 		return s.saved.write(old, first)
 	})
+	if s.held && isFull(err) {
+		return fmt.Errorf("%w, and %w", err, errCannotHold)
+	}
 	if err != nil {
 		s.release(fmt.Errorf("keep the sealed pages: %w", err))
 	}
+	return nil
 }
 
 func (s *seal) release(reason error) {
@@ -88,7 +93,9 @@ func (s *seal) release(reason error) {
 // dropSeals releases the n oldest seals. It needs v.mu.
 func (v *volume) dropSeals(n int) {
 	for _, s := range v.seals[:n] {
-		s.release(errSuperseded)
+		if !s.held {
+			s.release(errSuperseded)
+		}
 	}
 	v.seals = slices.Delete(v.seals, 0, n)
 }
@@ -140,21 +147,35 @@ func (v *volume) commit(ctx context.Context, layer Layer) (Committed, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(v.ctx, cancel)()
-	select {
-	case v.committing <- struct{}{}:
-		defer func() { <-v.committing }()
-	case <-ctx.Done():
-		return Committed{}, ctx.Err()
+	done, err := v.beginCommit(ctx)
+	if err != nil {
+		return Committed{}, err
 	}
+	defer done()
 	if layer == v.lastLayer && layer != 0 {
 		return v.last, nil // the caller missed the answer
 	}
+	return v.commitLayer(ctx, layer)
+}
 
-	if err := v.commits.Acquire(ctx, 1); err != nil {
-		return Committed{}, err
+// beginCommit waits for the volume's turn, and then for the pager's.
+func (v *volume) beginCommit(ctx context.Context) (done func(), _ error) {
+	select {
+	case v.committing <- struct{}{}:
+	case <-ctx.Done():
+		return nil, ctx.Err()
 	}
-	defer v.commits.Release(1)
+	if err := v.commits.Acquire(ctx, 1); err != nil {
+		<-v.committing
+		return nil, err
+	}
+	return func() {
+		v.commits.Release(1)
+		<-v.committing
+	}, nil
+}
 
+func (v *volume) commitLayer(ctx context.Context, layer Layer) (Committed, error) {
 	var s *seal
 	dirty := bitmap{}
 	v.mu.RLock()
@@ -180,18 +201,30 @@ func (v *volume) commit(ctx context.Context, layer Layer) (Committed, error) {
 // store builds on the previous commit if it can. Only the base is kept from collection
 // while the volume is open, but all that the commits have added to it is still here.
 func (v *volume) store(ctx context.Context, s *seal, dirty bitmap) (Committed, error) {
-	extensible, err := v.base.source.CanExtend(ctx, v.last.Image, v.base.image)
+	root, err := v.base.stored()
+	if err != nil {
+		return Committed{}, err
+	}
+	extensible, err := v.base.source.CanExtend(ctx, v.latest(), root)
 	if err != nil {
 		return Committed{}, err
 	}
 	if extensible {
-		if result, err := v.update(ctx, s, v.last.Image, dirty); !store.IsDamage(err) || v.lastLayer == 0 {
+		if result, err := v.update(ctx, s, v.latest(), dirty); !store.IsDamage(err) || v.lastLayer == 0 {
 			return result, err
 		}
 	}
-	result, err := v.update(ctx, s, v.base.image, v.writtenChunks())
+	result, err := v.update(ctx, s, root, v.writtenChunks())
 	result.ChangedBytes = min(result.ChangedBytes, dirty.count()*store.ChunkSize)
 	return result, err
+}
+
+// latest returns the latest commit's image, or else the base's. It needs v.mu or v.committing.
+func (v *volume) latest() store.Image {
+	if v.lastLayer == 0 {
+		return v.base.lowest()
+	}
+	return v.last.Image
 }
 
 // update stores some chunks as of s over an image, and checks that the result is whole.
@@ -225,5 +258,5 @@ func (v *volume) pending() Committed {
 	for _, s := range v.seals {
 		dirty.merge(s.dirty)
 	}
-	return Committed{Image: v.last.Image, ChangedBytes: dirty.count() * store.ChunkSize}
+	return Committed{Image: v.latest(), ChangedBytes: dirty.count() * store.ChunkSize}
 }

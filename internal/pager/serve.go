@@ -203,7 +203,7 @@ func (s *server) dispatch(ctx context.Context, req request) (resp response, err 
 	if req.Version > protocolVersion {
 		return resp, fmt.Errorf("the running pager speaks protocol %d, not %d: shut it down and start it again", protocolVersion, req.Version)
 	}
-	if req.Op == opOpen || req.Op == opCommit || req.Op == opClose {
+	if req.Op == opOpen || req.Op == opCommit || req.Op == opCommitHold || req.Op == opClose {
 		s.trim.Stop()
 		defer s.trim.Reset(trimAfter)
 	}
@@ -220,6 +220,8 @@ func (s *server) dispatch(ctx context.Context, req request) (resp response, err 
 		return resp, s.open(req.Spec)
 	case opClose:
 		return resp, s.close(req.Spec.ID)
+	case opHold, opHolds, opNote, opCommitHold, opRebase, opRelease:
+		return s.dispatchHold(ctx, req)
 	}
 	n, err := s.find(req.Spec.ID)
 	if err != nil {

@@ -28,6 +28,12 @@ type inode struct {
 	idle  atomic.Bool // it is lingering, with no name
 }
 
+// Shared volumes with one sharing are one inode.
+type sharing struct {
+	image store.Image
+	hold  *hold
+}
+
 // A table holds the open volumes.
 type table struct {
 	disksDir string
@@ -42,8 +48,9 @@ type table struct {
 	// outside mu, which every read and write takes.
 	changing sync.Mutex
 	stopped  bool
-	shared   map[store.Image]*inode // not by digest: only its own base is kept from collection for a VM
-	stays    []*stay                // oldest first
+	holds    map[string]*hold
+	shared   map[sharing]*inode // not by digest: only its own base is kept from collection for a VM
+	stays    []*stay            // oldest first
 	lastIno  uint64
 
 	mu    sync.RWMutex
@@ -62,7 +69,7 @@ func newTable(disksDir string, src *store.Store, log *slog.Logger) (*table, erro
 	return &table{
 		disksDir: disksDir, source: src, log: log, lastIno: fuse.FUSE_ROOT_ID,
 		heldPages: semaphore.NewWeighted(maxHeldPages), commits: semaphore.NewWeighted(maxCommits),
-		shared: map[store.Image]*inode{}, byID: map[string]*inode{}, byIno: map[uint64]*inode{},
+		holds: map[string]*hold{}, shared: map[sharing]*inode{}, byID: map[string]*inode{}, byIno: map[uint64]*inode{},
 	}, err
 }
 
@@ -109,6 +116,10 @@ func (t *table) open(spec Spec) error {
 	if t.stopped {
 		return ErrNotRunning
 	}
+	over, err := t.resolve(&spec)
+	if err != nil {
+		return err
+	}
 	if n, err := t.find(spec.ID); err == nil {
 		survivor := n.disk != nil && n.disk.survivor && n.size == spec.Base.Size
 		if n.kind != spec.Kind || !survivor && n.base.image.Digest() != spec.Base.Digest() {
@@ -120,9 +131,9 @@ func (t *table) open(spec Spec) error {
 		return errors.New("an earlier pager left a disk with this ID: close it first")
 	}
 
-	n := t.shared[spec.Base]
+	n := t.shared[sharing{spec.Base, over}]
 	if spec.Kind != Shared || n == nil {
-		v, err := t.newVolume(spec)
+		v, err := t.newVolume(spec, over)
 		if err != nil {
 			return err
 		}
@@ -130,7 +141,7 @@ func (t *table) open(spec Spec) error {
 		n = &inode{volume: v, attr: fileAttr(t.lastIno, v)}
 	}
 	if spec.Kind == Shared {
-		t.shared[spec.Base] = n
+		t.shared[sharing{spec.Base, over}] = n
 	}
 	n.names++
 	n.idle.Store(false)
@@ -144,7 +155,7 @@ func (t *table) open(spec Spec) error {
 	return nil
 }
 
-func (t *table) newVolume(spec Spec) (v *volume, err error) {
+func (t *table) newVolume(spec Spec, over *hold) (v *volume, err error) {
 	v = &volume{
 		kind: spec.Kind, size: spec.Base.Size, scratchDir: t.disksDir, log: t.log.With("volume", spec.ID),
 		dirty: bitmap{}, committing: make(chan struct{}, 1), commits: t.commits,
@@ -152,7 +163,7 @@ func (t *table) newVolume(spec Spec) (v *volume, err error) {
 	v.stalls.log = v.log
 	switch spec.Kind {
 	case Disk:
-		if v.disk, err = openDiskFile(filepath.Join(t.disksDir, spec.ID), spec.Base); err != nil {
+		if v.disk, err = openDiskFile(filepath.Join(t.disksDir, spec.ID), spec.Base, spec.Hold); err != nil {
 			return nil, err
 		}
 		v.live, spec.Base = v.disk.overlay, v.disk.base
@@ -164,7 +175,8 @@ func (t *table) newVolume(spec Spec) (v *volume, err error) {
 		// The kernel marks a refused page clean and later drops it, silently undoing the guest's write.
 		v.live.held = &held{pages: map[int64][]byte{}, room: t.heldPages}
 	}
-	v.base, v.last.Image = newBase(t.source, spec.Base, &v.stalls), spec.Base
+	v.base = newBase(t.source, spec.Base, &v.stalls)
+	v.base.hold = over
 	v.ctx, v.cancel = context.WithCancel(context.Background())
 	return v, nil
 }
@@ -179,7 +191,7 @@ func (t *table) close(id string) error {
 	if n != nil {
 		n.names--
 		last = n.names == 0
-		lingers = last && n.kind == Shared && n.fault.Load() == nil
+		lingers = last && n.kind == Shared && n.fault.Load() == nil && n.base.hold == nil
 		t.mu.Lock()
 		delete(t.byID, id)
 		t.mu.Unlock()

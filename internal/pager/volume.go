@@ -10,8 +10,6 @@ import (
 	"syscall"
 
 	"golang.org/x/sync/semaphore"
-
-	"github.com/cairn-runtime/terraform-provider-cairn/internal/store"
 )
 
 // A volume is the content of one inode. Its lock is never held while waiting for the store.
@@ -29,13 +27,15 @@ type volume struct {
 	stalls stalls
 	warned sync.Once // of held pages
 
-	mu    sync.RWMutex
-	live  *overlay  // nil for Shared
-	disk  *diskFile // nil except for Disk
-	dirty bitmap    // chunks written since the last seal
-	seals []*seal   // oldest first
-	watch *watch    // nil except before a discard
-	lost  error     // why the content can no longer be trusted
+	mu     sync.RWMutex
+	live   *overlay  // nil for Shared
+	disk   *diskFile // nil except for Disk
+	dirty  bitmap    // chunks written since the last seal
+	seals  []*seal   // oldest first
+	held   []*seal   // those of holds, which may have left seals
+	closed bool
+	watch  *watch // nil except before a discard
+	lost   error  // why the content can no longer be trusted
 
 	committing chan struct{} // admits one commit at a time, and guards the fields below, which change under mu too
 	lastLayer  Layer
@@ -47,7 +47,8 @@ func (v *volume) close() {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	v.dropSeals(len(v.seals))
-	if v.live != nil {
+	v.closed = true
+	if v.live != nil && len(v.held) == 0 {
 		v.live.close()
 	}
 }
@@ -172,8 +173,12 @@ func (v *volume) writePages(p []byte, first int64) error {
 		return err
 	}
 	end := first + int64(len(p))/pageSize
-	for _, s := range v.seals {
-		s.preserve(v, first, end)
+	for _, seals := range [][]*seal{v.held, v.seals} {
+		for _, s := range seals {
+			if err := s.preserve(v, first, end); err != nil {
+				return err
+			}
+		}
 	}
 	for page := first; page < end; page++ {
 		v.dirty.add(page / pagesPerChunk)
@@ -196,7 +201,7 @@ func (v *volume) writePages(p []byte, first int64) error {
 // zero clears a range. It is offered only over a base of zeros, where it costs
 // nothing for pages that were never written, as when a new disk is formatted.
 func (v *volume) zero(offset, end int64) error {
-	if v.base.image != store.Zero(v.size) {
+	if !v.base.isZero() {
 		return errors.ErrUnsupported
 	}
 	for offset < end {
