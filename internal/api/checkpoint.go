@@ -83,6 +83,9 @@ type Checkpoint struct {
 	Warm      int `json:"warm"`
 	WarmReady int `json:"warm_ready"`
 
+	// Durability is set for the capture of a live fork. While it is pending, there is no digest.
+	Durability Durability `json:"durability,omitempty"`
+
 	Digest    string `json:"digest"`
 	VMM       string `json:"vmm"`
 	MemoryMiB int    `json:"memory_mib"`

@@ -95,6 +95,8 @@ type Session struct {
 
 	State  SessionState `json:"state"`
 	Health Health       `json:"health"`
+	// Durability is set for a live fork. While it is pending, the fork would be lost with its host or the pager.
+	Durability Durability `json:"durability,omitempty"`
 	// Error is why the session failed or crashed, or why it could not resume.
 	Error *Problem `json:"error,omitempty"`
 	// Troubles is what is wrong with a session that still has its VM.

@@ -35,6 +35,26 @@ type Checkpoint struct {
 	Epoch int64 `json:"epoch"`
 	// Environment is its source's, for forks to inherit.
 	Environment
+	// Durability is set for the capture of a live fork. Unless it is durable,
+	// the images of Snapshot are only what the capture lies over.
+	Durability api.Durability `json:"durability,omitempty"`
+	// Storing is set until each of those forks has been told the outcome.
+	Storing *Storing `json:"storing,omitempty"`
+}
+
+// Storing is a host's work on the capture of a live fork.
+type Storing struct {
+	HostID string `json:"host_id"`
+	// Over is the checkpoint, itself still being stored, that the captured session was forked from.
+	Over string `json:"over,omitempty"`
+	// Failures counts the tries that have failed, and Cause is the latest's.
+	Failures int    `json:"failures,omitempty"`
+	Cause    string `json:"cause,omitempty"`
+}
+
+// InStore reports whether Snapshot is the checkpoint's own.
+func (c *Checkpoint) InStore() bool {
+	return c.Durability == "" || c.Durability == api.DurabilityDurable
 }
 
 // Care is how a checkpoint is looked after.
@@ -51,6 +71,6 @@ func (c *Checkpoint) View() api.Checkpoint {
 		Unnamed: c.Unnamed, Triggers: c.Triggers, DeletionProtection: c.DeletionProtection, Care: api.Care(c.Care),
 		Digest: c.Digest, VMM: c.VMM, MemoryMiB: c.MemoryMiB, DiskMiB: c.DiskMiB, DiskOnly: c.DiskOnly,
 		ChangedBytes: c.ChangedBytes, StoredBytes: c.StoredBytes, PauseMillis: c.PauseMillis,
-		Warm: c.Warm, WarmReady: c.WarmReady,
+		Warm: c.Warm, WarmReady: c.WarmReady, Durability: c.Durability,
 	}
 }

@@ -43,6 +43,9 @@ type Session struct {
 	// Snapshot is what the running execution pages from, or else what the next
 	// one starts from.
 	Snapshot snapshot.Snapshot `json:"snapshot"`
+	// Durability is set for a live fork. While it is pending, the fork runs from the capture that its host holds for
+	// CheckpointID. The images of Snapshot are then only what that lies over, and nothing may start from them.
+	Durability api.Durability `json:"durability,omitempty"`
 	// Marks belong to Snapshot. The ledger keeps those of the running execution.
 	Marks Marks `json:"marks,omitempty"`
 	// Rewind is true from the moment Snapshot is chosen until the ledger has
@@ -68,12 +71,18 @@ type Session struct {
 // RewindTo chooses what the session's next execution starts from.
 func (s *Session) RewindTo(to snapshot.Snapshot, marks Marks) {
 	s.Snapshot, s.Marks, s.Rewind, s.Unsalvaged = to, marks, true, false
+	if s.AwaitsStore() {
+		s.Durability = api.DurabilityDurable
+	}
 }
+
+// AwaitsStore reports whether the session is a live fork that is not durable yet.
+func (s *Session) AwaitsStore() bool { return s.Durability == api.DurabilityPending }
 
 // Hosted reports whether the session's host has, or is about to have, state
 // of it that the store lacks. No other host may then take it.
 func (s *Session) Hosted() bool {
-	return s.State == api.SessionRunning || s.State.Passing() || s.Unsalvaged
+	return s.State == api.SessionRunning || s.State.Passing() || s.Unsalvaged || s.AwaitsStore()
 }
 
 // Alive is false for a record that only tells how a session ended.
@@ -111,7 +120,8 @@ func (s *Session) View() api.Session {
 		DesiredState: s.DesiredState, Limits: api.Limits(s.Limits), State: s.State, Health: s.Health, Error: s.Error.View(), Holds: s.Holds,
 		HostID: s.HostID, ExecutionID: s.ExecutionID, Epoch: s.Epoch, RestoreMillis: s.RestoreMillis,
 		Deadline: s.Deadline, OnDeadline: s.OnDeadline, EnvNames: s.EnvNames, Writes: cmp.Or(s.Writes, api.WritesDirect), Promoted: s.Promoted,
-		Troubles: each(s.Troubles, func(t Trouble) api.Trouble { return api.Trouble(t) }),
+		Durability: s.Durability,
+		Troubles:   each(s.Troubles, func(t Trouble) api.Trouble { return api.Trouble(t) }),
 	}
 }
 

@@ -25,7 +25,7 @@ type Keeper struct {
 
 // Restorable returns a checkpoint that some host can start from.
 func (k *Keeper) Restorable(ctx context.Context, project, ref string) (*catalog.Checkpoint, error) {
-	c, err := k.Catalog.Checkpoints.Get(ctx, project, ref)
+	c, err := k.Stored(ctx, project, ref)
 	if err != nil {
 		return nil, err
 	}
@@ -38,7 +38,7 @@ func (k *Keeper) Restorable(ctx context.Context, project, ref string) (*catalog.
 // Latest returns the newest checkpoint of a session's latest execution that is not in the trash, or nil.
 func (k *Keeper) Latest(ctx context.Context, s *catalog.Session) (*catalog.Checkpoint, error) {
 	return k.newest(ctx, catalog.Query{Project: s.Project, SessionID: s.ID}, func(c *catalog.Checkpoint) bool {
-		return c.Epoch == s.Epoch && c.DeletedAt.IsZero()
+		return c.Epoch == s.Epoch && c.DeletedAt.IsZero() && c.InStore()
 	})
 }
 
@@ -64,6 +64,9 @@ func (k *Keeper) Update(ctx context.Context, project, ref string, update api.Che
 		if update.Warm == nil {
 			return nil
 		}
+		if *update.Warm > 0 && c.Storing != nil {
+			return errStoring(c)
+		}
 		if *update.Warm > 0 && c.DiskOnly {
 			return api.Errorf(api.CodeWrongState, "checkpoint %q has only a disk, so no VM can wait for it: fork it, and keep a checkpoint of that fork warm", c.Name)
 		}
@@ -76,6 +79,9 @@ func (k *Keeper) Update(ctx context.Context, project, ref string, update api.Che
 // Its forks are not affected.
 func (k *Keeper) Delete(ctx context.Context, project, ref string, purge bool) error {
 	unprotected := func(c *catalog.Checkpoint) error {
+		if c.Storing != nil {
+			return errStoring(c)
+		}
 		if c.DeletionProtection {
 			return api.Errorf(api.CodeProtected, "checkpoint %q has deletion_protection: turn that off first", c.Name)
 		}

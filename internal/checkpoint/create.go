@@ -46,7 +46,7 @@ func (k *Keeper) KeepLatest(ctx context.Context, s *catalog.Session, keep int) e
 		if err != nil {
 			return err
 		}
-		if !c.Unnamed || !c.DeletedAt.IsZero() {
+		if !c.Unnamed || !c.DeletedAt.IsZero() || c.Storing != nil {
 			continue
 		}
 		keep--

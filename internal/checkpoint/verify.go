@@ -14,7 +14,7 @@ import (
 // Verify says whether a checkpoint can be restored. Damage is a result, not an
 // error: an error means that nothing could be learned.
 func (k *Keeper) Verify(ctx context.Context, project, ref string, mode api.VerifyMode) (api.Verification, error) {
-	c, err := k.Catalog.Checkpoints.Get(ctx, project, ref)
+	c, err := k.Stored(ctx, project, ref)
 	if err != nil {
 		return api.Verification{}, err
 	}

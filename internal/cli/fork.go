@@ -17,23 +17,34 @@ func (a *app) fork() *cobra.Command {
 	var create api.SessionCreate
 	var flags startFlags
 	var howMany int
+	var source string
+	var untilDurable bool
 	cmd := &cobra.Command{
-		Use:   "fork CHECKPOINT --name NAME [--count K] [--policy POLICY] [--ledger-mode MODE]",
+		Use:   "fork CHECKPOINT|--from-session SESSION --name NAME [--count K] [--policy POLICY] [--ledger-mode MODE]",
 		Short: "Start sessions that carry on from a checkpoint",
 		Long: `Start sessions that carry on from a checkpoint, each with its memory,
 processes and disk, and with an identity of its own.
 
 In the shared ledger mode, a fork joins its source's family: if several try the
-same action, it happens once. In the independent mode each fork really acts.`,
+same action, it happens once. In the independent mode each fork really acts.
+
+With --from-session, the session is captured and its forks start at once, on its
+host. They are durable when that capture has reached the store.`,
 		Example: `  cairn fork ready --name retry
-  cairn fork ready --name trial --count 8 --ledger-mode independent`,
+  cairn fork ready --name trial --count 8 --ledger-mode independent
+  cairn fork --from-session agent --name try --count 3`,
 	}
 	cmd.Flags().StringVar(&create.Name, "name", "", "the fork's `NAME` (required)")
 	cmd.Flags().IntVar(&howMany, "count", 0, "make `K` forks, named NAME-1 to NAME-K")
 	cmd.Flags().StringVar((*string)(&create.LedgerMode), "ledger-mode", string(api.LedgerShared), "the `MODE`: shared or independent")
+	cmd.Flags().StringVar(&source, "from-session", "", "fork this `SESSION` as it is now, in place of a checkpoint")
+	cmd.Flags().BoolVar(&untilDurable, "wait-durable", false, "with --from-session, return only once the forks are durable")
 	flags.register(cmd, "its source's")
-	return a.command(cmd, 1, 1, func(ctx context.Context, args []string) error {
+	return a.command(cmd, 0, 1, func(ctx context.Context, args []string) error {
 		numbered := cmd.Flags().Changed("count")
+		if (source == "") == (len(args) == 0) {
+			return usageError(cmd, "give either a CHECKPOINT or --from-session")
+		}
 		if create.Name == "" {
 			return usageError(cmd, "--name is required")
 		}
@@ -42,6 +53,9 @@ same action, it happens once. In the independent mode each fork really acts.`,
 		}
 		if err := flags.apply(cmd, &create); err != nil {
 			return err
+		}
+		if source != "" {
+			return a.forkLive(ctx, source, api.ForkCreate{SessionCreate: create, Count: howMany}, untilDurable)
 		}
 		// By ID, so that all forks are of one checkpoint even if it is replaced.
 		checkpoint, err := a.client.Checkpoints.Get(ctx, args[0])
@@ -72,6 +86,10 @@ func (a *app) forkMany(ctx context.Context, create api.SessionCreate, howMany in
 	if len(forks) == 0 {
 		return err
 	}
+	return a.reportForks(ctx, forks, howMany, err)
+}
+
+func (a *app) reportForks(ctx context.Context, forks []api.Session, howMany int, err error) error {
 	if err != nil {
 		err = fmt.Errorf("%d of the %d forks started, and they are kept: %w", len(forks), howMany, err)
 	}
@@ -92,9 +110,16 @@ func (a *app) startAll(ctx context.Context, create api.SessionCreate, names []st
 		}
 		ids = append(ids, session.ID)
 	}
+	started, err := waitAll(ctx, ids, a.client.WaitSession)
+	return started, errors.Join(append(errs, err)...)
+}
+
+// waitAll returns the sessions for which wait succeeds.
+func waitAll(ctx context.Context, ids []string, wait func(context.Context, string) (*api.Session, error)) ([]api.Session, error) {
+	var errs []error
 	var started []api.Session
 	for _, id := range ids {
-		session, err := a.client.WaitSession(ctx, id)
+		session, err := wait(ctx, id)
 		if err == nil {
 			started = append(started, *session)
 			continue

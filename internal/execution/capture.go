@@ -173,10 +173,16 @@ func (c *capture) Store(ctx context.Context) (snapshot.Captured, error) {
 	}
 	c.stages.Done("store")
 	failpoint.Hit(ctx, PointCaptureStored)
+	captured := c.describe(stored.Images, stored.Platform)
+	captured.ChangedBytes, captured.StoredBytes = stored.ChangedBytes, stored.StoredBytes
+	return captured, nil
+}
+
+func (c *capture) describe(images snapshot.Images, platform snapshot.Platform) snapshot.Captured {
 	s := c.vm.from
-	s.Images, s.Platform, s.CA, s.WorkingSetIsOwn = stored.Images, stored.Platform, c.vm.host.Offers.CA, false
+	s.Images, s.Platform, s.CA, s.WorkingSetIsOwn = images, platform, c.vm.host.Offers.CA, false
 	api.Set(&s.WorkingSet, c.vm.learned.Load())
-	return snapshot.Captured{Snapshot: s, Marks: c.marks, ChangedBytes: stored.ChangedBytes, StoredBytes: stored.StoredBytes, Pause: c.pause}, nil
+	return snapshot.Captured{Snapshot: s, Marks: c.marks, Pause: c.pause}
 }
 
 func (c *capture) Unstored(ctx context.Context) (snapshot.Images, int64, error) {

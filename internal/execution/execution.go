@@ -21,6 +21,7 @@ import (
 
 // A Runner has the executions of one host.
 type Runner interface {
+	Holder
 	// Reserve returns a slot, which the caller must launch or release.
 	Reserve() Slot
 	// Adopt takes over the VM that an earlier hostd started from a snapshot. It
@@ -98,6 +99,9 @@ type Capture interface {
 	Resume()
 	// Store puts the state in the store. The caller must hold a pin until it has recorded it.
 	Store(ctx context.Context) (snapshot.Captured, error)
+	// Hold leaves the state with the Holder, and describes all but its images. If it fails, Store still works.
+	// Either way, the caller must release name in the end.
+	Hold(ctx context.Context, name string) (snapshot.Captured, error)
 	// Unstored returns the latest stored images, and the size of what has changed since.
 	Unstored(ctx context.Context) (snapshot.Images, int64, error)
 	// Abandon frees a capture that will not be recorded. The next one includes its changes.

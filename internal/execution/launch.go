@@ -23,6 +23,8 @@ const startTimeout = 5 * time.Minute
 // Launch describes how to start an execution.
 type Launch struct {
 	Snapshot snapshot.Snapshot
+	// Hold, if set, names the held capture that stands in for the snapshot's images.
+	Hold string
 	// Identity is given the execution's ID.
 	Identity api.Identity
 	// Attach is called before the workload runs. It is nil for a template's build.
@@ -90,6 +92,7 @@ func (s *slot) load(ctx context.Context, l Launch, giveWay func()) error {
 		return err
 	}
 	spec.GiveWay = giveWay
+	s.machine.UseHold(l.Hold)
 	if err := s.machine.Start(ctx, spec); err != nil {
 		return guestFailed(err)
 	}

@@ -73,6 +73,9 @@ func (m Mover) Rescue(ctx context.Context, hostIDs ...string) ([]api.Move, error
 	sessions, err := orphans(ctx, r, m.Catalog.Sessions, func(s *catalog.Session) string { return s.HostID }, func(s *catalog.Session) error {
 		return session.Recover(ctx, s, m.HostID, m.Checkpoints)
 	})
+	if err == nil {
+		err = r.endStoring(ctx)
+	}
 	moves := []api.Move{}
 	for _, s := range sessions {
 		if s.Alive() {
@@ -109,6 +112,23 @@ func (r *rescuer) isLost(ctx context.Context, hostID string) (bool, error) {
 	}
 	r.lost[hostID] = err != nil || host.State == api.HostDead
 	return r.lost[hostID], nil
+}
+
+// endStoring is for the captures of live forks that lost hosts were storing. Their forks have been recovered.
+func (r *rescuer) endStoring(ctx context.Context) error {
+	for c, err := range r.Catalog.Checkpoints.Readable(ctx, "", r.Tasks.PassOver) {
+		lost := false
+		if err == nil && c.Storing != nil {
+			lost, err = r.isLost(ctx, c.Storing.HostID)
+		}
+		if lost {
+			err = r.Checkpoints.EndStoring(ctx, c)
+		}
+		if err != nil && !api.HasCode(err, api.CodeNotFound) {
+			return err
+		}
+	}
+	return nil
 }
 
 // orphans applies adopt to each record whose host is lost, and returns the results.

@@ -54,6 +54,15 @@ func (s *server) sessionRoutes() {
 			return s.Sessions.Rollback(ctx, who.Project, in.Ref, who.Name, in.Body)
 		})
 
+	routeWithStatus(s, "POST /v1/sessions/{ref}/forks", access.Write, "fork-a-session", "Fork a session as it runs", http.StatusCreated,
+		func(ctx context.Context, who caller, in *sessionCreation[api.ForkCreate]) (api.Forks, error) {
+			request, err := (&creation[api.ForkCreate]{in.Idempotent, in.Body}).request(s, "/v1/sessions/"+in.Ref+"/forks")
+			if err != nil {
+				return api.Forks{}, err
+			}
+			return s.Sessions.Fork(ctx, who.Project, in.Ref, in.Body, request)
+		})
+
 	route(s, "GET /v1/restores/{ref}", access.Read, "get-a-rollback-by-its-id-or-request-id", "Get a rollback by its ID or request ID", func(ctx context.Context, who caller, in *Object) (api.Restore, error) {
 		restore, err := s.Sessions.FindRollback(ctx, who.Project, in.Ref)
 		if !api.HasCode(err, api.CodeNotFound) || !api.IsIDPrefix(in.Ref) {

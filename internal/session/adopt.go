@@ -42,6 +42,9 @@ func (m *Manager) Adopt(ctx context.Context) error {
 			m.removeRemains(id)
 		}
 	}
+	if err := m.adoptUploads(ctx); err != nil {
+		return err
+	}
 	m.removeStrayLogs(projects)
 	m.Tasks.Go(m.follow)
 	return nil

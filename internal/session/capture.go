@@ -14,6 +14,9 @@ type commit func(snapshot.Captured) error
 
 // capture commits a session's present state, and leaves it running if it was.
 func (m *Manager) capture(ctx context.Context, s *catalog.Session, commit commit) error {
+	if err := m.awaitDurable(ctx, s); err != nil {
+		return err
+	}
 	v := m.vmOf(s.ID)
 	if v == nil {
 		return m.captureResting(ctx, s, commit)
@@ -34,6 +37,9 @@ var errLeftPaused = errors.New("its VM was left paused")
 // still paused, so that it does nothing that the snapshot lacks. On success the
 // caller stops the VM. On failure it runs on, unless commit returned errLeftPaused.
 func (m *Manager) captureLast(ctx context.Context, s *catalog.Session, commit commit) error {
+	if err := m.awaitDurable(ctx, s); err != nil {
+		return err
+	}
 	v := m.vmOf(s.ID)
 	if v == nil {
 		return m.captureResting(ctx, s, commit)
@@ -64,6 +70,9 @@ func (m *Manager) storeAndCommit(ctx context.Context, c execution.Capture, commi
 }
 
 func (m *Manager) captureResting(ctx context.Context, s *catalog.Session, commit commit) error {
+	if err := m.awaitDurable(ctx, s); err != nil {
+		return err
+	}
 	if err := m.settle(ctx, s); err != nil {
 		return err
 	}

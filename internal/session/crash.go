@@ -32,6 +32,9 @@ func (m *Manager) recordCrash(ctx context.Context, s *catalog.Session, why error
 	}); err != nil {
 		return err
 	}
+	if s.AwaitsStore() {
+		return nil // its disk lies over a capture that the store lacks: see tellForks
+	}
 	// Whoever next needs the disk tries again, and hears why it fails.
 	m.Tasks.Report("store a crashed session's disk", s.ID, m.salvage(ctx, s))
 	return nil
@@ -42,6 +45,9 @@ func (m *Manager) recordCrash(ctx context.Context, s *catalog.Session, why error
 func (m *Manager) salvage(ctx context.Context, s *catalog.Session) error {
 	if !s.Unsalvaged {
 		return nil
+	}
+	if err := m.awaitDurable(ctx, s); err != nil {
+		return err
 	}
 	remains, err := m.Executions.Find(s.ExecutionID)
 	if err != nil {
@@ -104,6 +110,11 @@ func (m *Manager) removeRemains(executionID string) {
 // another checkpoint.
 func Recover(ctx context.Context, s *catalog.Session, hostID string, checkpoints *checkpoint.Keeper) error {
 	s.HostID = hostID
+	if s.AwaitsStore() {
+		if err := recoverLiveFork(ctx, s, checkpoints); err != nil {
+			return err
+		}
+	}
 	if !s.Hosted() {
 		return nil
 	}

@@ -12,6 +12,16 @@ import (
 
 // Create records a session or a fork, which its host starts in the background.
 func (m *Manager) Create(ctx context.Context, project string, create api.SessionCreate, request catalog.Request) (*catalog.Session, error) {
+	if create.CheckpointID == "" {
+		return m.create(ctx, project, create, request, m.fromTemplate)
+	}
+	return m.create(ctx, project, create, request, m.fromCheckpoint)
+}
+
+// An origin gives a new session what it starts from.
+type origin func(context.Context, *catalog.Session, api.SessionCreate) error
+
+func (m *Manager) create(ctx context.Context, project string, create api.SessionCreate, request catalog.Request, from origin) (*catalog.Session, error) {
 	ctx, unpin, err := m.Catalog.Pinned(ctx, m.HostID)
 	if err != nil {
 		return nil, err
@@ -25,10 +35,6 @@ func (m *Manager) Create(ctx context.Context, project string, create api.Session
 		DesiredState:  cmp.Or(create.DesiredState, api.DesiredActive),
 	}
 	s.SetWrites(create.Writes)
-	from := m.fromTemplate
-	if create.CheckpointID != "" {
-		from = m.fromCheckpoint
-	}
 	if err := from(ctx, s, create); err != nil {
 		return nil, err
 	}
@@ -48,10 +54,14 @@ func (m *Manager) Create(ctx context.Context, project string, create api.Session
 	if err := Apply(s, event); err != nil {
 		return nil, err
 	}
-	if create.HostID != "" || !s.Started {
-		if s.HostID, err = m.Placer.PlaceOn(ctx, inquiry(s), create.HostID); err != nil {
-			return nil, err
-		}
+	switch {
+	case s.AwaitsStore() && !s.Started:
+		err = m.admitHere(ctx, s)
+	case create.HostID != "" || !s.Started:
+		s.HostID, err = m.Placer.PlaceOn(ctx, inquiry(s), create.HostID)
+	}
+	if err != nil {
+		return nil, err
 	}
 
 	unlock, err := m.locks.Lock(ctx, s.ID)
@@ -101,6 +111,10 @@ func (m *Manager) fromCheckpoint(ctx context.Context, s *catalog.Session, create
 	if err != nil {
 		return err
 	}
+	return m.descend(ctx, s, c, create)
+}
+
+func (m *Manager) descend(ctx context.Context, s *catalog.Session, c *catalog.Checkpoint, create api.SessionCreate) error {
 	s.TemplateID, s.LedgerID, s.FamilyID = c.TemplateID, c.LedgerID, c.FamilyID
 	s.CheckpointID, s.ParentID, s.SourceID = c.ID, c.ID, c.CapturedFrom
 	s.RewindTo(c.Snapshot, c.Marks)
@@ -113,7 +127,7 @@ func (m *Manager) fromCheckpoint(ctx context.Context, s *catalog.Session, create
 		return err
 	}
 	// A deleted ledger's actions stay for as long as a checkpoint needs them.
-	_, err = m.Catalog.Ledgers.Get(ctx, s.Project, s.LedgerID)
+	_, err := m.Catalog.Ledgers.Get(ctx, s.Project, s.LedgerID)
 	s.LedgerDeleted = api.HasCode(err, api.CodeNotFound)
 	if s.LedgerDeleted {
 		return nil

@@ -12,7 +12,7 @@ import (
 // Drift says how far the world has moved on since a checkpoint. It wakes no
 // session, but pauses a running source for a moment, as a capture would.
 func (m *Manager) Drift(ctx context.Context, project, ref string) (api.Drift, error) {
-	c, err := m.Catalog.Checkpoints.Get(ctx, project, ref)
+	c, err := m.Checkpoints.Stored(ctx, project, ref)
 	if err != nil {
 		return api.Drift{}, err
 	}

@@ -67,7 +67,8 @@ func (m *Manager) end(ctx context.Context, project, ref string, how ending, afte
 		if needsExecution(s) && m.vmOf(s.ID) == nil {
 			m.keepCrashed(s) // a purge does not stop to record a crash
 		}
-		if how.keepsNothing(s) {
+		purge := how.keepsNothing(s)
+		if purge {
 			// Reconciling could wait for the pager, to store a disk that nobody wants.
 			err = how.record(ctx, s)
 		} else {
@@ -82,6 +83,9 @@ func (m *Manager) end(ctx context.Context, project, ref string, how ending, afte
 		m.stopVM(s, how.why)
 		m.repairs.forget(s.ID)
 		m.Tasks.Report("forget a session's marks", s.ID, m.Ledger.Forget(ctx, s))
+		if s.CheckpointID != "" {
+			m.Tasks.Report("delete a capture that has no forks", s.CheckpointID, m.Checkpoints.DeleteIfUnused(ctx, project, s.CheckpointID, purge))
+		}
 		return after(ctx, s)
 	})
 }

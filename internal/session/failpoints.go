@@ -10,6 +10,10 @@ const (
 
 	PointCaptureRecorded = "capture.recorded"
 
+	PointForkHeld     = "fork.held"
+	PointForkCaptured = "fork.captured"
+	PointForkStored   = "fork.stored"
+
 	PointSuspendBegun    = "suspend.begun"
 	PointSuspendRecorded = "suspend.recorded"
 

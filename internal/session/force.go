@@ -38,6 +38,9 @@ func (m *Manager) insist(ctx context.Context, s *catalog.Session, save func() er
 
 // forceStop makes a session crash, and keeps its disk.
 func (m *Manager) forceStop(ctx context.Context, s *catalog.Session, v *vm, why error) error {
+	if err := m.awaitDurable(ctx, s); err != nil {
+		return err
+	}
 	if v.Context().Err() == nil {
 		// A guest that cannot be frozen may still be able to write out its files.
 		err := v.Sync(ctx)
@@ -55,6 +58,9 @@ func (m *Manager) forceStop(ctx context.Context, s *catalog.Session, v *vm, why 
 
 // putToRest leaves a session with no VM, and with all that can be saved of it in the store.
 func (m *Manager) putToRest(ctx context.Context, s *catalog.Session) error {
+	if err := m.awaitDurable(ctx, s); err != nil {
+		return err
+	}
 	return m.insist(ctx, s, func() error {
 		if m.vmOf(s.ID) == nil {
 			return m.salvage(ctx, s)

@@ -51,7 +51,7 @@ func next(s *catalog.Session, f facts) step {
 		return stepStart
 	case mine && s.Alive() && deadlinePassed(s, f.now) && !f.now.Before(f.restAfter):
 		return stepRest
-	case f.idle:
+	case f.idle && !s.AwaitsStore():
 		return stepPause
 	}
 	return stepNone

@@ -32,7 +32,7 @@ func (m *Manager) start(ctx context.Context, s *catalog.Session) error {
 
 // recordStart notes why a start failed, if it did.
 func (m *Manager) recordStart(ctx context.Context, s *catalog.Session, err error) error {
-	if err == nil || m.Tasks.Closed() || s.HostID != m.HostID {
+	if err == nil || m.Tasks.Closed() || s.HostID != m.HostID || !s.Alive() {
 		return err // the next hostd finds it starting, or else its new host has recorded why
 	}
 	interrupted := errors.Is(context.Cause(ctx), errInterrupted)
@@ -54,6 +54,12 @@ func (m *Manager) recordStart(ctx context.Context, s *catalog.Session, err error
 func (m *Manager) placeAndRestore(ctx context.Context, s *catalog.Session) (err error) {
 	if err := m.salvage(ctx, s); err != nil {
 		return err
+	}
+	if s.AwaitsStore() {
+		if err := m.admitHere(ctx, s); err != nil {
+			return err
+		}
+		return m.restoreIn(ctx, s, m.Executions.Reserve(), time.Now(), metrics.Begin("restore"))
 	}
 	for range placements {
 		// 1. Find a host that can run the snapshot. One that is starting was sent here.
@@ -112,7 +118,7 @@ func (m *Manager) restoreIn(ctx context.Context, s *catalog.Session, slot execut
 	stages.Done("epoch")
 	// 3 and 4. Load the VM. Its guest agent renews the clock, randomness and identity.
 	e, err := slot.Launch(ctx, execution.Launch{
-		Snapshot: s.Snapshot, Attach: m.attach(ctx, s), Stages: stages,
+		Snapshot: s.Snapshot, Hold: holdOf(s), Attach: m.attach(ctx, s), Stages: stages,
 		Identity: api.Identity{SessionID: s.ID, Name: s.Name, GuestMetadata: s.GuestMetadata},
 	})
 	if err != nil {

@@ -73,6 +73,9 @@ func Apply(s *catalog.Session, event Event) error {
 	}
 	s.State = table[at].to
 	s.Health = health(s.State)
+	if !s.Alive() && s.AwaitsStore() {
+		s.Durability = api.DurabilityLost
+	}
 	if !HasVM(s.State) {
 		s.Troubles = nil
 	}

@@ -32,6 +32,9 @@ func (m *Manager) suspend(ctx context.Context, s *catalog.Session, outcome Event
 	if v == nil {
 		return m.suspendResting(ctx, s, desired)
 	}
+	if err := m.awaitDurable(ctx, s); err != nil {
+		return err
+	}
 	quietSince := time.Now().Add(-s.IdleTimeout.Value())
 	// 1. Record the intention: running becomes suspending.
 	if err := m.advance(ctx, s, BeginSuspend, nil); err != nil {

@@ -19,7 +19,7 @@ var errNothingToLearn = errors.New("nothing to learn")
 
 // learnLater records what the first real restore of a template or a checkpoint touched.
 func (m *Manager) learnLater(e execution.Execution, s catalog.Session) {
-	if s.Snapshot.WorkingSetIsOwn || !s.Snapshot.Live() {
+	if s.Snapshot.WorkingSetIsOwn || !s.Snapshot.Live() || s.AwaitsStore() {
 		return
 	}
 	m.Tasks.Go(func() {

@@ -112,14 +112,8 @@ func (m *Machine) Commit(ctx context.Context, sealed Sealed) (Captured, error) {
 	var state store.Image
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() (err error) {
-		if m.host.Driver.PrivateMemory() {
-			// This is not given up on, as it must not overlap the next capture.
-			if err := m.flushMemory(); err != nil {
-				return err
-			}
-			if sealed.memory, err = m.host.Pager.Seal(ctx, m.volume(FileChanges)); err != nil {
-				return err
-			}
+		if sealed.memory, err = m.sealedMemory(ctx, sealed); err != nil {
+			return err
 		}
 		memory, err = m.host.Pager.Commit(ctx, m.volume(m.changesFile()), sealed.memory)
 		return err
@@ -141,6 +135,18 @@ func (m *Machine) Commit(ctx context.Context, sealed Sealed) (Captured, error) {
 		ChangedBytes: memory.ChangedBytes + disk.ChangedBytes,
 		StoredBytes:  memory.StoredBytes + disk.StoredBytes,
 	}, nil
+}
+
+// sealedMemory finishes what Seal leaves undone for private memory.
+func (m *Machine) sealedMemory(ctx context.Context, sealed Sealed) (pager.Layer, error) {
+	if !m.host.Driver.PrivateMemory() {
+		return sealed.memory, nil
+	}
+	// This is not given up on, as it must not overlap the next capture.
+	if err := m.flushMemory(); err != nil {
+		return 0, err
+	}
+	return m.host.Pager.Seal(ctx, m.volume(FileChanges))
 }
 
 // Unseal gives up the seals that have not been committed, for which the pager

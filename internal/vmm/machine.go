@@ -26,6 +26,7 @@ type Machine struct {
 	id      string
 	jail    *Jail
 	claim   claim
+	hold    string   // the held capture to start from, if any
 	process *process // nil if the VMM never started, or was not found
 }
 

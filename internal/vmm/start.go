@@ -71,6 +71,11 @@ func (m *Machine) openVolumes(ctx context.Context, spec Spec) error {
 	}
 	for name, volume := range volumes {
 		volume.ID = m.volume(name)
+		if m.hold != "" && name == FileDisk {
+			volume.Hold = holdOf(m.hold, FileDisk)
+		} else if m.hold != "" {
+			volume.Hold = holdOf(m.hold, FileMemory)
+		}
 		path, err := m.host.Pager.Open(ctx, volume)
 		if err != nil {
 			return fmt.Errorf("open the VM's %s: %w", name, err)
@@ -98,7 +103,7 @@ func (m *Machine) prepareBoot(ctx context.Context, spec Spec) error {
 }
 
 func (m *Machine) prepareLoad(ctx context.Context, spec Spec) error {
-	state, err := m.host.Store.ReadAll(ctx, spec.Images.State)
+	state, err := m.deviceState(ctx, spec)
 	if err != nil {
 		return fmt.Errorf("read the device state: %w", err)
 	}
@@ -106,6 +111,13 @@ func (m *Machine) prepareLoad(ctx context.Context, spec Spec) error {
 		_, err := w.Write(state)
 		return err
 	})
+}
+
+func (m *Machine) deviceState(ctx context.Context, spec Spec) ([]byte, error) {
+	if m.hold != "" {
+		return m.host.Pager.Note(ctx, holdOf(m.hold, FileDisk))
+	}
+	return m.host.Store.ReadAll(ctx, spec.Images.State)
 }
 
 // Poll calls check until it reports true or fails. It starts quickly, since a

@@ -78,6 +78,7 @@ func (b *bucket) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 func (b *bucket) put(name string, body io.Reader) error {
 	data, err := io.ReadAll(body)
+	b.carry(len(data))
 	if err == nil {
 		err = b.root.MkdirAll(path.Dir(name), 0o700)
 	}
@@ -120,8 +121,13 @@ type paced struct {
 }
 
 func (p paced) Write(data []byte) (int, error) {
-	b := p.b
-	b.bytes.Add(int64(len(data)))
+	p.b.bytes.Add(int64(len(data)))
+	p.b.carry(len(data))
+	return p.ResponseWriter.Write(data)
+}
+
+// carry waits for as long as the link takes over that many bytes.
+func (b *bucket) carry(bytes int) {
 	if rate := b.bytesPerSecond.Load(); rate > 0 {
 		// A sleep that overruns must not cost the link its capacity.
 		const catchUp = 5 * time.Millisecond
@@ -129,10 +135,9 @@ func (p paced) Write(data []byte) (int, error) {
 		if idle := time.Now().Add(-catchUp); b.busyUntil.Before(idle) {
 			b.busyUntil = idle
 		}
-		b.busyUntil = b.busyUntil.Add(time.Duration(len(data)) * time.Second / time.Duration(rate))
+		b.busyUntil = b.busyUntil.Add(time.Duration(bytes) * time.Second / time.Duration(rate))
 		due := b.busyUntil
 		b.mu.Unlock()
 		time.Sleep(time.Until(due))
 	}
-	return p.ResponseWriter.Write(data)
 }

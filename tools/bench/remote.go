@@ -15,6 +15,9 @@ import (
 	"github.com/cairn-runtime/terraform-provider-cairn/tools/bench/report"
 )
 
+// slow is the bytes a second that the link to the slow store carries.
+const slow = 25 * mib
+
 // measureRemote moves the store behind a bucket, and starts hostd and the pager
 // afresh, with no cache, for each sample.
 func measureRemote(l *lab, samples int) []report.Result {
@@ -25,10 +28,7 @@ func measureRemote(l *lab, samples int) []report.Result {
 	check(h.Shutdown())
 	l.forgetWorkingSet(unlearned)
 
-	b := serveBucket(l.outside, l.storeDir())
-	h.Flags = slices.Concat(h.Flags, []string{"--store", "s3://" + bucketName, "--store-endpoint", b.URL, "--store-region", "local"})
-	h.Env = append(h.Env, "AWS_ACCESS_KEY_ID=bench", "AWS_SECRET_ACCESS_KEY=bench")
-	h.Restart(l.step)
+	b := l.restartBehindBucket()
 	fork := func(checkpointID string, rate int64, details *report.Result) float64 {
 		check(h.Shutdown())
 		check(os.RemoveAll(filepath.Join(h.DataDir, "cache")))
@@ -43,7 +43,6 @@ func measureRemote(l *lab, samples int) []report.Result {
 		return took
 	}
 
-	const slow = 25 * mib
 	remote, prefetch := report.Result{Row: "remote", Unit: "ms"}, report.Result{Row: "prefetch", Unit: "ms"}
 	byTurns(samples, func() {
 		b.bytesPerSecond.Store(slow)
@@ -60,6 +59,15 @@ func measureRemote(l *lab, samples int) []report.Result {
 		prefetch.Measured = append(prefetch.Measured, fork(g.checkpointID, 0, &prefetch))
 	})
 	return []report.Result{remote, prefetch}
+}
+
+// restartBehindBucket moves the store for the rest of the run. hostd must have been shut down.
+func (l *lab) restartBehindBucket() *bucket {
+	h, b := l.hostd, serveBucket(l.outside, l.storeDir())
+	h.Flags = slices.Concat(h.Flags, []string{"--store", "s3://" + bucketName, "--store-endpoint", b.URL, "--store-region", "local"})
+	h.Env = append(h.Env, "AWS_ACCESS_KEY_ID=bench", "AWS_SECRET_ACCESS_KEY=bench")
+	h.Restart(l.step)
+	return b
 }
 
 // download is the least that fetching a snapshot could cost: its compressed
