@@ -15,7 +15,7 @@ import (
 var settings = []string{
 	"name", "labels", "policy_id", "idle_timeout", "ttl", "on_destroy", "deadline", "on_deadline", "shared",
 	"deletion_protection", "verify", "on_damage", "egress", "retention", "expires_at", "url", "events", "secret_id",
-	"warm", "checkpoint_every", "recovery", "writes",
+	"warm", "checkpoint_every", "recovery", "writes", "durability",
 }
 
 // reasons says why hostd makes a change, where its context does not.

@@ -34,7 +34,7 @@ type experiment struct {
 	run             func(l *lab, samples int) []report.Result
 }
 
-// "remote" is the last on its driver, since it moves the store.
+// "remote" and "live" are the last on their driver, since they move the store.
 var experiments = []experiment{
 	{"fork", "", 1, 20, 15, measureFork},
 	{"warm", "", 1, 20, 15, measureWarm},
@@ -48,6 +48,7 @@ var experiments = []experiment{
 	{"freed", "", 2, 3, 1, measureFreed},
 	{"fanout", "", 2, 2, 2, measureFanOut},
 	{"remote", "", 1, 3, 3, measureRemote},
+	{"live", "", 2, 3, 2, measureLive},
 	{"pager", noVMM, 1, 15, 1, measurePager},
 	{"write", noVMM, 1, 2000, 100, measureWrite},
 	{"writers", noVMM, 1, 5, 1, measureWriters},

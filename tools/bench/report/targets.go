@@ -36,6 +36,7 @@ var targets = []target{
 	{"cold", "Fork to first response, against cold creation", timesFaster, 10, 0},
 	{"remote", "Cache empty, slow store, against fetching it all first", timesFaster, 5, 0},
 	{"prefetch", "Cache empty, with prefetch against without", timesFaster, 4, 0},
+	{"live", "Live fork, 256 MiB dirty, slow store, against a checkpoint and a fork", ratioAtMost, 0.5, 0},
 	{"size", "Restore of a 4 GiB guest, against 256 MiB", ratioAtMost, 1.2, 0},
 	{"depth", "Restore at depth 100, against depth 1", ratioAtMost, 1.2, 0},
 	{"pause", "Checkpoint pause, against writing out all memory", timesFaster, 20, 0},
