@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"os"
 
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/api/baseline"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/bare/app"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/guest/agent"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/guest/once"
 )
@@ -22,6 +24,8 @@ func main() {
 		finish("modprobe", agent.Modprobe(os.Args[2], os.Args[3:]))
 	case len(os.Args) == 4 && os.Args[0] == agent.ModprobePath: // the kernel's "-q -- NAME"
 		finish("modprobe", agent.Modprobe(os.Args[3], nil))
+	case len(os.Args) >= 4 && os.Args[len(os.Args)-3] == baseline.Command: // for `cairn bench`, perhaps as PID 1
+		finish(baseline.Command, app.Run(os.Args))
 	case os.Getpid() == 1 && os.Args[0] == "/init":
 		fmt.Fprintln(os.Stderr, "cairn-guest:", agent.Run())
 		agent.Halt()

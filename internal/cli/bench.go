@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -20,11 +21,15 @@ func (a *app) bench() *cobra.Command {
 		builds, restores int
 		template, policy string
 		probe            api.Ready
+		noBare           bool
 	)
 	cmd := &cobra.Command{
-		Use:   "bench --template TEMPLATE [--samples N] [--builds N] [--port PORT [--path PATH] | -- COMMAND...]",
-		Short: "Time a template's cold creation, warm restoration and first response",
-		Long: `Time three things, apart, for one of your templates:
+		Use:   "bench [--samples N] [--template TEMPLATE [--builds N] [--port PORT [--path PATH] | -- COMMAND...]]",
+		Short: "Compare a fork with the bare VMM, and time a template of your own",
+		Long: `Time forks of a standard guest, with no pool and from one, by turns with the bare
+VMM's restores of it, and describe the machine. That needs the host's admin.
+
+With --template, first time three things, apart, for one of your templates:
 
   cold creation     from asking for a new build to its first response
   warm restoration  from asking for a session until it runs
@@ -36,12 +41,14 @@ One restore that is not counted comes first, to fill the host's cache.
 Each build runs the template's setup again, under its build policy. The sessions
 have no egress unless you give a policy, and with one their actions are real.
 All that bench makes is removed when it ends.`,
-		Example: `  cairn bench --template agent
+		Example: `  cairn bench
+  cairn bench --template agent
   cairn bench --template agent --builds 0 --samples 50 --port 8080 --path /search?q=test
   cairn bench --template agent --json -- python3 -c 'import numpy'`,
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&template, "template", "", "the `TEMPLATE` to time (required)")
+	flags.StringVar(&template, "template", "", "the `TEMPLATE` to time")
+	flags.BoolVar(&noBare, "no-bare", false, "leave out the comparison with the bare VMM")
 	flags.IntVar(&restores, "samples", 10, "the `NUMBER` of restores")
 	flags.IntVar(&builds, "builds", 1, "the `NUMBER` of cold creations, or 0 for none")
 	flags.IntVar(&probe.Port, "port", 0, "the guest's `PORT` that must answer a GET with a status below 400")
@@ -51,8 +58,8 @@ All that bench makes is removed when it ends.`,
 	return a.command(cmd, 0, many, func(ctx context.Context, args []string) error {
 		probe.Command = args
 		switch {
-		case template == "":
-			return usageError(cmd, "--template is required")
+		case template == "" && (len(args) > 0 || slices.ContainsFunc([]string{"template", "no-bare", "builds", "port", "path", "timeout", "policy"}, flags.Changed)):
+			return usageError(cmd, "--template is required with a command, and with any option but --samples")
 		case len(args) > 0 && cmd.ArgsLenAtDash() != 0:
 			return usageError(cmd, "put -- before a command")
 		case restores < 1 || restores > maxSamples:
@@ -76,7 +83,7 @@ All that bench makes is removed when it ends.`,
 		if err != nil {
 			return err
 		}
-		report, err := b.run(ctx, builds, restores)
+		report, err := b.run(ctx, builds, restores, !noBare)
 		b.bar.clear()
 		switch {
 		case ctx.Err() != nil:
@@ -84,12 +91,18 @@ All that bench makes is removed when it ends.`,
 		case err != nil:
 			return errors.Join(err, b.untidy)
 		}
+		if template == "" && report.Bare.Unpooled == nil {
+			return errors.Join(fmt.Errorf("nothing was measured: %s", report.Bare.NotMeasured), b.untidy)
+		}
 		return errors.Join(a.printBench(report), b.untidy)
 	})
 }
 
 // newBenchmark falls back on the template's ready check if probe names none.
 func (a *app) newBenchmark(ctx context.Context, ref string, probe api.Ready, policy string) (*benchmark, error) {
+	if ref == "" {
+		return &benchmark{client: a.client, bar: a.progressBar()}, nil
+	}
 	template, err := a.client.Templates.Get(ctx, ref)
 	if err != nil {
 		return nil, err

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/api/baseline"
 )
 
 // benchReport is what `cairn bench --json` prints. A measure that was not taken is null.
@@ -14,6 +16,11 @@ type benchReport struct {
 	VMM        string `json:"vmm"`
 	Emulated   bool   `json:"emulated"`
 	Probe      string `json:"probe,omitempty"`
+
+	Version    string             `json:"version"`
+	VMMVersion string             `json:"vmm_version"`
+	Hardware   *baseline.Hardware `json:"hardware"`
+	Bare       *benchBare         `json:"bare_vmm"`
 
 	ColdCreation    *benchMeasure `json:"cold_creation"`
 	WarmRestoration *benchMeasure `json:"warm_restoration"`
@@ -76,15 +83,30 @@ func (a *app) printBench(r *benchReport) error {
 	if a.json {
 		return a.printJSON(r)
 	}
-	millis := func(ms float64) string { return fmt.Sprintf("%.1f ms", ms) }
+	if r.TemplateID != "" {
+		if err := a.printTemplateTimes(r); err != nil {
+			return err
+		}
+	}
+	if r.Bare != nil {
+		if err := a.printRatios(r.Bare); err != nil {
+			return err
+		}
+	}
+	return a.printMachine(r)
+}
+
+func benchMillis(ms float64) string { return fmt.Sprintf("%.1f ms", ms) }
+
+func (a *app) printTemplateTimes(r *benchReport) error {
 	rows := [][]string{{"MEASURE", "P50", "P95", "SAMPLES", "READ"}}
 	add := func(name string, m *benchMeasure) {
 		if m == nil {
 			return
 		}
-		rows = append(rows, []string{name, millis(m.P50), millis(m.P95), strconv.Itoa(m.Samples), mebibytes(m.ReadBytes)})
+		rows = append(rows, []string{name, benchMillis(m.P50), benchMillis(m.P95), strconv.Itoa(m.Samples), mebibytes(m.ReadBytes)})
 		for _, stage := range m.Stages {
-			rows = append(rows, []string{"  " + stage.Name, millis(stage.P50), millis(stage.P95)})
+			rows = append(rows, []string{"  " + stage.Name, benchMillis(stage.P50), benchMillis(stage.P95)})
 		}
 	}
 	add("cold creation", r.ColdCreation)

@@ -23,7 +23,7 @@ const benchBuildVariable = "CAIRN_BENCH_BUILD"
 
 var benchNaming = api.Naming{NamePrefix: "bench-"}
 
-// benchmark times one template. It has one session at a time.
+// benchmark times one template, if it has one. It has one session at a time.
 type benchmark struct {
 	client   *client.Client
 	bar      *progressBar
@@ -60,11 +60,25 @@ func timedByHostd(stages []api.Stage, waited time.Duration) benchSample {
 
 func (b *benchmark) probes() bool { return b.probe.Port != 0 || len(b.probe.Command) > 0 }
 
-func (b *benchmark) run(ctx context.Context, builds, restores int) (*benchReport, error) {
+func (b *benchmark) run(ctx context.Context, builds, restores int, bare bool) (*benchReport, error) {
 	info, err := b.client.Info(ctx)
 	if err != nil {
 		return nil, err
 	}
+	report := &benchReport{Version: info.Version, VMM: info.VMM, VMMVersion: info.VMMVersion, Emulated: info.Emulated}
+	report.Hardware, _ = b.client.Hardware(ctx) // whatever keeps it from the caller keeps the bare VMM too, which says why
+	if b.template != nil {
+		if err := b.timeTemplate(ctx, report, builds, restores); err != nil {
+			return nil, err
+		}
+	}
+	if bare {
+		report.Bare = b.compareWithBare(ctx, info, restores)
+	}
+	return report, nil
+}
+
+func (b *benchmark) timeTemplate(ctx context.Context, report *benchReport, builds, restores int) error {
 	var cold, warm, first []benchSample
 	b.bar.show("Warming up", 0, 0)
 	for i := 0; i <= restores; i++ {
@@ -73,7 +87,7 @@ func (b *benchmark) run(ctx context.Context, builds, restores int) (*benchReport
 		}
 		restored, answered, err := b.restore(ctx, b.template.ID)
 		if err != nil {
-			return nil, err
+			return err
 		}
 		if i > 0 {
 			warm, first = append(warm, restored), append(first, answered)
@@ -83,18 +97,16 @@ func (b *benchmark) run(ctx context.Context, builds, restores int) (*benchReport
 		b.bar.show(fmt.Sprintf("Build %d of %d", i+1, builds), 0, 0)
 		created, err := b.create(ctx)
 		if err != nil {
-			return nil, fmt.Errorf("template %q could not be built again (--builds 0 leaves that out): %w", b.template.Name, err)
+			return fmt.Errorf("template %q could not be built again (--builds 0 leaves that out): %w", b.template.Name, err)
 		}
 		cold = append(cold, created)
 	}
-	report := &benchReport{
-		TemplateID: b.template.ID, Template: b.template.Name, MemoryMiB: b.template.MemoryMiB, VMM: info.VMM, Emulated: info.Emulated,
-		ColdCreation: summarize(cold), WarmRestoration: summarize(warm),
-	}
+	report.TemplateID, report.Template, report.MemoryMiB = b.template.ID, b.template.Name, b.template.MemoryMiB
+	report.ColdCreation, report.WarmRestoration = summarize(cold), summarize(warm)
 	if b.probes() {
 		report.Probe, report.FirstResponse = b.describeProbe(), summarize(first)
 	}
-	return report, nil
+	return nil
 }
 
 // create builds a copy of the template, and starts a session from it.

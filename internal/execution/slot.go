@@ -60,3 +60,6 @@ func (s *slot) Release() {
 	}
 	s.namespace, s.machine = nil, nil
 }
+
+// PID is that of the waiting VMM.
+func (w *Warm) PID() int { return w.machine.PID() }

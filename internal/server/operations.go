@@ -26,7 +26,7 @@ func (s *server) operationRoutes() {
 	registry.MustRegister(metrics.Collectors()...)
 	registry.MustRegister(append(events.Collectors(), s.webhooks().Collectors()...)...)
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), present{s})
-	exposition := promhttp.HandlerFor(registry, promhttp.HandlerOpts{ErrorHandling: promhttp.ContinueOnError})
+	exposition := promhttp.HandlerFor(prometheus.Gatherers{registry, embeddedEtcd}, promhttp.HandlerOpts{ErrorHandling: promhttp.ContinueOnError})
 	huma.Register(s.huma, s.operation("GET /v1/metrics", access.ReadCluster, "get-prometheus-metrics", "Get Prometheus metrics", http.StatusOK),
 		func(context.Context, *struct{}) (*huma.StreamResponse, error) {
 			return &huma.StreamResponse{Body: func(ctx huma.Context) {

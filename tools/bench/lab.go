@@ -11,15 +11,15 @@ import (
 	"time"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/api/baseline"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/bare"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/e2e/testhost"
-	"github.com/cairn-runtime/terraform-provider-cairn/internal/e2e/testhost/pattern"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/hostsetup"
-	"github.com/cairn-runtime/terraform-provider-cairn/tools/bench/bare"
 	"github.com/cairn-runtime/terraform-provider-cairn/tools/bench/report"
 )
 
 const (
-	appPort = 8080
+	appPort = baseline.Port
 	// settleTime lets the kernel finish taking a VM apart before the next is timed.
 	settleTime = 250 * time.Millisecond
 	// learnTime is longer than hostd watches a first restore for its working set.
@@ -156,13 +156,12 @@ func (l *lab) fork(g *guest, checkpointID string) *api.Session {
 // response. It notes the stages in r, if that is not nil.
 func (l *lab) timeFork(g *guest, checkpointID string, r *report.Result) float64 {
 	var s *api.Session
-	took := timed(func() { s = l.fork(g, checkpointID) })
-	if r != nil {
-		for _, pid := range l.hostd.VMMs() {
-			cpu, faults := processUse(pid)
-			r.Note("the VMM's processor time, ms", cpu)
-			r.Note("its faults that waited for the pager", faults)
-		}
+	var took float64
+	fork := func() { took = timed(func() { s = l.fork(g, checkpointID) }) }
+	if r == nil {
+		fork()
+	} else {
+		l.counted(fork).note(r, "", 1)
 		stats, rest := must(l.hostd.Client.SessionStats(l.ctx, s.ID)), took
 		for _, stage := range stats.Stages {
 			r.Note(stage.Name+", ms", float64(stage.Micros)/1000)
@@ -183,13 +182,7 @@ func (l *lab) get(s *api.Session, target string) []byte {
 	return body.Bytes()
 }
 
-func checkRecord(got []byte, seed uint64) {
-	want := make([]byte, 4096)
-	pattern.Fill(want, seed)
-	if !bytes.Equal(got, want) {
-		panic(fmt.Errorf("the guest gave a wrong answer: %.40q", got))
-	}
-}
+func checkRecord(got []byte, seed uint64) { check(baseline.CheckRecord(got, seed)) }
 
 func (l *lab) dirtying(runs int) string { return fmt.Sprintf("/dirty?runs=%d&seed=%d", runs, l.seed()) }
 
@@ -218,24 +211,26 @@ const bareSeed = 1
 // and the milliseconds that that took.
 func (l *lab) restoreBare() (vm *bare.VM, took float64) {
 	if l.baseline == nil {
+		tools := hostsetup.ToolsFromEnv()
+		find := tools.FindQEMU
+		if l.vmm == hostsetup.Firecracker {
+			find = tools.FindFirecracker
+		}
 		l.baseline = must(bare.Take(l.ctx, bare.Guest{
-			VMM: l.vmm, MemoryMiB: standard.memoryMiB, Init: testhost.Bin("bench-app"), Args: fmt.Sprint(standard.heldMiB, bareSeed), Ready: "/record",
+			VMM: l.vmm, Binary: must(find()), Kernel: tools.GuestKernel(),
+			MemoryMiB: standard.memoryMiB, Init: testhost.Bin("bench-app"), Args: fmt.Sprint(standard.heldMiB, bareSeed),
 		}, l.whole.TempDir()))
 		l.timeBare(nil) // to fill the page cache
 	}
 	vm = must(l.baseline.Prepare(l.ctx))
 	l.step.Cleanup(vm.Close)
-	return vm, timed(func() {
-		check(vm.Restore())
-		checkRecord(must(vm.Get("/record")), bareSeed)
-	})
+	return vm, millis(must(vm.FirstResponse(bareSeed)))
 }
 
 func (l *lab) timeBare(r *report.Result) float64 {
 	vm, took := l.restoreBare()
 	if r != nil {
-		cpu, _ := processUse(vm.PID())
-		r.Note("the bare VMM's processor time, ms", cpu)
+		counts{}.addProcess("the bare VMM", vm.PID()).note(r, "", 1)
 	}
 	vm.Close()
 	time.Sleep(settleTime)

@@ -1,10 +1,12 @@
 package main
 
 import (
+	"fmt"
 	"slices"
 	"time"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/bare"
 	"github.com/cairn-runtime/terraform-provider-cairn/tools/bench/report"
 )
 
@@ -93,7 +95,9 @@ func measureFanOut(l *lab, samples int) []report.Result {
 	g, r := l.guest(small), report.Result{Row: "fanout", Unit: "ms"}
 	sample := func(count int, into *report.Series) {
 		var forks []*api.Session
-		*into = append(*into, timed(func() { forks = l.forkMany(g, count) }))
+		l.counted(func() {
+			*into = append(*into, timed(func() { forks = l.forkMany(g, count) }))
+		}).note(&r, fmt.Sprintf("for each of %d, ", count), count)
 		l.purge(forks...)
 	}
 	l.timeFork(g, g.checkpointID, nil)
@@ -112,7 +116,7 @@ func measurePrivate(l *lab, samples int) []report.Result {
 	l.forkMany(g, max(2, samples))
 	time.Sleep(10 * time.Second)
 	for _, pid := range l.hostd.VMMs() {
-		r.Measured = append(r.Measured, processMiB(pid, "smaps_rollup", "Private_Dirty")+processMiB(pid, "smaps_rollup", "Private_Clean"))
+		r.Measured = append(r.Measured, float64(must(bare.PrivateBytes(pid)))/mib)
 		r.Note("page tables besides, MiB", processMiB(pid, "status", "VmPTE"))
 	}
 	return []report.Result{r}

@@ -7,14 +7,11 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"regexp"
-	"runtime"
 	"slices"
 	"strings"
 	"time"
 
-	"golang.org/x/sys/unix"
-
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/bare"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/hostsetup"
 	"github.com/cairn-runtime/terraform-provider-cairn/tools/bench/report"
 )
@@ -86,7 +83,8 @@ func run(ctx context.Context, vmm, only string, half, samples int) error {
 	if samples < 0 {
 		return fmt.Errorf("-samples %d is negative", samples)
 	}
-	machine, nested := describeMachine()
+	hardware := must(bare.Hardware())
+	machine, nested := hardware.String(), hardware.Emulated
 	l := newLab(ctx, vmm)
 	var failures []error
 	for _, e := range chosen {
@@ -116,18 +114,4 @@ func run(ctx context.Context, vmm, only string, half, samples int) error {
 		fmt.Fprintf(os.Stderr, "%-12s %-8s %4.0f s  %v\n", vmm, e.name, time.Since(began).Seconds(), cmp.Or(err, errors.New("measured")))
 	}
 	return errors.Join(append(failures, l.close(len(failures) > 0))...)
-}
-
-var modelName = regexp.MustCompile(`(?m)^model name\s*: (.*)`)
-
-// describeMachine also reports whether the machine is itself emulated.
-func describeMachine() (description string, emulated bool) {
-	var (
-		system unix.Utsname
-		memory unix.Sysinfo_t
-	)
-	check(errors.Join(unix.Uname(&system), unix.Sysinfo(&memory)))
-	model := string(modelName.FindSubmatch(must(os.ReadFile("/proc/cpuinfo")))[1])
-	return fmt.Sprintf("%s, %d cores, %d GiB, Linux %s", model, runtime.NumCPU(), (memory.Totalram*uint64(memory.Unit)+1<<29)>>30, unix.ByteSliceToString(system.Release[:])),
-		strings.Contains(model, "QEMU TCG")
 }

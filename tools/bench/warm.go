@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/bare"
 	"github.com/cairn-runtime/terraform-provider-cairn/tools/bench/report"
 )
 
@@ -21,10 +22,8 @@ func measureWarm(l *lab, samples int) []report.Result {
 	defer keep(0)
 	fork := func() float64 {
 		pid := h.VMMs()[0]
-		memory.Measured = append(memory.Measured, processMiB(pid, "smaps_rollup", "Private_Dirty")+processMiB(pid, "smaps_rollup", "Private_Clean"))
-		cpu, faults := processUse(pid)
-		r.Note("of that processor time, before the request, ms", cpu)
-		r.Note("of those faults, before the request", faults)
+		memory.Measured = append(memory.Measured, float64(must(bare.PrivateBytes(pid)))/mib)
+		counts{}.addProcess("the VMM", pid).note(&r, "before the request, ", 1)
 		took := l.timeFork(g, g.checkpointID, &r)
 		if slices.Contains(h.VMMs(), pid) {
 			panic(fmt.Errorf("the fork did not take the VM that was waiting, process %d", pid))

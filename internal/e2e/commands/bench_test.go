@@ -1,7 +1,13 @@
 package commands
 
 import (
+	"context"
+	"encoding/json"
+	"net"
+	"net/http"
+	"net/http/httputil"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -26,7 +32,31 @@ func (c terminal) benchObjects() (names []string) {
 	for _, t := range testhost.Must(c.Client.Templates.List(c.t.Context()))(c.t) {
 		names = append(names, t.Name)
 	}
+	for _, checkpoint := range testhost.Must(c.Client.Checkpoints.List(c.t.Context()))(c.t) {
+		names = append(names, checkpoint.Name)
+	}
 	return slices.DeleteFunc(names, func(name string) bool { return !strings.HasPrefix(name, "bench-") })
+}
+
+// refusingBench returns the endpoint of a proxy to hostd that refuses the routes for the bare VMM.
+func (c terminal) refusingBench(code api.Code) string {
+	routes, socket := http.NewServeMux(), filepath.Join(filepath.Dir(strings.TrimPrefix(c.Endpoint, "unix://")), string(code))
+	routes.Handle("/", &httputil.ReverseProxy{
+		Rewrite: func(p *httputil.ProxyRequest) { p.Out.URL.Scheme, p.Out.URL.Host = "http", "hostd" },
+		Transport: &http.Transport{DisableKeepAlives: true, DialContext: func(context.Context, string, string) (net.Conn, error) {
+			return net.Dial("unix", strings.TrimPrefix(c.Endpoint, "unix://"))
+		}},
+	})
+	routes.HandleFunc("/v1/bench/", func(w http.ResponseWriter, _ *http.Request) {
+		problem := api.ToProblem(api.Errorf(code, "refused"))
+		w.Header().Set("Content-Type", "application/problem+json")
+		w.WriteHeader(problem.Status)
+		_ = json.NewEncoder(w).Encode(problem) // the CLI's output tells
+	})
+	server, listener := &http.Server{Handler: routes}, testhost.Must(net.Listen("unix", socket))(c.t)
+	go func() { _ = server.Serve(listener) }() // it ends with the test
+	c.t.Cleanup(func() { server.Close() })
+	return "unix://" + socket
 }
 
 func TestBench(t *testing.T) {
@@ -47,7 +77,7 @@ func TestBench(t *testing.T) {
 			Cold  benchMeasure `json:"cold_creation"`
 			Warm  benchMeasure `json:"warm_restoration"`
 			First benchMeasure `json:"first_response"`
-		}](c, "bench --template "+template+" --samples 2 -- true")
+		}](c, "bench --no-bare --template "+template+" --samples 2 -- true")
 		for _, want := range []struct {
 			benchMeasure
 			samples int
@@ -63,7 +93,7 @@ func TestBench(t *testing.T) {
 		}
 	})
 	step("says when it has no response to time", func(c terminal, t *testing.T) {
-		out := c.expect(0, "bench --template "+template+" --samples 1 --builds 0", "warm restoration", "  handshake", "give --port or a command")
+		out := c.expect(0, "bench --no-bare --template "+template+" --samples 1 --builds 0", "warm restoration", "  handshake", "give --port or a command")
 		if strings.Contains(out, "cold creation") {
 			t.Errorf("it reported a build that it did not make:\n%s", out)
 		}
@@ -82,6 +112,13 @@ func TestBench(t *testing.T) {
 			t.Errorf("exit code %d, want 130", code)
 		}
 	})
+	step("says why it cannot run the bare VMM, and prints the rest", func(c terminal, t *testing.T) {
+		for code, want := range map[api.Code]string{api.CodeNoRoute: "upgrade it", api.CodeForbidden: "only the host's admin"} {
+			refused := " --endpoint " + c.refusingBench(code)
+			c.expect(0, "bench --template "+template+" --samples 1 --builds 0"+refused, "warm restoration", "was not measured", want, "Cairn ")
+			c.expect(1, "bench"+refused, "nothing was measured", want)
+		}
+	})
 	step("refuses bad arguments", func(c terminal, _ *testing.T) {
 		for arguments, want := range map[string]string{
 			"true":              "put -- before a command",
@@ -95,6 +132,7 @@ func TestBench(t *testing.T) {
 		} {
 			c.expect(1, "bench --template "+template+" "+arguments, want)
 		}
+		c.expect(1, "bench --port 80", "--template is required")
 	})
 }
 

@@ -43,6 +43,9 @@ func New(ctx context.Context, binary string) (*Driver, error) {
 	return &Driver{binary: binary, platform: platform}, err
 }
 
+// Binary is the VMM's program.
+func (d *Driver) Binary() string { return d.binary }
+
 // Platform implements vmm.Driver.
 func (d *Driver) Platform() snapshot.Platform { return d.platform }
 

@@ -14,13 +14,13 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 	"math/rand/v2"
 	"net/http"
 	"os"
 	"strconv"
 
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/bare/app"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/e2e/testhost/pattern"
 )
 
@@ -30,29 +30,11 @@ func main() {
 }
 
 func run(args []string) error {
-	if os.Getpid() == 1 {
-		if err := startSystem(); err != nil {
-			return err
-		}
-		// The kernel puts the words that it does not know first.
-		args = args[max(0, len(args)-2):]
-	}
-	if len(args) != 2 {
-		return errors.New("usage: app MIB SEED")
-	}
-	mib, sizeErr := strconv.Atoi(args[0])
-	seed, seedErr := strconv.ParseUint(args[1], 10, 64)
-	if err := errors.Join(sizeErr, seedErr); err != nil {
+	held, err := app.Load(args)
+	if err != nil {
 		return err
 	}
-	held := make([]byte, mib<<20)
-	pattern.Fill(held, seed)
-
 	var loaded []byte
-	http.HandleFunc("/record", func(w http.ResponseWriter, _ *http.Request) {
-		w.Header().Set("Content-Length", "4096")
-		_, _ = w.Write(held[:4096]) // the client checks what it got
-	})
 	http.HandleFunc("/dirty", func(_ http.ResponseWriter, r *http.Request) {
 		random := rand.New(rand.NewPCG(number(r, "seed"), 0))
 		// No run is chosen twice, and none holds the record.
@@ -68,7 +50,7 @@ func run(args []string) error {
 	})
 	http.HandleFunc("/free-memory", freeing(freeMemory))
 	http.HandleFunc("/free-disk", freeing(freeDisk))
-	return http.ListenAndServe(":8080", nil)
+	return app.Serve(http.DefaultServeMux, held)
 }
 
 // number panics on a bad parameter, which fails the request.

@@ -8,7 +8,6 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/cairn-runtime/terraform-provider-cairn/internal/hostsetup"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/network"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/vmm"
 )
@@ -24,10 +23,6 @@ type qemu struct {
 
 // start gives QEMU its control socket ready made, so there is nothing to wait for.
 func (q *qemu) start(vm *VM, share string, more []string, files ...*os.File) error {
-	binary, err := hostsetup.ToolsFromEnv().FindQEMU()
-	if err != nil {
-		return err
-	}
 	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
 		return err
@@ -36,7 +31,7 @@ func (q *qemu) start(vm *VM, share string, more []string, files ...*os.File) err
 	q.replies = json.NewDecoder(q.control)
 	theirs := os.NewFile(uintptr(pair[1]), "control")
 	err = vm.start(append([]string{
-		binary, "-nodefaults", "-no-user-config", "-no-reboot", "-display", "none", "-serial", "stdio",
+		vm.Binary, "-nodefaults", "-no-user-config", "-no-reboot", "-display", "none", "-serial", "stdio",
 		"-machine", "microvm,acpi=on,rtc=on,memory-backend=ram",
 		"-accel", "tcg,tb-size=256", "-cpu", "max,la57=off,erms=off,fsrm=off", "-m", fmt.Sprintf("%dM", vm.MemoryMiB),
 		"-object", fmt.Sprintf("memory-backend-file,id=ram,share=%s,mem-path=%s,size=%dM", share, fileMemory, vm.MemoryMiB),
@@ -52,6 +47,8 @@ func (q *qemu) start(vm *VM, share string, more []string, files ...*os.File) err
 	_, err = q.call("qmp_capabilities", object{})
 	return err
 }
+
+func (q *qemu) close() { q.control.Close() }
 
 // call returns the reply's status, if it has one. It passes over the greeting and events.
 func (q *qemu) call(command string, arguments object, fds ...int) (status string, _ error) {
@@ -118,7 +115,7 @@ func (q *qemu) boot(vm *VM) error {
 		return err
 	}
 	return q.start(vm, "on", []string{
-		"-kernel", hostsetup.ToolsFromEnv().GuestKernel().Path, "-initrd", fileInitramfs,
+		"-kernel", vm.Kernel.Path, "-initrd", fileInitramfs,
 		"-append", fmt.Sprintf("%s clearcpuid=141 reboot=t tsc_early_khz=%d -- %s", vmm.KernelArgs, khz, vm.Args),
 	})
 }

@@ -16,12 +16,14 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/netip"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"syscall"
 	"time"
 
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/api/baseline"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/hostsetup"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/image"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/network"
@@ -39,13 +41,12 @@ const (
 
 // Guest says what to boot.
 type Guest struct {
-	// VMM is "qemu" or "firecracker".
-	VMM       string
-	MemoryMiB int
-	// Init is a static program that serves HTTP on port 8080, and Args its arguments.
+	// VMM is "qemu" or "firecracker", and Binary its program.
+	VMM, Binary string
+	Kernel      image.Kernel
+	MemoryMiB   int
+	// Init is a static program that serves as package app does, and Args its arguments.
 	Init, Args string
-	// Ready is a path that it answers once it is ready.
-	Ready string
 }
 
 // monitor drives one VMM process.
@@ -56,6 +57,7 @@ type monitor interface {
 	restore(vm *VM) error
 	// dump pauses, writes all of memory to fileDump, and resumes.
 	dump() error
+	close()
 }
 
 // Snapshot is a guest at rest.
@@ -88,7 +90,7 @@ func Take(ctx context.Context, guest Guest, dir string) (*Snapshot, error) {
 		return nil, vm.explain(err)
 	}
 	for deadline := time.Now().Add(20 * time.Minute); ; time.Sleep(100 * time.Millisecond) {
-		if _, err := vm.Get(guest.Ready); err == nil {
+		if _, err := vm.Get(baseline.RecordPath); err == nil {
 			return s, vm.explain(vm.monitor.save())
 		} else if ctx.Err() != nil || vm.exited() || time.Now().After(deadline) {
 			return nil, vm.explain(err)
@@ -105,7 +107,7 @@ func (s *Snapshot) makeFiles() error {
 	}
 	modules := []string{"virtio_mmio", "virtio_blk", "virtio_net"}
 	return errors.Join(
-		image.InitramfsWith(initramfs, hostsetup.ToolsFromEnv().GuestKernel(), s.Init, modules), initramfs.Close(),
+		image.InitramfsWith(initramfs, s.Kernel, s.Init, modules), initramfs.Close(),
 		os.WriteFile(s.path(fileDisk), make([]byte, 1<<20), 0o600))
 }
 
@@ -119,8 +121,19 @@ func (s *Snapshot) Prepare(ctx context.Context) (*VM, error) {
 	return vm, err
 }
 
-// Restore starts the VMM, and returns once the guest runs.
-func (vm *VM) Restore() error { return vm.explain(vm.monitor.restore(vm)) }
+// FirstResponse starts the VMM, and returns how long the guest took to give the record of this seed.
+func (vm *VM) FirstResponse(seed uint64) (time.Duration, error) {
+	began := time.Now()
+	if err := vm.monitor.restore(vm); err != nil {
+		return 0, vm.explain(err)
+	}
+	record, err := vm.Get(baseline.RecordPath)
+	took := time.Since(began)
+	if err != nil {
+		return 0, vm.explain(err)
+	}
+	return took, baseline.CheckRecord(record, seed)
+}
 
 // Dump pauses the guest, writes out all of its memory, resumes it, and returns how long that took.
 func (vm *VM) Dump() (time.Duration, error) {
@@ -134,7 +147,7 @@ func (vm *VM) Dump() (time.Duration, error) {
 func (vm *VM) Get(target string) ([]byte, error) {
 	var conn net.Conn
 	err := vm.net.enter(func() (err error) {
-		conn, err = (&net.Dialer{Timeout: time.Minute}).DialContext(vm.ctx, "tcp4", network.GuestIP.String()+":8080")
+		conn, err = (&net.Dialer{Timeout: time.Minute}).DialContext(vm.ctx, "tcp4", netip.AddrPortFrom(network.GuestIP, baseline.Port).String())
 		return err
 	})
 	if err != nil {
@@ -164,6 +177,7 @@ func (vm *VM) Close() {
 	if vm.cmd != nil {
 		_, _ = vm.cmd.Process.Kill(), vm.cmd.Wait() // it may have exited
 	}
+	vm.monitor.close()
 	vm.net.close()
 	vm.net = nil
 }

@@ -13,7 +13,6 @@ import (
 	"os"
 	"time"
 
-	"github.com/cairn-runtime/terraform-provider-cairn/internal/hostsetup"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/network"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/vmm"
 )
@@ -31,22 +30,26 @@ type request struct {
 }
 
 func (f *firecracker) start(vm *VM) error {
-	binary, err := hostsetup.ToolsFromEnv().FindFirecracker()
-	if err != nil {
-		return err
-	}
 	if err := os.Remove(vm.path(fileSocket)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	if err := vm.start([]string{binary, "--api-sock", fileSocket, "--level", "Error"}); err != nil {
+	if err := vm.start([]string{vm.Binary, "--api-sock", fileSocket, "--level", "Error"}); err != nil {
 		return err
 	}
+	// This path is short enough to dial, however deep the directory lies.
+	socket := fmt.Sprintf("/proc/%d/cwd/%s", vm.PID(), fileSocket)
 	for ; ; time.Sleep(500 * time.Microsecond) {
-		f.conn, err = net.Dial("unix", vm.path(fileSocket))
+		conn, err := net.Dial("unix", socket)
 		if err == nil || vm.exited() {
-			f.replies = bufio.NewReader(f.conn)
+			f.conn, f.replies = conn, bufio.NewReader(conn)
 			return err
 		}
+	}
+}
+
+func (f *firecracker) close() {
+	if f.conn != nil {
+		f.conn.Close()
 	}
 }
 
@@ -79,7 +82,7 @@ func (f *firecracker) boot(vm *VM) error {
 	return f.run(
 		request{"PUT", "/machine-config", object{"vcpu_count": 1, "mem_size_mib": vm.MemoryMiB}},
 		request{"PUT", "/boot-source", object{
-			"kernel_image_path": hostsetup.ToolsFromEnv().GuestKernel().Path, "initrd_path": fileInitramfs,
+			"kernel_image_path": vm.Kernel.Path, "initrd_path": fileInitramfs,
 			"boot_args": vmm.KernelArgs + " reboot=k " + vm.Args,
 		}},
 		request{"PUT", "/drives/disk", object{"drive_id": "disk", "path_on_host": fileDisk, "is_root_device": false, "is_read_only": false}},
