@@ -27,7 +27,8 @@ func (a *app) bench() *cobra.Command {
 		Use:   "bench [--samples N] [--template TEMPLATE [--builds N] [--port PORT [--path PATH] | -- COMMAND...]]",
 		Short: "Compare a fork with the bare VMM, and time a template of your own",
 		Long: `Time forks of a standard guest, with no pool and from one, by turns with the bare
-VMM's restores of it, and describe the machine. That needs the host's admin.
+VMM's restores of it, and describe the machine. That needs the host's admin, and
+an idle host: on a busy one, the ratios flatter Cairn.
 
 With --template, first time three things, apart, for one of your templates:
 

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/e2e/testhost"
@@ -71,18 +72,29 @@ func TestLongBenchPrintsTheRatiosAfterATemplatesTimes(t *testing.T) {
 func TestLongBenchRemovesItsPoolWhenInterrupted(t *testing.T) {
 	c := newTerminal(t)
 	cmd := c.command("bench", "--samples", "2")
+	cmd.Stderr = t.Output()
 	if err := cmd.Start(); err != nil {
 		t.Fatal(err)
 	}
-	testhost.Eventually(t, "bench has a pool", func() bool {
+	ended := make(chan error, 1)
+	go func() { ended <- cmd.Wait() }()
+	hasPool := func() bool {
 		return slices.ContainsFunc(testhost.Must(c.Client.Checkpoints.List(t.Context()))(t), func(k api.Checkpoint) bool {
 			return strings.HasPrefix(k.Name, "bench-") && k.Warm > 0
 		})
-	})
+	}
+	// Two guests boot first, which on a busy machine outlasts Eventually.
+	for !hasPool() {
+		select {
+		case err := <-ended:
+			t.Fatalf("bench ended before it had a pool: %v", err)
+		case <-time.After(250 * time.Millisecond):
+		}
+	}
 	if _, err := c.Client.HoldBare(t.Context()); !api.HasCode(err, api.CodeInUse) || !c.holdsBareSnapshot() {
 		t.Errorf("a second benchmark got %v, and should have been refused with the first's files left", err)
 	}
-	_, _ = cmd.Process.Signal(os.Interrupt), cmd.Wait() // the exit code tells
+	_, _ = cmd.Process.Signal(os.Interrupt), <-ended // the exit code tells
 	if code := cmd.ProcessState.ExitCode(); code != 130 {
 		t.Errorf("exit code %d, want 130", code)
 	}
