@@ -33,6 +33,7 @@ func newNamespace() (*namespace, error) {
 		if err := netlink.LinkAdd(tap); err != nil {
 			return err
 		}
+		network.SilenceTap()
 		return errors.Join(
 			netlink.LinkSetHardwareAddr(tap, network.GatewayMAC),
 			netlink.AddrAdd(tap, &netlink.Addr{IPNet: &net.IPNet{IP: network.GatewayIP.AsSlice(), Mask: net.CIDRMask(30, 32)}}),

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
@@ -35,15 +36,42 @@ func (r Request) claim(ctx context.Context, etcd *clientv3.Client, change *txn, 
 	if r.Key == "" {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
-	defer cancel()
-	lease, err := etcd.Grant(ctx, int64(RequestRetention.Seconds()))
+	lease, err := requestLease(ctx, etcd)
 	if err != nil {
-		return unavailable(err)
+		return err
 	}
 	change.require(absent(r.key(meta.Project)), errRaced)
-	change.put(r.key(meta.Project), requestRecord{Digest: r.Digest, ID: meta.ID}, clientv3.WithLease(lease.ID))
+	change.put(r.key(meta.Project), requestRecord{Digest: r.Digest, ID: meta.ID}, clientv3.WithLease(lease))
 	return nil
+}
+
+// leaseSharing is how long requests go on using one lease, since a grant is a commit of its own.
+const leaseSharing = time.Minute
+
+type sharedLease struct {
+	etcd  *clientv3.Client
+	id    clientv3.LeaseID
+	asked time.Time
+}
+
+// latestLease needs no more room than this, as a hostd has one etcd.
+var latestLease atomic.Pointer[sharedLease]
+
+// requestLease returns a lease that has at least RequestRetention left.
+func requestLease(ctx context.Context, etcd *clientv3.Client) (clientv3.LeaseID, error) {
+	// Only the wall clock counts the time for which the machine was suspended.
+	now := time.Now().Round(0)
+	if l := latestLease.Load(); l != nil && l.etcd == etcd && now.Sub(l.asked).Abs() < leaseSharing {
+		return l.id, nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	granted, err := etcd.Grant(ctx, int64((RequestRetention + leaseSharing).Seconds()))
+	if err != nil {
+		return 0, unavailable(err)
+	}
+	latestLease.Store(&sharedLease{etcd, granted.ID, now})
+	return granted.ID, nil
 }
 
 // Replay returns the object that request created, or nil if it is new.

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
+	"os"
 	"syscall"
 
 	"github.com/vishvananda/netlink"
@@ -39,7 +40,14 @@ func createTap() error {
 	if err := netlink.LinkSetHardwareAddr(tap, GatewayMAC); err != nil {
 		return fmt.Errorf("set the tap's address: %w", err)
 	}
+	SilenceTap()
 	return configureLink(Tap, GatewayIP, GuestIP, GuestMAC)
+}
+
+// SilenceTap turns off IPv6 on the tap of this thread's namespace. The link carries none, and
+// the host's announcements would interrupt a guest just as it is restored.
+func SilenceTap() {
+	_ = os.WriteFile("/proc/sys/net/ipv6/conf/"+Tap+"/disable_ipv6", []byte("1"), 0) // a kernel may have no IPv6
 }
 
 // configureLink fixes the peer's address too, which saves each restore an ARP exchange.
