@@ -71,7 +71,7 @@ func serveCommand() *cobra.Command {
 	flags.DurationVar(&config.ExpiredRetention, "expired-retention", 0, "remove a session's record this long after it expires, or 0 for never; Terraform then makes it again")
 	flags.Var(limit(&config.LedgerMiB), "max-ledger-mib", "the most that one session's actions may add to etcd, or 0 for no limit")
 	flags.Var(limit(&config.LedgerStoreMiB), "max-ledger-store-mib", "the most that one session's recorded answers and archived actions may add to the store, or 0 for no limit")
-	flags.Var(prefixes{&config.AllowPrivate}, "allow-private-egress", "a loopback, private or link-local range that policies may reach; repeatable")
+	flags.Var(prefixes{&config.AllowPrivate}, "allow-private-egress", "a loopback, private or link-local range that policies, webhooks and image pulls may reach; repeatable")
 	return cmd
 }
 
