@@ -31,7 +31,9 @@ func (s slot) key() string {
 
 func proposalIDKey(project, id string) string { return root + "proposal-ids/" + project + "/" + id }
 
-func newProposalID(now time.Time) string { return "prp" + newActionID(now)[len("act"):] }
+func newProposalID(now time.Time) string { return asProposalID(newActionID(now)) }
+
+func asProposalID(actionID string) string { return "prp" + actionID[len("act"):] }
 
 // proposal is one session's copy of a proposal, as it is stored. api.Proposal describes the fields.
 type proposal struct {

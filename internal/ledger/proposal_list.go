@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"strconv"
+	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 
@@ -76,17 +77,31 @@ func (o *outbox) page(cursor string, wanted func(uint64) bool) (slots []slot, ne
 	return slots, next, nil
 }
 
-// slotsByID pages by the index. etcd counts all of a range whatever its limit, so
-// this takes longer for each page of a long list than outbox.page does.
+// firstWindow is the stretch of time in which a page is first looked for.
+const firstWindow = 250 * time.Millisecond
+
+// slotsByID pages by the index. etcd counts all of a range whatever its limit, so a page
+// after the first is read from windows of time that widen, and not from all that follows.
 func (l *Ledger) slotsByID(ctx context.Context, project, cursor string) (slots []slot, next string, _ error) {
 	if cursor != "" && !api.IsID(cursor) {
 		return nil, "", badCursor(cursor)
 	}
-	slots, ids, err := l.indexedProposals(ctx, project, cursor+"\x00", afterAllIDs, batch+1)
+	var ids []string
+	for from, window := cursor+"\x00", firstWindow; from != afterAllIDs && len(slots) <= batch; window *= 4 {
+		to := afterAllIDs
+		if cursor != "" && window < time.Since(timeOf(cursor)) {
+			to = asProposalID(leastID(timeOf(cursor).Add(window)))
+		}
+		more, moreIDs, err := l.indexedProposals(ctx, project, from, to, batch+1-len(slots))
+		if err != nil {
+			return nil, "", err
+		}
+		slots, ids, from = append(slots, more...), append(ids, moreIDs...), to
+	}
 	if len(slots) > batch {
 		slots, next = slots[:batch], ids[batch-1]
 	}
-	return slots, next, err
+	return slots, next, nil
 }
 
 func (l *Ledger) indexedProposals(ctx context.Context, project, from, to string, limit int) (slots []slot, ids []string, _ error) {
