@@ -71,16 +71,21 @@ func (p *proposal) stub(q *query) *record {
 	return &record{summary: summary{ID: p.ID, FamilyID: p.At.Session}, Seq: p.At.Seq, Fingerprint: q.fingerprint, intent: p.Fingerprint}
 }
 
-// join returns nil if q matches no open proposal.
-func (e *Execution) join(ctx context.Context, q *query) (*proposal, error) {
+// firstOpen returns nil if q matches no open proposal.
+func (e *Execution) firstOpen(ctx context.Context, q *query) (*proposal, error) {
 	e.mu.Lock()
 	open := slices.Clone(e.view.postbag.open[q.intent()])
 	e.mu.Unlock()
 	if len(open) == 0 {
 		return nil, nil
 	}
-	p, err := e.l.proposalAt(ctx, e.known.desk.slot(open[0]))
-	if err != nil {
+	return e.l.proposalAt(ctx, e.known.desk.slot(open[0]))
+}
+
+// join returns nil if q matches no open proposal.
+func (e *Execution) join(ctx context.Context, q *query) (*proposal, error) {
+	p, err := e.firstOpen(ctx, q)
+	if p == nil {
 		return nil, err
 	}
 	state := p.state()
@@ -159,4 +164,19 @@ func (e *Execution) store(ctx context.Context, q *query) (_ *proposal, err error
 	e.view.postbag.reopen(p.Fingerprint, p.At.Seq)
 	e.view.postbag.read = p.At.Seq
 	return &p, nil
+}
+
+// mayResend reports whether q may send r again. The first send may never have arrived, so
+// a write that needs approval repeats only an action that had it. The caller has the turn.
+func (e *Execution) mayResend(ctx context.Context, q *query, r *record) bool {
+	switch {
+	case e.courier:
+		return true
+	case e.known.staged:
+		return false
+	case q.Proposing == nil || !q.Proposing.Approve:
+		return true
+	}
+	p, err := e.firstOpen(ctx, q)
+	return err == nil && p != nil && p.action != nil && p.action.ID == r.ID
 }

@@ -131,7 +131,7 @@ func (e *Execution) claimResend(ctx context.Context, q *query, r *record) bool {
 		return false
 	}
 	defer release()
-	if e.prepare(ctx, q, true) != nil || e.known.stale || e.known.staged && !e.courier {
+	if e.prepare(ctx, q, true) != nil || e.known.stale || !e.mayResend(ctx, q, r) {
 		return false
 	}
 	when := append(append(e.fence(), r.unchanged()...), q.permitHolds()...)
