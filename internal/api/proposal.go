@@ -61,7 +61,7 @@ type Proposal struct {
 	Status      int         `json:"status,omitempty"`
 }
 
-// ProposedWrite is what a proposal would send, but for the rule's credential.
+// ProposedWrite is what a proposal would send, with the guest's credentials masked and without the rule's.
 type ProposedWrite struct {
 	// Protocol is ProtocolHTTP or ProtocolSMTP.
 	Protocol string `json:"protocol"`
@@ -81,6 +81,8 @@ type ProposedWrite struct {
 	SMTPUTF8    bool     `json:"smtputf8,omitempty"`
 	From        string   `json:"from,omitempty"`
 	To          []string `json:"to,omitempty"`
+	// Login is "[removed]" if the guest's own login goes with the message.
+	Login string `json:"login,omitempty"`
 
 	Body []byte `json:"body,omitempty"`
 }

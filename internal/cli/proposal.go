@@ -70,7 +70,7 @@ func (a *app) proposalShow() *cobra.Command {
 		Use:   "show ID",
 		Short: "Show a proposal, and exactly what it would send",
 		Long: `Show a proposal. If you may write in the project, also show exactly what it would send,
-but for the rule's credential. With --json, the body is whole, in base64.`,
+but for credentials. With --json, the body is whole, in base64.`,
 		Example: "  cairn proposal show ID\n  cairn proposal show ID --json | jq -r .write.body | base64 -d",
 	}
 	return a.command(cmd, 1, 1, func(ctx context.Context, args []string) error {
@@ -96,6 +96,9 @@ func (a *app) printWrite(title string, p *api.Proposal, w *api.ProposedWrite) er
 	first, header := w.Method+" "+p.Origin+w.Target, w.Header
 	if w.Protocol == api.ProtocolSMTP {
 		first, header = p.Method+" "+p.Origin, map[string][]string{"Envelope-From": {w.From}, "Envelope-To": w.To}
+		if w.Login != "" {
+			header["Login"] = []string{w.Login}
+		}
 	}
 	var text strings.Builder
 	text.WriteString("\n" + printable(title) + "\n")

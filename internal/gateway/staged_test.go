@@ -83,7 +83,7 @@ func TestStagedWrites(t *testing.T) {
 			w.expect(postTo(g, "https://log.example.com/", order), cannotPropose)
 			w.expect(postTo(g, "http://cairn.internal/v1/once", `{"key":"k","command":["true"]}`), cannotPropose)
 			w.expect(get(g, charges, "Upgrade", "websocket", "Connection", "Upgrade"), cannotPropose)
-			w.expect(post(g, order, "Authorization", "Bearer mine"), cannotPropose)
+			w.expect(post(g, order, staleSignature("sqs")...), cannotPropose)
 			w.expect(postTo(g, "http://raw.example.com/", order), "reset")
 			w.expect(postTo(g, "http://"+sqlAddress, order), "reset")
 			w.equal("connections upstream", len(w.Upstream.Dialed()), 0)

@@ -7,11 +7,13 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strings"
 	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/scrub"
 )
 
 // Message is a proposal's write as it is stored: sealed, as a line of JSON and then the
@@ -32,8 +34,33 @@ type Message struct {
 	SMTPUTF8    bool     `json:"smtputf8,omitempty"`
 	From        string   `json:"from,omitempty"`
 	To          []string `json:"to,omitempty"`
+	Login       *Login   `json:"login,omitempty"`
 
 	Body []byte `json:"-"`
+}
+
+// Login is a guest's own, for a mail server. Its parts need not be UTF-8.
+type Login struct {
+	Mechanism string `json:"mechanism,omitempty"`
+	Identity  []byte `json:"identity,omitempty"`
+	Username  []byte `json:"username,omitempty"`
+	Password  []byte `json:"password,omitempty"`
+}
+
+// shown masks the guest's own credentials. The body is left whole, since it is what a person approves.
+func (m *Message) shown() api.ProposedWrite {
+	shown := api.ProposedWrite{
+		Protocol: m.Protocol, Host: m.Host, Port: m.Port, TLS: m.TLS,
+		Method: m.Method, Authority: m.Authority, Target: m.Target, Header: scrub.Header(m.Header),
+		Hello: m.Hello, ImplicitTLS: m.ImplicitTLS, SMTPUTF8: m.SMTPUTF8, From: m.From, To: m.To, Body: m.Body,
+	}
+	if path, query, found := strings.Cut(m.Target, "?"); found {
+		shown.Target = path + "?" + scrub.Query(query)
+	}
+	if m.Login != nil {
+		shown.Login = scrub.Removed
+	}
+	return shown
 }
 
 var provisionalID = regexp.MustCompile(`prp_[a-z2-7]{20}`)
@@ -99,7 +126,7 @@ func (l *Ledger) message(ctx context.Context, p *proposal) (*Message, error) {
 	return m, json.Unmarshal(head, m)
 }
 
-// ProposedWrite returns exactly what a proposal would send, but for the rule's credential.
+// ProposedWrite returns what a proposal would send, with the guest's credentials masked and without the rule's.
 func (l *Ledger) ProposedWrite(ctx context.Context, project, id string) (api.ProposedWrite, error) {
 	p, err := l.findProposal(ctx, project, id)
 	if err != nil {
@@ -109,5 +136,5 @@ func (l *Ledger) ProposedWrite(ctx context.Context, project, id string) (api.Pro
 	if err != nil {
 		return api.ProposedWrite{}, err
 	}
-	return api.ProposedWrite(*m), nil
+	return m.shown(), nil
 }

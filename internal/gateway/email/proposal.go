@@ -22,21 +22,25 @@ func (m *submission) describeProposal(t policy.Treatment, parts []part) {
 	m.request.Proposing = p
 }
 
-// proposed returns the message as it is kept, with no login.
+// proposed returns the message as it is kept, with the guest's login unless the rule replaces that.
 func (m *submission) proposed() (*ledger.Message, *api.Refusal) {
 	s, e := m.session, m.envelope
-	if s.login != nil && m.rule.Credential == nil {
-		return nil, gate.CannotPropose("it comes with a login of its own, which Cairn does not keep: leave that out, or ask an operator to give rule %q a credential", m.rule.Name)
-	}
-	return &ledger.Message{
+	kept := &ledger.Message{
 		Protocol: api.ProtocolSMTP, Host: s.conn.Name, Port: int(s.conn.Port), TLS: s.secure,
 		Hello: s.hello, ImplicitTLS: s.conn.ImplicitTLS, SMTPUTF8: e.utf8, From: e.from, To: e.to, Body: m.data,
-	}, nil
+	}
+	if l := s.login; l != nil && m.rule.Credential == nil {
+		kept.Login = &ledger.Login{Mechanism: l.mechanism, Identity: []byte(l.identity), Username: []byte(l.username), Password: []byte(l.password)}
+	}
+	return kept, nil
 }
 
 // Plan applies a grant to a proposal's message, as if its guest had just sent it, for hostd to send.
 func Plan(g *gate.Gate, grant *gate.Grant, kept *ledger.Message) (_ ledger.Request, _ ledger.Connect, hangUp func(), _ error) {
 	s := &session{gate: g, conn: Conn{Name: kept.Host, Port: uint16(kept.Port), ImplicitTLS: kept.ImplicitTLS}, secure: kept.TLS, hello: kept.Hello}
+	if l := kept.Login; l != nil {
+		s.login = &login{mechanism: l.Mechanism, identity: string(l.Identity), username: string(l.Username), password: string(l.Password)}
+	}
 	m := &submission{session: s, envelope: &envelope{from: kept.From, to: kept.To, utf8: kept.SMTPUTF8}, data: kept.Body}
 	refusal := m.plan(grant)
 	if refusal == nil && !s.recorded(m.rule) {

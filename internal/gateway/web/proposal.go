@@ -28,26 +28,20 @@ func (x *Exchange) describeProposal(t policy.Treatment, body *fingerprint.Body) 
 	}
 }
 
-// proposed returns the write as it is kept: as upstream is to get it, less credentials.
+// proposed returns the write as it is kept: as upstream is to get it, less the rule's credential.
 func (x *Exchange) proposed() (*ledger.Message, *api.Refusal) {
 	header, c := x.write.header.Clone(), x.rule.Credential
-	replacesAuthorization := c != nil && (c.Signs() || c.UsesTokens() || c.Username != "" || strings.EqualFold(c.Header, "Authorization"))
-	ownCredential := header.Get("Authorization") != "" && !replacesAuthorization || header.Get("Cookie") != "" && c == nil
-	if c != nil {
-		header.Del(c.Header)
-		header.Del("Cookie")
-	}
 	// The signer reads the region and the service from the guest's worthless signature.
-	if !c.Signs() {
-		header.Del("Authorization")
+	if c != nil && !c.Signs() {
+		header.Del(cmp.Or(c.Header, "Authorization"))
 	}
 	switch {
 	case x.spooled != nil:
 		return nil, gate.CannotPropose("its body is over %d MiB: send less at a time", gate.MaxRequestBytes>>20)
 	case x.session != nil:
 		return nil, gate.CannotPropose("its MCP stream would be over by then: use the server's Streamable HTTP endpoint")
-	case ownCredential:
-		return nil, gate.CannotPropose("it has an Authorization or a Cookie of its own, which Cairn does not keep: leave that out, or ask an operator to give rule %q a credential", x.rule.Name)
+	case !c.Signs() && strings.HasPrefix(header.Get("Authorization"), "AWS4-"):
+		return nil, gate.CannotPropose("its AWS signature would have expired by then: ask an operator to give rule %q an aws_sigv4 credential", x.rule.Name)
 	case !utf8.ValidString(fmt.Sprint(x.req.URL.RequestURI(), header)):
 		return nil, gate.CannotPropose("its URL or a header is not UTF-8, and so could not be shown as it is: encode that")
 	}
