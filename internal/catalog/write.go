@@ -51,6 +51,14 @@ func (t *Table[T, P]) UpdateWith(ctx context.Context, project, ref string, chang
 	return t.update(ctx, project, ref, txn{}, change)
 }
 
+// Conditions are what a change rests on, besides its own record.
+type Conditions = []clientv3.Cmp
+
+// UpdateIf is Update, but fails with ErrCondition unless when holds.
+func (t *Table[T, P]) UpdateIf(ctx context.Context, project, ref string, when Conditions, change func(P) error) (P, error) {
+	return t.update(ctx, project, ref, txn{conditions: when}, func(record P, _ SaveFunc) error { return change(record) })
+}
+
 // update also commits the operations of with, and fails with ErrCondition unless its conditions hold.
 func (t *Table[T, P]) update(ctx context.Context, project, ref string, with txn, change func(P, SaveFunc) error) (P, error) {
 	for {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/gate"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/ledger"
 )
@@ -34,6 +35,13 @@ func TestStagedWrites(t *testing.T) {
 			g = w.stage(w.crash(g), reworded, order)
 			must(g.Promote(w.Host))
 			w.arrived(strings.Join([]string{order, order, reworded, order}, " "))
+		},
+		"one that is staged after the check keeps its session from writing directly": func(w world) {
+			g := w.NewStaged()
+			when := must(w.Operator().CheckNothingStaged(w.t.Context(), g.Session))
+			w.stage(g, "late")
+			w.stops(catalog.ErrCondition.Error())(w.Catalog.Sessions.UpdateIf(w.t.Context(), w.Project, g.Session.ID, when, func(*catalog.Session) error { return nil }))
+			w.stops("are pending")(w.Operator().CheckNothingStaged(w.t.Context(), g.Session))
 		},
 		"a rollback withdraws later ones, and a roll forward brings them back": func(w world) {
 			g := w.stage(w.NewStaged(), "1")

@@ -114,22 +114,23 @@ func (l *Ledger) closeDesk(ctx context.Context, s *catalog.Session) error {
 	return l.AbandonPromotion(ctx, s)
 }
 
-// CheckNothingStaged fails if a session has proposals that its direct writes would overtake.
-func (l *Ledger) CheckNothingStaged(ctx context.Context, s *catalog.Session) error {
+// CheckNothingStaged fails if a session has proposals that its direct writes would
+// overtake. What it returns holds until the session stages another.
+func (l *Ledger) CheckNothingStaged(ctx context.Context, s *catalog.Session) (catalog.Conditions, error) {
 	if err := l.Arrive(ctx, s); err != nil {
-		return err
+		return nil, err
 	}
 	d, err := l.readDesk(ctx, deskOf(s))
-	if err != nil || d.pending() == 0 {
-		return err
+	if err != nil {
+		return nil, err
 	}
 	for p, err := range l.proposalsOf(ctx, d.outbox, 1, d.Timeline.has) {
 		if err != nil {
-			return err
+			return nil, err
 		}
 		if p.Staged && p.state() == api.ProposalPending {
-			return api.Errorf(api.CodeWrongState, "session %q has staged writes that are pending, from %s on: send them with `cairn promote %[1]s`, or reject them first", s.Name, p.ID)
+			return nil, api.Errorf(api.CodeWrongState, "session %q has staged writes that are pending, from %s on: send them with `cairn promote %[1]s`, or reject them first", s.Name, p.ID)
 		}
 	}
-	return nil
+	return catalog.Conditions{d.sameOutbox()}, nil
 }

@@ -20,15 +20,12 @@ func usable(s *catalog.Session) error {
 // Update changes a session, and returns once it is in its desired state.
 func (m *Manager) Update(ctx context.Context, project, ref string, update api.SessionUpdate) (*catalog.Session, error) {
 	// This takes no lock: a tighter policy must not wait for a long capture.
-	updated, err := m.Catalog.Sessions.Update(ctx, project, ref, func(s *catalog.Session) error {
+	updated, err := m.updateWithWrites(ctx, project, ref, update.Writes, func(s *catalog.Session) error {
 		s.UpdateMeta(update.MetaUpdate)
 		api.Set(&s.IdleTimeout, update.IdleTimeout)
 		api.Set(&s.TTL, update.TTL)
 		api.Set(&s.OnDestroy, update.OnDestroy)
 		if err := moveDeadline(s, update.DeadlineIn, update.OnDeadline); err != nil {
-			return err
-		}
-		if err := m.changeWrites(ctx, s, update.Writes); err != nil {
 			return err
 		}
 		return m.choosePolicy(ctx, s, update.PolicyID, update.InheritPolicy)

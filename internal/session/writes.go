@@ -2,6 +2,7 @@ package session
 
 import (
 	"context"
+	"errors"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
@@ -25,18 +26,35 @@ func (m *Manager) inheritWrites(ctx context.Context, s *catalog.Session, c *cata
 	return nil
 }
 
-// changeWrites does nothing if writes is nil.
-func (m *Manager) changeWrites(ctx context.Context, s *catalog.Session, writes *api.Writes) error {
+// updateWithWrites applies change, and writes unless that is nil. A session stops being
+// staged only if it has no staged write pending at the moment of the commit.
+func (m *Manager) updateWithWrites(ctx context.Context, project, ref string, writes *api.Writes, change func(*catalog.Session) error) (*catalog.Session, error) {
 	if writes == nil {
-		return nil
+		return m.Catalog.Sessions.Update(ctx, project, ref, change)
 	}
-	if s.Staged() && *writes != api.WritesStaged {
-		if err := m.Ledger.CheckNothingStaged(ctx, s); err != nil {
-			return err
+	for {
+		before, err := m.Catalog.Sessions.Get(ctx, project, ref)
+		if err != nil {
+			return nil, err
+		}
+		var when catalog.Conditions
+		if before.Staged() && *writes != api.WritesStaged {
+			when, err = m.Ledger.CheckNothingStaged(ctx, before)
+			if err != nil {
+				return nil, err
+			}
+		}
+		updated, err := m.Catalog.Sessions.UpdateIf(ctx, project, before.ID, when, func(s *catalog.Session) error {
+			if s.Staged() != before.Staged() {
+				return catalog.ErrCondition
+			}
+			s.SetWrites(*writes)
+			return change(s)
+		})
+		if !errors.Is(err, catalog.ErrCondition) {
+			return updated, err
 		}
 	}
-	s.SetWrites(*writes)
-	return nil
 }
 
 // checkWrites keeps a guest that was staged from carrying on in a session that is not.
