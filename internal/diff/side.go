@@ -34,6 +34,8 @@ type Side struct {
 	// Snapshot has the files, unless it is a session that runs.
 	Snapshot   snapshot.Snapshot
 	TemplateID string
+	// UnstoredID, if set, is a live fork's capture that the store lacks. Only that will have the files.
+	UnstoredID string
 
 	familyID string
 	// checkpointID is the latest checkpoint that it is, or descends from.
@@ -75,10 +77,14 @@ func sessionSide(s *catalog.Session, err error) (Side, error) {
 	case s.State.Passing():
 		return Side{}, api.Errorf(api.CodeUnavailable, "session %q is %s: try again", s.Name, s.State)
 	}
-	return Side{
+	side := Side{
 		DiffSide: api.DiffSide{Kind: kindSession, ID: s.ID, Name: s.Name},
 		Session:  s, Snapshot: s.Snapshot, TemplateID: s.TemplateID, familyID: s.FamilyID, checkpointID: s.ParentID,
-	}, nil
+	}
+	if s.AwaitsStore() {
+		side.UnstoredID = s.CheckpointID
+	}
+	return side, nil
 }
 
 func checkpointSide(c *catalog.Checkpoint, err error) (Side, error) {
@@ -88,10 +94,14 @@ func checkpointSide(c *catalog.Checkpoint, err error) (Side, error) {
 	if !c.DeletedAt.IsZero() {
 		return Side{}, api.Errorf(api.CodeWrongState, "checkpoint %q is in the trash: run `cairn checkpoint undelete %s` first", c.Name, c.ID)
 	}
-	return Side{
+	side := Side{
 		DiffSide: api.DiffSide{Kind: kindCheckpoint, ID: c.ID, Name: c.Name},
 		Snapshot: c.Snapshot, TemplateID: c.TemplateID, familyID: c.FamilyID, checkpointID: c.ID,
-	}, nil
+	}
+	if !c.InStore() {
+		side.UnstoredID = c.ID
+	}
+	return side, nil
 }
 
 // SharedUntil returns a time until which two sides surely had one history, which may be

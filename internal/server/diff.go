@@ -106,6 +106,13 @@ func (s *server) openTree(ctx context.Context, who caller, side diff.Side) (_ di
 		}
 		return tree, func() {}, err
 	}
+	if side.UnstoredID != "" {
+		c, err := s.Sessions.Checkpoints.Stored(ctx, who.Project, side.UnstoredID)
+		if err != nil {
+			return tree, nil, fmt.Errorf("%s cannot be read: %w", side, err)
+		}
+		side.Snapshot = c.Snapshot
+	}
 	vm, err := s.Executions.StartFrozen(ctx, side.Snapshot)
 	if err != nil {
 		return tree, nil, fmt.Errorf("%s needs a VM on this host to be read: %w", side, err)

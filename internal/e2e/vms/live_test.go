@@ -45,6 +45,8 @@ func TestLiveForksRunWhileTheStoreIsShutAndAreDurableOnceItOpens(t *testing.T) {
 	grandchild := h.ForkLive(t, child, "live-again", 0)[0]
 	_, err := h.Client.Sessions.Update(t.Context(), child.ID, api.SessionUpdate{DesiredState: new(api.DesiredSuspended)})
 	refused(t, err, api.CodeWrongState, "not durable yet")
+	_, err = h.Client.Diff(t.Context(), child.CheckpointID, child.ID, "/note")
+	refused(t, err, api.CodeWrongState, "not durable yet")
 	refused(t, h.Client.Checkpoints.Purge(t.Context(), child.CheckpointID), api.CodeInUse, "still being stored")
 
 	open()
