@@ -47,9 +47,18 @@ type Storing struct {
 	HostID string `json:"host_id"`
 	// Over is the checkpoint, itself still being stored, that the captured session was forked from.
 	Over string `json:"over,omitempty"`
+	// Base takes the place of Over once that is stored. This capture's forks page from it until they are told the outcome.
+	Base snapshot.Images `json:"base,omitzero"`
 	// Failures counts the tries that have failed, and Cause is the latest's.
 	Failures int    `json:"failures,omitempty"`
 	Cause    string `json:"cause,omitempty"`
+}
+
+func (c *Checkpoint) base() *snapshot.Snapshot {
+	if c.Storing == nil {
+		return nil
+	}
+	return &snapshot.Snapshot{Images: c.Storing.Base}
 }
 
 // InStore reports whether Snapshot is the checkpoint's own.

@@ -28,6 +28,8 @@ const (
 	termTrash = "trash"
 	// termShared has the templates that every project may use.
 	termShared = "shared"
+	// termStoring has the checkpoints whose Storing is set.
+	termStoring = "storing"
 	// termUnreadable has the records whose other terms cannot be known.
 	termUnreadable = "unreadable"
 )
@@ -115,6 +117,9 @@ func (t *Table[T, P]) entries(record P) (keys []string) {
 	}
 	if is.shared {
 		keys = append(keys, t.kind.clusterList(termShared)+byID)
+	}
+	if is.storing {
+		keys = append(keys, t.kind.clusterList(termStoring)+byID)
 	}
 	slices.Sort(keys)
 	return keys

@@ -12,7 +12,7 @@ import (
 // always come newest first from a Query that gives State or a field below it,
 // since that is the order of those indexes.
 type Query struct {
-	// Project is empty for every project. Then only HostID and Shared, in the
+	// Project is empty for every project. Then only HostID, Shared and Storing, in the
 	// order of IDs, are served by an index.
 	Project string
 	// HostID selects sessions, templates and drills.
@@ -21,7 +21,9 @@ type Query struct {
 	SessionID string
 	// Shared selects the templates that every project may use.
 	Shared bool
-	Trash  Trash
+	// Storing selects the captures of live forks that a host is still working on.
+	Storing bool
+	Trash   Trash
 
 	// State selects sessions and templates.
 	State  string
@@ -57,7 +59,7 @@ func (t *Table[T, P]) matches(q Query, record P) bool {
 	allows := func(want, got string) bool { return want == "" || want == got }
 	return allows(q.Project, meta.Project) && allows(q.HostID, is.host) && allows(q.SessionID, is.session) &&
 		allows(q.State, is.state) && allows(q.TemplateID, is.template) && allows(q.FamilyID, is.family) &&
-		(is.shared || !q.Shared) &&
+		(is.shared || !q.Shared) && (is.storing || !q.Storing) &&
 		(q.Trash == WithTrash || (q.Trash == NoTrash) == meta.DeletedAt.IsZero()) &&
 		(q.Since.IsZero() || !meta.CreatedAt.Before(q.Since)) &&
 		(q.Until.IsZero() || meta.CreatedAt.Before(q.Until))
@@ -83,6 +85,8 @@ func (k kind) list(q Query) string {
 		return k.hostList(q.HostID)
 	case q.Shared:
 		return k.clusterList(termShared)
+	case q.Storing:
+		return k.clusterList(termStoring)
 	case q.Project != "" && cmp.Or(session, trash) != "":
 		return k.idList(q.Project, cmp.Or(session, trash))
 	}

@@ -31,20 +31,25 @@ func (c *Catalog) Holders() []Holder {
 	return []Holder{
 		snapshotHolder(c.Templates, func(t *Template) *snapshot.Snapshot { return t.Snapshot }),
 		snapshotHolder(c.Sessions, func(s *Session) *snapshot.Snapshot { return &s.Snapshot }),
-		snapshotHolder(c.Checkpoints, func(c *Checkpoint) *snapshot.Snapshot { return &c.Snapshot }),
+		snapshotHolder(c.Checkpoints, func(c *Checkpoint) *snapshot.Snapshot { return &c.Snapshot }, (*Checkpoint).base),
 		{uploadPrefix, uploadRoots},
 	}
 }
 
-func snapshotHolder[T any, P Record[T]](table *Table[T, P], of func(P) *snapshot.Snapshot) Holder {
-	return Holder{table.Prefix(), func(kv *mvccpb.KeyValue) ([]Root, error) {
+func snapshotHolder[T any, P Record[T]](table *Table[T, P], snapshots ...func(P) *snapshot.Snapshot) Holder {
+	return Holder{table.Prefix(), func(kv *mvccpb.KeyValue) (roots []Root, _ error) {
 		record, err := table.Parse(kv)
-		if err != nil || of(record) == nil {
+		if err != nil {
 			return nil, err
 		}
-		meta, s := record.Metadata(), of(record)
+		meta := record.Metadata()
 		owner := fmt.Sprintf("%s %q (%s) of project %q", table.Kind(), meta.Name, meta.ID, meta.Project)
-		return []Root{{owner, s.Memory, false}, {owner, s.Disk, false}, {owner, s.State, false}, {owner, s.WorkingSet, true}}, nil
+		for _, of := range snapshots {
+			if s := of(record); s != nil {
+				roots = append(roots, []Root{{owner, s.Memory, false}, {owner, s.Disk, false}, {owner, s.State, false}, {owner, s.WorkingSet, true}}...)
+			}
+		}
+		return roots, nil
 	}}
 }
 

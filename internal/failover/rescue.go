@@ -116,9 +116,9 @@ func (r *rescuer) isLost(ctx context.Context, hostID string) (bool, error) {
 
 // endStoring is for the captures of live forks that lost hosts were storing. Their forks have been recovered.
 func (r *rescuer) endStoring(ctx context.Context) error {
-	for c, err := range r.Catalog.Checkpoints.Readable(ctx, "", r.Tasks.PassOver) {
+	for c, err := range r.Catalog.Checkpoints.Select(ctx, catalog.Query{Storing: true}, r.Tasks.PassOver) {
 		lost := false
-		if err == nil && c.Storing != nil {
+		if err == nil {
 			lost, err = r.isLost(ctx, c.Storing.HostID)
 		}
 		if lost {

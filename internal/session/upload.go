@@ -149,7 +149,7 @@ func (m *Manager) tellForks(ctx context.Context, c *catalog.Checkpoint) error {
 	return group.Wait()
 }
 
-// tellCaptures has the pending checkpoints that lie over c keep its images, since c can soon be deleted.
+// tellCaptures has the captures that lie over c keep its images, since c can soon be deleted.
 func (m *Manager) tellCaptures(ctx context.Context, c *catalog.Checkpoint) error {
 	if !c.InStore() {
 		return nil
@@ -161,10 +161,10 @@ func (m *Manager) tellCaptures(ctx context.Context, c *catalog.Checkpoint) error
 	return m.pinned(ctx, func() error {
 		for _, id := range held {
 			_, err := m.Catalog.Checkpoints.Update(ctx, c.Project, id, func(later *catalog.Checkpoint) error {
-				if later.Durability != api.DurabilityPending || later.Storing.Over != c.ID {
+				if later.Storing == nil || later.Storing.Over != c.ID {
 					return errNotOver
 				}
-				later.Snapshot.Images, later.Storing.Over = c.Snapshot.Images, ""
+				later.Storing.Base, later.Storing.Over = c.Snapshot.Images, ""
 				return nil
 			})
 			if err != nil && !errors.Is(err, errNotOver) && !api.HasCode(err, api.CodeNotFound) {
@@ -184,11 +184,11 @@ func (m *Manager) adoptUploads(ctx context.Context) error {
 		return err
 	}
 	keep := func(id string) { stray = slices.DeleteFunc(stray, func(held string) bool { return held == id }) }
-	for c, err := range m.Catalog.Checkpoints.Readable(ctx, "", func(id string, _ error) { keep(id) }) {
+	for c, err := range m.Catalog.Checkpoints.Select(ctx, catalog.Query{Storing: true}, func(id string, _ error) { keep(id) }) {
 		if err != nil {
 			return err
 		}
-		if c.Storing != nil && c.Storing.HostID == m.HostID {
+		if c.Storing.HostID == m.HostID {
 			keep(c.ID)
 			m.Tasks.Go(func() { m.upload(c.Project, c.ID) })
 		}
