@@ -70,7 +70,9 @@ func (k *Keeper) EndStoring(ctx context.Context, c *catalog.Checkpoint) error {
 func (k *Keeper) DeleteIfUnused(ctx context.Context, project, id string, purge bool) error {
 	c, err := k.Catalog.Checkpoints.Get(ctx, project, id)
 	if err == nil && c.Durability != "" && c.Storing == nil && c.Unnamed && !c.DeletionProtection && c.Warm == 0 {
-		for s, err := range k.Catalog.Sessions.Select(ctx, catalog.Query{Project: project, TemplateID: c.TemplateID}, k.Tasks.PassOver) {
+		// Its forks are younger than it is, but for the difference between hosts' clocks.
+		younger := catalog.Query{Project: project, TemplateID: c.TemplateID, Since: c.CreatedAt.Add(-time.Minute)}
+		for s, err := range k.Catalog.Sessions.Select(ctx, younger, k.Tasks.PassOver) {
 			if err != nil || s.CheckpointID == id && s.Alive() {
 				return err
 			}
