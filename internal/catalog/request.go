@@ -49,9 +49,8 @@ func (r Request) claim(ctx context.Context, etcd *clientv3.Client, change *txn, 
 const leaseSharing = time.Minute
 
 type sharedLease struct {
-	etcd  *clientv3.Client
-	id    clientv3.LeaseID
-	asked time.Time
+	etcd *clientv3.Client
+	id   clientv3.LeaseID
 }
 
 // latestLease needs no more room than this, as a hostd has one etcd.
@@ -59,18 +58,20 @@ var latestLease atomic.Pointer[sharedLease]
 
 // requestLease returns a lease that has at least RequestRetention left.
 func requestLease(ctx context.Context, etcd *clientv3.Client) (clientv3.LeaseID, error) {
-	// Only the wall clock counts the time for which the machine was suspended.
-	now := time.Now().Round(0)
-	if l := latestLease.Load(); l != nil && l.etcd == etcd && now.Sub(l.asked).Abs() < leaseSharing {
-		return l.id, nil
-	}
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
+	if l := latestLease.Load(); l != nil && l.etcd == etcd {
+		// Asking commits nothing, and also finds a lease that has been lost.
+		left, err := etcd.TimeToLive(ctx, l.id)
+		if err == nil && left.TTL > int64(RequestRetention.Seconds()) {
+			return l.id, nil
+		}
+	}
 	granted, err := etcd.Grant(ctx, int64((RequestRetention + leaseSharing).Seconds()))
 	if err != nil {
 		return 0, unavailable(err)
 	}
-	latestLease.Store(&sharedLease{etcd, granted.ID, now})
+	latestLease.Store(&sharedLease{etcd, granted.ID})
 	return granted.ID, nil
 }
 

@@ -30,3 +30,12 @@ func TestRequestsShareALeaseOnlyWithinOneEtcd(t *testing.T) {
 		}
 	}
 }
+
+func TestARequestDoesNotShareALeaseThatIsLost(t *testing.T) {
+	c, _ := catalogtest.New(t)
+	for _, name := range []string{"a", "b"} {
+		testhost.Must(c.Policies.Create(t.Context(), newPolicy(c, name), catalog.Request{Key: name}))(t)
+		kv := testhost.Must(c.Etcd.Get(t.Context(), catalog.RequestPrefix, clientv3.WithPrefix()))(t).Kvs[0]
+		testhost.Must(c.Etcd.Revoke(t.Context(), clientv3.LeaseID(kv.Lease)))(t)
+	}
+}
