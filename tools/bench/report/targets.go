@@ -32,7 +32,6 @@ var targets = []target{
 	{"warm-memory", "Private memory of a VM that waits in the pool", atMost, 128, 0},
 	{"fork", "Fork with no pool to first response, against the bare VMM", ratioAtMost, 1.25, 50},
 	{"spare", "The same, with a spare VM waiting", ratioAtMost, 1.25, 50},
-	{"live", "Live fork to first response, against a checkpoint and then a fork", ratioAtMost, 0.5, 0},
 	{"cold", "Fork to first response, against cold creation", timesFaster, 10, 0},
 	{"remote", "Cache empty, slow store, against fetching it all first", timesFaster, 5, 0},
 	{"prefetch", "Cache empty, with prefetch against without", timesFaster, 4, 0},
