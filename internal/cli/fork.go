@@ -20,7 +20,7 @@ func (a *app) fork() *cobra.Command {
 	var source string
 	var untilDurable bool
 	cmd := &cobra.Command{
-		Use:   "fork CHECKPOINT|--from-session SESSION --name NAME [--count K] [--policy POLICY] [--ledger-mode MODE]",
+		Use:   "fork CHECKPOINT --name NAME [--count K] [--policy POLICY] [--ledger-mode MODE]",
 		Short: "Start sessions that carry on from a checkpoint",
 		Long: `Start sessions that carry on from a checkpoint, each with its memory,
 processes and disk, and with an identity of its own.
@@ -28,8 +28,8 @@ processes and disk, and with an identity of its own.
 In the shared ledger mode, a fork joins its source's family: if several try the
 same action, it happens once. In the independent mode each fork really acts.
 
-With --from-session, the session is captured and its forks start at once, on its
-host. They are durable when that capture has reached the store.`,
+With --from-session in place of CHECKPOINT, the session is captured and its forks
+start at once, on its host. They are durable when that capture has reached the store.`,
 		Example: `  cairn fork ready --name retry
   cairn fork ready --name trial --count 8 --ledger-mode independent
   cairn fork --from-session agent --name try --count 3`,

@@ -69,6 +69,7 @@ func TestLimitsLineageAndCompletion(t *testing.T) {
 	for line, want := range map[string]string{
 		"exec tw": "twig\n:4", "restore trunk kn": "knot\n:4", "session delete twig tru": "trunk\n:4",
 		"session create x --template pla": template + "\n:4", "cp a twi": "twig:\n:2",
+		"fork kno": "knot\n:4", "fork --from-session tru": "trunk\n:4",
 	} {
 		if got := c.expect(0, "__complete "+line); got != want+"\n" {
 			t.Errorf("%q completes to %q", line, got)
