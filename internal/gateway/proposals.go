@@ -69,6 +69,10 @@ func (d *dispatcher) plan(ctx context.Context, s *catalog.Session, m *ledger.Mes
 			return none, nil, nil, err
 		}
 	}
+	if id := s.DrillID(); id != "" && d.grant.StandIn == nil {
+		// This holds even if someone has given the session a real policy.
+		return none, nil, nil, gate.Refuse(api.RefusedDenied, "Its session belongs to drill %s, whose writes go only to a stand-in, and this host has none for it: leave it to the drill.", id)
+	}
 	if m.Protocol == api.ProtocolSMTP {
 		return email.Plan(d.gate, d.grant, m)
 	}
