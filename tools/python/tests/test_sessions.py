@@ -97,8 +97,10 @@ def test_forks_that_cannot_all_start_leave_none(client, session, hostd):
 
 def test_a_checkpoint_keeps_a_vm_warm(session):
     ready = session.checkpoint(warm=1)
+    assert ready.info.warm == 1
+    patience = time.monotonic() + 600
     while ready.refresh().warm_ready == 0:
-        assert ready.info.warm == 1
+        assert time.monotonic() < patience, "the pool never filled"
         time.sleep(0.1)
     ready.update(warm=0)
     assert ready.info.warm == 0
