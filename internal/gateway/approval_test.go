@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
-	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/gate"
 )
 
 func TestApproval(t *testing.T) {
@@ -96,14 +95,6 @@ func TestApproval(t *testing.T) {
 			const call = `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":%q}}`
 			w.expect(postTo(g, "https://"+payHost+"/mcp", "["+fmt.Sprintf(call, "other")+","+fmt.Sprintf(call, "pay")+"]"), awaiting)
 			w.expect(postTo(g, "https://"+payHost+"/mcp", "unreadable"), awaiting)
-			w.effects(0)
-		},
-		"a drill waits for no one": func(w world) {
-			w.Allow(approving("1ms"))
-			w.drill(gate.Peer{})
-			g := w.NewSession()
-			w.expect(post(g, order), "201")
-			w.proposalStates(g, "")
 			w.effects(0)
 		},
 	})

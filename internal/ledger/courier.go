@@ -116,6 +116,10 @@ func (c *courier) deliver(ctx context.Context, p *proposal) (_ *proposal, err er
 }
 
 func (c *courier) send(ctx context.Context, p *proposal) error {
+	// A fork of a drill's checkpoint carries its proposals, but has no stand-in.
+	if p.DrillID != "" && p.DrillID != c.s.DrillID() {
+		return api.Errorf(api.CodeWrongState, "%s was made in drill %s, so it is never really sent: reject it", p.label(), p.DrillID)
+	}
 	m, err := c.l.message(ctx, p)
 	if err != nil {
 		return err

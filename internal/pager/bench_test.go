@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/cairn-runtime/terraform-provider-cairn/internal/e2e/testhost/pattern"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/bare/pattern"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/store"
 )
 

@@ -60,7 +60,7 @@ var table = []change{
 	{RunOn, states{suspending}, running, "Either fails, or is cut short"},
 	{Rest, states{starting, running, suspended, idle, crashed}, suspended, "A start fails, or it is suspended or rolled back with no VM to follow"},
 	{Crash, states{starting, running, suspending, suspended, idle, crashed}, crashed, "Its VM or its host is lost, or it is left with a disk and no memory"},
-	{Fail, states{starting, suspended, crashed}, failed, "Its first start fails"},
+	{Fail, states{starting, suspended, crashed}, failed, "Its first start fails, or it is a live fork that is lost"},
 	{Expire, states{starting, running, suspending, suspended, idle, crashed}, expired, "Its time to live ends"},
 }
 

@@ -15,7 +15,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/cairn-runtime/terraform-provider-cairn/internal/e2e/testhost/pattern"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/bare/pattern"
 )
 
 // BenchmarkChunkSize stores 1 GiB that compresses 2:1, then dirties 8 MiB of it in

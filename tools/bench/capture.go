@@ -10,7 +10,7 @@ import (
 	"strconv"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
-	"github.com/cairn-runtime/terraform-provider-cairn/internal/e2e/testhost/pattern"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/bare/pattern"
 	"github.com/cairn-runtime/terraform-provider-cairn/tools/bench/report"
 )
 

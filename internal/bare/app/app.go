@@ -10,7 +10,7 @@ import (
 	"strconv"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api/baseline"
-	"github.com/cairn-runtime/terraform-provider-cairn/internal/e2e/testhost/pattern"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/bare/pattern"
 )
 
 // Load returns the data. The last two of args are its size in MiB and its seed:

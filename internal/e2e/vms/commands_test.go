@@ -7,9 +7,9 @@ import (
 	"testing"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/bare/pattern"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/client"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/e2e/testhost"
-	"github.com/cairn-runtime/terraform-provider-cairn/internal/e2e/testhost/pattern"
 )
 
 func TestCommandCarriesBinaryStreamsAndItsExitCode(t *testing.T) {

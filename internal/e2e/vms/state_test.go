@@ -8,8 +8,8 @@ import (
 	"testing"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/bare/pattern"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/e2e/testhost"
-	"github.com/cairn-runtime/terraform-provider-cairn/internal/e2e/testhost/pattern"
 )
 
 // fromDisk makes the next reads come from the disk, not from restored memory.

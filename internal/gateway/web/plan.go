@@ -20,7 +20,9 @@ func (x *Exchange) plan(g *gate.Grant) *api.Refusal {
 		return gate.Refuse(api.RefusedDenied, "This session's policy does not allow %s: do without it, or ask an operator to add a rule.", gate.Clip(x.origin(), 270))
 	case x.rule.Mode == api.ModeGuarded:
 		// The connection was made to another name, or under an earlier policy, so it has no guard.
-		x.w.Header().Set("Connection", "close")
+		if x.w != nil { // a proposal has no connection
+			x.w.Header().Set("Connection", "close")
+		}
 		return gate.Refuse(api.RefusedMisdirected, "This request was not sent, because %s is behind a guarded tunnel and this connection is not one: look that host up again, and make a new connection to it.", gate.Clip(x.origin(), 270))
 	case x.rule.Credential != nil && !x.conn.Secure && !x.rule.Credential.AllowPlaintext:
 		return gate.Refuse(api.RefusedDenied, "The credential for %s is sent only over TLS: use https.", x.host)

@@ -7,7 +7,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/cairn-runtime/terraform-provider-cairn/internal/e2e/testhost/pattern"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/bare/pattern"
 )
 
 func freeMemory(mib int, seed uint64) error {

@@ -21,7 +21,7 @@ import (
 	"strconv"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/bare/app"
-	"github.com/cairn-runtime/terraform-provider-cairn/internal/e2e/testhost/pattern"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/bare/pattern"
 )
 
 func main() {

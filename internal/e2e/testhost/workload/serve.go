@@ -8,7 +8,7 @@ import (
 	"os"
 	"strconv"
 
-	"github.com/cairn-runtime/terraform-provider-cairn/internal/e2e/testhost/pattern"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/bare/pattern"
 )
 
 func serve(mib string) error {

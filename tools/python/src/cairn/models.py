@@ -251,6 +251,7 @@ class ProposedWrite(Struct):
     authority: str = ""
     target: str = ""
     header: dict[str, list[str]] = {}
+    login: str = ""
     from_: str = field(default="", name="from")
     to: list[str] = []
     body: bytes = b""
