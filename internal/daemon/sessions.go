@@ -3,6 +3,7 @@ package daemon
 import (
 	"context"
 
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/bare"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/build"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/checkpoint"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/execution"
@@ -36,6 +37,8 @@ func (d *daemon) openSessions(ctx context.Context, config Config, machines *vmm.
 		Checkpoints: &checkpoint.Keeper{Catalog: d.Catalog, Store: machines.Store, Placer: placer, Tasks: work},
 		Consoles:    config.path("consoles"), EgressLogs: config.path("egress"),
 	})
+	d.Bare = &bare.Keeper{Dir: config.path("bare"), FreeMiB: machines.Limits.FreeMiB}
+	work.Report("remove a benchmark's files", hostID, d.Bare.Clear())
 	d.Failover = failover.Mover{Manager: d.Sessions}
 	// Adopting and closing may both wait for a pager that hangs, so it is supervised throughout.
 	d.supervisePager(ctx, config)

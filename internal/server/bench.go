@@ -3,7 +3,6 @@ package server
 import (
 	"context"
 	"net/http"
-	"path/filepath"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/access"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
@@ -14,11 +13,6 @@ import (
 
 // benchRoutes are about the host that answers, and are never forwarded.
 func (s *server) benchRoutes() {
-	machines := s.Executions.Machines
-	keeper := &bare.Keeper{Dir: filepath.Join(filepath.Dir(machines.Dir), "bare"), FreeMiB: machines.Limits.FreeMiB}
-	if err := keeper.Clear(); err != nil {
-		s.Log.Warn("a benchmark's files could not be removed", "error", err)
-	}
 	route(s, "GET /v1/bench/hardware", access.ReadCluster, "describe-this-hosts-hardware", "Describe this host's hardware", func(context.Context, caller, *struct{}) (baseline.Hardware, error) {
 		return bare.Hardware()
 	})
@@ -31,13 +25,13 @@ func (s *server) benchRoutes() {
 		if err != nil {
 			return err
 		}
-		return keeper.Hold(r.Context(), guest, func() {
+		return s.Bare.Hold(r.Context(), guest, func() {
 			w.Header().Set("Content-Type", "text/plain")
 			_ = http.NewResponseController(w).Flush() // if the caller has gone, the hold ends
 		})
 	})
 	route(s, "POST /v1/bench/bare/restores", access.AdminCluster, "time-a-restore-by-the-bare-vmm", "Time a restore by the bare VMM", func(ctx context.Context, _ caller, _ *struct{}) (baseline.BareRestore, error) {
-		took, err := keeper.Time(ctx)
+		took, err := s.Bare.Time(ctx)
 		return baseline.BareRestore{Micros: took.Microseconds()}, err
 	})
 	type poolID struct {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/access"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/bare"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/build"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/cluster"
@@ -46,6 +47,7 @@ type Config struct {
 	Ledger     *ledger.Ledger
 	Gateway    *gateway.Gateway
 	Drills     *drill.Manager
+	Bare       *bare.Keeper
 	Log        *slog.Logger
 	Storage
 }

@@ -53,6 +53,7 @@ type operation func(*crasher) (step func(context.Context) error, verify func())
 var operations = map[string]operation{
 	"build": (*crasher).build, "create": (*crasher).fork, "restore": (*crasher).fork, "vmm": (*crasher).fork, "capture": (*crasher).checkpoint,
 	"suspend": (*crasher).suspend, "rollback": (*crasher).rollBack, "delete": (*crasher).delete, "salvage": (*crasher).salvage,
+	"fork": (*crasher).forkLive,
 }
 
 // failpoints reads the source, so that a new one cannot escape the test.
@@ -184,6 +185,26 @@ func (c *crasher) fork() (func(context.Context) error, func()) {
 			c.has(fork, from.hash)
 			equal(c.t, "sessions", len(testhost.Must(c.h.Client.Sessions.List(c.t.Context()))(c.t)), 3)
 			check(c.t, c.h.Client.Sessions.Purge(c.t.Context(), fork.ID))
+		}
+}
+
+func (c *crasher) forkLive() (func(context.Context) error, func()) {
+	hash := c.h.Sh(c.t, c.session, changeState)
+	var fork *api.Session
+	return func(ctx context.Context) error {
+			forks, err := c.h.Client.Fork(ctx, c.session.ID, api.ForkCreate{})
+			if err == nil {
+				fork, err = c.h.Client.WaitDurable(ctx, forks.Sessions[0].ID)
+			}
+			return err
+		}, func() {
+			c.has(fork, hash)
+			c.has(c.session, hash)
+			equal(c.t, "sessions", len(testhost.Must(c.h.Client.Sessions.List(c.t.Context()))(c.t)), 3)
+			check(c.t, c.h.Client.Sessions.Purge(c.t.Context(), fork.ID))
+			testhost.Eventually(c.t, "the capture has gone with its fork", func() bool {
+				return len(testhost.Must(c.h.Client.Checkpoints.List(c.t.Context()))(c.t)) == len(c.acknowledged)
+			})
 		}
 }
 

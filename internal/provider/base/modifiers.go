@@ -56,3 +56,16 @@ func MustBeID() planmodifier.String {
 		},
 	}
 }
+
+// AddedLater is for an attribute with a default that an earlier release lacked. State
+// from then plans no change for it, even before a refresh has filled it in.
+func AddedLater() planmodifier.String {
+	return stringModifier{
+		description: "Leaves it out until it has been read or set.",
+		modify: func(_ context.Context, req planmodifier.StringRequest, resp *planmodifier.StringResponse) {
+			if !req.State.Raw.IsNull() && req.StateValue.IsNull() && req.ConfigValue.IsNull() {
+				resp.PlanValue = req.StateValue
+			}
+		},
+	}
+}

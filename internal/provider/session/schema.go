@@ -19,12 +19,14 @@ const writesDescription = "`direct`, or `staged` to keep its writes as proposals
 
 // New returns cairn_session.
 func New() resource.Resource {
+	writes := base.Choice(writesDescription, api.WritesDirect, api.WritesStaged)
+	writes.PlanModifiers = []planmodifier.String{base.AddedLater()}
 	return newResource(kindSession,
 		"A microVM that starts by restoring a template. Each session begins a new family in its ledger.",
 		map[string]schema.Attribute{
 			"template_id": base.Parent("The template to start from."),
 			"policy_id":   base.Text("What the guest may reach. With no policy it reaches nothing. A change applies to the running guest.", base.MustBeID()),
-			"writes":      base.Choice(writesDescription, api.WritesDirect, api.WritesStaged),
+			"writes":      writes,
 			"ledger_id": schema.StringAttribute{
 				MarkdownDescription: "The ledger that records its actions. A new session defaults to the project's `default` ledger." + base.Replaces,
 				Optional:            true,
