@@ -24,6 +24,28 @@ type check struct {
 	sound  bool
 }
 
+// checked is a pool whose snapshot was sound, when damage had last been found at that revision.
+type checked struct {
+	catalog.Pool
+	damage int64
+}
+
+// stillFit asks etcd, since the watch may lag behind a deletion or the finding of damage.
+func (k *Keeper) stillFit(ctx context.Context, was checked) bool {
+	same, err := k.Catalog.Unchanged(ctx, was.Revisions)
+	if same || err != nil {
+		return same
+	}
+	// A record also changes in ways that do not matter, as when it learns its working set.
+	now, err := k.Catalog.ReadPools(ctx, k.HostID, k.Tasks.PassOver)
+	return err == nil && now.Damage == was.damage && lists(now.Wanted, was.Pool)
+}
+
+// lists reports whether wanted has p, with the same snapshot.
+func lists(wanted []catalog.Pool, p catalog.Pool) bool {
+	return slices.ContainsFunc(wanted, func(w catalog.Pool) bool { return w.ID == p.ID && w.Snapshot.Images == p.Snapshot.Images })
+}
+
 // sound leaves out the pools whose snapshots are damaged, or could not be checked since damage was last found.
 func (l *passes) sound(ctx context.Context, wanted []catalog.Pool, damage int64) []catalog.Pool {
 	earlier := l.checks

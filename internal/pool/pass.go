@@ -3,7 +3,6 @@ package pool
 import (
 	"context"
 	"maps"
-	"slices"
 	"time"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
@@ -72,7 +71,7 @@ func (l *passes) pass(ctx context.Context) (listed bool, _ error) {
 		return true, err
 	}
 	wanted = l.sound(ctx, wanted, pools.Damage)
-	room, waiting := l.adopt(ctx, wanted)
+	room, waiting := l.adopt(ctx, wanted, pools.Damage)
 	if err := l.publish(ctx, room, waiting); err != nil || len(wanted) == 0 {
 		return len(pools.Keys) > 0, err
 	}
@@ -113,11 +112,11 @@ func (l *passes) allowed(ctx context.Context, wanted []catalog.Pool) ([]catalog.
 }
 
 // adopt makes wanted this host's pools. It returns how many VMs of each could wait here, and how many do.
-func (k *Keeper) adopt(ctx context.Context, wanted []catalog.Pool) (room, waiting catalog.Counts) {
+func (k *Keeper) adopt(ctx context.Context, wanted []catalog.Pool, damage int64) (room, waiting catalog.Counts) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	for id, p := range k.pools {
-		if !slices.ContainsFunc(wanted, func(w catalog.Pool) bool { return w.ID == id && w.Snapshot.Images == p.Snapshot.Images }) {
+		if !lists(wanted, p.Pool) {
 			p.end()
 			delete(k.pools, id)
 		}
@@ -130,7 +129,7 @@ func (k *Keeper) adopt(ctx context.Context, wanted []catalog.Pool) (room, waitin
 			p.ctx, p.end = context.WithCancel(ctx)
 			k.pools[w.ID] = p
 		}
-		p.Pool = w
+		p.checked = checked{w, damage}
 		held := len(p.waiting)
 		if held > 0 {
 			waiting[w.ID] = held

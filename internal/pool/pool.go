@@ -6,7 +6,7 @@
 // crash leaves is removed like any other leftover.
 //
 // A waiting VM needs no root of its own. Its record keeps the snapshot from collection,
-// and it is served only after etcd has confirmed that the record is unchanged.
+// and it is served only after etcd has confirmed that the record still asks for it.
 package pool
 
 import (
@@ -49,7 +49,7 @@ type Keeper struct {
 
 // pool is this host's part of one. Keeper.mu guards it.
 type pool struct {
-	catalog.Pool
+	checked
 	// ctx ends when the pool is given up, and its VMs with it.
 	ctx context.Context
 	end context.CancelFunc
@@ -75,12 +75,11 @@ func (k *Keeper) wake() {
 // Take returns a VM of snapshot s, from the pool of the template or checkpoint with that
 // ID, or nil if none is fit to serve. The caller must launch or release it.
 func (k *Keeper) Take(ctx context.Context, id string, s snapshot.Snapshot) *execution.Warm {
-	p, revisions := k.find(id, s)
+	p, was := k.find(id, s)
 	if p == nil {
 		return nil
 	}
-	// The watch may lag behind a deletion, or the finding of damage.
-	if current, _ := k.Catalog.Unchanged(ctx, revisions); current {
+	if k.stillFit(ctx, was) {
 		for w := k.pop(p); w != nil; w = k.pop(p) {
 			if w.Claim(ctx) {
 				metrics.WarmStarts.WithLabelValues("hit").Inc()
@@ -93,16 +92,16 @@ func (k *Keeper) Take(ctx context.Context, id string, s snapshot.Snapshot) *exec
 	return nil
 }
 
-func (k *Keeper) find(id string, s snapshot.Snapshot) (*pool, map[string]int64) {
+func (k *Keeper) find(id string, s snapshot.Snapshot) (*pool, checked) {
 	if k == nil {
-		return nil, nil
+		return nil, checked{}
 	}
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	if p := k.pools[id]; p != nil && p.Snapshot.Images == s.Images {
-		return p, p.Revisions
+		return p, p.checked
 	}
-	return nil, nil
+	return nil, checked{}
 }
 
 func (k *Keeper) pop(p *pool) *execution.Warm {
