@@ -45,7 +45,7 @@ var experiments = []experiment{
 	{"freed", "", 2, 3, 1, measureFreed},
 	{"fanout", "", 2, 2, 2, measureFanOut},
 	{"remote", "", 1, 3, 3, measureRemote},
-	{"live", "", 2, 3, 2, measureLive},
+	{"live", "", 1, 3, 2, measureLive},
 	{"pager", noVMM, 1, 15, 1, measurePager},
 	{"write", noVMM, 1, 2000, 100, measureWrite},
 	{"writers", noVMM, 1, 5, 1, measureWriters},
