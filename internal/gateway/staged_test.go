@@ -71,6 +71,13 @@ func TestStagedWrites(t *testing.T) {
 			w.equal("holders", len(must(w.Operator().Holders(w.t.Context(), g.Session, "")).Items), 0)
 			w.expect(post(w.Attach(w.Host, g.NextEpoch()).Open(), "1"), genuine)
 		},
+		"one that the expiry job finds sent before its promotion says so is not missed": func(w world) {
+			g := w.stage(w.NewStaged(), "1").SuspendAndResume(nil)
+			g.Port.Close()
+			w.at(ledger.PointDelivered, func() { check(w.Operator().ExpireProposals(w.t.Context())) })
+			must(g.Promote(w.Host))
+			w.equal("holders", len(must(w.Operator().Holders(w.t.Context(), g.Session, "")).Items), 0)
+		},
 		"a provisional ID is flagged": func(w world) {
 			w.Allow(api.EgressRule{Host: payHost, Routes: []api.Route{{Path: "/", Provisional: &api.Provisional{Status: 201, Body: `{"id":"{id}"}`}}}})
 			g := w.NewStaged()

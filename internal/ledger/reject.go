@@ -65,6 +65,14 @@ func (l *Ledger) ruleSome(ctx context.Context, d *desk, slots []slot, state api.
 	if err != nil {
 		return 0, err
 	}
+	kvs, err := l.read(ctx, marksKey(d.Session))
+	if err != nil {
+		return 0, err
+	}
+	var known sessionMarks
+	if err := decode(kvs[0], &known); err != nil {
+		return 0, err
+	}
 	var (
 		when  []clientv3.Cmp
 		ops   []clientv3.Op
@@ -74,6 +82,7 @@ func (l *Ledger) ruleSome(ctx context.Context, d *desk, slots []slot, state api.
 		switch {
 		case p.State != api.ProposalPending || p.underway():
 		case p.wasSent():
+			d.grant(p, p.action, known.Answered)
 			ops = append(ops, d.rule(ctx, p, api.ProposalSent, ""))
 		case chosen == nil || chosen(p):
 			when, ops, ruled = append(when, p.unchanged()...), append(ops, d.rule(ctx, p, state, reason)), append(ruled, p)

@@ -36,15 +36,20 @@ func (c *courier) grant(ctx context.Context, p *proposal, r *record) error {
 	})
 }
 
-// withRulings commits a change, and has the session see r, which may be nil, if it had p's provisional answer.
+// grant has the session see r, which may be nil, if it had p's provisional answer.
+func (d *desk) grant(p *proposal, r *record, answered seqSet) {
+	if r != nil && p.Staged && r.FamilyID == d.Family && answered.has(p.At.Seq) && d.Timeline.has(p.At.Seq) {
+		d.Granted.add(r.Seq)
+	}
+}
+
+// withRulings commits a change, and grants r.
 func (c *courier) withRulings(ctx context.Context, p *proposal, r *record, change func(*desk) ([]clientv3.Cmp, []clientv3.Op)) error {
 	m, d, err := c.l.loadMarksAndDesk(ctx, c.s)
 	if err != nil {
 		return err
 	}
-	if r != nil && p.Staged && r.FamilyID == d.Family && m.value.Answered.has(p.At.Seq) && d.Timeline.has(p.At.Seq) {
-		d.Granted.add(r.Seq)
-	}
+	d.grant(p, r, m.value.Answered)
 	when, ops := change(&d)
 	return c.l.commitRulings(ctx, &d, when, ops...)
 }
