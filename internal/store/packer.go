@@ -87,14 +87,17 @@ func (p *packer) add(ctx context.Context, blobs ...candidate) error {
 		p.mu.Unlock()
 		return err
 	}
-	defer p.store.packsInFlight.Release(1)
 	pack, keys := p.rotate()
 	p.mu.Unlock()
-	err := p.write(ctx, pack, keys)
-	if err == nil { // a request that has failed may still be reading it
-		packBuffers.Put(&pack.data)
+	err := p.write(ctx, pack)
+	// This comes before noteDurable, since a leaf that waits for this turn has the lock.
+	p.store.packsInFlight.Release(1)
+	if err != nil {
+		return err // a request that has failed may still be reading the buffer
 	}
-	return err
+	packBuffers.Put(&pack.data)
+	p.noteDurable(keys)
+	return nil
 }
 
 func (p *packer) rotate() (*packBuilder, []hash) {
@@ -109,7 +112,7 @@ func (p *packer) rotate() (*packBuilder, []hash) {
 	return pack, keys
 }
 
-func (p *packer) write(ctx context.Context, pack *packBuilder, keys []hash) error {
+func (p *packer) write(ctx context.Context, pack *packBuilder) error {
 	data := pack.finish()
 	dir, local := p.store.backend.(directory)
 	// Compaction does not come this way, and may use the reserve to free more.
@@ -126,22 +129,26 @@ func (p *packer) write(ctx context.Context, pack *packBuilder, keys []hash) erro
 	if stored > maxResident && local {
 		dir.release(pack.id.name())
 	}
+	return nil
+}
+
+func (p *packer) noteDurable(keys []hash) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for _, key := range keys {
 		p.store.written.Add(key, p.pending[key])
 		delete(p.pending, key)
 	}
-	return nil
 }
 
 // finish writes the last pack, and makes sure that no pack that was deduplicated
 // against has gone meanwhile. Every add must have returned.
 func (p *packer) finish(ctx context.Context) error {
 	if len(p.keys) > 0 {
-		if err := p.write(ctx, p.open, p.keys); err != nil {
+		if err := p.write(ctx, p.open); err != nil {
 			return err
 		}
+		p.noteDurable(p.keys)
 	}
 	var borrowed []packID
 	for id, broken := range p.gate.broken {
