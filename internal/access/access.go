@@ -19,7 +19,11 @@ type Caller struct {
 	role        api.Role
 	sessionID   string
 	allProjects bool
-	expiresAt   time.Time
+	// readsAll is for a person whose role in all projects is less than their role in this one.
+	readsAll  bool
+	expiresAt time.Time
+	// tokenProject and tokenID name the record of the caller's token, if it has one.
+	tokenProject, tokenID string
 }
 
 // Local is a user who could open the socket, which gives every right.
@@ -49,7 +53,7 @@ func (c Caller) Meets(need Need) bool {
 	reader := writer || c.role == api.RoleReadOnly
 	return map[Need]bool{
 		AnyToken: c.role != "",
-		Read:     reader, ReadSession: reader, ReadCluster: reader && c.allProjects,
+		Read:     reader, ReadSession: reader, ReadCluster: reader && (c.allProjects || c.readsAll),
 		Write: writer, UseSession: writer,
 		Admin: admin, AdminCluster: admin && c.allProjects,
 	}[need]

@@ -26,6 +26,13 @@ func (g Guard) Authenticate(ctx context.Context, token, project string) (Caller,
 	if caller, ok := g.sessionCaller(token, home, id); ok {
 		return caller, nil
 	}
+	if g.isSignInToken(token, home, id) {
+		s, err := g.signIn(ctx, id)
+		if err != nil {
+			return Caller{}, err
+		}
+		return signedInCaller(s, cmp.Or(project, home))
+	}
 	t, err := g.Catalog.Tokens.Get(ctx, home, id)
 	switch {
 	case api.HasCode(err, api.CodeNotFound):
@@ -41,7 +48,7 @@ func (g Guard) Authenticate(ctx context.Context, token, project string) (Caller,
 	}
 	return Caller{
 		Project: project, Name: fmt.Sprintf("token:%s/%s", home, t.Name),
-		role: t.Role, sessionID: t.SessionID, allProjects: t.AllProjects, expiresAt: t.ExpiresAt,
+		role: t.Role, sessionID: t.SessionID, allProjects: t.AllProjects, expiresAt: t.ExpiresAt, tokenProject: home, tokenID: t.ID,
 	}, nil
 }
 

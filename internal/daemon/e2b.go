@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net"
 	"net/http"
-	"time"
 
 	"golang.org/x/net/netutil"
 
@@ -67,9 +66,12 @@ func (c E2BConfig) listen() (net.Listener, error) {
 // serve it. That is in memory and is not the socket, so every request on it needs a token.
 func (d *daemon) e2bServer(api *http.Server) (*http.Server, net.Listener) {
 	inner := newPipes()
-	transport := &http.Transport{DialContext: inner.dial, MaxIdleConnsPerHost: 64, IdleConnTimeout: 30 * time.Second, DisableCompression: true}
+	return serverLike(api, e2b.New(sandbox.Cairn{Transport: inner.transport(), Key: d.Key}, d.Catalog, d.Log)), inner
+}
+
+func serverLike(api *http.Server, handler http.Handler) *http.Server {
 	return &http.Server{
-		Handler:           e2b.New(sandbox.Cairn{Transport: transport, Key: d.Key}, d.Catalog, d.Log),
+		Handler:           handler,
 		ReadHeaderTimeout: api.ReadHeaderTimeout, IdleTimeout: api.IdleTimeout, MaxHeaderBytes: api.MaxHeaderBytes, ErrorLog: api.ErrorLog,
-	}, inner
+	}
 }

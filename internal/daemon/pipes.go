@@ -5,6 +5,8 @@ import (
 	"errors"
 	"io"
 	"net"
+	"net/http"
+	"time"
 )
 
 // pipes is a listener that only this process can reach. gRPC's bufconn will not
@@ -42,6 +44,10 @@ func (p *pipes) dial(ctx context.Context, _, _ string) (net.Conn, error) {
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
+}
+
+func (p *pipes) transport() *http.Transport {
+	return &http.Transport{DialContext: p.dial, MaxIdleConnsPerHost: 64, IdleConnTimeout: 30 * time.Second, DisableCompression: true}
 }
 
 func (p *pipes) Accept() (net.Conn, error) {

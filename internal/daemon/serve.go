@@ -27,7 +27,7 @@ const gcPercent = 50
 
 // Serve runs hostd until ctx ends. The VMs go on running after that.
 func Serve(ctx context.Context, config Config, log *slog.Logger) error {
-	if err := errors.Join(hostsetup.Supported(), config.absolute(), config.validateCluster(), config.E2B.validate()); err != nil {
+	if err := errors.Join(hostsetup.Supported(), config.absolute(), config.validateCluster(), config.E2B.validate(), config.validateOIDC()); err != nil {
 		return err
 	}
 	reason, err := config.chooseVMM()
@@ -41,6 +41,10 @@ func Serve(ctx context.Context, config Config, log *slog.Logger) error {
 	defer lock.Close()
 	defer debug.SetGCPercent(debug.SetGCPercent(gcPercent))
 	record, err := recordFor(ctx, config)
+	if err != nil {
+		return err
+	}
+	provider, err := config.OIDC.Open()
 	if err != nil {
 		return err
 	}
@@ -86,7 +90,11 @@ func Serve(ctx context.Context, config Config, log *slog.Logger) error {
 	}
 	log.Info("serving", "socket", config.Socket, "endpoint", d.Info.Endpoint, "data_dir", config.DataDir,
 		"vmm", d.Info.VMM, "vmm_version", d.Info.VMMVersion, "because", reason)
+	site := d.newConsole(provider)
+	defer site.close()
+	d.ConsoleOrigin = site.origin
 	api, peers := server.New(d.Config)
+	listeners = append(listeners, site.join(api))
 	// Clients repeat what this cuts short, with the same Idempotency-Key.
 	defer api.Close()
 	defer peers.Close()

@@ -10,6 +10,7 @@ import (
 )
 
 func (s *server) accessRoutes() {
+	s.consoleRoutes()
 	tokens := newCollection(s, "/v1/tokens", "token", s.Catalog.Tokens, (*catalog.Token).View)
 	tokens.list(access.Admin)
 	// The guard asks more of a caller for any token but a single-session one.

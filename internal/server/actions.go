@@ -14,6 +14,8 @@ type ActionRef struct {
 }
 
 func (s *server) actionRoutes() {
+	s.inboxRoutes()
+	s.lineageRoutes()
 	type listRequest struct {
 		Paged
 		api.ActionFilter
