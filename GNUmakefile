@@ -19,7 +19,7 @@ PKG := ./...
 RUN :=
 export RUN
 # The slowest packages start first, so that none is left running alone at the end.
-SLOW_FIRST = $(patsubst ./...,$(addprefix ./internal/e2e/,vms terraform hosts commands continuation builds) ./...,$(PKG))
+SLOW_FIRST = $(patsubst ./...,$(addprefix ./internal/e2e/,vms terraform hosts commands continuation builds console) ./...,$(PKG))
 TEST_BIN := bin
 SEEDED := tools/setup/with-seeds
 TEST_ENV = CAIRN_TEST_BIN="$(CURDIR)/$(TEST_BIN)" TF_ACC=1
@@ -31,7 +31,7 @@ BUILD_RELEASES = $(if $(filter %/... %/upgrade,$(PKG)),tools/setup/build-release
 
 DEMO := bin/demo --bin bin --example examples/quickstart
 WITH_KVM = CAIRN_FIRECRACKER="$$(tools/setup/find-firecracker)" $(AS_ROOT) bin/kvmhost -if-needed $(KVMHOST_FLAGS) --
-SHELL_SCRIPTS = $(shell grep -rlE '^.!/.*[/ ](ba)?sh$$' .ci tools examples)
+SHELL_SCRIPTS = $(shell grep -rlE --exclude-dir=node_modules '^.!/.*[/ ](ba)?sh$$' .ci tools examples)
 
 .DEFAULT_GOAL := build
 # The suites each want the whole machine.
@@ -54,12 +54,12 @@ setup: build ## Get what is missing: QEMU, e2fsprogs, kmod, BusyBox, xz, Terrafo
 install: build ## Install the programs in PREFIX, and the provider for this user
 	@tools/setup/install "$(PREFIX)" $(VERSION)
 
-demo: setup demo-program ## Run examples/quickstart and print what it proved (VMM=name)
-	@$(AS_ROOT) $(DEMO) $(if $(VMM),--vmm $(VMM))
+demo: setup demo-program ## Run examples/quickstart and print what it proved (VMM=name; KEEP=1 leaves it up, with a link to the console)
+	@$(AS_ROOT) $(DEMO) $(if $(VMM),--vmm $(VMM)) $(if $(filter-out 0,$(KEEP)),--keep)
 
 # SeaweedFS has a line of its own, since it may be fetched with curl.
 test: setup test-programs ## Run the unit and acceptance tests (PKG=./path RUN=regexp)
-	@$(NEED) bzip2 curl python3 jdk venv npm
+	@$(NEED) bzip2 curl python3 jdk venv npm chromium
 	@$(NEED) seaweedfs
 	@$(BUILD_RELEASES)
 	$(TEST_ENV) $(SEEDED) $(GO_TEST) -run "$$RUN" $(SLOW_FIRST)
@@ -73,7 +73,7 @@ test-long: kvmhost test-programs ## Run the slow tests (PKG=./path RUN=regexp)
 # The detector needs cgo, which the programs that run in guests cannot have.
 test-race: TEST_BIN := bin/race
 test-race: setup test-programs ## Run tests of every package, and a hostd with VMs, under the race detector (PKG=./path RUN=regexp)
-	@$(NEED) bzip2 curl python3 jdk venv npm cc
+	@$(NEED) bzip2 curl python3 jdk venv npm chromium cc
 	@$(NEED) seaweedfs
 	CGO_ENABLED=1 $(GO_BUILD) -race -o bin/race/ . ./hostd ./hostd/cairn
 	@cp bin/cairn-guest bin/test-* bin/race/
@@ -101,8 +101,8 @@ test-firecracker-demo: have-firecracker demo-program ## Run the quickstart on Fi
 
 # A cache shared with another checkout reports that one's files, and misses their exclusions once it is gone.
 lint: export GOLANGCI_LINT_CACHE := $(CURDIR)/.cache/golangci-lint
-lint: ## Run gofmt, go vet, golangci-lint, shellcheck, actionlint, ruff and mypy, and check the docs and examples
-	@$(NEED) golangci-lint shellcheck actionlint terraform
+lint: ## Run gofmt, go vet, golangci-lint, shellcheck, actionlint, ruff, mypy and tsc, and check the docs and examples
+	@$(NEED) golangci-lint shellcheck actionlint terraform npm
 	@unformatted=$$(gofmt -l *.go hostd internal tools examples) && test -z "$$unformatted" || \
 		{ echo "Run gofmt -w on:" $$unformatted; exit 1; }
 	go vet -tags long ./...
@@ -110,6 +110,7 @@ lint: ## Run gofmt, go vet, golangci-lint, shellcheck, actionlint, ruff and mypy
 	shellcheck $(SHELL_SCRIPTS)
 	actionlint .github/workflows/*.yml
 	tools/python/lint
+	tools/console/lint
 	tools/docs.sh --check
 
 docs: ## Generate docs/, but for its guides, from templates/ and the provider's schema

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"go.etcd.io/etcd/api/v3/etcdserverpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
@@ -48,8 +49,12 @@ func (c *Catalog) DamagedAt(ctx context.Context) (at time.Time, _ error) {
 func (c *Catalog) EtcdBytes(ctx context.Context) (int64, error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	// The embedded member's client has no endpoint, and takes any.
-	status, err := c.Etcd.Status(ctx, append(c.Etcd.Endpoints(), "")[0])
+	anyMember := c.Etcd.Maintenance
+	if conn := c.Etcd.ActiveConnection(); conn != nil {
+		// The client's own would dial one member, which may be the one that is down.
+		anyMember = clientv3.NewMaintenanceFromMaintenanceClient(etcdserverpb.NewMaintenanceClient(conn), c.Etcd)
+	}
+	status, err := anyMember.Status(ctx, "")
 	if err != nil {
 		return 0, unavailable(err)
 	}

@@ -56,6 +56,8 @@ func startHostd(o options, dir string) (*hostd, error) {
 	h.serve = command(context.Background(), filepath.Join(o.bin, "hostd"), "serve",
 		"--data-dir", h.dataDir, "--socket", socket, "--vmm", o.vmm, "--allow-private-egress", "127.0.0.0/8")
 	h.serve.Stdout, h.serve.Stderr = log, log
+	// One that is kept must outlive the terminal.
+	h.serve.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	if err := h.serve.Start(); err != nil {
 		return nil, fmt.Errorf("%w: run `make build`", err)
 	}

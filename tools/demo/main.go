@@ -1,8 +1,9 @@
 // Demo runs examples/quickstart on a hostd of its own, with the real Terraform,
 // and prints what it observed. It exits with 1 if any claim does not hold, and
-// it cleans up after a failure or an interrupt too.
+// it cleans up after a failure or an interrupt too. With --keep, a run that
+// succeeds leaves its sessions up instead, and prints a link to the console.
 //
-//	demo --bin DIR --example DIR [--vmm auto|qemu|firecracker]
+//	demo --bin DIR --example DIR [--vmm auto|qemu|firecracker] [--keep]
 package main
 
 import (
@@ -17,13 +18,17 @@ import (
 	"syscall"
 )
 
-type options struct{ bin, example, vmm string }
+type options struct {
+	bin, example, vmm string
+	keep              bool
+}
 
 func main() {
 	var o options
 	flag.StringVar(&o.bin, "bin", "bin", "the `directory` that holds hostd, cairn-guest and the provider")
 	flag.StringVar(&o.example, "example", "examples/quickstart", "the example's `directory`")
 	flag.StringVar(&o.vmm, "vmm", "auto", "the `driver`: auto, qemu or firecracker")
+	flag.BoolVar(&o.keep, "keep", false, "leave the sessions up, and print a link to the console")
 	flag.Parse()
 	if flag.NArg() > 0 {
 		flag.Usage()
@@ -59,6 +64,12 @@ func run(ctx context.Context, o options, out io.Writer) (err error) {
 	}
 
 	err = quickstart(ctx, o, dir, h, r)
+	if o.keep && err == nil && r.err() == nil {
+		err = leaveUp(ctx, o, dir, h, r)
+		if err == nil {
+			return nil
+		}
+	}
 	if ctx.Err() != nil {
 		err = errors.New("interrupted")
 	} else if err != nil {

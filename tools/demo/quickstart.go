@@ -10,8 +10,8 @@ import (
 	"github.com/cairn-runtime/terraform-provider-cairn/examples/quickstart/payments/service"
 )
 
-// quickstart takes the example from init to destroy. A claim that does not hold
-// goes in the report; an error is something that stopped the run.
+// quickstart takes the example from init to destroy, unless it is to be kept. A claim
+// that does not hold goes in the report; an error is something that stopped the run.
 func quickstart(ctx context.Context, o options, dir string, h *hostd, r *report) error {
 	info, err := h.awaitReady(ctx)
 	if err != nil {
@@ -52,6 +52,9 @@ func quickstart(ctx context.Context, o options, dir string, h *hostd, r *report)
 	seen.printTimings(r)
 	if err := tf.checkPlan(ctx, r); err != nil {
 		return err
+	}
+	if o.keep {
+		return nil
 	}
 	return destroy(ctx, h, tf, r, 1+len(seen.forks))
 }

@@ -1,0 +1,124 @@
+package console_test
+
+import (
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/events"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/gatewaytest"
+)
+
+// A crowd is a site with many families, of which five have a doubt.
+type crowd struct {
+	*site
+	keys               atomic.Int64
+	ledgerID, template string
+	// pages has each page's path, by its name.
+	pages map[string]string
+}
+
+func newCrowd(t testing.TB, sessions, actionsEach int) *crowd {
+	c, cluster := &crowd{template: api.NewID("tpl")}, gatewaytest.NewScratchCluster(t)
+	cluster.Catalog.Etcd.KV = counted{cluster.Catalog.Etcd.KV, &c.keys}
+	gatewaytest.Check(cluster.Catalog.BuildIndex(t.Context()))
+	c.site = newSite(t, cluster, api.DefaultProject)
+	c.ledgerID = must(c.Catalog.FindLedger(t.Context(), c.project, api.DefaultLedger)).ID
+	many(sessions-5, func() { c.family(actionsEach, api.ActionDone) })
+	var last *catalog.Session
+	for range 5 {
+		last = c.family(1, api.ActionInDoubt)
+	}
+	busy := c.family(actionsEach, api.ActionDone)
+	gatewaytest.Check(events.Log{Catalog: c.Catalog}.Order(t.Context()))
+	c.pages = map[string]string{
+		"inbox": "", "sessions": "sessions", "suspended": "sessions?state=suspended", "session": "sessions/" + last.ID,
+		"egress": "sessions/" + last.ID + "/egress", "lineages": "lineages", "lineage": "lineages/" + busy.ID, "fleet": "fleet", "events": "fleet/events",
+	}
+	return c
+}
+
+func many(n int, do func()) {
+	var all errgroup.Group
+	all.SetLimit(16)
+	for range n {
+		all.Go(func() error { do(); return nil })
+	}
+	gatewaytest.Check(all.Wait())
+}
+
+func (c *crowd) session(family, checkpoint string) *catalog.Session {
+	return must(c.Catalog.Sessions.Create(c.t.Context(), &catalog.Session{
+		Meta: c.Catalog.Sessions.NewMeta(c.project, api.Naming{}), TemplateID: c.template, CheckpointID: checkpoint,
+		LedgerID: c.ledgerID, FamilyID: family, State: api.SessionSuspended,
+	}, catalog.Request{}))
+}
+
+func (c *crowd) family(actions int, state api.ActionState) *catalog.Session {
+	s := c.session(api.NewID("fam"), "")
+	gatewaytest.Check(c.ledger.InventActions(c.t.Context(), s, actions, state))
+	return s
+}
+
+func (c *crowd) keysFor(name string) int64 {
+	c.get(c.pages[name])
+	before := c.keys.Load()
+	c.get(c.pages[name])
+	return c.keys.Load() - before
+}
+
+func TestNoPageReadsMoreKeysAmongMoreSessions(t *testing.T) {
+	small, large := newCrowd(t, 100, 5), newCrowd(t, 600, 5)
+	if n := strings.Count(large.get(""), "It happened…"); n != 5 {
+		t.Errorf("the inbox has %d doubts, want 5", n)
+	}
+	for name := range small.pages {
+		if few, more := small.keysFor(name), large.keysFor(name); few == 0 || more > few {
+			t.Errorf("%s read %d keys among 100 sessions, and %d among 600", name, few, more)
+		}
+	}
+}
+
+func TestLineageOfAThousandForksIsAShortPage(t *testing.T) {
+	c := newCrowd(t, 5, 1)
+	root := c.family(3, api.ActionDone)
+	ready := must(c.Catalog.Checkpoints.Create(t.Context(), &catalog.Checkpoint{
+		Meta: c.Catalog.Checkpoints.NewMeta(c.project, api.Naming{}), CapturedFrom: root.ID, FamilyID: root.FamilyID, LedgerID: c.ledgerID,
+	}, catalog.Request{}))
+	many(1000, func() { c.session(root.FamilyID, ready.ID) })
+	page := c.get("lineages/" + root.ID + "?checkpoint=" + ready.ID)
+	if rows := strings.Count(page, "<li "); rows != 6 || !strings.Contains(page, "1,000 forks") || strings.Count(page, "not undone<") != 3 {
+		t.Errorf("it has %d rows:\n%s", rows, page)
+	}
+	if page := c.get("lineages/" + root.ID + "?page=40&group=" + ready.ID + "-suspended"); !strings.Contains(page, "976 to 1000") {
+		t.Errorf("the last page of forks is:\n%s", page)
+	}
+}
+
+// BenchmarkPages reports each page's median time with 10,000 sessions and 100,000
+// actions, and its ratio to that with 100 of each. The two are loaded by turns.
+func BenchmarkPages(b *testing.B) {
+	crowds := []*crowd{newCrowd(b, 100, 1), newCrowd(b, 10_000, 10)}
+	for name := range api.Sorted(crowds[0].pages) {
+		b.Run(name, func(b *testing.B) {
+			var times [2][]time.Duration
+			for b.Loop() {
+				for i, c := range crowds {
+					start := time.Now()
+					c.get(c.pages[name])
+					times[i] = append(times[i], time.Since(start))
+				}
+			}
+			median := func(i int) float64 { return slices.Sorted(slices.Values(times[i]))[len(times[i])/2].Seconds() }
+			b.ReportMetric(0, "ns/op")
+			b.ReportMetric(1000*median(1), "ms")
+			b.ReportMetric(median(1)/median(0), "ratio")
+		})
+	}
+}
