@@ -101,7 +101,7 @@ func New(config Config) http.Handler {
 		mux.Handle(route.Method+" "+home+route.Path, config.handler(route))
 	}
 	mux.Handle("GET /{$}", http.RedirectHandler(home, http.StatusSeeOther))
-	mux.Handle("/", config.handler(Route{Need: access.Read, serve: func(v *visit) error {
+	mux.Handle(home, config.handler(Route{Need: access.Read, serve: func(v *visit) error {
 		return api.Errorf(api.CodeNotFound, "the console has no page at %.200q", v.r.URL.Path)
 	}}))
 	return guarded(mux)

@@ -30,9 +30,7 @@ func (v *visit) live() error {
 	v.w.Header().Set("Content-Type", "text/event-stream")
 	for word := "open"; ; {
 		fmt.Fprintf(v.w, "retry: 2000\ndata: %s\n\n", word)
-		if http.NewResponseController(v.w).Flush() != nil {
-			return nil
-		}
+		_ = http.NewResponseController(v.w).Flush() // ctx ends if the browser has gone
 		select {
 		case <-changed:
 			word = "event"

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/http/cookiejar"
 	"net/http/httptest"
+	"strings"
 	"sync/atomic"
 	"testing"
 
@@ -57,17 +58,20 @@ func newSite(t testing.TB, c *gatewaytest.Cluster, project string) *site {
 	t.Cleanup(pages.Close)
 	s.url = pages.URL + api.ConsolePath
 	token := must(guard.CreateToken(t.Context(), access.Local("me", project), api.TokenCreate{Role: api.RoleWrite}, catalog.Request{}))
-	s.read(s.browser.PostForm(s.url+"sign-in", map[string][]string{"token": {token.Secret}})) //nolint:bodyclose // read does
+	s.send(http.MethodPost, "sign-in", "token="+token.Secret)
 	return s
 }
 
 func (s *site) get(path string) string {
 	s.t.Helper()
-	return s.read(s.browser.Get(s.url + path)) //nolint:bodyclose // read does
+	return s.send(http.MethodGet, path, "")
 }
 
-func (s *site) read(resp *http.Response, err error) string {
+func (s *site) send(method, path, form string) string {
 	s.t.Helper()
+	req := must(http.NewRequest(method, s.url+path, strings.NewReader(form)))
+	req.Header.Set("Content-Type", "application/x-www-form-urlencoded")
+	resp, err := s.browser.Do(req)
 	if err != nil {
 		s.t.Fatal(err)
 	}

@@ -66,7 +66,11 @@ func (v *visit) runShell(signedIn context.Context, conn *websocket.Conn, session
 	ctx, cancel := context.WithCancel(signedIn)
 	defer cancel()
 	var size api.TerminalSize
-	if _, first, err := conn.Read(ctx); err != nil || json.Unmarshal(first, &size) != nil {
+	_, first, err := conn.Read(ctx)
+	if err == nil {
+		err = json.Unmarshal(first, &size)
+	}
+	if err != nil {
 		return 0, api.Errorf(api.CodeInvalid, "the page did not give the terminal's size")
 	}
 	command, err := v.api.StartCommand(ctx, session, api.CommandCreate{

@@ -26,6 +26,8 @@ type Timeline struct {
 	Steps []Step
 	// Lit is true if it leads to something that the person chose, or must see.
 	Lit bool
+	// Grafted is true for a fork whose checkpoint is not in the lineage.
+	Grafted bool
 }
 
 // A Step has an Action or a Checkpoint.
@@ -82,7 +84,7 @@ func Build(l api.Lineage, choice Choice) Step {
 			parent = t.Steps[0].Checkpoint.ParentID
 		}
 		if !known[parent] || slices.ContainsFunc(t.Steps, func(s Step) bool { return s.Checkpoint != nil && s.Checkpoint.ID == parent }) {
-			parent = ""
+			parent, t.Grafted = "", t.CheckpointID != ""
 		}
 		b.forks[parent] = append(b.forks[parent], t)
 	}

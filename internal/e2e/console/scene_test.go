@@ -63,7 +63,7 @@ func (s stage) token(t *testing.T, project string, role api.Role) *api.Token {
 type scene struct {
 	Agent, Retry, Winner, Loser, Ready, Doubt, Refund, Email string
 
-	stage
+	stage `json:"-"`
 	// received has, by path, how many requests the services have had.
 	received *sync.Map
 }

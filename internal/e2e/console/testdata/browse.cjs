@@ -1,4 +1,4 @@
-// What a person does in the console. browser_test.go sets the scene, and checks the outcome.
+// What a person does in the console. web_browser_test.go sets the scene, and checks the outcome.
 const assert = require("node:assert/strict");
 const { execFileSync } = require("node:child_process");
 const { given, faults, launch, newPage, inspect, look, says, submit } = require("./harness.cjs");
@@ -44,7 +44,7 @@ async function readsEveryPage(page) {
   await look(page, "egress", `${agent}/egress`, "/v1/charges");
   await look(page, "proposals", `${agent}/proposals`, "/v1/refunds");
   await look(page, "empty-proposals", `sessions/${scene.Retry}/proposals`, "No proposals");
-  await look(page, "fleet", "fleet", "etcd", "proposal.created");
+  await look(page, "fleet", "fleet", "etcd", "session.running");
   await look(page, "checkpoints", "fleet/checkpoints", "ready");
   await look(page, "events", "fleet/events", "action.in_doubt");
   await look(page, "store", "fleet/store", "Packs");

@@ -13,7 +13,8 @@ import (
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/e2e/testhost"
 )
 
-// The steps are in testdata/browse.cjs. This checks what came of them.
+// The steps are in testdata/browse.cjs. This checks what came of them. It decides all that
+// waits in the scene, so this file is named to come after the others.
 func TestAPersonDoesItAllInABrowser(t *testing.T) {
 	sc, ctx := inScene(t), t.Context()
 	chromium, err := exec.LookPath("chromium")
