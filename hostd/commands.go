@@ -60,6 +60,7 @@ func serveCommand() *cobra.Command {
 	storeFlags(flags, &config.StoreConfig)
 	etcdFlags(flags, &config)
 	peerFlags(flags, &config.ClusterConfig)
+	oidcFlags(flags, &config.OIDC)
 	flags.StringVar(&config.Socket, "socket", api.DefaultSocket, "the API's socket, open to root and the cairn group")
 	flags.StringVar(&config.Listen, "listen", "", "also serve the API on HOST:PORT, with TLS and tokens")
 	flags.StringVar(&config.TLSCert, "tls-cert", "", "the certificate for --listen (default: one that hostd makes)")

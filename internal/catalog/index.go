@@ -102,7 +102,7 @@ func (t *Table[T, P]) entries(record P) (keys []string) {
 	for _, term := range present(terms) {
 		keys = append(keys, t.kind.idList(meta.Project, term)+byID)
 	}
-	terms = append(present(terms), termAll, term("state", is.state), term("template", is.template), term("family", is.family))
+	terms = append(present(terms), termAll, term("state", is.state), term("template", is.template), term("family", is.family), term("offshoot", is.offshoot))
 	for key, value := range meta.Labels {
 		terms = append(terms, labelTerm(key, value))
 	}

@@ -30,6 +30,8 @@ type Query struct {
 	Labels map[string]string
 	// TemplateID and FamilyID select sessions and checkpoints.
 	TemplateID, FamilyID string
+	// OffshootOf selects the independent forks of a checkpoint.
+	OffshootOf string
 	// Since and Until select what was created at or after one, and before the other.
 	Since, Until time.Time
 	NewestFirst  bool
@@ -46,7 +48,7 @@ const (
 )
 
 func (q Query) newestFirst() bool {
-	return q.NewestFirst || q.State != "" || len(q.Labels) > 0 || q.TemplateID != "" || q.FamilyID != "" || !q.Since.IsZero() || !q.Until.IsZero()
+	return q.NewestFirst || q.State != "" || len(q.Labels) > 0 || q.TemplateID != "" || q.FamilyID != "" || q.OffshootOf != "" || !q.Since.IsZero() || !q.Until.IsZero()
 }
 
 func (t *Table[T, P]) matches(q Query, record P) bool {
@@ -58,7 +60,7 @@ func (t *Table[T, P]) matches(q Query, record P) bool {
 	}
 	allows := func(want, got string) bool { return want == "" || want == got }
 	return allows(q.Project, meta.Project) && allows(q.HostID, is.host) && allows(q.SessionID, is.session) &&
-		allows(q.State, is.state) && allows(q.TemplateID, is.template) && allows(q.FamilyID, is.family) &&
+		allows(q.State, is.state) && allows(q.TemplateID, is.template) && allows(q.FamilyID, is.family) && allows(q.OffshootOf, is.offshoot) &&
 		(is.shared || !q.Shared) && (is.storing || !q.Storing) &&
 		(q.Trash == WithTrash || (q.Trash == NoTrash) == meta.DeletedAt.IsZero()) &&
 		(q.Since.IsZero() || !meta.CreatedAt.Before(q.Since)) &&
@@ -80,7 +82,7 @@ func (k kind) list(q Query) string {
 	case q.newestFirst() && q.Project == "":
 		return ""
 	case q.newestFirst():
-		return k.newestList(q.Project, cmp.Or(session, term("family", q.FamilyID), label, term("state", q.State), trash, term("template", q.TemplateID), termAll))
+		return k.newestList(q.Project, cmp.Or(session, term("offshoot", q.OffshootOf), term("family", q.FamilyID), label, term("state", q.State), trash, term("template", q.TemplateID), termAll))
 	case q.HostID != "":
 		return k.hostList(q.HostID)
 	case q.Shared:

@@ -3,7 +3,9 @@ package catalog
 // traits is what a Query can ask of a record, besides what every kind has.
 type traits struct {
 	host, session, state, template, family string
-	shared, storing                        bool
+	// offshoot is the checkpoint that an independent fork began from.
+	offshoot        string
+	shared, storing bool
 }
 
 func (*Stored) traits() traits { return traits{} }
@@ -13,7 +15,7 @@ func (t *Template) traits() traits {
 }
 
 func (s *Session) traits() traits {
-	return traits{host: s.HostID, state: string(s.State), template: s.TemplateID, family: s.FamilyID}
+	return traits{host: s.HostID, state: string(s.State), template: s.TemplateID, family: s.FamilyID, offshoot: s.offshootOf()}
 }
 
 func (c *Checkpoint) traits() traits {

@@ -103,7 +103,7 @@ CAIRN_CA_CERT and CAIRN_PROJECT, as the Terraform provider does.`,
 	root.AddCommand(a.token(), a.project(), a.host(), a.check(), a.gc(), a.backup(), a.bench())
 	root.AddCommand(a.shell(), a.ps(), a.attach(), a.kill(), a.cp(), a.forward(), a.tree(), a.mcp())
 	root.AddCommand(a.events(), a.webhook(), a.proposal(), a.promote())
-	root.AddCommand(a.diff())
+	root.AddCommand(a.diff(), a.console())
 	a.addCompletion(root)
 	return root
 }

@@ -35,6 +35,7 @@ import (
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/console/sso"
 )
 
 // DefaultDataDir is where hostd keeps everything unless told otherwise.
@@ -42,13 +43,14 @@ const DefaultDataDir = "/var/lib/cairn"
 
 // Config is hostd's flags. An empty field means the default.
 type Config struct {
-	DataDir string    `json:"-"`
-	Socket  string    `json:"-"`
-	Version string    `json:"-"`
-	Listen  string    `json:"-"`
-	TLSCert string    `json:"-"`
-	TLSKey  string    `json:"-"`
-	E2B     E2BConfig `json:"-"`
+	DataDir string     `json:"-"`
+	Socket  string     `json:"-"`
+	Version string     `json:"-"`
+	Listen  string     `json:"-"`
+	TLSCert string     `json:"-"`
+	TLSKey  string     `json:"-"`
+	E2B     E2BConfig  `json:"-"`
+	OIDC    sso.Config `json:"-"`
 	ClusterConfig
 	MachineConfig
 	StoreConfig

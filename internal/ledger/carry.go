@@ -73,6 +73,8 @@ type carrier struct {
 	desk  *desk
 	fence []clientv3.Cmp
 	ops   []clientv3.Op
+	// oldest is the first pending proposal that it has taken.
+	oldest *proposal
 }
 
 // carry gives the session a copy of each proposal in source that it lacks, revives those
@@ -130,6 +132,9 @@ func (c *carrier) take(ctx context.Context, own, theirs *proposal) *proposal {
 	} else if own.State == api.ProposalWithdrawn {
 		c.ops = append(c.ops, c.desk.rule(ctx, own, api.ProposalPending, ""))
 	}
+	if c.oldest == nil && own.State == api.ProposalPending {
+		c.oldest = own
+	}
 	return own
 }
 
@@ -155,6 +160,7 @@ func (c *carrier) commit(ctx context.Context, least int) error {
 		return nil
 	}
 	d := c.desk
+	c.ops = append(c.ops, d.awaitCarried(c.oldest)...)
 	err := c.l.commitRulings(ctx, d, append(slices.Clip(c.fence), d.sameOutbox()), append(c.ops, put(d.key(), d.outbox))...)
 	c.ops, d.outboxRevision = nil, d.rulingsRevision
 	return err

@@ -100,6 +100,7 @@
 //	outboxes/FAMILY/SESSION  which proposals a session has
 //	rulings/FAMILY/SESSION   how many have been decided, and what came of that
 //	proposals/FAMILY/SESSION/SEQ  a session's copy of a proposal
+//	awaited/PROJECT/SESSION  from where a session may have proposals pending, for the inbox
 //	proposal-ids/PROJECT/ID  where a copy is
 //	bodies/FAMILY/proposals/ID    the sealed write, under the ID of its first copy
 //	sent/FAMILY/ID           the latest action for any of its copies

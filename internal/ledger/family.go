@@ -127,6 +127,7 @@ func (f *family) adopt(source marks) marks {
 func (l *Ledger) Forget(ctx context.Context, s *catalog.Session) error {
 	_, err := l.txn(ctx, nil, []clientv3.Op{
 		clientv3.OpDelete(marksKey(s.ID)), clientv3.OpDelete(holdsKey(s.Project, s.ID)), clientv3.OpDelete(creditKey(s.FamilyID, s.ID)),
+		clientv3.OpDelete(awaitedKey(s.Project, s.ID)),
 	})
 	if err != nil {
 		return err

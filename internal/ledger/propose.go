@@ -134,6 +134,9 @@ func (e *Execution) store(ctx context.Context, q *query) (_ *proposal, err error
 	first, ops := d.pending() == 0, d.add(&p)
 	cost := usageOf(ops...)
 	ops = append(ops, q.draft.write, put(d.key(), d.outbox))
+	if first {
+		ops = append(ops, d.await(&p))
+	}
 	if first || !p.Staged {
 		ops = append(ops, p.event(asGuest(ctx, d.Session), "created", 1))
 	}

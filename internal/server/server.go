@@ -49,6 +49,8 @@ type Config struct {
 	Drills     *drill.Manager
 	Bare       *bare.Keeper
 	Log        *slog.Logger
+	// ConsoleOrigin returns where this host serves the console, and begins to if need be.
+	ConsoleOrigin func() (string, error)
 	Storage
 }
 

@@ -22,8 +22,8 @@ import (
 // a new one fails the walk until someone has decided that it belongs here.
 var (
 	forSessionOrReader = []string{"GET /v1/info", "GET /v1/caller", "GET /v1/sessions/{ref}", "GET /v1/sessions/{ref}/stats", "GET /v1/sessions/{ref}/usage", "GET /v1/sessions/{ref}/egress"}
-	forReader          = regexp.MustCompile(`^GET /v1/(project|events(/stream)?|hosts|quarantine|uploads/{sha256}|(restores|execs)/{ref}|(actions|proposals)(/{id})?|drills(/{\w+})?|` +
-		`(templates|sessions|checkpoints|policies|secrets|ledgers|webhooks)(/{ref})?|checkpoints/{ref}/(verification|drift))$`)
+	forReader          = regexp.MustCompile(`^POST /v1/console-links$|^GET /v1/(project|inbox|pools|lineages/{ref}|events(/stream|/latest)?|hosts|quarantine|uploads/{sha256}|(restores|execs)/{ref}|(actions|proposals)(/{id})?|drills(/{\w+})?|` +
+		`(templates|sessions|checkpoints|policies|secrets|ledgers|webhooks)(/{ref})?|checkpoints/{ref}/(verification|drift|actions))$`)
 	forSession = regexp.MustCompile(`^\w+ /v1/sessions/{ref}/(commands|files|archive|ports|tunnels?|console|logs)\b`)
 )
 
@@ -61,7 +61,7 @@ func newVictim(t *testing.T, r remote) victim {
 			Exec:   api.Exec{ID: api.NewID("cmd"), SessionID: s.ID},
 			Detail: api.ExecDetail{ExecInputs: api.ExecInputs{Command: []string{victimName}}},
 		}))(t).ID,
-		"proposals": testhost.Must(c.Proposals(ctx, api.ProposalFilter{}))(t)[0].ID, "promotions": s.ID,
+		"proposals": testhost.Must(c.Proposals(ctx, api.ProposalFilter{}))(t)[0].ID, "promotions": s.ID, "lineages": s.ID,
 		"restores": restore.ID, "actions": restore.ActionsNotUndone[0].ID,
 		"uploads":  testhost.Must(c.UploadFile(ctx, file))(t).SHA256,
 		"secrets":  testhost.Must(c.Secrets.Create(ctx, api.SecretCreate{Naming: naming, Value: "v"}))(t).ID,

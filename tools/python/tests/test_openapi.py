@@ -10,8 +10,10 @@ COVERED = {"sessions", "checkpoints", "actions", "proposals", "promotions", "dif
 
 # Routes among those that the SDK leaves to the cairn command.
 LEFT_OUT = {
+    "GET checkpoints/{}/actions",
     "GET checkpoints/{}/drift",
     "GET checkpoints/{}/verification",
+    "GET events/latest",
     "GET sessions/{}/console",
     "GET sessions/{}/egress",
     "GET sessions/{}/files",
