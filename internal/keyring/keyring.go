@@ -16,6 +16,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"strings"
@@ -24,10 +25,12 @@ import (
 	"golang.org/x/crypto/chacha20poly1305"
 )
 
+// FilePrefix is what a key's file starts with.
+const FilePrefix = "cairn-key-1:"
+
 const (
-	filePrefix = "cairn-key-1:"
-	keySize    = 32
-	format     = 1
+	keySize = 32
+	format  = 1
 )
 
 // ErrUnreadable means that a value was changed, or sealed with another key or context.
@@ -46,16 +49,34 @@ func Load(path string, create bool) (*Key, error) {
 	if errors.Is(err, fs.ErrNotExist) && create {
 		secret := make([]byte, keySize)
 		rand.Read(secret)
-		text = []byte(filePrefix + base64.StdEncoding.EncodeToString(secret) + "\n")
+		text = []byte(FilePrefix + base64.StdEncoding.EncodeToString(secret) + "\n")
 		err = renameio.WriteFile(path, text, 0o600)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("cluster key: %w", err)
 	}
-	encoded, ok := strings.CutPrefix(strings.Trim(string(text), "\ufeff \t\r\n"), filePrefix)
+	return parse("cluster key", path, text)
+}
+
+// Read reads a key file of the same form as the cluster key's. Its errors call the key what.
+func Read(what, path string) (*Key, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", what, err)
+	}
+	defer file.Close()
+	text, err := io.ReadAll(io.LimitReader(file, 4096))
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", what, err)
+	}
+	return parse(what, path, text)
+}
+
+func parse(what, path string, text []byte) (*Key, error) {
+	encoded, ok := strings.CutPrefix(strings.Trim(string(text), "\ufeff \t\r\n"), FilePrefix)
 	secret, err := base64.StdEncoding.DecodeString(encoded)
 	if !ok || err != nil || len(secret) != keySize {
-		return nil, fmt.Errorf("cluster key %s is damaged, or from a newer Cairn: it should be one line that starts with %q", path, filePrefix)
+		return nil, fmt.Errorf("%s %s is damaged, or from a newer Cairn: it should be one line that starts with %q", what, path, FilePrefix)
 	}
 	derived, err := hkdf.Key(sha256.New, secret, nil, "cairn seal and mac", 2*keySize)
 	if err != nil {

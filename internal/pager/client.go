@@ -83,6 +83,12 @@ func (c *Client) List(ctx context.Context) ([]string, error) {
 	return resp.IDs, err
 }
 
+// AddKeys has the pager read wrapping keys from files, and returns the IDs of all that it holds.
+func (c *Client) AddKeys(ctx context.Context, paths []string) ([]string, error) {
+	resp, err := c.call(ctx, request{Op: opAddKeys, KeyFiles: paths})
+	return resp.IDs, err
+}
+
 // Open opens a volume, without waiting for the store, and returns the path of its
 // file. Repeating it is harmless. A Disk that an earlier pager left comes back over
 // the base it had then, and only the size of spec.Base has to match.

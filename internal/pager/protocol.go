@@ -31,6 +31,7 @@ const (
 	opCache    operation = "cache"
 	opPending  operation = "pending"
 	opClose    operation = "close"
+	opAddKeys  operation = "add-keys"
 
 	opHold       operation = "hold"
 	opHolds      operation = "holds"
@@ -41,13 +42,14 @@ const (
 )
 
 type request struct {
-	Version int       `json:"version"`
-	Op      operation `json:"op"`
-	Spec    Spec      `json:"spec"`
-	Layer   Layer     `json:"layer,omitempty"`
-	Watch   Watch     `json:"watch,omitempty"`
-	Free    []Range   `json:"free,omitempty"`
-	Note    []byte    `json:"note,omitempty"`
+	Version  int       `json:"version"`
+	Op       operation `json:"op"`
+	Spec     Spec      `json:"spec"`
+	Layer    Layer     `json:"layer,omitempty"`
+	Watch    Watch     `json:"watch,omitempty"`
+	Free     []Range   `json:"free,omitempty"`
+	Note     []byte    `json:"note,omitempty"`
+	KeyFiles []string  `json:"key_files,omitempty"`
 }
 
 type response struct {
@@ -74,6 +76,7 @@ var errorCodes = map[string]error{
 	"missing":      store.ErrMissing,
 	"corrupt":      store.ErrCorrupt,
 	"newer_format": store.ErrNewerFormat,
+	"key":          store.ErrKey,
 }
 
 func (e *remoteError) Error() string { return e.Message }

@@ -216,6 +216,10 @@ func (s *server) dispatch(ctx context.Context, req request) (resp response, err 
 	case opCache:
 		resp.Cache = s.source.Cache()
 		return resp, nil
+	case opAddKeys:
+		err = s.source.AddWrappingKeys(req.KeyFiles)
+		resp.IDs = s.source.WrappingKeys()
+		return resp, err
 	case opOpen:
 		return resp, s.open(req.Spec)
 	case opClose:

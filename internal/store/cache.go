@@ -9,6 +9,7 @@ import (
 	"os"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -34,7 +35,8 @@ var frameMagic = []byte{0x28, 0xb5, 0x2f, 0xfd}
 
 // A cache keeps blobs of a remote store in a directory:
 //
-//	format           "cairn-cache 1"
+//	format           "cairn-cache 1", or 2 once it holds no plaintext
+//	no-plaintext     empty: the store is encrypted
 //	packs/PACK.pack  a sparse file with some of the pack's blobs, at their own offsets
 //
 // It has no index, lock or fsync. Every blob is verified as it is read, so a hole,
@@ -47,14 +49,20 @@ type cache struct {
 	limit   int64
 	touched *lru.Cache[packID, time.Time]
 
+	sealed atomic.Bool // plaintext is forbidden, even if the directory has been deleted since
+
 	mu        sync.Mutex
 	untrimmed int64
 }
 
 func openCache(ctx context.Context, path string, limit int64) (*cache, error) {
 	dir, err := openDirectory(path, packsPrefix)
-	if err == nil {
-		err = checkFormat(ctx, dir, "cache")
+	if err != nil {
+		return nil, err
+	}
+	version, err := readFormat(ctx, dir, "cache")
+	if err == nil && version == 0 {
+		err = dir.put(ctx, formatName, formatText("cache", formatVersion))
 	}
 	if err != nil {
 		return nil, err
@@ -91,12 +99,13 @@ func (c *cache) has(at place) bool {
 	}
 	defer f.Close()
 	start := make([]byte, len(frameMagic))
-	return readFull(f, start, int64(at.offset)) == nil && bytes.Equal(start, frameMagic)
+	return readFull(f, start, int64(at.offset)) == nil && (bytes.Equal(start, frameMagic) || isSealed(start))
 }
 
 // write keeps verified blobs if it can. Its failures only cost misses.
 func (c *cache) write(at place, blobs []byte) {
-	if c == nil || len(blobs) == 0 || !c.makeRoom(int64(len(blobs))+2*cacheBlock) {
+	forbidden := func() bool { return !isSealed(blobs) && c.forbidsPlaintext() }
+	if c == nil || len(blobs) == 0 || forbidden() || !c.makeRoom(int64(len(blobs))+2*cacheBlock) {
 		return
 	}
 	path := c.dir.path(at.pack.name())
@@ -107,6 +116,9 @@ func (c *cache) write(at place, blobs []byte) {
 	if err == nil {
 		_, _ = f.WriteAt(blobs, int64(at.offset))
 		f.Close()
+	}
+	if forbidden() {
+		c.drop(at.pack)
 	}
 }
 

@@ -6,7 +6,7 @@ import (
 )
 
 // cacheBytes bounds the decompressed chunks that are kept in memory.
-const cacheBytes = 96 << 20
+const cacheBytes = 64 << 20
 
 // A fetch is a chunk that is in memory or on its way.
 type fetch struct {

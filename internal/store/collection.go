@@ -41,6 +41,7 @@ type Collection struct {
 	store  *Store
 	id     string
 	survey *survey
+	key    *dataKey // for copies
 
 	packs  map[packID]*usage // what was there at the start; nothing else is deleted
 	others map[packID]*usage // packs that are gone, or newer
@@ -96,6 +97,13 @@ func (s *Store) BeginCollection(ctx context.Context) (*Collection, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := s.CheckKeys(ctx); err != nil {
+		return nil, err
+	}
+	// This follows the listing, so that no copy is under an older key than its original.
+	if c.key, err = s.currentKey(ctx); err != nil {
+		return nil, err
+	}
 	links, err := s.backend.list(ctx, copiesPrefix)
 	if err != nil {
 		return nil, err
@@ -147,6 +155,9 @@ func (c *Collection) Estimate() (t Totals) {
 		t.count(u, u.worthless())
 		if u.worthless() {
 			t.Freed -= u.needed.packSize()
+			if c.key != nil && u.needed.count > 0 {
+				t.Freed -= sealOverhead
+			}
 		}
 	}
 	return t
@@ -192,6 +203,9 @@ func (c *Collection) Sweep(ctx context.Context) (t Totals, err error) {
 		return t, errors.New("not everything that is needed could be marked")
 	}
 	doomed := slices.DeleteFunc(slices.Clone(c.condemned), func(id packID) bool { return c.packs[id].covered != c.packs[id].extent() })
+	if err := c.store.requireKeys(ctx, c.condemned); err != nil {
+		return t, err
+	}
 	if err := c.shorten(ctx, doomed); err != nil {
 		return t, err
 	}

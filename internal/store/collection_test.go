@@ -48,6 +48,7 @@ func wantWhole(t testing.TB, s *Store, im Image, want []byte) {
 	t.Helper()
 	cold := newStore()
 	cold.backend, cold.remote = s.backend, s.remote
+	check(t, cold.AddWrappingKeys([]string{testKey}))
 	got, err := cold.ReadAll(WithoutSearch(context.Background()), im)
 	check(t, errors.Join(err, cold.Check(WithoutSearch(context.Background()), im)))
 	if !slices.Equal(got, want) {
@@ -74,6 +75,7 @@ func testRepeatedCompaction(t *testing.T, s *Store) {
 	im := put(t, s, data)
 	reader := newStore()
 	reader.backend, reader.remote = s.backend, s.remote
+	check(t, reader.AddWrappingKeys([]string{testKey}))
 	// Each round kills most of what the last one kept, so the first pack's remains move again and again.
 	for round, count := range []int{64, 96, 112, 120, 124} {
 		im, data = overwrite(t, s, im, data, uint64(round+2), count)

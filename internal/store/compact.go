@@ -51,7 +51,7 @@ type mover struct {
 }
 
 func (m *mover) reset(buf []byte) {
-	m.heir, m.frames, m.origins, m.sources = newPackBuilder(buf), map[hash]bool{}, map[packID]bool{}, nil
+	m.heir, m.frames, m.origins, m.sources = newPackBuilder(buf, m.key), map[hash]bool{}, map[packID]bool{}, nil
 }
 
 // move keeps a pack's blobs together and in order, so that they stay one link and one read away.
@@ -73,8 +73,12 @@ func (m *mover) move(ctx context.Context, id packID, u *usage) error {
 			return err
 		}
 	}
+	var buf []byte
 	for _, r := range blobs {
-		frame := data[r.offset:][:r.length]
+		frame, err := m.store.unseal(data[r.offset:][:r.length], r.place, &buf)
+		if err != nil {
+			return packError(id, err)
+		}
 		if sum := hash(blake3.Sum256(frame)); !m.frames[sum] {
 			m.frames[sum] = true
 			m.heir.add(r.hash, frame)

@@ -49,7 +49,7 @@ func WithoutSearch(ctx context.Context) context.Context {
 
 // findCopy offers other copies of r to accept until one is taken: those that a
 // link leads to, the cache's, and at last any in the store. If none is, it
-// returns cause, unless an outage may have hidden one.
+// returns cause, unless an outage or a missing key may have hidden one.
 func (s *Store) findCopy(ctx context.Context, r ref, level int, cause error, accept func(ref) error) error {
 	var outage error
 	listed := false
@@ -66,7 +66,7 @@ func (s *Store) findCopy(ctx context.Context, r ref, level int, cause error, acc
 			err = accept(other)
 			listed = true
 		}
-		if IsOutage(err) {
+		if IsOutage(err) || errors.Is(err, ErrKey) {
 			outage = err
 		}
 		return err == nil
@@ -169,14 +169,19 @@ func (s *Store) rescue(ctx context.Context, origin packID) (packID, error) {
 	if err != nil {
 		return packID{}, errors.New("read the cache: " + err.Error())
 	}
-	heir := s.salvage(data)
+	key, err := s.currentKey(ctx)
+	if err != nil {
+		return packID{}, err
+	}
+	heir := s.salvage(origin, data, key)
 	_, err = s.putHeir(ctx, heir, []packID{origin})
 	return heir.id, err
 }
 
 // salvage finds blobs by their frames, since the pack's index may be lost.
-func (s *Store) salvage(data []byte) *packBuilder {
-	found := newPackBuilder(nil)
+func (s *Store) salvage(origin packID, data []byte, key *dataKey) *packBuilder {
+	found := newPackBuilder(nil, key)
+	s.salvageSealed(found, origin, data)
 	for at := bytes.Index(data, frameMagic); at >= 0; at = bytes.Index(data, frameMagic) {
 		data = data[at:]
 		frame := data[:frameLength(data)]
@@ -202,7 +207,7 @@ func (s *Store) putHeir(ctx context.Context, heir *packBuilder, origins []packID
 	}
 	failpoint.Hit(ctx, PointLinked)
 	data := heir.finish()
-	if err := s.backend.put(ctx, heir.id.name(), data); err != nil {
+	if err := s.putPack(ctx, heir, data); err != nil {
 		return 0, fmt.Errorf("write pack %s: %w", heir.id, err)
 	}
 	return int64(len(data)), nil

@@ -28,6 +28,7 @@ type survey struct {
 	store   *Store
 	damaged map[packID][]uint32 // the offsets of blobs marked as damaged
 	broken  map[packID]error    // nil for a pack that is whole
+	keys    map[packID]keyID    // of the packs whose footers have been read
 }
 
 func (s *Store) newSurvey(ctx context.Context) (*survey, error) {
@@ -35,7 +36,7 @@ func (s *Store) newSurvey(ctx context.Context) (*survey, error) {
 	if err != nil {
 		return nil, err
 	}
-	v := &survey{s, map[packID][]uint32{}, map[packID]error{}}
+	v := &survey{s, map[packID][]uint32{}, map[packID]error{}, map[packID]keyID{}}
 	for _, mark := range marks {
 		pack, at, _ := strings.Cut(mark.name, ".")
 		offset, err := strconv.ParseUint(at, 10, 32)
@@ -53,8 +54,9 @@ func (s *Store) newSurvey(ctx context.Context) (*survey, error) {
 func (v *survey) whole(ctx context.Context, id packID) error {
 	err, known := v.broken[id]
 	if !known {
-		_, err = v.store.footer(ctx, id)
-		v.broken[id] = err
+		var f footer
+		f, err = v.store.footer(ctx, id)
+		v.broken[id], v.keys[id] = err, f.key
 	}
 	return err
 }
@@ -67,16 +69,16 @@ func (v *survey) sound(ctx context.Context, id packID) bool {
 // inspect learns whether some packs are whole, with one round trip for many.
 func (v *survey) inspect(ctx context.Context, packs []packID) error {
 	unknown := slices.DeleteFunc(slices.Clone(packs), func(id packID) bool { _, known := v.broken[id]; return known })
-	results := make([]error, len(unknown))
+	footers, results := make([]footer, len(unknown)), make([]error, len(unknown))
 	err := v.store.inParallel(ctx, len(unknown), func(ctx context.Context, i int) error {
-		_, results[i] = v.store.footer(ctx, unknown[i])
+		footers[i], results[i] = v.store.footer(ctx, unknown[i])
 		if IsOutage(results[i]) {
 			return results[i]
 		}
 		return nil
 	})
 	for i := 0; err == nil && i < len(unknown); i++ {
-		v.broken[unknown[i]] = results[i]
+		v.broken[unknown[i]], v.keys[unknown[i]] = results[i], footers[i].key
 	}
 	return err
 }

@@ -116,10 +116,10 @@ func TestImagesSurviveTheirBlobsMoving(t *testing.T) {
 		check(t, err)
 		index, err := s.index(t.Context(), holder)
 		check(t, err)
-		moved := newPackBuilder(nil)
+		moved := newPackBuilder(nil, must(s.currentKey(t.Context())))
 		for entry := range slices.Chunk(index, entrySize) {
 			r, _ := index.find(holder, hash(entry))
-			moved.add(r.hash, old[r.offset:][:r.length])
+			moved.add(r.hash, must(s.unseal(old[r.offset:][:r.length], r.place, new([]byte))))
 		}
 		check(t, s.backend.put(t.Context(), moved.id.name(), moved.finish()))
 		check(t, s.backend.remove(t.Context(), holder.name()))

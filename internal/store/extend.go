@@ -61,24 +61,29 @@ func (s *Store) differingChildren(ctx context.Context, a, b []ref, level int) (o
 type gate struct {
 	*survey
 	condemned map[packID][]string
+	key       *dataKey // the current one, or nil
 }
 
 // newGate lists the condemnations before any footer is read. One is lifted only
 // after its pack is deleted or spared, so no deletion can slip between the two.
 func (s *Store) newGate(ctx context.Context) (*gate, error) {
 	g := new(gate)
-	return g, s.inParallel(ctx, 2, func(ctx context.Context, i int) (err error) {
-		if i == 0 {
+	return g, s.inParallel(ctx, 3, func(ctx context.Context, i int) (err error) {
+		switch i {
+		case 0:
 			g.survey, err = s.newSurvey(ctx)
-		} else {
+		case 1:
 			g.condemned, err = s.condemnations(ctx)
+		default:
+			g.key, err = s.currentKey(ctx)
 		}
 		return err
 	})
 }
 
+// admits refuses a pack under an older key, which a stalled writer may have stored after that key was retired.
 func (g *gate) admits(ctx context.Context, id packID) bool {
-	return len(g.condemned[id]) == 0 && g.sound(ctx, id)
+	return len(g.condemned[id]) == 0 && g.sound(ctx, id) && (g.key == nil || g.keys[id] == g.key.id)
 }
 
 func (g *gate) admitsAll(ctx context.Context, refs []ref) (bool, error) {

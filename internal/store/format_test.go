@@ -85,23 +85,23 @@ func withChecksum(body []byte) []byte {
 
 func TestNewerFormatsAreRefusedByName(t *testing.T) {
 	dir := t.TempDir()
-	check(t, os.WriteFile(dir+"/format", []byte("cairn-store 2\n"), 0o600))
+	check(t, os.WriteFile(dir+"/format", []byte("cairn-store 3\n"), 0o600))
 	_, storeErr := Open(dir)
-	check(t, os.WriteFile(dir+"/format", []byte("cairn-cache 2\n"), 0o600))
+	check(t, os.WriteFile(dir+"/format", []byte("cairn-cache 3\n"), 0o600))
 	_, cacheErr := openCache(t.Context(), dir, mib)
 
 	n := sampleNode()
-	n[0] = 2
+	n[0] = 3
 	_, nodeErr := parseNode(withChecksum(n[:len(n)-crc32.Size]), 1)
 
 	pack := samplePack()
 	tail := pack[len(pack)-footerSize:]
-	tail[28] = 2
+	tail[28] = 3
 	_, packErr := parseFooter(packID{}, tail, int64(len(pack)))
 
-	imageErr := json.Unmarshal([]byte(`{"version":2,"size":1}`), new(Image))
+	imageErr := json.Unmarshal([]byte(`{"version":3,"size":1}`), new(Image))
 	for what, err := range map[string]error{"store": storeErr, "cache": cacheErr, "manifest": nodeErr, "pack": packErr, "image": imageErr} {
-		if !errors.Is(err, ErrNewerFormat) || !bytes.Contains([]byte(err.Error()), []byte(what+" format 2")) {
+		if !errors.Is(err, ErrNewerFormat) || !bytes.Contains([]byte(err.Error()), []byte(what+" format 3")) {
 			t.Errorf("%s: got %v", what, err)
 		}
 	}

@@ -70,7 +70,7 @@ func FuzzPack(f *testing.F) {
 			}
 			return ok
 		}
-		salvaged := s.salvage(pack)
+		salvaged := s.salvage(packID{}, pack, nil)
 		for _, r := range salvaged.blobs {
 			if !accepted(salvaged.data[r.offset:][:r.length], r.hash) {
 				t.Fatal("a salvaged blob does not verify")
@@ -83,7 +83,7 @@ func FuzzPack(f *testing.F) {
 		tail := pack[len(pack)-footerSize:]
 		id := packID(tail)
 		end, err := parseFooter(id, tail, int64(len(pack)))
-		if err != nil {
+		if err != nil || end.key != noKey {
 			return
 		}
 		data := pack[end.indexOffset:][:end.indexSize]

@@ -12,6 +12,9 @@ import (
 
 const mib = 1 << 20
 
+// testKey wraps the data keys of the tests' stores, and of the encrypted fixture.
+const testKey = "testdata/wrapping.key"
+
 // failer is what testing.T and rapid.T have in common.
 type failer interface {
 	Helper()
@@ -27,7 +30,7 @@ func check(t failer, err error) {
 
 func open(t failer, dir string) *Store {
 	t.Helper()
-	s, err := Open(dir)
+	s, err := Open(dir, testKey)
 	check(t, err)
 	return s
 }

@@ -29,7 +29,7 @@ func (s *Store) fromCache(via *cache, r ref, level int) (blob, bool) {
 	if !via.read(r.place, frame) {
 		return blob{}, false
 	}
-	b, err := s.decode(frame, r.hash, level, nil)
+	b, err := s.decodeStored(frame, r, level, nil)
 	return b, err == nil
 }
 
@@ -42,7 +42,10 @@ func (s *Store) loadAt(ctx context.Context, via *cache, r ref, level int) (blob,
 	if err := s.readPack(ctx, r.place, frame); err != nil {
 		return blob{}, err
 	}
-	b, err := s.decode(frame, r.hash, level, nil)
+	if err := s.fetchKeyOf(ctx, frame, r.place); err != nil {
+		return blob{}, fmt.Errorf("pack %s: %w", r.pack, err)
+	}
+	b, err := s.decodeStored(frame, r, level, nil)
 	if errors.Is(err, ErrCorrupt) {
 		s.markDamaged(ctx, r.place)
 	}
@@ -161,7 +164,7 @@ func (s *Store) readRun(ctx context.Context, via *cache, r run, level int, each 
 	scratch, data := (*buf)[:0:room], (*buf)[room:room+int(r.size())]
 	deliver := func() (rest run) {
 		for _, w := range r {
-			if b, err := s.decode(r.frame(data, w), w.hash, level, scratch); err == nil {
+			if b, err := s.decodeStored(r.frame(data, w), w.ref, level, scratch); err == nil {
 				each(w.index, b)
 			} else {
 				rest = append(rest, w)

@@ -3,6 +3,7 @@ package store
 import (
 	"bytes"
 	"context"
+	"crypto/cipher"
 	"crypto/rand"
 	"encoding/binary"
 	"encoding/hex"
@@ -22,6 +23,9 @@ import (
 //	index   for each blob, sorted by hash: hash (32), offset (4), length (4)
 //	footer  pack ID (16), size of the pack (4), number of blobs (4),
 //	        CRC-32C of the index (4), version (4), "CAIRNPAK"
+//
+// Version 2 is encrypted: each blob, and the index, is in an envelope. Its footer has
+// the data key's ID for the second half of the pack's, and its CRC covers the fields before it.
 //
 // Ordinary reads go straight to a blob. The footer shows that a pack is whole,
 // and the index serves to find other copies of a blob.
@@ -70,21 +74,30 @@ type packBuilder struct {
 	id    packID
 	data  []byte
 	blobs []ref
+
+	key    keyID
+	cipher cipher.AEAD
+	header [headerSize]byte // scratch
 }
 
-func newPackBuilder(buf []byte) *packBuilder {
+// newPackBuilder starts a pack under a key, or in plaintext if that is nil.
+func newPackBuilder(buf []byte, key *dataKey) *packBuilder {
 	p := &packBuilder{data: buf[:0]}
 	_, _ = rand.Read(p.id[:]) // documented never to fail
+	if key != nil {
+		p.key, p.cipher = key.id, key.forPack(p.id)
+	}
 	return p
 }
 
 func (p *packBuilder) add(sum hash, frame []byte) ref {
-	r := ref{sum, place{p.id, uint32(len(p.data))}, uint32(len(frame))}
-	if size := len(p.data); size+len(frame) > cap(p.data) {
+	size, room := len(p.data), len(frame)+sealOverhead
+	if size+room > cap(p.data) {
 		// By itself, append would copy a pack five times over as it grew.
-		p.data = slices.Grow(p.data, max(len(frame), min(3*size, targetPackSize+maxBlobSize-size)))
+		p.data = slices.Grow(p.data, max(room, min(3*size, targetPackSize+maxBlobSize-size)))
 	}
-	p.data = append(p.data, frame...)
+	p.data = p.appendBlob(p.data, frame)
+	r := ref{sum, place{p.id, uint32(size)}, uint32(len(p.data) - size)}
 	p.blobs = append(p.blobs, r)
 	return r
 }
@@ -96,21 +109,26 @@ func (p *packBuilder) full() bool {
 func (p *packBuilder) finish() []byte {
 	le := binary.LittleEndian
 	slices.SortFunc(p.blobs, func(a, b ref) int { return bytes.Compare(a.hash[:], b.hash[:]) })
-	out := p.data
+	index := make([]byte, 0, len(p.blobs)*entrySize)
 	for _, r := range p.blobs {
-		out = le.AppendUint32(le.AppendUint32(append(out, r.hash[:]...), r.offset), r.length)
+		index = le.AppendUint32(le.AppendUint32(append(index, r.hash[:]...), r.offset), r.length)
 	}
-	size, sum := len(out)+footerSize, crc32.Checksum(out[len(p.data):], castagnoli)
-	out = append(out, p.id[:]...)
-	for _, field := range []uint32{uint32(size), uint32(len(p.blobs)), sum, formatVersion} {
-		out = le.AppendUint32(out, field)
+	out := p.appendBlob(slices.Grow(p.data, len(index)+sealOverhead+footerSize), index)
+	start := len(out)
+	out = le.AppendUint32(le.AppendUint32(append(out, p.id[:]...), uint32(start+footerSize)), uint32(len(p.blobs)))
+	checked, version := index, uint32(formatVersion)
+	if p.key != noKey {
+		le.PutUint64(out[start+8:], uint64(p.key))
+		checked, version = out[start:], sealedVersion
 	}
+	out = le.AppendUint32(le.AppendUint32(out, crc32.Checksum(checked, castagnoli)), version)
 	return append(out, packMagic...)
 }
 
 type footer struct {
 	indexOffset, indexSize int64
 	checksum               uint32
+	key                    keyID
 }
 
 // parseFooter parses the last bytes of a pack of the given size.
@@ -119,12 +137,18 @@ func parseFooter(id packID, tail []byte, size int64) (footer, error) {
 	if len(tail) != footerSize || string(tail[32:]) != packMagic {
 		return footer{}, fmt.Errorf("%w: it is truncated, or its footer is overwritten", ErrCorrupt)
 	}
-	if version := le.Uint32(tail[28:]); version > formatVersion {
+	version := le.Uint32(tail[28:])
+	if version > sealedVersion {
 		return footer{}, newerFormat("pack", int(version))
 	}
 	blobs := int64(le.Uint32(tail[20:]))
-	f := footer{size - footerSize - blobs*entrySize, blobs * entrySize, le.Uint32(tail[24:])}
-	if packID(tail) != id || int64(le.Uint32(tail[16:])) != size || f.indexOffset < 0 || blobs > maxPackBlobs {
+	f := footer{size - footerSize - blobs*entrySize, blobs * entrySize, le.Uint32(tail[24:]), noKey}
+	named := packID(tail) == id
+	if version == sealedVersion {
+		f.key, f.indexOffset, f.indexSize = keyID(le.Uint64(tail[8:])), f.indexOffset-sealOverhead, f.indexSize+sealOverhead
+		named = bytes.Equal(tail[:8], id[:8]) && crc32.Checksum(tail[:24], castagnoli) == f.checksum
+	}
+	if !named || int64(le.Uint32(tail[16:])) != size || f.indexOffset < 0 || blobs > maxPackBlobs {
 		return footer{}, fmt.Errorf("%w: its footer does not match its name and size", ErrCorrupt)
 	}
 	return f, nil
@@ -137,6 +161,20 @@ func parseIndex(f footer, data []byte) (packIndex, error) {
 		return nil, fmt.Errorf("%w: its index fails its checksum", ErrCorrupt)
 	}
 	return data, nil
+}
+
+// openIndex is parseIndex for a pack that may be encrypted. It leaves the pack's key in memory.
+func (s *Store) openIndex(ctx context.Context, id packID, f footer, data []byte) (packIndex, error) {
+	if f.key == noKey {
+		return parseIndex(f, data)
+	}
+	if err := s.fetchKey(ctx, f.key); err != nil {
+		return nil, err
+	}
+	if !isSealed(data) {
+		return nil, errForged
+	}
+	return s.unseal(data, place{id, uint32(f.indexOffset)}, new([]byte))
 }
 
 func (x packIndex) at(id packID, i int) ref {
@@ -199,7 +237,7 @@ func (s *Store) index(ctx context.Context, id packID) (packIndex, error) {
 	if err := s.backend.readAt(ctx, id.name(), data, f.indexOffset); err != nil {
 		return nil, packError(id, err)
 	}
-	x, err := parseIndex(f, data)
+	x, err := s.openIndex(ctx, id, f, data)
 	if err != nil {
 		return nil, packError(id, err)
 	}

@@ -15,7 +15,7 @@ import (
 const maxResident = 64 << 20
 
 // maxPacksInFlight bounds the full packs that are being written, over all images.
-const maxPacksInFlight = 8
+const maxPacksInFlight = 4
 
 // packBuffers has those of full packs that have been written.
 var packBuffers sync.Pool
@@ -47,7 +47,7 @@ func (s *Store) newPacker(ctx context.Context) (*packer, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &packer{store: s, gate: g, open: newPackBuilder(nil), pending: map[hash]ref{}}, nil
+	return &packer{store: s, gate: g, open: newPackBuilder(nil, g.key), pending: map[hash]ref{}}, nil
 }
 
 // reusable reports whether a new image may point at r.
@@ -108,7 +108,7 @@ func (p *packer) rotate() (*packBuilder, []hash) {
 	} else {
 		buf = make([]byte, 0, cap(pack.data))
 	}
-	p.open, p.keys = newPackBuilder(buf), nil
+	p.open, p.keys = newPackBuilder(buf, p.gate.key), nil
 	return pack, keys
 }
 
@@ -121,7 +121,7 @@ func (p *packer) write(ctx context.Context, pack *packBuilder) error {
 			return fmt.Errorf("write pack %s: %w", pack.id, err)
 		}
 	}
-	if err := p.store.backend.put(ctx, pack.id.name(), data); err != nil {
+	if err := p.store.putPack(ctx, pack, data); err != nil {
 		return fmt.Errorf("write pack %s: %w", pack.id, err)
 	}
 	p.store.cache.write(place{pack: pack.id}, data[:len(pack.data)])

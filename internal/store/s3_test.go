@@ -27,6 +27,7 @@ func newSite(t testing.TB, server *s3test.Server) *site {
 	link := server.Link(t)
 	return &site{link, t, Config{
 		Location: s3test.Location(t.Name()),
+		KeyFiles: []string{testKey},
 		S3:       S3Config{Endpoint: link.Endpoint, Region: s3test.Region, CredentialsFile: server.CredentialsFile()},
 	}}
 }
@@ -82,6 +83,7 @@ func TestS3(t *testing.T) {
 		"DeletingNothingSucceeds":     testDeleteAnswers,
 		"RewritingTooSoonSucceeds":    testRewriteLimit,
 		"ListingsAreSortedObjects":    testListingAnswers,
+		"IsConverted":                 testConversion,
 		"IsCollected":                 func(t *testing.T, site *site) { testRepeatedCompaction(t, site.host()) },
 	} {
 		t.Run(name, func(t *testing.T) {

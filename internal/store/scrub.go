@@ -8,8 +8,11 @@ import (
 
 // Scrub hashes every blob in the store once, however many images share it, and
 // records the damage, which [Store.Check] then reports. It returns how many
-// packs are damaged. An error means that the scrub is incomplete.
+// packs are damaged. It also mends the copies of the data keys. An error means that the scrub is incomplete.
 func (s *Store) Scrub(ctx context.Context) (damagedPacks int, err error) {
+	if err := s.mendKeys(ctx); err != nil {
+		return 0, err
+	}
 	packs, err := s.listPacks(ctx)
 	if err != nil {
 		return 0, err
@@ -39,7 +42,7 @@ func (s *Store) readPackWhole(ctx context.Context, id packID) ([]byte, packIndex
 	if err := s.readPack(ctx, place{pack: id}, data); err != nil {
 		return nil, nil, err
 	}
-	index, err := parseIndex(f, data[f.indexOffset:])
+	index, err := s.openIndex(ctx, id, f, data[f.indexOffset:])
 	if err != nil {
 		return nil, nil, packError(id, err)
 	}
@@ -48,10 +51,12 @@ func (s *Store) readPackWhole(ctx context.Context, id packID) ([]byte, packIndex
 
 // verifyBlobs hashes some of a pack's blobs, and records each that is damaged.
 func (s *Store) verifyBlobs(ctx context.Context, data []byte, blobs []ref) (err error) {
+	var buf []byte
 	for _, r := range blobs {
 		var sum hash
 		if end := int64(r.offset) + int64(r.length); end <= int64(len(data)) {
-			sum, _ = s.identify(data[r.offset:end])
+			frame, _ := s.unseal(data[r.offset:end], r.place, &buf) // opening the index fetched the key, so a failure is damage
+			sum, _ = s.identify(frame)
 		}
 		if sum != r.hash || !r.valid() {
 			s.markDamaged(ctx, r.place)

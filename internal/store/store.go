@@ -11,7 +11,9 @@
 // A store holds these objects. Each is written once, whole, under a name that
 // needs no coordination, so any number of processes can write at once.
 //
-//	format               "cairn-store 1"
+//	format               "cairn-store 1", or 2 once it is encrypted
+//	keys/KEY.WRAPPER.a   a data key, sealed by a wrapping key; .b is a second copy
+//	keys/KEY.retired     empty: nothing that is needed is under KEY; zeros stand for plaintext
 //	packs/PACK.pack      blobs and their index
 //	damaged/PACK.OFFSET  empty: that blob failed verification
 //	copies/PACK.OTHER    empty, a link: OTHER holds copies of blobs from PACK
@@ -22,9 +24,9 @@ package store
 import (
 	"cmp"
 	"context"
+	"crypto/cipher"
 	"errors"
 	"fmt"
-	"io/fs"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -36,8 +38,6 @@ import (
 // ChunkSize is the unit of hashing, compression and fetching. It is part of the format.
 const ChunkSize = 16 << 10
 
-const formatVersion = 1
-
 // Errors that waiting will not cure. Any other failure may pass.
 var (
 	// ErrMissing reports a pack that is gone, with no other copy of what was needed from it.
@@ -46,6 +46,8 @@ var (
 	ErrCorrupt = errors.New("corrupt")
 	// ErrNewerFormat reports data that a later release wrote.
 	ErrNewerFormat = errors.New("written by a newer release of Cairn: upgrade this host")
+	// ErrKey reports a key that is missing or wrong. It says nothing against the data.
+	ErrKey = errors.New("a key of the store is unavailable")
 )
 
 // IsDamage reports whether err wraps [ErrMissing] or [ErrCorrupt].
@@ -55,7 +57,7 @@ func IsDamage(err error) bool {
 
 // IsOutage reports whether err is a failure that waiting may cure.
 func IsOutage(err error) bool {
-	return err != nil && !IsDamage(err) && !errors.Is(err, ErrNewerFormat)
+	return err != nil && !IsDamage(err) && !errors.Is(err, ErrNewerFormat) && !errors.Is(err, ErrKey)
 }
 
 func newerFormat(what string, version int) error {
@@ -69,6 +71,10 @@ type Store struct {
 	remote    bool // each request costs a round trip
 	cache     *cache
 	chunkSize int64 // ChunkSize, except in the benchmark that chooses it
+
+	encrypted atomic.Bool // false may be out of date
+	keys      keychain
+	ciphers   *lru.Cache[packKey, cipher.AEAD]
 
 	nodes      *lru.Cache[ref, *node]
 	written    *lru.Cache[hash, ref] // durable blobs, to deduplicate against
@@ -90,9 +96,11 @@ type Store struct {
 // Config says where a store is. Its JSON holds no secret.
 type Config struct {
 	// Location is a directory, which is created if need be, or s3://BUCKET/PREFIX.
-	// The other fields are for the latter.
-	Location string   `json:"location"`
-	S3       S3Config `json:"s3,omitzero"`
+	Location string `json:"location"`
+	// KeyFiles hold the wrapping keys, of which the first wraps new data keys. With none, a new store is not encrypted.
+	KeyFiles []string `json:"key_files,omitempty"`
+	// The other fields are for S3.
+	S3 S3Config `json:"s3,omitzero"`
 	// CacheDir, if set, keeps up to CacheBytes of what was read and written. Processes can share it.
 	CacheDir   string `json:"cache_dir,omitempty"`
 	CacheBytes int64  `json:"cache_bytes,omitempty"`
@@ -102,10 +110,24 @@ type Config struct {
 func IsRemote(location string) bool { return strings.Contains(location, "://") }
 
 // Open opens the store in a directory, creating it if need be.
-func Open(dir string) (*Store, error) { return Config{Location: dir}.Open(context.Background()) }
+func Open(dir string, keyFiles ...string) (*Store, error) {
+	return Config{Location: dir, KeyFiles: keyFiles}.Open(context.Background())
+}
 
 // Open opens the store, and starts a new one if the location is empty.
 func (c Config) Open(ctx context.Context) (*Store, error) {
+	s, err := c.OpenUnchecked(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if err := s.CheckKeys(ctx); err != nil {
+		return nil, fmt.Errorf("store %q: %w", c.Location, err)
+	}
+	return s, nil
+}
+
+// OpenUnchecked is Open without [Store.CheckKeys].
+func (c Config) OpenUnchecked(ctx context.Context) (*Store, error) {
 	if IsRemote(c.Location) && strings.ContainsAny(c.Location+c.S3.Endpoint, "@?") {
 		// It may hold a secret, so it is not quoted.
 		return nil, errors.New("the store's URL and endpoint take no credentials and no query: see `hostd serve --help` for the --store flags")
@@ -119,10 +141,13 @@ func (c Config) Open(ctx context.Context) (*Store, error) {
 	case c.Location == "" || IsRemote(c.Location):
 		err = errors.New("give the path of a directory, or s3://BUCKET/PREFIX")
 	default:
-		s.backend, err = openDirectory(c.Location, packsPrefix, condemnedPrefix, damagedPrefix, copiesPrefix)
+		s.backend, err = openDirectory(c.Location, packsPrefix, condemnedPrefix, damagedPrefix, copiesPrefix, keysPrefix)
 	}
 	if err == nil {
-		err = checkFormat(ctx, s.backend, "store")
+		err = s.AddWrappingKeys(c.KeyFiles)
+	}
+	if err == nil {
+		err = s.start(ctx)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("store %q: %w", c.Location, err)
@@ -132,6 +157,11 @@ func (c Config) Open(ctx context.Context) (*Store, error) {
 			return nil, fmt.Errorf("cache %q, which is safe to delete: %w", c.CacheDir, err)
 		}
 	}
+	if s.encrypted.Load() {
+		if err := s.cache.dropPlaintext(ctx); err != nil {
+			return nil, err
+		}
+	}
 	return s, nil
 }
 
@@ -139,6 +169,8 @@ func newStore() *Store {
 	return &Store{
 		ahead:      semaphore.NewWeighted(aheadBytes),
 		chunkSize:  ChunkSize,
+		keys:       keychain{data: map[keyID]*dataKey{}},
+		ciphers:    newCache[packKey, cipher.AEAD](1024),
 		nodes:      newCache[ref, *node](4096),
 		written:    newCache[hash, ref](128 << 10),
 		leafPacks:  newCache[ref, []packID](32 << 10),
@@ -160,26 +192,6 @@ func (s *Store) Close() error {
 	s.written.Purge()
 	if b, ok := s.backend.(*bucket); ok {
 		b.transport.CloseIdleConnections()
-	}
-	return nil
-}
-
-// checkFormat reads the marker of a store or a cache, or writes it if there is none.
-func checkFormat(ctx context.Context, b backend, what string) error {
-	layout := "cairn-" + what + " %d\n"
-	text, _, err := b.tail(ctx, formatName, 64)
-	if _, local := b.(directory); errors.Is(err, fs.ErrNotExist) || local && errors.Is(err, errUnreachable) {
-		return b.put(ctx, formatName, fmt.Appendf(nil, layout, formatVersion))
-	}
-	if err != nil {
-		return err
-	}
-	var version int
-	if _, err := fmt.Sscanf(string(text), layout, &version); err != nil {
-		return fmt.Errorf("its %q file is not Cairn's: choose another place", formatName)
-	}
-	if version > formatVersion {
-		return newerFormat(what, version)
 	}
 	return nil
 }

@@ -154,7 +154,7 @@ func TestWritersNeedNoCoordination(t *testing.T) {
 	images := make([]Image, 6)
 	for i := range images {
 		writers.Go(func() error {
-			s, err := Open(dir)
+			s, err := Open(dir, testKey)
 			if err == nil {
 				images[i], err = s.Put(t.Context(), bytes.NewReader(random(uint64(i/2), mib)))
 			}
