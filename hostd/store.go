@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/daemon"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/keyring"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/pager"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/store"
 )
@@ -20,6 +21,7 @@ import (
 func storeFlags(flags *pflag.FlagSet, config *daemon.StoreConfig) {
 	s3 := &config.S3
 	flags.Var(plainURL{&config.Store}, "store", "where snapshots are kept: a directory, or s3://BUCKET/PREFIX (default DATA-DIR/store)")
+	flags.Var(keyFiles{&config.StoreKeys}, "store-key", "a file with a key that wraps the store's data keys; repeat it to change keys, the new one first (default: the cluster key)")
 	flags.Var(plainURL{&s3.Endpoint}, "store-endpoint", "the S3 server's URL (default $AWS_ENDPOINT_URL_S3, $AWS_ENDPOINT_URL, or Amazon's)")
 	flags.StringVar(&s3.Region, "store-region", "", "the bucket's region (default $AWS_REGION, or what the server says)")
 	flags.StringVar(&s3.CACert, "store-ca-cert", "", "a CA to trust for the S3 server (default $AWS_CA_BUNDLE, or the system's)")
@@ -64,6 +66,22 @@ func (u plainURL) Set(value string) error {
 		value = scheme + "://?"
 	}
 	*u.value = value
+	return nil
+}
+
+// keyFiles is a repeated flag. A key that is given in place of its path is not
+// kept, and nor is it refused here, since the refusal would quote it.
+type keyFiles struct{ paths *[]string }
+
+func (keyFiles) Type() string { return "FILE" }
+
+func (k keyFiles) String() string { return strings.Join(*k.paths, ",") }
+
+func (k keyFiles) Set(value string) error {
+	if strings.Contains(value, keyring.FilePrefix) {
+		value = "(--store-key takes a key's file, not the key)"
+	}
+	*k.paths = append(*k.paths, value)
 	return nil
 }
 

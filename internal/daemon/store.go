@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/gc"
@@ -19,17 +20,21 @@ const savedCredentials = "store.credentials"
 // StoreConfig is the flags that say where snapshots are kept.
 type StoreConfig struct {
 	Store         string         `json:"store,omitempty"`
+	StoreKeys     []string       `json:"store_keys,omitempty"` // paths
 	S3            store.S3Config `json:"s3,omitzero"`
 	CacheMiB      int64          `json:"cache_mib,omitempty"`
 	GCInterval    time.Duration  `json:"-"`
 	ScrubInterval time.Duration  `json:"-"`
 }
 
-func (c *StoreConfig) storePaths() []*string {
-	if store.IsRemote(c.Store) {
-		return []*string{&c.S3.CACert, &c.S3.CredentialsFile}
+func (c *StoreConfig) storePaths() (paths []*string) {
+	for i := range c.StoreKeys {
+		paths = append(paths, &c.StoreKeys[i])
 	}
-	return []*string{&c.Store}
+	if store.IsRemote(c.Store) {
+		return append(paths, &c.S3.CACert, &c.S3.CredentialsFile)
+	}
+	return append(paths, &c.Store)
 }
 
 // store describes the settings that cannot change under a running pager.
@@ -46,7 +51,7 @@ func (c Config) store() string {
 }
 
 func (c Config) storeConfig() store.Config {
-	config := store.Config{Location: cmp.Or(c.Store, c.path("store"))}
+	config := store.Config{Location: cmp.Or(c.Store, c.path("store")), KeyFiles: slices.Concat(c.StoreKeys, []string{c.clusterKey()})}
 	if !store.IsRemote(c.Store) {
 		return config
 	}
@@ -68,14 +73,18 @@ func (d *daemon) openStore(ctx context.Context, config Config) (*store.Store, er
 	if _, err := os.Stat(config.path(savedCredentials)); config.S3.CredentialsFile == "" && errors.Is(err, os.ErrNotExist) {
 		settings.S3.CredentialsFile = ""
 	}
-	chunks, err := settings.Open(ctx)
+	chunks, err := settings.OpenUnchecked(ctx)
 	if err != nil {
 		return nil, err
 	}
 	d.undo = append(d.undo, func() { chunks.Close() })
-	d.Collector = &gc.Collector{ClusterID: d.Info.ClusterID, Catalog: d.Catalog, Store: chunks, Log: d.Log}
-	if err := d.Collector.Bind(ctx); err != nil {
+	d.Collector = &gc.Collector{ClusterID: d.Info.ClusterID, Catalog: d.Catalog, Store: chunks, Log: d.Log, Hosts: d.Cluster.Hosts}
+	// Another cluster's store has other keys too, but that is not what is wrong with it.
+	if err := cmp.Or(d.Collector.Bind(ctx), chunks.CheckKeys(ctx)); err != nil {
 		return nil, fmt.Errorf("store %q: %w", settings.Location, err)
+	}
+	if settings.CacheDir != "" {
+		d.untilClose(ctx, func(ctx context.Context) { awaitEncryption(ctx, chunks) })
 	}
 	// Only keys that have just worked replace those that a running pager reads.
 	if keys := settings.S3.Keys; keys != (store.Keys{}) && !settings.S3.InstanceRole {

@@ -20,6 +20,7 @@ func (d *daemon) supervisePager(ctx context.Context, config Config) {
 	ctx, stop := context.WithCancel(context.WithoutCancel(ctx))
 	var watching sync.WaitGroup
 	d.undo = append(d.undo, watching.Wait, stop)
+	announced := d.announceKeys(ctx, config) == nil
 	watching.Go(func() {
 		for ticks := time.Tick(pagerCheckInterval); ; {
 			select {
@@ -33,6 +34,9 @@ func (d *daemon) supervisePager(ctx context.Context, config Config) {
 				}
 				d.Executions.PagerHung(hung)
 			})
+			if err == nil && !announced {
+				announced = d.announceKeys(ctx, config) == nil
+			}
 			if !errors.Is(err, pager.ErrNotRunning) {
 				if err != nil && ctx.Err() == nil {
 					d.Log.Error("check the pager", "error", err)
@@ -45,6 +49,7 @@ func (d *daemon) supervisePager(ctx context.Context, config Config) {
 				continue
 			}
 			d.Executions.PagerReplaced()
+			announced = false
 		}
 	})
 }

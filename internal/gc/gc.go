@@ -60,6 +60,8 @@ type Collector struct {
 	Ledger    *ledger.Ledger
 	Store     *store.Store
 	Log       *slog.Logger
+	// Hosts lists the cluster's. Only Encrypt and RotateKey need it.
+	Hosts func(context.Context) ([]api.Host, error)
 }
 
 // Collect runs one collection, after any that is under way.
@@ -85,13 +87,19 @@ type round struct {
 	collection *store.Collection
 	holders    []catalog.Holder
 	damaged    []string
+	// rewriting has packs that are not under the newest key compacted too.
+	rewriting bool
 }
 
-func (c *Collector) collect(ctx context.Context, req api.GCRequest) (_ api.GCReport, err error) {
+func (c *Collector) collect(ctx context.Context, req api.GCRequest) (api.GCReport, error) {
+	return c.runRound(ctx, &round{GCRequest: req})
+}
+
+func (c *Collector) runRound(ctx context.Context, r *round) (_ api.GCReport, err error) {
 	if err := c.permitted(ctx); err != nil {
 		return api.GCReport{}, err
 	}
-	r := &round{Collector: c, GCRequest: req, holders: append(c.Catalog.Holders(), ledger.Bodies, ledger.Segments)}
+	r.Collector, r.holders = c, append(c.Catalog.Holders(), ledger.Bodies, ledger.Segments)
 	if r.collection, err = c.Store.BeginCollection(ctx); err != nil {
 		return api.GCReport{}, err
 	}
@@ -104,14 +112,19 @@ func (c *Collector) collect(ctx context.Context, req api.GCRequest) (_ api.GCRep
 	}()
 	totals, err := r.run(ctx)
 	return api.GCReport{
-		DryRun: req.DryRun, Packs: totals.Packs, DeletedPacks: totals.DeletedPacks, CompactedPacks: totals.CompactedPacks,
+		DryRun: r.DryRun, Packs: totals.Packs, DeletedPacks: totals.DeletedPacks, CompactedPacks: totals.CompactedPacks,
 		FreedBytes: totals.Freed, StoreBytes: totals.SizeBefore - totals.Freed, Damaged: r.damaged,
 	}, err
 }
 
 func (r *round) run(ctx context.Context) (none store.Totals, err error) {
 	if !r.DryRun {
-		if err := errors.Join(r.Catalog.ExpireUploads(ctx, time.Now()), r.awaitWriters(ctx)); err != nil {
+		if err := errors.Join(r.Catalog.ExpireUploads(ctx, time.Now()), r.awaitWriters(ctx, r.Wait)); err != nil {
+			return none, err
+		}
+	}
+	if r.rewriting {
+		if err := r.collection.Rewrite(ctx); err != nil {
 			return none, err
 		}
 	}
@@ -125,6 +138,9 @@ func (r *round) run(ctx context.Context) (none store.Totals, err error) {
 		return none, err
 	}
 	compactErr := r.collection.Compact(ctx)
+	if errors.Is(compactErr, store.ErrKey) {
+		return none, compactErr
+	}
 	// 3. Mark what the operations under way come to need.
 	barrier, err := r.Catalog.Barrier(ctx)
 	if err != nil {
@@ -149,14 +165,14 @@ func (r *round) run(ctx context.Context) (none store.Totals, err error) {
 	return totals, err
 }
 
-// awaitWriters is not needed for safety. It keeps a capture in progress from looking
-// like garbage, and a pin that never ends from leaving copies at every attempt.
-func (r *round) awaitWriters(ctx context.Context) error {
-	barrier, err := r.Catalog.Barrier(ctx)
+// awaitWriters is not needed for a collection's safety. It keeps a capture in progress from
+// looking like garbage, and a pin that never ends from leaving copies at every attempt.
+func (c *Collector) awaitWriters(ctx context.Context, wait api.Duration) error {
+	barrier, err := c.Catalog.Barrier(ctx)
 	if err != nil {
 		return err
 	}
-	return barrier.Wait(ctx, r.Wait.Value(), func(*mvccpb.KeyValue) error { return nil })
+	return barrier.Wait(ctx, wait.Value(), func(*mvccpb.KeyValue) error { return nil })
 }
 
 // permitted fails if etcd may not know of everything that the store holds for someone.

@@ -27,6 +27,8 @@ type cluster struct {
 	key *keyring.Key
 	id  string
 	dir string
+	// keyFiles is empty for a store that is not encrypted.
+	keyFiles []string
 }
 
 func newCluster(t *testing.T) *cluster {
@@ -44,7 +46,7 @@ func check(t *testing.T, err error) {
 }
 
 // process shares no cache with any other.
-func (c *cluster) process() *store.Store { return testhost.Must(store.Open(c.dir))(c.t) }
+func (c *cluster) process() *store.Store { return testhost.Must(store.Open(c.dir, c.keyFiles...))(c.t) }
 
 func (c *cluster) collector() *Collector {
 	chunks := c.process()

@@ -18,4 +18,14 @@ func (s *server) gcRoutes() {
 	route(s, "POST /v1/gc", access.AdminCluster, "collect-the-store", "Collect the store", func(ctx context.Context, _ caller, in *request) (api.GCReport, error) {
 		return s.Collector.Collect(ctx, in.Body)
 	})
+	route(s, "GET /v1/store", access.AdminCluster, "get-the-store", "Show what is under which key", func(ctx context.Context, _ caller, _ *struct{}) (api.StoreStatus, error) {
+		return s.Collector.Status(ctx)
+	})
+	type rewrite struct{ Body api.RewriteRequest }
+	route(s, "POST /v1/store/encrypt", access.AdminCluster, "encrypt-the-store", "Encrypt the store", func(ctx context.Context, _ caller, in *rewrite) (api.StoreStatus, error) {
+		return s.Collector.Encrypt(ctx, in.Body)
+	})
+	route(s, "POST /v1/store/rotate-key", access.AdminCluster, "rotate-the-store-key", "Rotate the store's data key", func(ctx context.Context, _ caller, in *rewrite) (api.StoreStatus, error) {
+		return s.Collector.RotateKey(ctx, in.Body)
+	})
 }
