@@ -88,7 +88,9 @@ func upgradeFrom(t *testing.T, programs string) {
 		{"every command and flag is there", func(s site) { keepsCommands(s.using(programs), s) }},
 		{"every field that commands print is there", func(s site) { keeps(s.t, printed, tour(s, "now")) }},
 		{"every attribute is there", func(s site) { keeps(s.t, attributesOf(s.using(programs)), attributesOf(s)) }},
+		{"the store is not converted under the old pager", l.oldPagerStopsConversion},
 		{"an adopted VM moves to the new pager", l.survivesShutdown},
+		{"the store is converted", l.storeConverts},
 		{"all can be destroyed", func(s site) { s.terraform("destroy", "-auto-approve") }},
 		{"the backup restores", l.backupRestores},
 	} {
