@@ -100,7 +100,7 @@ CAIRN_CA_CERT and CAIRN_PROJECT, as the Terraform provider does.`,
 	flags.StringVar(&a.config.Endpoint, "endpoint", "", "the `URL` of hostd (default $CAIRN_ENDPOINT, or "+client.DefaultEndpoint+")")
 	flags.StringVar(&a.config.Project, "project", "", "the `NAME` of the project (default $CAIRN_PROJECT, the token's, or default)")
 	root.AddCommand(a.template(), a.policy(), a.secret(), a.session(), a.checkpoint(), a.fork(), a.restore(), a.exec(), a.logs(), a.ledger(), a.drill())
-	root.AddCommand(a.token(), a.project(), a.host(), a.check(), a.gc(), a.backup(), a.bench())
+	root.AddCommand(a.token(), a.project(), a.host(), a.check(), a.gc(), a.store(), a.backup(), a.bench())
 	root.AddCommand(a.shell(), a.ps(), a.attach(), a.kill(), a.cp(), a.forward(), a.tree(), a.mcp())
 	root.AddCommand(a.events(), a.webhook(), a.proposal(), a.promote())
 	root.AddCommand(a.diff())

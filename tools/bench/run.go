@@ -42,6 +42,7 @@ var experiments = []experiment{
 	{"size", "", 2, 15, 9, measureSize},
 	{"cold", "", 1, 3, 2, measureCold},
 	{"capture", "", 2, 7, 2, measureCapture},
+	{"encryption", "", 2, 9, 3, measureEncryption},
 	{"freed", "", 2, 3, 1, measureFreed},
 	{"fanout", "", 2, 2, 2, measureFanOut},
 	{"remote", "", 1, 3, 3, measureRemote},

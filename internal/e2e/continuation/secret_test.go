@@ -157,7 +157,7 @@ func TestKeyIsSentUpstreamAndKeptNowhereElse(t *testing.T) {
 	member := testhost.Must(etcd.Start(t.Context(), filepath.Join(h.DataDir, "etcd")))(t)
 	defer member.Close()
 	images := testhost.Must(catalog.New(member.Client).Checkpoints.Get(t.Context(), "default", "after"))(t).Snapshot.Images
-	chunks := testhost.Must(store.Open(filepath.Join(h.DataDir, "store")))(t)
+	chunks := testhost.Must(store.Open(filepath.Join(h.DataDir, "store"), filepath.Join(h.DataDir, "cluster.key")))(t)
 	defer chunks.Close()
 	search("the checkpoint's memory and devices", chunks.Reader(t.Context(), images.Memory), chunks.Reader(t.Context(), images.State))
 	search("the checkpoint's disk", chunks.Reader(t.Context(), images.Disk))

@@ -19,7 +19,7 @@ import (
 func addDamagedPack(t *testing.T, dir string) {
 	data := make([]byte, 100_000)
 	rand.Read(data)
-	chunks := testhost.Must(store.Open(dir))(t)
+	chunks := testhost.Must(store.Open(dir, filepath.Join(dir, "..", "key")))(t)
 	defer chunks.Close()
 	testhost.Must(chunks.Put(t.Context(), bytes.NewReader(data)))(t)
 	check(t, filepath.WalkDir(dir, func(path string, _ fs.DirEntry, err error) error {

@@ -41,6 +41,8 @@ var targets = []target{
 	{"pause", "Checkpoint pause, against writing out all memory", timesFaster, 20, 0},
 	{"stored", "Bytes stored, against bytes dirtied", ratioAtMost, 2, 4},
 	{"capture", "Capture of 1 GiB changed, against zstd -1", ratioAtMost, 1.5, 0},
+	{"encrypted-capture", "Capture of 256 MiB changed, encrypted against not", ratioAtMost, 1.1, 0},
+	{"encrypted-restore", "Fork with a new pager, encrypted against not", ratioAtMost, 1.1, 0},
 	{"freed-memory", "Stored after a guest writes and frees 512 MiB of memory", atMost, 32, 0},
 	{"freed-disk", "Stored after a guest writes and deletes a file of 512 MiB", atMost, 32, 0},
 	{"pager-heap", "The pager's peak heap", atMost, 256, 0},
