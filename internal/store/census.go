@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"math"
 	"slices"
@@ -83,6 +84,15 @@ func (s *Store) Census(ctx context.Context) (c Census, err error) {
 		c.Keys = append(c.Keys, use)
 	}
 	return c, nil
+}
+
+// onlyKey returns the newest key, if every pack is under it.
+func (s *Store) onlyKey(ctx context.Context) (keyID, error) {
+	census, err := s.Census(ctx)
+	if stale := census.Stale(); err == nil && stale > 0 {
+		err = fmt.Errorf("no key was deleted, since %d packs are not under the newest: run `cairn store encrypt` to finish", stale)
+	}
+	return census.current, err
 }
 
 func (s *Store) amounts(ctx context.Context) (map[keyID]Amount, error) {

@@ -50,12 +50,24 @@ func (s *Store) newSurvey(ctx context.Context) (*survey, error) {
 	return v, nil
 }
 
-// whole returns nil if the pack is there at its full length.
+// usableFooter also fails if the pack's key is missing or gone.
+func (s *Store) usableFooter(ctx context.Context, id packID) (footer, error) {
+	f, err := s.footer(ctx, id)
+	if err != nil {
+		return f, err
+	}
+	if err := s.fetchKey(ctx, f.key); err != nil {
+		return f, packError(id, err)
+	}
+	return f, nil
+}
+
+// whole returns nil if the pack is there at its full length, and can be decrypted.
 func (v *survey) whole(ctx context.Context, id packID) error {
 	err, known := v.broken[id]
 	if !known {
 		var f footer
-		f, err = v.store.footer(ctx, id)
+		f, err = v.store.usableFooter(ctx, id)
 		v.broken[id], v.keys[id] = err, f.key
 	}
 	return err
@@ -71,7 +83,7 @@ func (v *survey) inspect(ctx context.Context, packs []packID) error {
 	unknown := slices.DeleteFunc(slices.Clone(packs), func(id packID) bool { _, known := v.broken[id]; return known })
 	footers, results := make([]footer, len(unknown)), make([]error, len(unknown))
 	err := v.store.inParallel(ctx, len(unknown), func(ctx context.Context, i int) error {
-		footers[i], results[i] = v.store.footer(ctx, unknown[i])
+		footers[i], results[i] = v.store.usableFooter(ctx, unknown[i])
 		if IsOutage(results[i]) {
 			return results[i]
 		}

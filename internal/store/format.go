@@ -58,6 +58,13 @@ func (s *Store) start(ctx context.Context) error {
 		}
 		version, err = readFormat(ctx, s.backend, "store") // another process may have been first
 	}
+	if err == nil && version == formatVersion {
+		// A backup that adds only new objects keeps the marker from before a conversion.
+		var converted bool
+		if converted, err = s.isRetired(ctx, noKey); converted {
+			version, err = sealedVersion, raiseFormat(ctx, s.backend, "store")
+		}
+	}
 	s.encrypted.Store(version == sealedVersion)
 	return err
 }

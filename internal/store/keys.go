@@ -95,6 +95,15 @@ func (s *Store) WrappingKeys() (ids []string) {
 	return ids
 }
 
+// isRetired asks the store.
+func (s *Store) isRetired(ctx context.Context, id keyID) (bool, error) {
+	_, _, err := s.backend.tail(ctx, id.retiredName(), 1)
+	if errors.Is(err, fs.ErrNotExist) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
 // A keyList is what the store says of its keys.
 type keyList struct {
 	objects map[keyID][]string // what follows the ID in each name: WRAPPER.COPY

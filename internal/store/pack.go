@@ -148,7 +148,7 @@ func parseFooter(id packID, tail []byte, size int64) (footer, error) {
 		f.key, f.indexOffset, f.indexSize = keyID(le.Uint64(tail[8:])), f.indexOffset-sealOverhead, f.indexSize+sealOverhead
 		named = bytes.Equal(tail[:8], id[:8]) && crc32.Checksum(tail[:24], castagnoli) == f.checksum
 	}
-	if !named || int64(le.Uint32(tail[16:])) != size || f.indexOffset < 0 || blobs > maxPackBlobs {
+	if !named || version < formatVersion || int64(le.Uint32(tail[16:])) != size || f.indexOffset < 0 || blobs > maxPackBlobs {
 		return footer{}, fmt.Errorf("%w: its footer does not match its name and size", ErrCorrupt)
 	}
 	return f, nil
@@ -218,6 +218,12 @@ func (s *Store) footer(ctx context.Context, id packID) (f footer, err error) {
 	tail, size, err := s.backend.tail(ctx, id.name(), footerSize)
 	if err == nil {
 		f, err = parseFooter(id, tail, size)
+	}
+	if errors.Is(err, ErrNewerFormat) {
+		// A release raises the store's format before it writes a new kind of pack.
+		if _, err = readFormat(ctx, s.backend, "store"); err == nil {
+			err = fmt.Errorf("%w: its footer has a version that the store does not", ErrCorrupt)
+		}
 	}
 	if err != nil {
 		return f, packError(id, err)

@@ -142,7 +142,7 @@ func (p *packer) noteDurable(keys []hash) {
 }
 
 // finish writes the last pack, and makes sure that no pack that was deduplicated
-// against has gone meanwhile. Every add must have returned.
+// against has gone meanwhile, nor the key. Every add must have returned.
 func (p *packer) finish(ctx context.Context) error {
 	if len(p.keys) > 0 {
 		if err := p.write(ctx, p.open); err != nil {
@@ -156,7 +156,14 @@ func (p *packer) finish(ctx context.Context) error {
 			borrowed = append(borrowed, id)
 		}
 	}
-	return cmp.Or(p.store.inParallel(ctx, len(borrowed), func(ctx context.Context, i int) error {
+	checks := len(borrowed)
+	if p.gate.key != nil && p.stored.Load() > 0 {
+		checks++
+	}
+	return cmp.Or(p.store.inParallel(ctx, checks, func(ctx context.Context, i int) error {
+		if i == len(borrowed) {
+			return p.store.stillLive(ctx, p.gate.key.id)
+		}
 		_, err := p.store.footer(ctx, borrowed[i])
 		return err
 	}), ctx.Err())

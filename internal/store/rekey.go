@@ -7,7 +7,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
 	"math"
 	"slices"
@@ -101,7 +100,21 @@ func (s *Store) ForbidPlaintext(ctx context.Context) error {
 	return s.backend.put(ctx, noKey.retiredName(), nil)
 }
 
-var errLatePlaintext = errors.New("the store was encrypted while this was being written: try again")
+var (
+	errLatePlaintext = errors.New("the store was encrypted while this was being written: try again")
+	errLateKey       = errors.New("the store's key was rotated while this was being written: try again")
+)
+
+// stillLive fails a writer whose key has been retired since it began.
+func (s *Store) stillLive(ctx context.Context, id keyID) error {
+	switch retired, err := s.isRetired(ctx, id); {
+	case !retired:
+		return err
+	case id == noKey:
+		return errLatePlaintext
+	}
+	return errLateKey
+}
 
 // putPack writes a finished pack. For plaintext it asks both before and after, so
 // that a conversion either lists the pack or has its writer take it back.
@@ -110,14 +123,7 @@ func (s *Store) putPack(ctx context.Context, pack *packBuilder, data []byte) err
 		if pack.key != noKey {
 			return nil
 		}
-		_, _, err := s.backend.tail(ctx, noKey.retiredName(), 1)
-		switch {
-		case err == nil:
-			return errLatePlaintext
-		case errors.Is(err, fs.ErrNotExist):
-			return nil
-		}
-		return err
+		return s.stillLive(ctx, noKey)
 	}
 	if err := allowed(); err != nil {
 		return err
@@ -157,25 +163,28 @@ func (c *Collection) Rewrite(ctx context.Context) error {
 }
 
 // RetireKeys deletes the data keys before the newest. It refuses while a pack may be under one.
+//
+// It counts the packs again once the keys are marked, and a writer looks for the mark once
+// its packs are stored. So either a late pack keeps its key, or its writer fails.
 func (s *Store) RetireKeys(ctx context.Context) error {
-	census, err := s.Census(ctx)
+	current, err := s.onlyKey(ctx)
 	if err != nil {
 		return err
-	}
-	if stale := census.Stale(); stale > 0 {
-		return fmt.Errorf("no key was retired, since %d packs are not under the newest: try again", stale)
 	}
 	list, err := s.listKeys(ctx)
 	if err != nil {
 		return err
 	}
-	for id, objects := range list.objects {
-		if id >= census.current {
-			continue
-		}
+	maps.DeleteFunc(list.objects, func(id keyID, _ []string) bool { return id >= current })
+	for id := range list.objects {
 		if err := s.backend.put(ctx, id.retiredName(), nil); err != nil {
 			return err
 		}
+	}
+	if _, err := s.onlyKey(ctx); err != nil {
+		return err
+	}
+	for id, objects := range list.objects {
 		for _, rest := range objects {
 			if err := s.backend.remove(ctx, keysPrefix+id.String()+"."+rest); err != nil {
 				return err

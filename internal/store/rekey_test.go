@@ -162,7 +162,9 @@ func TestNoImageLeansOnAPackThatArrivedAfterItsKeyWasRetired(t *testing.T) {
 	s, data := open(t, t.TempDir()), random(1, mib)
 	stalled := reopen(t, s)
 	stalled.backend = hookedBackend{s.backend, func(string) error { return errors.Join(s.AddDataKey(t.Context()), rekey(t.Context(), s)) }}
-	put(t, stalled, data)
+	if _, err := stalled.Put(t.Context(), bytes.NewReader(data)); !errors.Is(err, errLateKey) {
+		t.Errorf("got %v", err)
+	}
 	stalled.backend = s.backend
 	im := put(t, stalled, data)
 	wantContent(t, reopen(t, s), im, data)

@@ -69,13 +69,28 @@ func TestAnyChangedByteOfAPackIsDamage(t *testing.T) {
 		changed[at] ^= 2
 		check(t, os.WriteFile(path, changed, 0o600))
 		damaged, err := s.Scrub(t.Context())
-		isVersion := at > len(sound)-12 && at < len(sound)-8
-		if isVersion && !errors.Is(err, ErrNewerFormat) || !isVersion && (damaged != 1 || err != nil) {
+		if damaged != 1 || err != nil {
 			t.Errorf("byte %d of %d: %d packs are damaged (%v)", at, len(sound), damaged, err)
 		}
 		if at < int(im.root.offset+im.root.length) {
 			wantDamage(t, s.Verify(t.Context(), im), ErrCorrupt, im.root.pack)
 		}
+	}
+}
+
+func TestAPackIsNewerOnlyInAStoreThatIs(t *testing.T) {
+	s := must(Open(t.TempDir()))
+	im := put(t, s, []byte("state"))
+	path := pathIn(s, im.root.pack.name())
+	data := must(os.ReadFile(path))
+	for _, version := range []byte{0, sealedVersion, sealedVersion + 1} {
+		data[len(data)-12] = version
+		check(t, os.WriteFile(path, data, 0o600))
+		wantDamage(t, s.Check(t.Context(), im), ErrCorrupt, im.root.pack)
+	}
+	check(t, os.WriteFile(pathIn(s, formatName), formatText("store", sealedVersion+1), 0o600))
+	if err := s.Check(t.Context(), im); !errors.Is(err, ErrNewerFormat) || IsDamage(err) {
+		t.Errorf("got %v", err)
 	}
 }
 
