@@ -82,7 +82,8 @@ func (s *server) run(ctx context.Context, cfg Config, calls *sync.WaitGroup) (er
 		return err
 	}
 
-	chunks, err := cfg.Store.Open(ctx)
+	// A key that is missing must not stop it, since a crashed VM's disk is given up if no pager starts.
+	chunks, err := cfg.Store.OpenUnchecked(ctx)
 	if err != nil {
 		return err
 	}
