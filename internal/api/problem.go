@@ -24,6 +24,7 @@ const (
 	CodeKeyReused       Code = "idempotency_key_reused"
 	CodeIncompatible    Code = "incompatible"
 	CodeDamaged         Code = "damaged"
+	CodeStoreKey        Code = "store_key_unavailable"
 	CodeNoCapacity      Code = "no_capacity"
 	CodeQuota           Code = "quota_exceeded"
 	CodeHostNotReady    Code = "host_not_ready"
@@ -62,6 +63,7 @@ var statuses = map[Code]int{
 	CodeKeyReused:       http.StatusUnprocessableEntity,
 	CodeIncompatible:    http.StatusConflict,
 	CodeDamaged:         http.StatusConflict,
+	CodeStoreKey:        http.StatusConflict,
 	CodeNoCapacity:      http.StatusConflict,
 	CodeQuota:           http.StatusConflict,
 	CodeHostNotReady:    http.StatusConflict,

@@ -2,6 +2,7 @@ package pager
 
 import (
 	"context"
+	"errors"
 	"sync"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/store"
@@ -94,7 +95,9 @@ func (b *base) readImage(ctx context.Context, image store.Image, p []byte, offse
 	}
 	// Reads of less than a chunk would each decompress it again.
 	scan := length >= minScan && len(p) >= store.ChunkSize
-	return b.stalls.outwait(ctx, from, store.IsOutage, func() error {
+	// A key can be put back, whereas a guest does not survive a failed read of its memory.
+	mayPass := func(err error) bool { return store.IsOutage(err) || errors.Is(err, store.ErrKey) }
+	return b.stalls.outwait(ctx, from, mayPass, func() error {
 		stored, err := b.fill(ctx, image, p, offset, scan)
 		b.mu.Lock()
 		defer b.mu.Unlock()

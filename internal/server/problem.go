@@ -48,6 +48,8 @@ func (s *server) problem(err error) *errorResponse {
 	p := api.ToProblem(err)
 	switch {
 	case p.Code != api.CodeInternal:
+	case errors.Is(err, store.ErrKey):
+		p = api.Errorf(api.CodeStoreKey, "%v", err)
 	case errors.Is(err, store.ErrMissing), errors.Is(err, store.ErrCorrupt):
 		p = api.Errorf(api.CodeDamaged, "%v", err)
 	case errors.Is(err, context.Canceled):

@@ -74,7 +74,7 @@ func StartIn(t testing.TB, dir, storeDir string) *Process {
 // StartOn is StartIn for any store. Its credentials must be in a file.
 func StartOn(t testing.TB, dir string, config store.Config) *Process {
 	t.Helper()
-	chunks, err := config.Open(t.Context())
+	chunks, err := config.OpenUnchecked(t.Context())
 	check(t, err)
 	settings, err := json.Marshal(config)
 	check(t, err)
