@@ -16,6 +16,17 @@ type Host struct {
 	MemoryMiB int64     `json:"memory_mib"`
 	StartedAt time.Time `json:"started_at"`
 
+	// KeptVersions is the other versions of the VMM, which it has for their own snapshots.
+	KeptVersions []string `json:"kept_vmm_versions,omitempty"`
+	// CPUFeatures and Kernel are empty under emulation, and for a host of 0.1.0.
+	CPUFeatures string `json:"cpu_features,omitempty"`
+	Kernel      string `json:"kernel,omitempty"`
+	// CPUTemplate names its --cpu-template. The next three are set only with one.
+	CPUTemplate string `json:"cpu_template,omitempty"`
+	GuestCPU    string `json:"guest_cpu,omitempty"`
+	TSCKHz      int    `json:"tsc_khz,omitempty"`
+	ScalesTSC   bool   `json:"scales_tsc,omitempty"`
+
 	State HostState `json:"state"`
 	// Up is true while its hostd keeps in touch with etcd.
 	Up bool `json:"up"`

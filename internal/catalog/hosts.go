@@ -37,6 +37,14 @@ type Host struct {
 	MemoryMiB  int64     `json:"memory_mib"`
 	StartedAt  time.Time `json:"started_at"`
 
+	KeptVersions []string `json:"kept_vmm_versions,omitempty"`
+	CPUFeatures  string   `json:"cpu_features,omitempty"`
+	Kernel       string   `json:"kernel,omitempty"`
+	CPUTemplate  string   `json:"cpu_template,omitempty"`
+	GuestCPU     string   `json:"guest_cpu,omitempty"`
+	TSCKHz       int      `json:"tsc_khz,omitempty"`
+	ScalesTSC    bool     `json:"scales_tsc,omitempty"`
+
 	State api.HostState `json:"state"`
 	// Up is stored as false. Hosts sets it from the lease.
 	Up          bool   `json:"up"`

@@ -84,14 +84,11 @@ func (p *Placer) CanRun(ctx context.Context, what string, s snapshot.Snapshot) e
 		if !s.Live() {
 			return nil
 		}
-		if host.VMM != s.Platform.VMM || host.CPU != s.Platform.CPU {
+		if snapshot.HostOf(host).Mismatch(s.Platform) != nil {
 			continue
 		}
 		// A host that is down for a while must not make a checkpoint look damaged.
-		if !host.Up && host.VMMVersion == s.Platform.Version {
-			return nil
-		}
-		if host.Up && !p.ask(ctx, host, Inquiry{what, s}).Unfit {
+		if !host.Up || !p.ask(ctx, host, Inquiry{what, s}).Unfit {
 			return nil
 		}
 	}

@@ -64,6 +64,7 @@ func (p *Placer) Place(ctx context.Context, in Inquiry, good func(Offer) bool) (
 	// Only the first few may be asked.
 	holders := p.Pools.Holders(ctx, in.Snapshot)
 	slices.SortStableFunc(others, func(a, b api.Host) int { return cmp.Compare(holders[b.ID], holders[a.ID]) })
+	slices.SortStableFunc(others, func(a, b api.Host) int { return cmp.Compare(unfit(a, in.Snapshot), unfit(b, in.Snapshot)) })
 	type bid struct {
 		host api.Host
 		Offer
@@ -102,6 +103,14 @@ func (p *Placer) Place(ctx context.Context, in Inquiry, good func(Offer) bool) (
 		return cmp.Or(cmp.Compare(math.Round(a.Cached*cachedSteps), math.Round(b.Cached*cachedSteps)), cmp.Compare(a.FreeMiB, b.FreeMiB))
 	})
 	return best.host.ID, nil
+}
+
+// unfit is 1 for a host whose record rules a snapshot out. It is asked last, for its reason.
+func unfit(host api.Host, s snapshot.Snapshot) int {
+	if s.Live() && snapshot.HostOf(host).Mismatch(s.Platform) != nil {
+		return 1
+	}
+	return 0
 }
 
 // OtherActiveHosts returns those that are up and take work, in random order.

@@ -10,9 +10,10 @@ import (
 
 // Driver is one kind of VMM. Its methods are safe for concurrent use.
 type Driver interface {
+	// Platform is what a guest that boots gets.
 	Platform() snapshot.Platform
-	// Reads reports whether this VMM loads what that version of it saved.
-	Reads(version string) bool
+	// Kept is the other versions of the VMM that Command can run, for their own snapshots.
+	Kept() []string
 	// Emulated reports whether guests run without hardware virtualization.
 	Emulated() bool
 	// PrivateMemory is true if the VMM maps FileMemory privately and writes
@@ -24,7 +25,7 @@ type Driver interface {
 	// is then given no shape, and the jail's files arrive before Boot or Load.
 	StartsBlank() bool
 
-	// Command is the VMM's argument list, to be run in the jail's root. One
+	// Command is the argument list of jail.Version, to be run in the jail's root. One
 	// argument is jail.ID. The VMM must listen on FileSocket, and must run as
 	// jail.UID, with that root as its own, by the time that it answers.
 	Command(jail *Jail, shape Shape, boot bool) ([]string, error)

@@ -38,7 +38,9 @@ type WorkingSet struct {
 
 // Spec describes the guest to start.
 type Spec struct {
-	Images   snapshot.Images
+	Images snapshot.Images
+	// Taken is the platform of images that are live.
+	Taken    snapshot.Platform
 	Prefetch WorkingSet
 	// ReadAhead takes Prefetch's memory all the way into the kernel's cache. The
 	// machine's Stats then count all of it as touched, so it teaches nothing.

@@ -49,8 +49,10 @@ type Jail struct {
 	// ID is the execution's, in the alphabet that the jailer allows.
 	ID  string
 	Dir string
-	// UID is the user and group that the VMM is to run as. Only a start knows it, or Network.
-	UID     int
+	// UID is the user and group that the VMM is to run as. Only a start knows it, Version or Network.
+	UID int
+	// Version is the VMM's.
+	Version string
 	Network Network
 }
 

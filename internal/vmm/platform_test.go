@@ -35,7 +35,7 @@ func TestSnapshotNeedsItsCPUFeaturesAndNoOlderKernel(t *testing.T) {
 		"an earlier series":       {xeon(t, "6.12.3", ""), xeon(t, "6.8.0", ""), "Linux 6.12, and this host has 6.8"},
 		"neither of them on file": {released, xeon(t, "5.10.0", ""), ""},
 	} {
-		err := snapshot.Host{Platform: test.host, Reads: func(version string) bool { return version == test.host.Version }}.Mismatch(test.taken)
+		err := snapshot.Host{Platform: test.host}.Mismatch(test.taken)
 		if (err == nil) != (test.refusal == "") || !strings.Contains(fmt.Sprint(err), test.refusal) {
 			t.Errorf("%s: got %v, want %q", name, err, test.refusal)
 		}

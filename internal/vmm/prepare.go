@@ -23,7 +23,7 @@ const (
 // The machine counts against no limit until Start.
 func (h *Host) Prepare(ctx context.Context, id string, network Network) (*Machine, error) {
 	m := h.machine(id)
-	m.jail.Network = network
+	m.jail.Network, m.jail.Version = network, h.Driver.Platform().Version
 	if err := m.prepare(ctx); err != nil {
 		return nil, errors.Join(err, m.Remove(ctx))
 	}
@@ -34,7 +34,7 @@ func (m *Machine) prepare(ctx context.Context) error {
 	if err := m.jail.make(cmp.Or(m.host.FirstUID, DefaultFirstUID)); err != nil {
 		return err
 	}
-	if err := m.jail.note(notePlatform, m.host.Driver.Platform()); err != nil {
+	if err := m.jail.note(notePlatform, m.platform()); err != nil {
 		return err
 	}
 	if err := m.stake(); err != nil {

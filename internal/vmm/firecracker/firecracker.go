@@ -6,9 +6,10 @@ package firecracker
 
 import (
 	"context"
+	"fmt"
 	"os/exec"
-	"path/filepath"
 	"regexp"
+	"slices"
 
 	sdk "github.com/firecracker-microvm/firecracker-go-sdk"
 	"github.com/firecracker-microvm/firecracker-go-sdk/client/models"
@@ -16,6 +17,7 @@ import (
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/snapshot"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/vmm"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/vmm/cputemplate"
 )
 
 // Name is the driver's, in flags and in snapshots.
@@ -23,34 +25,75 @@ const Name = "firecracker"
 
 var versionPattern = regexp.MustCompile(`Firecracker v(\S+)`)
 
-// Driver implements vmm.Driver.
-type Driver struct {
-	binary, jailer string
-	platform       snapshot.Platform
+// Probe describes this host with a firecracker binary and no CPU template.
+func Probe(ctx context.Context, binary string) (snapshot.Platform, error) {
+	return vmm.ProbeKVM(Name, exec.CommandContext(ctx, binary, "--version"), versionPattern)
 }
 
-// New returns the driver for a static firecracker binary and its jailer.
-func New(ctx context.Context, binary, jailer string) (*Driver, error) {
-	// The jailer names things after the file itself, not after a link to it.
-	binary, err := filepath.EvalSymlinks(binary)
-	if err != nil {
-		return nil, err
-	}
+// Config is what a Driver runs.
+type Config struct {
+	// Installed boots guests. Others only restore their own snapshots. Their versions need not be set.
+	Installed Release
+	Others    []Release
+	// Shelf keeps them all, beyond this start.
+	Shelf Shelf
+	// Dropped is the versions on the shelf that must not run.
+	Dropped     []string
+	CPUTemplate cputemplate.Template
+}
+
+// Driver implements vmm.Driver.
+type Driver struct {
+	config   Config
+	platform snapshot.Platform
+	kept     []string
+}
+
+// New puts the releases on the shelf, and returns a driver for all that is there. It runs
+// the copies, so the installed programs can be replaced at any time.
+func New(ctx context.Context, config Config) (*Driver, error) {
 	if err := liftTimeout(); err != nil {
 		return nil, err
 	}
-	platform, err := vmm.ProbeKVM(Name, exec.CommandContext(ctx, binary, "--version"), versionPattern)
-	return &Driver{binary: binary, jailer: jailer, platform: platform}, err
+	platform, err := Probe(ctx, config.Installed.Binary)
+	if err != nil {
+		return nil, err
+	}
+	if slices.Contains(config.Dropped, platform.Version) {
+		return nil, fmt.Errorf("--drop-firecracker names %s, which is the one at %s that boots guests: install another first", platform.Version, config.Installed.Binary)
+	}
+	if platform.Guest, err = config.CPUTemplate.Guest(); err != nil {
+		return nil, err
+	}
+	config.Installed.Version = platform.Version
+	if err := config.Shelf.put(ctx, config.Installed); err != nil {
+		return nil, err
+	}
+	unwanted := func(version string) bool {
+		return version == platform.Version || slices.Contains(config.Dropped, version)
+	}
+	for _, release := range config.Others {
+		other, err := Probe(ctx, release.Binary)
+		if err == nil && !unwanted(other.Version) {
+			release.Version = other.Version
+			err = config.Shelf.put(ctx, release)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	versions, err := config.Shelf.Versions()
+	return &Driver{config: config, platform: platform, kept: slices.DeleteFunc(versions, unwanted)}, err
 }
 
-// Binary is the VMM's program.
-func (d *Driver) Binary() string { return d.binary }
+// Binary is the installed program.
+func (d *Driver) Binary() string { return d.config.Installed.Binary }
 
 // Platform implements vmm.Driver.
 func (d *Driver) Platform() snapshot.Platform { return d.platform }
 
-// Reads accepts only the same release: even a patch can change the format.
-func (d *Driver) Reads(version string) bool { return version == d.platform.Version }
+// Kept implements vmm.Driver.
+func (d *Driver) Kept() []string { return d.kept }
 
 // Emulated implements vmm.Driver.
 func (*Driver) Emulated() bool { return false }
@@ -65,11 +108,14 @@ func (*Driver) OverheadMiB() int64 { return 256 }
 func (*Driver) StartsBlank() bool { return true }
 
 // Boot implements vmm.Driver.
-func (*Driver) Boot(ctx context.Context, jail *vmm.Jail, shape vmm.Shape) error {
+func (d *Driver) Boot(ctx context.Context, jail *vmm.Jail, shape vmm.Shape) error {
 	return call(jail, "boot", func(c *sdk.Client) error {
 		if _, err := c.PutMachineConfiguration(ctx, &models.MachineConfiguration{
 			VcpuCount: new(int64(shape.VCPUs)), MemSizeMib: &shape.MemoryMiB, Smt: new(false), TrackDirtyPages: true,
 		}); err != nil {
+			return err
+		}
+		if err := setCPUTemplate(ctx, jail, d.config.CPUTemplate); err != nil {
 			return err
 		}
 		if _, err := c.PutGuestBootSource(ctx, &models.BootSource{

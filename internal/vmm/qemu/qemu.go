@@ -11,7 +11,6 @@ import (
 	"os/exec"
 	"regexp"
 	"strconv"
-	"strings"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/snapshot"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/vmm"
@@ -49,12 +48,8 @@ func (d *Driver) Binary() string { return d.binary }
 // Platform implements vmm.Driver.
 func (d *Driver) Platform() snapshot.Platform { return d.platform }
 
-// Reads accepts the same release series. Unlike QEMU's other machines,
-// microvm keeps no compatibility between series.
-func (d *Driver) Reads(version string) bool {
-	own := d.platform.Version
-	return strings.HasPrefix(version, own[:strings.LastIndex(own, ".")+1])
-}
+// Kept is empty: QEMU needs its libraries and firmware, so a copy of the program would not last.
+func (*Driver) Kept() []string { return nil }
 
 // Emulated implements vmm.Driver.
 func (*Driver) Emulated() bool { return true }
