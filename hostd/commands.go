@@ -1,14 +1,9 @@
 package main
 
 import (
-	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
 	"log/slog"
 	"os"
-	"slices"
-	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 
@@ -85,41 +80,6 @@ func setupCommand() *cobra.Command {
 	}
 	hostFlags(cmd.Flags(), &config)
 	return cmd
-}
-
-func doctorCommand() *cobra.Command {
-	var config daemon.Config
-	var asJSON bool
-	cmd := &cobra.Command{
-		Use: "doctor", Short: "Name what this host lacks, and how to get it", Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			findings := hostsetup.Doctor(cmd.Context(), config.Tools, config.VMM)
-			if err := printFindings(cmd.OutOrStdout(), findings, asJSON); err != nil {
-				return err
-			}
-			if slices.ContainsFunc(findings, func(f hostsetup.Finding) bool { return f.Status == hostsetup.StatusMissing }) {
-				return errors.New("this host is not ready")
-			}
-			return nil
-		},
-	}
-	hostFlags(cmd.Flags(), &config)
-	cmd.Flags().BoolVar(&asJSON, "json", false, "print the findings as JSON")
-	return cmd
-}
-
-func printFindings(out io.Writer, findings []hostsetup.Finding, asJSON bool) error {
-	if asJSON {
-		return json.NewEncoder(out).Encode(findings)
-	}
-	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-	for _, f := range findings {
-		fmt.Fprintf(table, "%s\t%s\t%s\n", f.Status, f.Name, f.Detail)
-		if f.Fix != "" {
-			fmt.Fprintf(table, "\t\tfix: %s\n", f.Fix)
-		}
-	}
-	return table.Flush()
 }
 
 func shutdownCommand() *cobra.Command {

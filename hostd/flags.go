@@ -14,6 +14,8 @@ import (
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/daemon"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/hostsetup"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/vmm"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/vmm/cputemplate"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/vmm/firecracker"
 )
 
 // variables lists the flags whose variable is not simply CAIRN_ and their name.
@@ -46,6 +48,22 @@ func hostFlags(flags *pflag.FlagSet, config *daemon.Config) {
 	flags.StringVar(&config.Tools.Assets, "assets-dir", hostsetup.DefaultAssets, "where setup keeps the guest kernel and Firecracker")
 	flags.StringVar(&config.Tools.Firecracker, "firecracker", "", "the Firecracker binary (default: the one from setup, or on the PATH)")
 	flags.StringVar(&config.Tools.Jailer, "jailer", "", "Firecracker's jailer (default: the one beside Firecracker)")
+	flags.StringSliceVar(&config.KeepFirecracker, "keep-firecracker", nil, "the `PATH` of another Firecracker, with its jailer beside it, to keep for its own snapshots; repeatable")
+	flags.Func("drop-firecracker", "a kept `VERSION` of Firecracker to stop running, and to delete if no snapshot needs it; repeatable", func(value string) error {
+		for version := range strings.SplitSeq(value, ",") {
+			version = strings.TrimPrefix(strings.TrimSpace(version), "v")
+			if err := firecracker.CheckVersion(version); err != nil {
+				return err
+			}
+			config.DropFirecracker = append(config.DropFirecracker, version)
+		}
+		return nil
+	})
+	flags.Func("cpu-template", "the CPU that Firecracker's guests boot with: the `NAME` C3, T2, T2A, T2CL, T2S or none, or a custom template's JSON file", func(value string) (err error) {
+		config.CPUTemplate, err = cputemplate.Load(value)
+		return err
+	})
+	flags.StringVar(&config.Tools.QEMU, "qemu", "", "the QEMU binary (default: qemu-system-x86_64 on the PATH)")
 	flags.StringVar(&config.Tools.Kernel, "kernel", "", "the guest kernel, as an ELF file (default: the one from setup)")
 	flags.StringVar(&config.Tools.KernelModules, "kernel-modules", "", "the directory of that kernel's modules")
 

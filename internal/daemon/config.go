@@ -14,6 +14,7 @@
 //	store.credentials  its keys, if they came from the environment
 //	pager/        the mount, and what running VMs have changed
 //	pager.log
+//	firecracker/  a copy of each Firecracker that it has run, with its jailer
 //	jails/        one directory for each running VM
 //	staging/      images that builds have unpacked
 //	consoles/     each session's console output

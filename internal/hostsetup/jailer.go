@@ -51,3 +51,16 @@ func (t Tools) FindJailed(ctx context.Context) (firecracker, jailer string, err 
 	}
 	return firecracker, jailer, err
 }
+
+// FindKept is FindJailed for a value of --keep-firecracker: a binary with its jailer beside it, or their directory.
+func FindKept(ctx context.Context, path string) (firecracker, jailer string, err error) {
+	found, ok := findProgram(absolute(path), filepath.Join(absolute(path), "firecracker"))
+	if !ok {
+		return "", "", fmt.Errorf("there is no Firecracker program at %s: correct --keep-firecracker", path)
+	}
+	t := Tools{Firecracker: found}
+	if _, err := t.FindJailer(); err != nil {
+		return "", "", fmt.Errorf("there is no jailer beside %s, which --keep-firecracker names: put the one from the same release there", found)
+	}
+	return t.FindJailed(ctx)
+}

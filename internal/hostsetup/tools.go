@@ -22,6 +22,7 @@ type Tools struct {
 	Assets        string `json:"assets_dir,omitempty"`
 	Firecracker   string `json:"firecracker,omitempty"`
 	Jailer        string `json:"jailer,omitempty"`
+	QEMU          string `json:"qemu,omitempty"`
 	Kernel        string `json:"kernel,omitempty"`
 	KernelModules string `json:"kernel_modules,omitempty"`
 }
@@ -32,6 +33,7 @@ func ToolsFromEnv() Tools {
 		Assets:        os.Getenv("CAIRN_ASSETS"),
 		Firecracker:   os.Getenv("CAIRN_FIRECRACKER"),
 		Jailer:        os.Getenv("CAIRN_JAILER"),
+		QEMU:          os.Getenv("CAIRN_QEMU"),
 		Kernel:        os.Getenv("CAIRN_KERNEL"),
 		KernelModules: os.Getenv("CAIRN_KERNEL_MODULES"),
 	}
@@ -72,8 +74,14 @@ func (t Tools) FindFirecracker() (string, error) {
 	return "", errors.New("no Firecracker is installed: run `hostd setup`, or name one with --firecracker")
 }
 
-// FindQEMU returns the absolute path of QEMU's x86-64 system emulator.
+// FindQEMU returns the absolute path of QEMU's x86-64 system emulator: the one named, or else the one on the PATH.
 func (t Tools) FindQEMU() (string, error) {
+	if t.QEMU != "" {
+		if path, ok := findProgram(absolute(t.QEMU)); ok {
+			return path, nil
+		}
+		return "", fmt.Errorf("there is no QEMU program at %s: correct --qemu or CAIRN_QEMU", t.QEMU)
+	}
 	if path, ok := findProgram("qemu-system-x86_64"); ok {
 		return path, nil
 	}
