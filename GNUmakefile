@@ -37,7 +37,7 @@ SHELL_SCRIPTS = $(shell grep -rlE '^.!/.*[/ ](ba)?sh$$' .ci tools examples)
 # The suites each want the whole machine.
 .NOTPARALLEL:
 .PHONY: help build setup install demo test test-long test-race test-terraform-versions test-install lint docs wheel dist clean \
-	test-firecracker test-firecracker-suite test-firecracker-demo \
+	test-firecracker test-firecracker-suite test-firecracker-long test-firecracker-demo \
 	demo-program test-programs kvmhost have-firecracker
 
 help: ## List the targets
@@ -89,12 +89,17 @@ test-install: ## Run the quickstart on a fresh Debian, from the .deb, the tarbal
 	$(AS_ROOT) tools/dist/test-install dist/release/cairn_$(VERSION)_amd64.deb dist/release/cairn-host_$(VERSION)_linux_amd64.tar.gz \
 		"$$(go env GOROOT)" "$$(go env GOMODCACHE)" "$$(go env GOCACHE)"
 
-test-firecracker: test-firecracker-suite test-firecracker-demo ## Run both of the next two
+test-firecracker: test-firecracker-suite test-firecracker-demo ## Run the driver suite and the quickstart on Firecracker
 
 test-firecracker-suite: have-firecracker test-programs ## Run the driver suite on Firecracker (RUN=regexp)
 	@go test -c -o bin/suite.test ./internal/e2e/vms
 	$(TEST_ENV) CAIRN_TEST_VMM=firecracker $(WITH_KVM) env -C internal/e2e/vms \
 		../../../bin/suite.test -test.v -test.timeout 2h -test.run "$$RUN"
+
+test-firecracker-long: have-firecracker test-programs ## Run the suite's slow tests on Firecracker (RUN=regexp OLD_FIRECRACKER=path)
+	@go test -c -tags long -o bin/suite-long.test ./internal/e2e/vms
+	$(TEST_ENV) CAIRN_TEST_VMM=firecracker CAIRN_TEST_OLD_FIRECRACKER="$(abspath $(OLD_FIRECRACKER))" $(WITH_KVM) env -C internal/e2e/vms \
+		../../../bin/suite-long.test -test.v -test.timeout 6h -test.run "$${RUN:-^Test(Long|Firecracker)}"
 
 test-firecracker-demo: have-firecracker demo-program ## Run the quickstart on Firecracker
 	$(WITH_KVM) $(DEMO) --vmm firecracker
