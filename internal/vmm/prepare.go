@@ -20,10 +20,11 @@ const (
 
 // Prepare makes what does not depend on an execution's guest: its jail, its cgroup
 // and, if the driver starts blank, its VMM. If it fails, it leaves nothing.
-// The machine counts against no limit until Start.
-func (h *Host) Prepare(ctx context.Context, id string, network Network) (*Machine, error) {
+// The machine counts against no limit until Start. kept is one of the
+// driver's kept versions, or is empty for the one that boots guests.
+func (h *Host) Prepare(ctx context.Context, id, kept string, network Network) (*Machine, error) {
 	m := h.machine(id)
-	m.jail.Network, m.jail.Version = network, h.Driver.Platform().Version
+	m.jail.Network, m.jail.Version = network, cmp.Or(kept, h.Driver.Platform().Version)
 	if err := m.prepare(ctx); err != nil {
 		return nil, errors.Join(err, m.Remove(ctx))
 	}

@@ -14,7 +14,7 @@ import (
 // Start restores or boots a guest in a prepared machine, which is then of no use to
 // another. It refuses a guest that would exceed the host's limits, as Admit does.
 func (m *Machine) Start(ctx context.Context, spec Spec) error {
-	if err := m.suit(ctx, spec); err != nil {
+	if err := m.noteGuest(spec); err != nil {
 		return err
 	}
 	if err := m.reserve(spec); err != nil {

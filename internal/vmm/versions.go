@@ -1,11 +1,6 @@
 package vmm
 
-import (
-	"context"
-	"slices"
-
-	"github.com/cairn-runtime/terraform-provider-cairn/internal/snapshot"
-)
+import "github.com/cairn-runtime/terraform-provider-cairn/internal/snapshot"
 
 // Offers is which snapshots a driver can run.
 func Offers(driver Driver) snapshot.Host {
@@ -24,24 +19,11 @@ func (m *Machine) platform() snapshot.Platform {
 	return platform.WithGuest(platform.Guest)
 }
 
-// suit makes a machine, which was prepared for a boot, right for the snapshot that it is to restore.
-func (m *Machine) suit(ctx context.Context, spec Spec) error {
-	if !spec.Images.Live() {
+// noteGuest records the processor that a restored guest booted with. It keeps that, whatever this host's CPU template.
+func (m *Machine) noteGuest(spec Spec) error {
+	platform := m.platform()
+	if !spec.Images.Live() || spec.Taken.Guest == platform.Guest {
 		return nil
 	}
-	if slices.Contains(m.host.Driver.Kept(), spec.Taken.Version) {
-		// A jailer cannot use a jail twice.
-		if err := m.Remove(ctx); err != nil {
-			return err
-		}
-		m.process, m.jail.Version = nil, spec.Taken.Version
-		if err := m.prepare(ctx); err != nil {
-			return err
-		}
-	}
-	if spec.Taken.Guest == m.platform().Guest {
-		return nil
-	}
-	// A guest keeps the processor that it booted with, whatever this host's CPU template.
-	return m.jail.note(notePlatform, m.platform().WithGuest(spec.Taken.Guest))
+	return m.jail.note(notePlatform, platform.WithGuest(spec.Taken.Guest))
 }
