@@ -14,7 +14,8 @@ import (
 func changed(host api.Host, c api.UpgradeCheck, asked bool) api.Host {
 	h := snapshot.HostOf(host)
 	p := &h.Platform
-	if p.VMM == firecracker.Name {
+	// A host that advertises no features is of 0.1.0, and has made no copy.
+	if p.VMM == firecracker.Name && p.Features != "" {
 		h.Kept = append(slices.Clone(h.Kept), p.Version)
 	}
 	p.VMM, p.Version, p.Kernel = cmp.Or(c.VMM, p.VMM), cmp.Or(c.VMMVersion, p.Version), cmp.Or(c.Kernel, p.Kernel)

@@ -55,6 +55,15 @@ func TestWhatAChangeStrands(t *testing.T) {
 	}
 }
 
+func TestHostOfTheFirstReleaseIsNotCountedOnToKeepItsVersion(t *testing.T) {
+	released := host("released", "85")
+	released.CPUFeatures, released.Kernel = "", ""
+	after := changed(released, api.UpgradeCheck{VMM: "firecracker", VMMVersion: "1.17.0"}, false)
+	if got := takenOn(released, "1.16.1").judge([]api.Host{released}, []api.Host{after}); !strings.Contains(got.fix, "--keep-firecracker") || got.already {
+		t.Errorf("got %+v", got)
+	}
+}
+
 func TestManyCheckpointsAreJudgedAndReportedByPlatform(t *testing.T) {
 	a := host("a", "85", "1.13.0", "1.15.1")
 	tally := newTally([]api.Host{a}, []api.Host{changed(a, api.UpgradeCheck{Drop: []string{"1.15.1"}}, true)}, 3)
