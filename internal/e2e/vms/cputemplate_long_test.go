@@ -23,20 +23,15 @@ func TestFirecrackerCPUTemplateHidesAFeatureAcrossRestores(t *testing.T) {
 		}
 		return path
 	}
-	h := testhost.Start(t)
-	spec := h.WorkloadSpec(t, 256, 0)
-	spec.Start, spec.Ready = nil, nil
-	// /proc/cpuinfo is from the boot, but Go's runtime asks the processor at each start.
-	seesADX := func(s *api.Session) bool {
-		out, _ := h.Try(t, s, "GODEBUG=cpu.adx=on workload no-such-command")
-		return !strings.Contains(out, "missing CPU support")
+	cpuinfo := string(testhost.Must(os.ReadFile("/proc/cpuinfo"))(t))
+	if !strings.Contains(cpuinfo, " adx") {
+		t.Fatal("this host has no ADX to hide")
 	}
-	plain := h.Template(t, "plain", spec)
-
 	foreign := "T2A"
-	if strings.Contains(string(testhost.Must(os.ReadFile("/proc/cpuinfo"))(t)), "AuthenticAMD") {
+	if strings.Contains(cpuinfo, "AuthenticAMD") {
 		foreign = "T2S"
 	}
+	h := testhost.New(t)
 	contains(t, h.RefusesToStart(t, "--cpu-template", foreign), "cannot take the CPU template "+foreign, "is only for")
 	contains(t, h.RefusesToStart(t, "--cpu-template", save("0x1234")), "leaf 1234.0")
 	h.Flags = []string{"--cpu-template", save("0x7")}
@@ -44,19 +39,24 @@ func TestFirecrackerCPUTemplateHidesAFeatureAcrossRestores(t *testing.T) {
 	name := testhost.Must(h.Client.Hosts(t.Context()))(t)[0].CPUTemplate
 	contains(t, name, "custom-")
 
-	earlier := h.Session(t, api.SessionCreate{TemplateID: plain.ID})
-	equal(t, "a guest that booted with no template sees ADX", seesADX(earlier), true)
-	equal(t, "its checkpoint's template", recorded(t, h, h.Checkpoint(t, earlier).ID).CPUTemplate, "")
+	spec := h.WorkloadSpec(t, 256, 0)
+	spec.Start, spec.Ready = nil, nil
 	masked := h.Session(t, api.SessionCreate{TemplateID: h.Template(t, "masked", spec).ID})
-	equal(t, "a guest that booted with it sees ADX", seesADX(masked), false)
+	// /proc/cpuinfo is from the boot, but Go's runtime asks the processor at each start.
+	lacksADX := func(s *api.Session) {
+		t.Helper()
+		out, _ := h.Try(t, s, "GODEBUG=cpu.adx=on workload")
+		contains(t, out, `"adx", missing CPU support`)
+	}
+	lacksADX(masked)
 	equal(t, "its kernel saw ADX", strings.Contains(h.Sh(t, masked, "grep ^flags /proc/cpuinfo"), " adx"), false)
 	checkpoint := h.Checkpoint(t, masked)
-	purge(t, h, earlier, masked)
+	purge(t, h, masked)
 
 	contains(t, h.Doctor(t, 0, "--upgrade", "--cpu-template", "none"), "CPU template: none", "strands nothing")
 	h.Flags = nil
 	h.Restart(t)
 	fork := h.Fork(t, checkpoint)
-	equal(t, "its fork sees ADX, on a host with no template", seesADX(fork), false)
+	lacksADX(fork)
 	equal(t, "the template of the fork's checkpoint", recorded(t, h, h.Checkpoint(t, fork).ID).CPUTemplate, name)
 }

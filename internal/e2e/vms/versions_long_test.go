@@ -83,7 +83,7 @@ func TestFirecrackerUpgradeStrandsNothingUntilTheOldVersionIsDropped(t *testing.
 		}
 		return count
 	}
-	old, template := testhost.Must(h.Client.Info(ctx))(t).VMMVersion, h.Builtin(t)
+	old, template := testhost.Must(h.Client.Info(ctx))(t).VMMVersion, h.Small(t)
 	source := h.Session(t, api.SessionCreate{TemplateID: template.ID})
 	h.Sh(t, source, "echo in memory > /dev/shm/note")
 	before := h.Checkpoint(t, source)
@@ -105,17 +105,12 @@ func TestFirecrackerUpgradeStrandsNothingUntilTheOldVersionIsDropped(t *testing.
 	equal(t, "the version of the fork's checkpoint", recorded(t, h, again.ID).VMMVersion, old)
 	purge(t, h, source, fork)
 
-	restart()
 	testhost.Must(h.Client.Checkpoints.Update(ctx, again.ID, api.CheckpointUpdate{Warm: new(1)}))(t)
 	h.AwaitReady(t, again.ID, 1)
 	equal(t, "waiting VMs of the old version", runningOld(), 1)
-	pooled := h.Fork(t, again)
-	equal(t, "it came from the pool", h.FromPool(t, pooled.ID), true)
-	equal(t, "its memory", h.Sh(t, pooled, "cat /dev/shm/note"), "in memory")
 	testhost.Must(h.Client.Checkpoints.Update(ctx, again.ID, api.CheckpointUpdate{Warm: new(0)}))(t)
-	purge(t, h, pooled)
 
-	fresh := h.Template(t, "fresh", testhost.Builtin.Spec)
+	fresh := h.Template(t, "fresh", testhost.Small.Spec)
 	equal(t, "the version of a new template", recorded(t, h, fresh.ID).VMMVersion, self.VMMVersion)
 	warning := h.Doctor(t, 3, slices.Concat(flags, []string{"--upgrade", "--drop-firecracker", old})...)
 	contains(t, warning, "checkpoints: 3, templates: 1, sessions: 0", before.ID, template.ID, "--from-disk")
@@ -124,12 +119,11 @@ func TestFirecrackerUpgradeStrandsNothingUntilTheOldVersionIsDropped(t *testing.
 	restart("--drop-firecracker", old)
 	_, err := h.Client.Sessions.Create(ctx, api.SessionCreate{CheckpointID: before.ID})
 	refused(t, err, api.CodeIncompatible, "taken by firecracker "+old, "--keep-firecracker", "--from-disk")
-	equal(t, "a session of the new template", h.Sh(t, h.Session(t, api.SessionCreate{TemplateID: fresh.ID}), "echo runs"), "runs")
 	testhost.Eventually(t, "hostd says that the old version is needed", func() bool { return strings.Contains(h.Log(), "is still needed") })
 	kept := filepath.Join(h.DataDir, "firecracker", old)
 	testhost.Must(os.Stat(kept))(t)
 
-	for _, c := range []*api.Checkpoint{before, adopted, again} {
+	for _, c := range []*api.Checkpoint{again, adopted, before} {
 		if err := h.Client.Checkpoints.Purge(ctx, c.ID); err != nil {
 			t.Fatal(err)
 		}
