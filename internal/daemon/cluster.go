@@ -93,6 +93,7 @@ func (d *daemon) admit(ctx context.Context, config Config, driver vmm.Driver) (e
 		ID: d.Info.HostID, Name: cmp.Or(config.Name, name), Version: d.Info.Version, VMM: d.Info.VMM, VMMVersion: d.Info.VMMVersion, Emulated: d.Info.Emulated,
 		CPU: driver.Platform().CPU, CPUs: runtime.NumCPU(), MemoryMiB: memory >> 20, StartedAt: time.Now().UTC(),
 	}
+	vmm.Offers(driver).Advertise(&self)
 	if !config.embedded() {
 		if self.PeerAddress, err = d.listenForPeers(config.ClusterConfig); err != nil {
 			return err

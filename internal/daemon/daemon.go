@@ -79,6 +79,7 @@ func open(ctx context.Context, record hostRecord, log *slog.Logger) (_ *daemon, 
 	}
 	d.Drills = drill.Open(ctx, d.Sessions, d.Key)
 	d.undo = append(d.undo, d.Drills.Close)
+	d.removeDropped(ctx, config, machines)
 	d.startJobs(ctx, config)
 	return d, nil
 }

@@ -55,7 +55,7 @@ func NewHost(config Config) (*Host, error) {
 	return &Host{
 		Config: config,
 		Offers: snapshot.Host{
-			Platform: driver.Platform(), Reads: driver.Reads, MemoryBytes: memory, CA: fmt.Sprintf("%x", sha256.Sum256(config.CACert)),
+			Platform: driver.Platform(), Kept: driver.Kept(), MemoryBytes: memory, CA: fmt.Sprintf("%x", sha256.Sum256(config.CACert)),
 		},
 		restores: semaphore.NewWeighted(atOnce), boots: semaphore.NewWeighted(atOnce), spares: make(chan *slot),
 	}, errors.Join(err, config.Machines.CheckDriver())

@@ -82,6 +82,7 @@ func (s *slot) launch(ctx context.Context, l Launch) (*VM, error) {
 
 // load prepares the slot first, so that a VMM can be starting while the snapshot is looked up.
 func (s *slot) load(ctx context.Context, l Launch, giveWay func()) error {
+	s.suit(ctx, l.Snapshot)
 	if err := s.prepare(ctx); err != nil {
 		return err
 	}
@@ -101,7 +102,7 @@ func (s *slot) load(ctx context.Context, l Launch, giveWay func()) error {
 }
 
 func (h *Host) machineSpec(ctx context.Context, l Launch) (vmm.Spec, error) {
-	spec := vmm.Spec{Images: l.Snapshot.Images, Shape: shapeOf(l.Snapshot)}
+	spec := vmm.Spec{Images: l.Snapshot.Images, Taken: l.Snapshot.Platform, Shape: shapeOf(l.Snapshot)}
 	if l.Snapshot.Live() {
 		spec.Prefetch, spec.ReadAhead = h.workingSet(ctx, l.Snapshot), l.Snapshot.WorkingSetIsOwn
 		return spec, nil

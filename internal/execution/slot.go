@@ -14,6 +14,7 @@ type slot struct {
 	id        string
 	namespace *network.Namespace
 	machine   *vmm.Machine
+	kept      string // the VMM's version, unless that is the one that boots guests
 }
 
 func (h *Host) newSlot() *slot { return &slot{host: h, id: api.NewID("exe")} }
@@ -43,7 +44,7 @@ func (s *slot) prepare(ctx context.Context) (err error) {
 	if s.namespace, err = network.New(); err != nil {
 		return api.Errorf(api.CodeHostNotReady, "%v: run `hostd doctor`", err)
 	}
-	s.machine, err = s.host.Machines.Prepare(ctx, s.id, vmm.Network{Tap: network.Tap, MAC: network.GuestMAC.String(), Enter: s.namespace.Enter})
+	s.machine, err = s.host.Machines.Prepare(ctx, s.id, s.kept, vmm.Network{Tap: network.Tap, MAC: network.GuestMAC.String(), Enter: s.namespace.Enter})
 	if err != nil {
 		return guestFailed(err)
 	}

@@ -9,6 +9,7 @@ import (
 
 func (s *server) hostRoutes() {
 	s.benchRoutes()
+	s.upgradeRoutes()
 	route(s, "GET /v1/hosts", access.Read, "list-every-host", "List every host", func(ctx context.Context, _ caller, _ *struct{}) (api.Page[api.Host], error) {
 		return whole(s.Cluster.Hosts(ctx))
 	})

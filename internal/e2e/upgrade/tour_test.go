@@ -53,7 +53,7 @@ func tour(s site, project string) surface {
 	run(0, "checkpoint undelete saved")
 
 	// Only a finding that is not ok has every field.
-	found.addFields("`hostd doctor` ", decode[any](s.t, s.run(1, s.program("hostd", "doctor", "--json", "--vmm", testhost.VMM(), "--kernel", "/no/such/file"))))
+	found.addFields("`hostd doctor` ", decode[any](s.t, s.run(1, s.with("CAIRN_SOCKET=/no/such/socket").program("hostd", "doctor", "--json", "--vmm", testhost.VMM(), "--kernel", "/no/such/file"))))
 	return found
 }
 
