@@ -39,7 +39,7 @@ func (c *Client) newHTTP(roots *x509.CertPool) *retryablehttp.Client {
 	}
 	return &retryablehttp.Client{
 		HTTPClient: &http.Client{
-			Transport: cmp.Or[http.RoundTripper](c.config.Transport, transport),
+			Transport: cmp.Or(c.config.Transport, inCallersTrace(transport)),
 			// hostd never redirects, and following could carry a secret elsewhere.
 			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 		},

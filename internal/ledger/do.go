@@ -30,9 +30,11 @@ var errAgain = errors.New("decide again")
 func (e *Execution) Do(ctx context.Context, req Request, connect Connect) (*Answer, error) {
 	q := e.l.newQuery(req)
 	defer q.dropDraft()
-	patience := time.Now().Add(e.l.cfg.Timing.Patience)
+	began := time.Now()
+	patience := began.Add(e.l.cfg.Timing.Patience)
 	for {
 		if answer, err := e.attempt(ctx, q, connect, patience); !errors.Is(err, errAgain) {
+			e.trace(ctx, q, began, answer, err)
 			return answer, err
 		}
 	}

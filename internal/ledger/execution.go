@@ -31,6 +31,8 @@ type Execution struct {
 
 	// unrecorded is this execution's part of the Ledger's.
 	unrecorded atomic.Int64
+	// traced counts the actions that this hostd has put in the trace of its start.
+	traced atomic.Int64
 
 	// mu is never held across a call to etcd.
 	mu       sync.Mutex

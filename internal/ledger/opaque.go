@@ -42,8 +42,18 @@ func (e *Execution) ClaimOpaque(ctx context.Context, req Request) (*Opaque, erro
 func (e *Execution) stepOpaque(ctx context.Context, req Request, claim bool) (decision, error) {
 	// No other request has this fingerprint, so nothing can answer it.
 	req.Method, req.Fingerprint = api.MethodConnect, []byte(rand.Text())
-	q, patience := e.l.newQuery(req), time.Now().Add(e.l.cfg.Timing.Patience)
+	q, began := e.l.newQuery(req), time.Now()
 	q.opaque = true
+	d, err := e.decideOpaque(ctx, q, claim, began.Add(e.l.cfg.Timing.Patience))
+	if err != nil {
+		e.trace(ctx, q, began, nil, err)
+	} else if claim {
+		e.trace(ctx, q, began, &Answer{Action: api.Action{ID: d.actions[0].ID}}, nil)
+	}
+	return d, err
+}
+
+func (e *Execution) decideOpaque(ctx context.Context, q *query, claim bool, patience time.Time) (decision, error) {
 	for {
 		d, _, err := e.step(ctx, q, claim)
 		if err != nil {

@@ -49,13 +49,16 @@ func Collectors() []prometheus.Collector {
 
 // Stages times the consecutive stages of one operation.
 type Stages struct {
-	operation string
-	last      time.Time
-	done      []api.Stage
+	operation   string
+	began, last time.Time
+	done        []api.Stage
 }
 
 // Begin starts the first stage.
-func Begin(operation string) *Stages { return &Stages{operation: operation, last: time.Now()} }
+func Begin(operation string) *Stages {
+	now := time.Now()
+	return &Stages{operation: operation, began: now, last: now}
+}
 
 // Done ends a stage, and starts the next. It does nothing on a nil Stages.
 func (s *Stages) Done(stage string) {

@@ -12,6 +12,7 @@ import (
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/cluster"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/placement"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/tracing"
 )
 
 // These pass between hosts, and mean nothing from any other caller.
@@ -19,6 +20,8 @@ const (
 	// headerLocalUser names a caller who used the first host's socket.
 	headerLocalUser = "Cairn-Peer-User"
 	headerHops      = "Cairn-Peer-Hops"
+	// headerTrace leaves the caller's own traceparent as it was, for a request that goes on to a guest's port.
+	headerTrace = "Cairn-Peer-Trace"
 )
 
 // maxHops allows for a session that moves as a request wakes it, and ends a loop.
@@ -64,6 +67,10 @@ func (s *server) forward(w http.ResponseWriter, r *http.Request, hostID string) 
 			p.Out.Header.Set(headerHops, strconv.Itoa(hops+1))
 			user, _ := r.Context().Value(localUserKey{}).(string)
 			p.Out.Header.Set(headerLocalUser, user)
+			p.Out.Header.Del(headerTrace)
+			if parent := tracing.Parent(r.Context()); parent != "" {
+				p.Out.Header.Set(headerTrace, parent)
+			}
 		},
 		ErrorHandler: func(_ http.ResponseWriter, _ *http.Request, cause error) {
 			err = api.Errorf(api.CodeUnavailable, "host %q (%s) does not answer at %s: %v", host.Name, host.ID, host.PeerAddress, cause)
@@ -82,11 +89,12 @@ func (s *server) fromPeers(routes http.Handler) http.Handler {
 			return
 		}
 		hops, _ := strconv.Atoi(r.Header.Get(headerHops))
-		ctx := context.WithValue(r.Context(), hopsKey{}, hops)
+		ctx := context.WithValue(tracing.Under(r.Context(), r.Header.Get(headerTrace)), hopsKey{}, hops)
 		if user := r.Header.Get(headerLocalUser); user != "" {
 			ctx = context.WithValue(ctx, localUserKey{}, user)
 		}
 		r.Header.Del(headerHops)
+		r.Header.Del(headerTrace)
 		r.Header.Del(headerLocalUser)
 		routes.ServeHTTP(w, r.WithContext(ctx))
 	})

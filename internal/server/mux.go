@@ -29,4 +29,12 @@ func (g *guardedMux) HandleFunc(pattern string, handler func(http.ResponseWriter
 	g.mux.HandleFunc(pattern, handler)
 }
 
+// route returns the pattern that will serve a request, which holds none of the caller's text.
+func (g *guardedMux) route(r *http.Request) string {
+	if _, pattern := g.mux.Handler(r); g.declared[pattern] {
+		return strings.TrimSpace(pattern)
+	}
+	return "other request"
+}
+
 func (g *guardedMux) ServeHTTP(w http.ResponseWriter, r *http.Request) { g.mux.ServeHTTP(w, r) }

@@ -100,7 +100,7 @@ func New(config Config) (public, peers *http.Server) {
 	s.backupRoutes()
 	s.operationRoutes()
 	s.gcRoutes()
-	routes := s.withHealth(s.identify(s.mux))
+	routes := s.withHealth(s.traced(s.identify(s.mux)))
 	return s.httpServer(routes), s.httpServer(s.fromPeers(routes))
 }
 
