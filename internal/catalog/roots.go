@@ -33,6 +33,7 @@ func (c *Catalog) Holders() []Holder {
 		snapshotHolder(c.Sessions, func(s *Session) *snapshot.Snapshot { return &s.Snapshot }),
 		snapshotHolder(c.Checkpoints, func(c *Checkpoint) *snapshot.Snapshot { return &c.Snapshot }, (*Checkpoint).base),
 		{uploadPrefix, uploadRoots},
+		{logsPrefix, logRoots},
 	}
 }
 

@@ -23,7 +23,8 @@ func (a *app) logs() *cobra.Command {
 command. Colours are dropped, and other control characters are shown as escapes.
 
 The console holds the messages of the guest's kernel. hostd keeps it, so it can
-be read after a crash, and reading it wakes nothing.`,
+be read after a crash, and reading it wakes nothing. The console and the egress
+log follow a session from host to host, and say where lines were lost.`,
 		Example: `  cairn logs agent --follow
   cairn logs agent --console
   cairn logs agent --egress`,
@@ -54,16 +55,18 @@ be read after a crash, and reading it wakes nothing.`,
 }
 
 func (a *app) workloadLog(ctx context.Context, session *api.Session, follow bool, lines *logLines) error {
-	commands, err := a.client.Commands(ctx, session.ID)
+	written, err := a.workloadBytes(ctx, session)
 	if err != nil {
 		return err
 	}
-	i := slices.IndexFunc(commands, func(c api.Command) bool { return c.ID == api.WorkloadID })
-	if i < 0 {
-		return fmt.Errorf("session %q has no workload, since its template has no start command: try --console, or `cairn attach` for another command's output", session.Name)
-	}
-	for offset := int64(0); follow || offset < commands[i].OutputBytes; {
+	for offset := int64(0); follow || offset < written; {
 		output, err := a.client.Output(ctx, session.ID, api.WorkloadID, offset)
+		if _, answered := errors.AsType[*api.Problem](err); answered && follow {
+			offset, err = a.rejoin(ctx, session, offset, err)
+			if err == nil {
+				continue
+			}
+		}
 		if err != nil {
 			return err
 		}
@@ -80,9 +83,42 @@ func (a *app) workloadLog(ctx context.Context, session *api.Session, follow bool
 	return nil
 }
 
+func (a *app) workloadBytes(ctx context.Context, session *api.Session) (int64, error) {
+	commands, err := a.client.Commands(ctx, session.ID)
+	if err != nil {
+		return 0, err
+	}
+	i := slices.IndexFunc(commands, func(c api.Command) bool { return c.ID == api.WorkloadID })
+	if i < 0 {
+		return 0, fmt.Errorf("session %q has no workload, since its template has no start command: try --console, or `cairn attach` for another command's output", session.Name)
+	}
+	return commands[i].OutputBytes, nil
+}
+
+// rejoin returns where to read on after a failure, if the session has since gone on in another execution.
+func (a *app) rejoin(ctx context.Context, session *api.Session, offset int64, failure error) (int64, error) {
+	written, err := a.workloadBytes(ctx, session) // this waits for a move to end
+	if err != nil {
+		return 0, err
+	}
+	latest, err := a.client.Sessions.Get(ctx, session.ID)
+	if err != nil || latest.ExecutionID == session.ExecutionID {
+		return 0, failure
+	}
+	*session = *latest
+	if written < offset {
+		fmt.Fprintln(a.err, "cairn: the session has gone back to an earlier state, and its output with it")
+	}
+	return min(offset, written), nil
+}
+
 func (a *app) consoleLog(ctx context.Context, session *api.Session, follow bool, lines *logLines) error {
 	for offset := int64(0); ; {
 		output, err := a.client.Console(ctx, session.ID, offset)
+		if follow && api.HasCode(err, api.CodeUnavailable) {
+			fmt.Fprintln(a.err, "cairn: still waiting:", printable(err.Error()))
+			output, err = &api.Output{NextOffset: offset}, nil // another host may yet take the session
+		}
 		if err != nil {
 			return err
 		}
@@ -102,7 +138,15 @@ func (a *app) egressLog(ctx context.Context, session string) error {
 	if err != nil {
 		return err
 	}
-	slices.SortStableFunc(entries, func(x, y api.EgressEntry) int { return x.Time.Compare(y.Time) })
+	// Only one execution's times are compared, since hosts' clocks differ.
+	for rest := entries; len(rest) > 0; {
+		n := 1
+		for n < len(rest) && rest[n].ExecutionID == rest[0].ExecutionID && rest[n].Verdict != api.VerdictLogLost {
+			n++
+		}
+		slices.SortStableFunc(rest[:n], func(x, y api.EgressEntry) int { return x.Time.Compare(y.Time) })
+		rest = rest[n:]
+	}
 	return table[api.EgressEntry]{
 		headings: []string{"TIME", "VERDICT", "STATUS", "RULE", "ACTION", "METHOD", "HOST", "PATH"},
 		row: func(e api.EgressEntry) []string {

@@ -50,6 +50,26 @@ func (l Log) Read(offset int64) (data []byte, start int64, err error) {
 	return append(data, live...), start, err
 }
 
+// Extent returns the offsets between which the log can be read.
+func (l Log) Extent() (start, end int64) {
+	end = size(l.History) + size(l.Live)
+	return max(0, end-Keep), end
+}
+
+// ReadAt fills p from an offset that was within the Extent. What has been trimmed since reads as zeros.
+func (l Log) ReadAt(p []byte, offset int64) error {
+	base, end := size(l.History), offset+int64(len(p))
+	old, oldErr := readRange(l.History, offset, min(base, end))
+	live, liveErr := readRange(l.Live, max(0, offset-base), end-base)
+	if err := errors.Join(oldErr, liveErr); err != nil {
+		return err
+	}
+	if copy(p, append(old, live...)) < len(p) {
+		return io.ErrUnexpectedEOF
+	}
+	return nil
+}
+
 func readRange(path string, from, to int64) ([]byte, error) {
 	if from >= to {
 		return nil, nil

@@ -84,7 +84,7 @@ func (s *server) sessionRoutes() {
 		if err != nil {
 			return api.Page[api.EgressEntry]{}, err
 		}
-		return s.Gateway.EgressLog(session.ID, in.Cursor)
+		return s.Sessions.EgressLog(ctx, session.ID, in.Cursor)
 	})
 }
 

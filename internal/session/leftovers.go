@@ -24,7 +24,7 @@ func removeLeftovers(ctx context.Context, c *catalog.Catalog, project, id string
 	if err := c.DeleteExecsOf(ctx, project, id); err != nil {
 		return err
 	}
-	return c.Remove(ctx, deletedPrefix+project+"/"+id)
+	return c.RemoveLogs(ctx, id, deletedPrefix+project+"/"+id)
 }
 
 // forget is removeLeftovers for a session whose marks the ledger may still have.

@@ -23,19 +23,26 @@ func (m *Manager) Console(ctx context.Context, project, ref string, offset int64
 	if err != nil {
 		return api.Output{}, err
 	}
-	log := seriallog.Log{History: m.consoleHistory(s.ID)}
-	// An execution is withdrawn before it is saved, so this keeps it from being read twice.
+	if m.shipper != nil {
+		return m.shipper.ReadConsole(ctx, s.ID, offset)
+	}
 	m.consoleMu.RLock()
 	defer m.consoleMu.RUnlock()
-	if v := m.vmOf(s.ID); v != nil {
-		log.Live = v.ConsolePath()
-	}
-	data, start, err := log.Read(offset)
+	data, start, err := m.console(s.ID).Read(offset)
 	output := api.Output{Dropped: start - offset, NextOffset: start + int64(len(data))}
 	if len(data) > 0 {
 		output.Chunks = []api.Chunk{{Stream: api.Stdout, Data: data}}
 	}
 	return output, err
+}
+
+// console is called with consoleMu held. An execution is withdrawn before it is saved, so that keeps it from being read twice.
+func (m *Manager) console(sessionID string) seriallog.Log {
+	log := seriallog.Log{History: m.consoleHistory(sessionID)}
+	if v := m.vmOf(sessionID); v != nil {
+		log.Live = v.ConsolePath()
+	}
+	return log
 }
 
 func (m *Manager) consoleHistory(sessionID string) string {
@@ -47,6 +54,9 @@ func (m *Manager) saveConsole(sessionID string, of execution.Remains) {
 	m.consoleMu.Lock()
 	defer m.consoleMu.Unlock()
 	m.Tasks.Report("keep a console's output", sessionID, seriallog.Log{History: m.consoleHistory(sessionID), Live: of.ConsolePath()}.Save())
+	if m.shipper != nil {
+		m.shipper.End(sessionID)
+	}
 }
 
 // logged returns the IDs of the sessions that have logs on this host.
@@ -66,6 +76,9 @@ func (m *Manager) hasLogs(id string) bool { return slices.Contains(m.logged(), i
 
 // removeLogs removes the files that this host has of a deleted session.
 func (m *Manager) removeLogs(id string) {
+	if m.shipper != nil {
+		m.shipper.Forget(id)
+	}
 	m.Gateway.Forget(id)
 	m.Tasks.Report("remove a console's output", id, os.RemoveAll(m.consoleHistory(id)))
 }
