@@ -18,6 +18,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/store"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/tasks"
@@ -30,6 +31,9 @@ const (
 )
 
 const maxStretches = 16
+
+// unjournaled stands for what release 0.1.0 has left on a host. Its epoch keeps that release's offsets good.
+var unjournaled = catalog.Stretch{Epoch: 1, LastEpoch: 1}
 
 // A Source is one kind of log, as this host has it. It only grows at its end, and keeps a bounded part.
 type Source interface {
@@ -47,6 +51,8 @@ type Config struct {
 	// Dir has a journal for each session, named ID.journal.
 	Dir             string
 	Console, Egress Source
+	// OwnEgress pages this host's egress log alone, by the cursors that release 0.1.0 gave out.
+	OwnEgress func(sessionID, cursor string) (api.Page[api.EgressEntry], error)
 	// IsUp reports whether another host may yet ship more.
 	IsUp func(ctx context.Context, hostID string) bool
 }
@@ -63,6 +69,9 @@ type Shipper struct {
 	mu sync.Mutex
 	// watched has the sessions that may have something to ship.
 	watched map[string]*journal
+
+	// gaveUp has the time, by host ID, at which a reader last waited for that host in vain.
+	gaveUp sync.Map
 }
 
 // journal is one session's. Its exported fields are its file, and Shipper.mu guards all.
@@ -122,8 +131,10 @@ func (s *Shipper) Begin(session *catalog.Session) {
 	}
 	s.change(session.ID, func(j *journal) {
 		switch n := len(j.Stretches); {
+		case n == 0 && next.Epoch > unjournaled.Epoch && next.From[console] > 0:
+			j.Stretches = []catalog.Stretch{unjournaled}
 		case n == 0:
-			next.From = [2]int64{} // it takes in what release 0.1.0 has left
+			next.From = [2]int64{} // the gateway may have logged since the guest woke
 		case j.Stretches[n-1].ExecutionID == next.ExecutionID:
 			return
 		case j.Stretches[n-1].Open:

@@ -66,7 +66,7 @@ func (w *world) host(name string) *host {
 	return &host{w: w, id: w.session.ID, Shipper: New(Config{
 		HostID: name, Catalog: w.catalog, Store: must(store.Open(w.storeDir)), Tasks: work, Dir: dir,
 		Console: consoleFile{seriallog.Log{History: filepath.Join(dir, "console")}}, Egress: &egresslog.Logs{Dir: dir},
-		IsUp: func(context.Context, string) bool { return false },
+		OwnEgress: (&egresslog.Logs{Dir: dir}).Page, IsUp: func(context.Context, string) bool { return false },
 	})}
 }
 

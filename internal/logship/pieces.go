@@ -13,6 +13,8 @@ import (
 const (
 	// endWait is how long a reader waits for the last shipment of a host that is up, which races the next host's restore.
 	endWait = 10 * time.Second
+	// waitAgainAfter keeps a host that cannot ship from holding up every read.
+	waitAgainAfter = 5 * time.Minute
 	// readLimit keeps a store that is away from holding back the lines that this host has.
 	readLimit = 10 * time.Second
 )
@@ -75,7 +77,7 @@ func (s *Shipper) own(sessionID string, log int) catalog.Shipment {
 	defer s.mu.Unlock()
 	own.Stretches = slices.Clone(s.journalOf(sessionID).Stretches)
 	if len(own.Stretches) == 0 && own.End[log] > 0 {
-		own.Stretches = []catalog.Stretch{{Epoch: 1, LastEpoch: 1}} // release 0.1.0 kept no journal
+		own.Stretches = []catalog.Stretch{unjournaled}
 	}
 	return own
 }
@@ -83,15 +85,22 @@ func (s *Shipper) own(sessionID string, log int) catalog.Shipment {
 func (s *Shipper) othersShipments(ctx context.Context, sessionID string, epoch int64, wait time.Duration) ([]catalog.Shipment, error) {
 	awaited := func(shipment catalog.Shipment) bool {
 		last := shipment.Stretches[len(shipment.Stretches)-1]
-		return last.Open && last.LastEpoch >= epoch && s.IsUp(ctx, shipment.HostID)
+		if at, ok := s.gaveUp.Load(shipment.HostID); ok && time.Since(at.(time.Time)) < waitAgainAfter {
+			return false
+		}
+		return wait > 0 && last.Open && last.LastEpoch >= epoch && s.IsUp(ctx, shipment.HostID)
 	}
 	for deadline := time.Now().Add(wait); ; time.Sleep(100 * time.Millisecond) {
 		logs, _, err := s.Catalog.Logs(ctx, sessionID)
 		others := slices.DeleteFunc(logs.Shipments, func(shipment catalog.Shipment) bool {
 			return shipment.HostID == s.HostID || len(shipment.Stretches) == 0
 		})
-		if err != nil || !time.Now().Before(deadline) || !slices.ContainsFunc(others, awaited) {
+		late := slices.IndexFunc(others, awaited)
+		if err != nil || late < 0 {
 			return others, err
+		}
+		if !time.Now().Before(deadline) {
+			s.gaveUp.Store(others[late].HostID, time.Now())
 		}
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"time"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
@@ -16,11 +17,24 @@ const (
 	pageSize = 200
 	// pageBytes is how much is read at a time. It is far more than a line.
 	pageBytes = 128 << 10
+	// cursorFormat has a piece's first epoch, a position in it, and its host.
+	cursorFormat = "%d.%d.%s"
 )
 
 // An offset in a console is an epoch above the low 32 bits of a position, which is exact in
 // any JSON parser. Late lines thus move no other host's. The first execution's count from 0.
 func offsetOf(epoch, position int64) int64 { return (epoch-1)<<32 | int64(uint32(position)) }
+
+// seek returns the pieces from the one that an offset is in, and the offset's position on that host.
+func seek(pieces []piece, epoch, offset int64) (rest []piece, position int64) {
+	for i, p := range slices.Backward(pieces) {
+		if p.Epoch <= epoch && uint32(offset) != 0 {
+			// Of the positions with those low bits, it is the one nearest to the end.
+			return pieces[i:], p.to + int64(int32(uint32(offset)-uint32(p.to)))
+		}
+	}
+	return pieces, 0
+}
 
 // ReadConsole returns a session's console from offset on. What the guest printed is
 // on standard output. Lines on standard error say where some of that is missing.
@@ -32,12 +46,13 @@ func (s *Shipper) ReadConsole(ctx context.Context, sessionID string, offset int6
 	say := func(format string, args ...any) {
 		output.Chunks = append(output.Chunks, api.Chunk{Stream: api.Stderr, Data: fmt.Appendf(nil, "cairn: "+format+"\n", args...)})
 	}
-	for _, p := range pieces {
-		at := p.from
-		if p.Epoch <= epoch && uint32(offset) != 0 {
-			// Of the positions with those low bits, it is the one nearest to the end.
-			at = max(at, p.to+int64(int32(uint32(offset)-uint32(p.to))))
+	pieces, position := seek(pieces, epoch, offset)
+	for i, p := range pieces {
+		// Until the session moves, a count of the bytes so far is a good offset, as it was in release 0.1.0.
+		if i > 0 && (p.hostID != pieces[i-1].hostID || !pieces[i-1].cutAt.IsZero()) {
+			position = 0
 		}
+		at := max(p.from, position)
 		if dropped := p.kept - at; dropped > 0 && len(output.Chunks) == 0 {
 			output.Dropped += dropped
 		} else if dropped > 0 {
@@ -67,8 +82,9 @@ func (s *Shipper) ReadConsole(ctx context.Context, sessionID string, offset int6
 func (s *Shipper) ReadEgress(ctx context.Context, sessionID, cursor string) (api.Page[api.EgressEntry], error) {
 	page := api.Page[api.EgressEntry]{Items: []api.EgressEntry{}}
 	var epoch, position int64
-	if _, err := fmt.Sscanf(cursor, "%d_%d", &epoch, &position); cursor != "" && err != nil {
-		return page, api.Errorf(api.CodeInvalid, "cursor %q did not come from this list", cursor)
+	var hostID string
+	if _, err := fmt.Sscanf(cursor, cursorFormat, &epoch, &position, &hostID); cursor != "" && err != nil {
+		return s.OwnEgress(sessionID, cursor)
 	}
 	wait := endWait
 	if cursor != "" {
@@ -82,9 +98,14 @@ func (s *Shipper) ReadEgress(ctx context.Context, sessionID, cursor string) (api
 			page.Items = append(page.Items, api.EgressEntry{Time: when, ExecutionID: p.ExecutionID, Verdict: api.VerdictLogLost})
 		}
 	}
-	for _, p := range pieces {
+	// Stretches that have been joined may span another host's, so an epoch alone does not name a piece.
+	first := slices.IndexFunc(pieces, func(p piece) bool { return p.hostID == hostID || p.Epoch > epoch })
+	if first < 0 {
+		return page, err
+	}
+	for _, p := range pieces[first:] {
 		at := p.from
-		if p.Epoch <= epoch {
+		if p.hostID == hostID && p.Epoch <= epoch {
 			at = max(at, position)
 		}
 		// That a log's oldest entries go is no news.
@@ -95,7 +116,7 @@ func (s *Shipper) ReadEgress(ctx context.Context, sessionID, cursor string) (api
 		if err != nil {
 			lost(p, p.Began)
 		} else if at < p.to {
-			page.NextCursor = fmt.Sprintf("%d_%d", p.LastEpoch, at)
+			page.NextCursor = fmt.Sprintf(cursorFormat, p.Epoch, at, p.hostID)
 			break
 		}
 		if !p.cutAt.IsZero() {

@@ -17,7 +17,7 @@ import (
 const strayLogInterval = time.Hour
 
 // Console returns what a session's VMs have printed from offset on. It neither
-// waits nor wakes the session.
+// waits for more nor wakes the session.
 func (m *Manager) Console(ctx context.Context, project, ref string, offset int64) (api.Output, error) {
 	s, err := m.Catalog.Sessions.Get(ctx, project, ref)
 	if err != nil {

@@ -15,9 +15,10 @@ func (m *Manager) newShipper() *logship.Shipper {
 	if !m.ShipLogs {
 		return nil
 	}
+	egress := &egresslog.Logs{Dir: m.EgressLogs}
 	return logship.New(logship.Config{
 		HostID: m.HostID, Catalog: m.Catalog, Store: m.Store, Tasks: m.Tasks, Dir: m.Consoles,
-		Console: consoles{m}, Egress: &egresslog.Logs{Dir: m.EgressLogs},
+		Console: consoles{m}, Egress: egress, OwnEgress: egress.Page,
 		IsUp: func(ctx context.Context, hostID string) bool {
 			host, err := m.Cluster.Find(ctx, hostID)
 			return err == nil && host.Up
