@@ -99,7 +99,7 @@ func (a *app) workloadBytes(ctx context.Context, session *api.Session) (int64, e
 func (a *app) rejoin(ctx context.Context, session *api.Session, offset int64, failure error) (int64, error) {
 	written, err := a.workloadBytes(ctx, session) // this waits for a move to end
 	if err != nil {
-		return 0, err
+		return 0, failure
 	}
 	latest, err := a.client.Sessions.Get(ctx, session.ID)
 	if err != nil || latest.ExecutionID == session.ExecutionID {
@@ -138,19 +138,34 @@ func (a *app) egressLog(ctx context.Context, session string) error {
 	if err != nil {
 		return err
 	}
-	// Only one execution's times are compared, since hosts' clocks differ.
-	for rest := entries; len(rest) > 0; {
-		n := 1
-		for n < len(rest) && rest[n].ExecutionID == rest[0].ExecutionID && rest[n].Verdict != api.VerdictLogLost {
-			n++
-		}
-		slices.SortStableFunc(rest[:n], func(x, y api.EgressEntry) int { return x.Time.Compare(y.Time) })
-		rest = rest[n:]
-	}
 	return table[api.EgressEntry]{
 		headings: []string{"TIME", "VERDICT", "STATUS", "RULE", "ACTION", "METHOD", "HOST", "PATH"},
 		row: func(e api.EgressEntry) []string {
 			return []string{when(e.Time), e.Verdict, number(e.Status), e.Rule, e.ActionID, e.Method, e.Host, e.Path}
 		},
-	}.print(a, entries)
+	}.print(a, inOrder(entries))
+}
+
+// inOrder compares only one execution's times, since hosts' clocks differ. A mark of lost entries keeps its place.
+func inOrder(entries []api.EgressEntry) []api.EgressEntry {
+	var groups [][]api.EgressEntry
+	groupOf := map[string]int{}
+	for _, e := range entries {
+		i, known := groupOf[e.ExecutionID]
+		switch {
+		case e.Verdict == api.VerdictLogLost:
+			delete(groupOf, e.ExecutionID)
+			groups = append(groups, []api.EgressEntry{e})
+		case known:
+			groups[i] = append(groups[i], e)
+		default:
+			groupOf[e.ExecutionID], groups = len(groups), append(groups, []api.EgressEntry{e})
+		}
+	}
+	ordered := make([]api.EgressEntry, 0, len(entries))
+	for _, group := range groups {
+		slices.SortStableFunc(group, func(x, y api.EgressEntry) int { return x.Time.Compare(y.Time) })
+		ordered = append(ordered, group...)
+	}
+	return ordered
 }

@@ -163,8 +163,8 @@ func TestLogsAndTracesFollowASession(t *testing.T) {
 		mark(t, a, "a2")
 		shows(t, b, "a1 b1 a2")
 		a.Sh(t, s, "echo it is back > /proc/$(cat /workload.pid)/fd/1")
-		says(t, cairn(t, b, 0, "logs", s.ID), "the workload began\nit is back")
 		equal(t, "the workload's next lines", awaitWorkload("it is back"), "it is back\n")
+		says(t, cairn(t, b, 0, "logs", s.ID), "the workload began\nit is back")
 		equal(t, "the console's next marks", strings.Join(regexp.MustCompile(`mark-\w+|cairn: .*lost`).FindAllString(awaitConsole("mark-a2"), -1), " "), "mark-b1 mark-a2")
 	})
 
