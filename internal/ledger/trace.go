@@ -50,11 +50,16 @@ func (e *Execution) trace(ctx context.Context, q *query, began time.Time, answer
 	answer = cmp.Or(answer, &Answer{})
 	refusal, _ := errors.AsType[*api.Refusal](err)
 	refusal = cmp.Or(answer.Refusal, refusal)
-	// The ledger hears of a command's end from its report, and not from its wire.
-	if q.ByGuest && answer.Action.State == api.ActionDone && refusal != nil && refusal.Code == api.RefusedInDoubt {
-		refusal = nil
-	}
 	verdict := verdictOf(answer, refusal, err)
+	// The ledger hears of a command's end from its report, and not from its wire.
+	if q.ByGuest && verdict == "in_doubt" {
+		switch answer.Action.State {
+		case api.ActionDone:
+			verdict, refusal = "sent", nil
+		case api.ActionVoid:
+			verdict, refusal = "not_sent", nil
+		}
+	}
 	set(tracing.Project, e.session.Project)
 	set(tracing.Session, e.session.ID)
 	set(tracing.Execution, e.session.ExecutionID)

@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"context"
 	"fmt"
 	"testing"
 	"time"
@@ -55,6 +56,20 @@ func TestActionsAreInTheirStartsTraceUntilItIsOldOrFull(t *testing.T) {
 	want(restored, "held", "", "link")
 	r.write(restored, requestFor("pay", ""), api.ActionDone)
 	want(restored, "replayed", paid, "link")
+
+	for reported, verdict := range map[api.ActionState]string{api.ActionDone: "sent", api.ActionVoid: "not_sent", "": "in_doubt"} {
+		e, command := traced(api.NewID("fam"), 0), requestFor(verdict, verdict)
+		command.ByGuest = true
+		answer := must(e.Do(r.ctx, command, func(context.Context) (Wire, error) {
+			return func(_ context.Context, d Dispatch) Outcome {
+				if reported != "" {
+					must(e.Report(r.ctx, d.ActionID, Outcome{State: reported, Response: &api.Response{Status: 200}})).Seen()
+				}
+				return Outcome{State: api.ActionInDoubt} // as the wire of a command under once always does
+			}, nil
+		}))
+		want(e, verdict, answer.Action.ID, "child")
+	}
 
 	busy := traced(api.NewID("fam"), 0)
 	tunnel := must(busy.ClaimOpaque(t.Context(), Request{Origin: "tcp://db.test:5432", Lane: "db.test"}))
