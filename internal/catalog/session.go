@@ -64,6 +64,8 @@ type Session struct {
 	// Started is false until the first execution has served.
 	Started bool `json:"started"`
 
+	Trace Trace `json:"trace,omitzero"`
+
 	// Holds is never stored. The gateway works it out for a get or a list.
 	Holds []api.Hold `json:"-"`
 }

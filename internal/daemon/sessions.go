@@ -35,7 +35,7 @@ func (d *daemon) openSessions(ctx context.Context, config Config, machines *vmm.
 		HostID: hostID, Cluster: d.Cluster, Catalog: d.Catalog, Store: machines.Store, Ledger: d.Ledger, Gateway: d.Gateway,
 		Executions: d.Executions, Placer: placer, Tasks: work, Key: d.Key, Pools: pools,
 		Checkpoints: &checkpoint.Keeper{Catalog: d.Catalog, Store: machines.Store, Placer: placer, Tasks: work},
-		Consoles:    config.path("consoles"), EgressLogs: config.path("egress"),
+		Consoles:    config.path("consoles"), EgressLogs: config.path("egress"), ShipLogs: !d.Cluster.Alone(),
 	})
 	d.Bare = &bare.Keeper{Dir: config.path("bare"), FreeMiB: machines.Limits.FreeMiB}
 	work.Report("remove a benchmark's files", hostID, d.Bare.Clear())

@@ -172,6 +172,7 @@ func (c *capture) Store(ctx context.Context) (snapshot.Captured, error) {
 		return snapshot.Captured{}, err
 	}
 	c.stages.Done("store")
+	c.stages.Trace(ctx)
 	failpoint.Hit(ctx, PointCaptureStored)
 	captured := c.describe(stored.Images, stored.Platform)
 	captured.ChangedBytes, captured.StoredBytes = stored.ChangedBytes, stored.StoredBytes

@@ -9,6 +9,7 @@ import (
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/gate"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/web"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/ledger"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/tracing"
 )
 
 // Approve sends a proposal, in the name of ctx's actor. Its session need not be running, or on this host.
@@ -36,7 +37,7 @@ type dispatcher struct {
 }
 
 func (g *Gateway) newDispatcher(ctx context.Context) *dispatcher {
-	own, cancel := context.WithCancel(catalog.WithActor(g.host.Life, catalog.ActorOf(ctx)))
+	own, cancel := context.WithCancel(catalog.WithActor(tracing.Carry(g.host.Life, ctx), catalog.ActorOf(ctx)))
 	d, unlink, answered := &dispatcher{host: g.host, ctx: own}, context.AfterFunc(ctx, cancel), g.host.AwaitAnswer()
 	d.close = func() {
 		unlink()

@@ -14,6 +14,7 @@ import (
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/cluster"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/pool"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/snapshot"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/tracing"
 )
 
 const (
@@ -50,6 +51,7 @@ func Best(Offer) bool { return false }
 // if that makes an offer which good accepts, or has a VM waiting. Otherwise it prefers
 // a host with a VM waiting, then the one with most of the snapshot cached, and then the one with most room.
 func (p *Placer) Place(ctx context.Context, in Inquiry, good func(Offer) bool) (hostID string, _ error) {
+	defer tracing.Step(ctx, "place")()
 	own := p.Offer(ctx, in)
 	switch alone := p.Cluster.Alone(); {
 	case own.Refusal == nil && (alone || own.Warm || good(own)):

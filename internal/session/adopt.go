@@ -33,6 +33,7 @@ func (m *Manager) Adopt(ctx context.Context) error {
 			return fmt.Errorf("adopt session %q: %w", s.Name, err)
 		}
 	}
+	m.adoptLogs()
 	found, err := m.Executions.List(ctx)
 	if err != nil {
 		return err

@@ -8,6 +8,7 @@ import (
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/failpoint"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/tracing"
 )
 
 // Create records a session or a fork, which its host starts in the background.
@@ -35,6 +36,7 @@ func (m *Manager) create(ctx context.Context, project string, create api.Session
 		DesiredState:  cmp.Or(create.DesiredState, api.DesiredActive),
 	}
 	s.SetWrites(create.Writes)
+	s.Trace.Asker = tracing.Parent(ctx)
 	if err := from(ctx, s, create); err != nil {
 		return nil, err
 	}

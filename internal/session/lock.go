@@ -6,6 +6,7 @@ import (
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/tracing"
 )
 
 var errInterrupted = api.Errorf(api.CodeWrongState, "the session is being deleted, or has expired")
@@ -82,5 +83,5 @@ func (m *Manager) lockedBy(ctx context.Context, project, ref string, lock func(c
 
 // lasting returns a context that outlives the request of ctx, and acts for its caller.
 func (m *Manager) lasting(ctx context.Context) context.Context {
-	return catalog.WithActor(m.ctx, catalog.ActorOf(ctx))
+	return catalog.WithActor(tracing.Carry(m.ctx, ctx), catalog.ActorOf(ctx))
 }

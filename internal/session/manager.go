@@ -29,6 +29,7 @@ import (
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/keyring"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/ledger"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/logship"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/placement"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/pool"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/store"
@@ -55,6 +56,8 @@ type Config struct {
 	Consoles string
 	// EgressLogs is the gateway's directory, with an entry for each session.
 	EgressLogs string
+	// ShipLogs makes both logs follow a session to other hosts.
+	ShipLogs bool
 }
 
 // Manager runs one host's sessions. It is safe for concurrent use. Wherever a
@@ -72,6 +75,8 @@ type Manager struct {
 	repairs *queue
 	// consoleMu is held to read or add to a session's serial log.
 	consoleMu sync.RWMutex
+	// shipper is nil without ShipLogs.
+	shipper *logship.Shipper
 
 	mu  sync.Mutex
 	vms map[string]*vm // by session ID
@@ -96,6 +101,7 @@ type vm struct {
 func New(config Config) *Manager {
 	m := &Manager{Config: config, ctx: config.Tasks.Context(), vms: map[string]*vm{}, crashed: map[string]crash{}}
 	m.repairs = newQueue(m.repair)
+	m.shipper = m.newShipper()
 	return m
 }
 

@@ -8,6 +8,7 @@ import (
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/placement"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/tracing"
 )
 
 // awayError is for a session that has passed to another host, or to another execution.
@@ -77,7 +78,7 @@ func (m *Manager) Locate(ctx context.Context, project, ref string, wake bool) (h
 // startOn hands a session to another host, which sees that in etcd, and waits
 // until it has started, has failed to, or has been handed back.
 func (m *Manager) startOn(ctx context.Context, s *catalog.Session, hostID string) error {
-	if err := m.advance(ctx, s, Start, func(s *catalog.Session) { s.HostID, s.Error = hostID, nil }); err != nil {
+	if err := m.advance(ctx, s, Start, func(s *catalog.Session) { s.HostID, s.Error, s.Trace.Asker = hostID, nil, tracing.Parent(ctx) }); err != nil {
 		return err
 	}
 	decided := func(s *catalog.Session) bool { return s.State != starting || s.HostID == m.HostID }

@@ -25,6 +25,7 @@ func (m *Manager) attach(ctx context.Context, s *catalog.Session) execution.Atta
 // serve makes e the session's execution, which takes commands and is watched.
 func (m *Manager) serve(e execution.Execution, s *catalog.Session) {
 	v, id, templateID := &vm{Execution: e, project: s.Project, epoch: s.Epoch}, s.ID, s.TemplateID
+	m.beginLogs(s)
 	e.Serve(execution.Observer{
 		Changed:  func() { m.repairs.add(v.project, id, 0) },
 		Troubles: s.View().Troubles,

@@ -27,7 +27,8 @@ func (m *Manager) start(ctx context.Context, s *catalog.Session) error {
 	m.startEnds.Store(s.ID, ended)
 	defer close(ended)
 	defer m.startEnds.Delete(s.ID)
-	return m.recordStart(ctx, s, m.placeAndRestore(ctx, s))
+	ctx, endSpan := m.traceStart(ctx, s)
+	return endSpan(m.recordStart(ctx, s, m.placeAndRestore(ctx, s)))
 }
 
 // recordStart notes why a start failed, if it did.
@@ -110,6 +111,7 @@ func (m *Manager) restore(ctx context.Context, s *catalog.Session) error {
 }
 
 func (m *Manager) restoreIn(ctx context.Context, s *catalog.Session, slot execution.Slot, began time.Time, stages *metrics.Stages) error {
+	defer stages.Trace(ctx)
 	// 2. Commit the new epoch. From here the ledger refuses any older execution.
 	if err := m.beginEpoch(ctx, s, slot.ID()); err != nil {
 		slot.Release()
@@ -140,7 +142,7 @@ func (m *Manager) restoreIn(ctx context.Context, s *catalog.Session, slot execut
 	failpoint.Hit(ctx, PointRestoreRecorded)
 	stages.Done("open")
 	m.serve(e, s)
-	m.Tasks.Log.Info("session started", "project", s.Project, "session", s.ID, "execution", s.ExecutionID, "ms", s.RestoreMillis)
+	m.Tasks.Log.InfoContext(ctx, "session started", "project", s.Project, "session", s.ID, "execution", s.ExecutionID, "ms", s.RestoreMillis)
 	m.learnLater(e, *s)
 	return nil
 }
@@ -148,6 +150,7 @@ func (m *Manager) restoreIn(ctx context.Context, s *catalog.Session, slot execut
 func (m *Manager) beginEpoch(ctx context.Context, s *catalog.Session, executionID string) error {
 	if err := m.advance(ctx, s, Start, func(s *catalog.Session) {
 		s.Epoch, s.ExecutionID, s.Error = s.Epoch+1, executionID, nil
+		s.Trace = executionTrace(ctx)
 	}); err != nil {
 		return err
 	}
