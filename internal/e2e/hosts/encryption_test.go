@@ -74,6 +74,7 @@ func storeStatus(t *testing.T, h *testhost.Host, command string) (status api.Sto
 
 func TestANewStoreIsEncrypted(t *testing.T) {
 	t.Parallel()
+	keyFile := filepath.Join(t.TempDir(), "store key") // made first, so that it outlasts the host
 	h := testhost.StartWith(t, testhost.Small, "--scrub-interval", "0")
 	dir := filepath.Join(h.DataDir, "store")
 	s := h.Session(t, api.SessionCreate{TemplateID: h.Small(t).ID})
@@ -98,7 +99,6 @@ func TestANewStoreIsEncrypted(t *testing.T) {
 	}
 
 	// The wrapping key changes under a running VM.
-	keyFile := filepath.Join(t.TempDir(), "store key")
 	key := testhost.Must(keyring.Load(keyFile, true))(t)
 	usual := h.Flags
 	withKey := slices.Concat(usual, []string{"--store-key", keyFile})
