@@ -75,6 +75,8 @@ type Checkpoint struct {
 	FamilyID   string `json:"family_id"`
 	// Unnamed is true when hostd made up the name.
 	Unnamed bool `json:"unnamed,omitempty"`
+	// Automatic is true for a recovery point. Naming it, protecting it or keeping it warm makes it an ordinary checkpoint.
+	Automatic bool `json:"automatic,omitempty"`
 	// Triggers is remembered for Terraform, so that an import is complete.
 	Triggers           map[string]string `json:"triggers,omitempty"`
 	DeletionProtection bool              `json:"deletion_protection"`

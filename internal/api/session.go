@@ -82,6 +82,10 @@ type Session struct {
 	GuestMetadata map[string]string `json:"guest_metadata,omitempty"`
 	DesiredState  DesiredState      `json:"desired_state"`
 	Limits
+	Protection
+	// RecoveryPointAt is when its newest recovery point was taken.
+	RecoveryPointAt time.Time     `json:"recovery_point_at,omitzero"`
+	LastRecovery    *LastRecovery `json:"last_recovery,omitempty"`
 	// Deadline is when OnDeadline happens. Unlike the TTL, it is meant to be moved.
 	Deadline   time.Time  `json:"deadline,omitzero"`
 	OnDeadline OnDeadline `json:"on_deadline,omitempty"`
@@ -133,6 +137,7 @@ type SessionCreate struct {
 	// HostID is where to start it, if that is not to be left to placement.
 	HostID string `json:"host_id,omitempty"`
 	Limits
+	Protection
 	// DeadlineIn sets the deadline that long from now. A fork does not inherit one.
 	DeadlineIn Duration   `json:"deadline_in,omitempty"`
 	OnDeadline OnDeadline `json:"on_deadline,omitempty"`
@@ -158,6 +163,9 @@ type SessionUpdate struct {
 	IdleTimeout *Duration  `json:"idle_timeout,omitempty"`
 	TTL         *Duration  `json:"ttl,omitempty"`
 	OnDestroy   *OnDestroy `json:"on_destroy,omitempty"`
+	// An empty CheckpointEvery stops the recovery points, and removes those that there are.
+	CheckpointEvery *Duration `json:"checkpoint_every,omitempty"`
+	Recovery        *Recovery `json:"recovery,omitempty"`
 	// DeadlineIn moves the deadline to that long from now, be that earlier or later.
 	DeadlineIn *Duration   `json:"deadline_in,omitempty"`
 	OnDeadline *OnDeadline `json:"on_deadline,omitempty"`
@@ -235,6 +243,7 @@ func (c SessionCreate) Validate() error {
 	OneOf(&v, "writes", c.Writes, WritesDirect, WritesStaged)
 	v.labels("guest_metadata", c.GuestMetadata)
 	v.Nest("", c.Limits.Validate())
+	v.Nest("", c.Protection.Validate())
 	v.deadline(c.DeadlineIn, c.OnDeadline)
 	v.Nest("", SessionEnv{Env: c.Env}.Validate())
 	return v.Err()
@@ -247,6 +256,7 @@ func (u SessionUpdate) Validate() error {
 	OneOf(&v, "desired_state", deref(u.DesiredState), DesiredActive, DesiredSuspended)
 	OneOf(&v, "writes", deref(u.Writes), WritesDirect, WritesStaged)
 	v.Nest("", Limits{deref(u.IdleTimeout), deref(u.TTL), deref(u.OnDestroy)}.Validate())
+	v.Nest("", Protection{deref(u.CheckpointEvery), deref(u.Recovery)}.Validate())
 	v.deadline(deref(u.DeadlineIn), deref(u.OnDeadline))
 	if u.Reboot && deref(u.DesiredState) != DesiredActive {
 		v.Addf("reboot", "goes with desired_state %q", DesiredActive)

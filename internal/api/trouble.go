@@ -22,6 +22,12 @@ const (
 	TroubleTooManyProcesses TroubleCode = "too_many_processes"
 )
 
+// The troubles of a session that is less safe than its settings ask.
+const (
+	TroubleRecoveryPointFailed TroubleCode = "recovery_point_failed"
+	TroubleRecoveryWaiting     TroubleCode = "recovery_waiting"
+)
+
 // Trouble is one thing that is wrong with a running session.
 type Trouble struct {
 	Code TroubleCode `json:"code"`

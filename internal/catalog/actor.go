@@ -7,6 +7,8 @@ const (
 	// ActorHostd is the actor of a context that has been given none.
 	ActorHostd      = "hostd"
 	ActorReconciler = "hostd:reconcile"
+	// ActorRecovery takes and purges recovery points, and recovers sessions.
+	ActorRecovery = "hostd:recover"
 	// ActorGuest is followed by a session's ID.
 	ActorGuest = "guest:"
 )

@@ -15,6 +15,7 @@ type Checkpoint struct {
 	LedgerID           string            `json:"ledger_id"`
 	FamilyID           string            `json:"family_id"`
 	Unnamed            bool              `json:"unnamed,omitempty"`
+	Automatic          bool              `json:"automatic,omitempty"`
 	Triggers           map[string]string `json:"triggers,omitempty"`
 	DeletionProtection bool              `json:"deletion_protection"`
 	Care
@@ -77,7 +78,7 @@ type Care struct {
 func (c *Checkpoint) View() api.Checkpoint {
 	return api.Checkpoint{
 		Meta: c.view(), CapturedFrom: c.CapturedFrom, ParentID: c.ParentID, TemplateID: c.TemplateID, LedgerID: c.LedgerID, FamilyID: c.FamilyID,
-		Unnamed: c.Unnamed, Triggers: c.Triggers, DeletionProtection: c.DeletionProtection, Care: api.Care(c.Care),
+		Unnamed: c.Unnamed, Automatic: c.Automatic, Triggers: c.Triggers, DeletionProtection: c.DeletionProtection, Care: api.Care(c.Care),
 		Digest: c.Digest, VMM: c.VMM, MemoryMiB: c.MemoryMiB, DiskMiB: c.DiskMiB, DiskOnly: c.DiskOnly,
 		ChangedBytes: c.ChangedBytes, StoredBytes: c.StoredBytes, PauseMillis: c.PauseMillis,
 		Warm: c.Warm, WarmReady: c.WarmReady, Durability: c.Durability,

@@ -31,6 +31,11 @@ type outline struct {
 	valueRevision int64
 	sessionID     string
 	data          map[string]string
+	// point is true for a recovery point.
+	point bool
+	// recovering is true for a session that awaits an automatic recovery, and recovered describes one that is over.
+	recovering bool
+	recovered  map[string]string
 	// encoded is the whole record, if it is being updated.
 	encoded []byte
 }
@@ -43,11 +48,12 @@ func outlineOf(meta *Meta, record any) *outline {
 		o.data = map[string]string{
 			"template_id": r.TemplateID, "checkpoint_id": r.CheckpointID, "policy_id": r.PolicyID, "host_id": r.HostID, "error_code": r.Error.code(),
 		}
+		o.recovering, o.recovered = r.Recovering(), r.LastRecovery.eventData()
 	case *Template:
 		o.state, o.passing = string(r.State), r.State == api.TemplateBuilding
 		o.data["error_code"] = r.Error.code()
 	case *Checkpoint:
-		o.sessionID = r.CapturedFrom
+		o.sessionID, o.point = r.CapturedFrom, r.Automatic
 		o.data["in_trash"] = strconv.FormatBool(o.deleted)
 	case *Secret:
 		o.valueRevision = r.Revision
@@ -126,7 +132,8 @@ func (t *Table[T, P]) tellOf(ctx context.Context, change *txn, record P, before,
 	} else if actor != ActorHostd && (before == nil || before.state != latest.state) {
 		stored.BegunBy = actor
 	}
-	if verb == "" {
+	// Recovery points come and go all the time, and would push all else out of the log.
+	if verb == "" || latest.point && actor == ActorRecovery {
 		return
 	}
 	eventType := t.kind.name + "." + verb
@@ -138,6 +145,12 @@ func (t *Table[T, P]) tellOf(ctx context.Context, change *txn, record P, before,
 	change.tell(ctx, Event{
 		Type: eventType, Actor: actor, Project: meta.Project, ObjectID: meta.ID, ObjectName: meta.Name, SessionID: latest.sessionID, Data: latest.data,
 	})
+	if before != nil && before.recovering && latest.recovered != nil {
+		latest.recovered["host_id"] = latest.data["host_id"]
+		change.tell(ctx, Event{
+			Type: "session.recovered", Actor: ActorRecovery, Project: meta.Project, ObjectID: meta.ID, ObjectName: meta.Name, SessionID: meta.ID, Data: latest.recovered,
+		})
+	}
 }
 
 // eventful is a record whose saving, by way of a SaveFunc, is an event of the object that is updated.

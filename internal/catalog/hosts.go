@@ -15,6 +15,8 @@ import (
 //	/cairn/hosts/up/ID        present while that host renews a Lease
 //	/cairn/hosts/starts/ID    a HostStart
 //	/cairn/hosts/waiting/ID   the VMs that wait in its pools
+//	/cairn/hosts/absences/ID  an Absence
+//	/cairn/hosts/awaited/ID   present for a while after its hostd was told to stop
 const HostPrefix = "/cairn/hosts/"
 
 const (
@@ -22,6 +24,8 @@ const (
 	hostUpPrefix      = HostPrefix + "up/"
 	hostStartPrefix   = HostPrefix + "starts/"
 	hostWaitingPrefix = HostPrefix + "waiting/"
+	hostAbsencePrefix = HostPrefix + "absences/"
+	hostAwaitedPrefix = HostPrefix + "awaited/"
 )
 
 // Host is the record of a host.
@@ -115,6 +119,10 @@ func (c *Catalog) ChangeHost(ctx context.Context, id string, revision int64, cha
 	}
 	if change.UpWith != nil {
 		t.ops = append(t.ops, clientv3.OpPut(hostUpPrefix+id, "", clientv3.WithLease(change.UpWith.id)))
+	}
+	if change.UpWith != nil || change.Forget {
+		t.delete(hostAbsencePrefix + id)
+		t.delete(hostAwaitedPrefix + id)
 	}
 	if change.Forget {
 		t.delete(hostRecordPrefix + id)

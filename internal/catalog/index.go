@@ -103,6 +103,9 @@ func (t *Table[T, P]) entries(record P) (keys []string) {
 		keys = append(keys, t.kind.idList(meta.Project, term)+byID)
 	}
 	terms = append(present(terms), termAll, term("state", is.state), term("template", is.template), term("family", is.family))
+	if is.automatic {
+		terms = append(terms, term("points", is.session))
+	}
 	for key, value := range meta.Labels {
 		terms = append(terms, labelTerm(key, value))
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
 )
 
@@ -25,14 +26,13 @@ func (c *Catalog) Grant(ctx context.Context, length time.Duration) (*Lease, erro
 	return &Lease{c.Etcd, granted.ID}, nil
 }
 
-// Renew keeps the lease, and returns when it has been lost or ctx ends.
-func (l *Lease) Renew(ctx context.Context) {
-	renewals, err := l.etcd.KeepAlive(ctx, l.id)
-	if err != nil {
-		return
-	}
-	for range renewals {
-	}
+// ErrLeaseEnded is for a lease that etcd no longer has.
+var ErrLeaseEnded = rpctypes.ErrLeaseNotFound
+
+// Renew makes the lease last for its length again, from some time after the call began.
+func (l *Lease) Renew(ctx context.Context) error {
+	_, err := l.etcd.KeepAliveOnce(ctx, l.id)
+	return err
 }
 
 // Revoke ends the lease now, if etcd answers soon.

@@ -24,6 +24,7 @@ type Query struct {
 	// Storing selects the captures of live forks that a host is still working on.
 	Storing bool
 	Trash   Trash
+	Points  Points
 
 	// State selects sessions and templates.
 	State  string
@@ -45,6 +46,16 @@ const (
 	OnlyTrash
 )
 
+// Points says what a Query does with recovery points.
+type Points int
+
+// The values of Points.
+const (
+	WithPoints Points = iota
+	NoPoints
+	OnlyPoints
+)
+
 func (q Query) newestFirst() bool {
 	return q.NewestFirst || q.State != "" || len(q.Labels) > 0 || q.TemplateID != "" || q.FamilyID != "" || !q.Since.IsZero() || !q.Until.IsZero()
 }
@@ -61,6 +72,7 @@ func (t *Table[T, P]) matches(q Query, record P) bool {
 		allows(q.State, is.state) && allows(q.TemplateID, is.template) && allows(q.FamilyID, is.family) &&
 		(is.shared || !q.Shared) && (is.storing || !q.Storing) &&
 		(q.Trash == WithTrash || (q.Trash == NoTrash) == meta.DeletedAt.IsZero()) &&
+		(q.Points == WithPoints || (q.Points == OnlyPoints) == is.automatic) &&
 		(q.Since.IsZero() || !meta.CreatedAt.Before(q.Since)) &&
 		(q.Until.IsZero() || meta.CreatedAt.Before(q.Until))
 }
@@ -76,6 +88,9 @@ func (k kind) list(q Query) string {
 		trash = termTrash
 	}
 	session := term("session", q.SessionID)
+	if q.Points == OnlyPoints && q.newestFirst() {
+		session = term("points", q.SessionID)
+	}
 	switch {
 	case q.newestFirst() && q.Project == "":
 		return ""

@@ -22,6 +22,7 @@ type Session struct {
 	GuestMetadata map[string]string `json:"guest_metadata,omitempty"`
 	DesiredState  api.DesiredState  `json:"desired_state"`
 	Limits
+	Protection
 	PolicyInherited bool           `json:"policy_inherited,omitempty"`
 	Deadline        time.Time      `json:"deadline,omitzero"`
 	OnDeadline      api.OnDeadline `json:"on_deadline,omitempty"`
@@ -114,15 +115,25 @@ type Trouble struct {
 
 // View returns what the API shows of the session.
 func (s *Session) View() api.Session {
+	troubles := s.ExecutionTroubles()
+	if s.RecoveryTrouble != nil {
+		troubles = append(troubles, api.Trouble(*s.RecoveryTrouble))
+	}
 	return api.Session{
 		Meta: s.view(), TemplateID: s.TemplateID, CheckpointID: s.CheckpointID, PolicyID: s.PolicyID, PolicyInherited: s.PolicyInherited,
 		LedgerID: s.LedgerID, LedgerMode: s.LedgerMode, FamilyID: s.FamilyID, GuestMetadata: s.GuestMetadata,
 		DesiredState: s.DesiredState, Limits: api.Limits(s.Limits), State: s.State, Health: s.Health, Error: s.Error.View(), Holds: s.Holds,
 		HostID: s.HostID, ExecutionID: s.ExecutionID, Epoch: s.Epoch, RestoreMillis: s.RestoreMillis,
 		Deadline: s.Deadline, OnDeadline: s.OnDeadline, EnvNames: s.EnvNames, Writes: cmp.Or(s.Writes, api.WritesDirect), Promoted: s.Promoted,
-		Durability: s.Durability,
-		Troubles:   each(s.Troubles, func(t Trouble) api.Trouble { return api.Trouble(t) }),
+		Durability:      s.Durability,
+		Protection:      api.Protection{CheckpointEvery: s.CheckpointEvery, Recovery: cmp.Or(s.Recovery, api.RecoveryManual)},
+		RecoveryPointAt: s.RecoveryPointAt, LastRecovery: s.LastRecovery.view(), Troubles: troubles,
 	}
+}
+
+// ExecutionTroubles returns what SetTroubles was last given.
+func (s *Session) ExecutionTroubles() []api.Trouble {
+	return each(s.Troubles, func(t Trouble) api.Trouble { return api.Trouble(t) })
 }
 
 // SetTroubles replaces what is wrong with the session.

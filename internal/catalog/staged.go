@@ -28,7 +28,7 @@ func (s *Session) SetWrites(writes api.Writes) {
 
 // formatFor gives a record's envelope the format that the record needs.
 func formatFor(record any, encoded []byte) []byte {
-	if s, ok := record.(*Session); (!ok || !s.Staged()) && !unstored(record) {
+	if s, ok := record.(*Session); (!ok || !s.Staged() && !s.Automatic()) && !unstored(record) {
 		return encoded
 	}
 	return append(fmt.Appendf(nil, `{"format":%d,"data":`, stagedFormat), encoded[len(envelopeHead):]...)

@@ -3,7 +3,7 @@ package catalog
 // traits is what a Query can ask of a record, besides what every kind has.
 type traits struct {
 	host, session, state, template, family string
-	shared, storing                        bool
+	shared, storing, automatic             bool
 }
 
 func (*Stored) traits() traits { return traits{} }
@@ -17,7 +17,7 @@ func (s *Session) traits() traits {
 }
 
 func (c *Checkpoint) traits() traits {
-	return traits{session: c.CapturedFrom, template: c.TemplateID, family: c.FamilyID, storing: c.Storing != nil}
+	return traits{session: c.CapturedFrom, template: c.TemplateID, family: c.FamilyID, storing: c.Storing != nil, automatic: c.Automatic}
 }
 
 func (d *Drill) traits() traits { return traits{host: d.HostID} }
