@@ -16,6 +16,8 @@ type Activity struct {
 	timeout time.Duration
 	users   int
 	last    time.Time
+	// used is the latest End. Unlike last, it says nothing of the guest's own work.
+	used    time.Time
 	pausing bool
 	// announced is the value of last at which the observer was told that it is idle.
 	announced time.Time
@@ -56,7 +58,18 @@ func (a *Activity) End() {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.users--
-	a.note(time.Now())
+	a.used = time.Now()
+	a.note(a.used)
+}
+
+// LastUsed returns when the execution last had a user, which is now if it has one.
+func (a *Activity) LastUsed() time.Time {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.users > 0 {
+		return time.Now()
+	}
+	return a.used
 }
 
 func (a *Activity) note(at time.Time) {

@@ -41,7 +41,7 @@ func newCapture(v *VM) *capture { return &capture{vm: v, id: guest.Capture{ID: a
 
 // Pause implements Execution. It takes a capture's first two steps.
 func (v *VM) Pause() (Capture, error) {
-	if err := v.patiently(v.ctx, errGuestHung, func(ctx context.Context) error { return v.thawed.Acquire(ctx, wholly) }); err != nil {
+	if err := v.awaitTurn(); err != nil {
 		return nil, err
 	}
 	v.paused.Store(true)

@@ -72,6 +72,8 @@ type Execution interface {
 	Activity() *Activity
 	// LastRequest is when the guest last used the gateway.
 	LastRequest() time.Time
+	// Progress asks the guest how far its workload has got, which is not activity.
+	Progress(ctx context.Context) Progress
 	// LearnWorkingSet stores what the guest has touched so far. Its later snapshots carry that.
 	LearnWorkingSet() (store.Image, error)
 
@@ -86,6 +88,8 @@ type Execution interface {
 	// StoreDisk stores the disk as a loss of power would now leave it.
 	StoreDisk(ctx context.Context) error
 
+	// Fence keeps the VM paused until ctx ends, which is not taken for a hang. Pause fails meanwhile.
+	Fence(ctx context.Context)
 	// Interrupt ends Context with cause, and so the calls under way.
 	Interrupt(cause error)
 	// Halt is Interrupt, and also ends the VMM and its network. The Remains stay.

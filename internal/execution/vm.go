@@ -47,6 +47,8 @@ type VM struct {
 	// paused is true from Pause to Resume, and pauses counts those.
 	paused atomic.Bool
 	pauses atomic.Int64
+	// fenced is true while Fence runs.
+	fenced atomic.Bool
 	// silences counts the watcher's latest looks that the guest has not answered.
 	silences atomic.Int64
 	troubles troubles
