@@ -5,6 +5,7 @@ package checkpoint
 import (
 	"context"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
@@ -21,6 +22,9 @@ type Keeper struct {
 	Store   *store.Store
 	Placer  *placement.Placer
 	Tasks   *tasks.Group
+
+	// dropped is the size of the recovery points that were purged, until etcd is told.
+	dropped atomic.Int64
 }
 
 // Restorable returns a checkpoint that some host can start from.
@@ -61,6 +65,7 @@ func (k *Keeper) Update(ctx context.Context, project, ref string, update api.Che
 		api.Set(&c.OnDamage, update.OnDamage)
 		api.Set(&c.OnDestroy, update.OnDestroy)
 		c.Unnamed = c.Unnamed && update.Name == nil
+		c.Automatic = c.Automatic && c.Unnamed && !c.DeletionProtection && (update.Warm == nil || *update.Warm == 0)
 		if update.Warm == nil {
 			return nil
 		}
@@ -91,7 +96,7 @@ func (k *Keeper) Delete(ctx context.Context, project, ref string, purge bool) er
 	if err != nil {
 		return err
 	}
-	if purge || c.OnDestroy == api.OnDestroyPurge {
+	if purge || c.Automatic || c.OnDestroy == api.OnDestroyPurge {
 		return k.Catalog.Checkpoints.Delete(ctx, project, c.ID, unprotected)
 	}
 	_, err = k.Catalog.Checkpoints.Update(ctx, project, c.ID, func(c *catalog.Checkpoint) error {

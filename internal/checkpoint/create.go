@@ -43,7 +43,7 @@ func newRecord(meta catalog.Meta, s *catalog.Session, c snapshot.Captured) *cata
 // KeepLatest purges all but the newest of a session's unnamed checkpoints, except protected ones.
 // The captures of live forks go with their forks, and so must not take the place of any.
 func (k *Keeper) KeepLatest(ctx context.Context, s *catalog.Session, keep int) error {
-	for c, err := range k.Catalog.Checkpoints.Select(ctx, catalog.Query{Project: s.Project, SessionID: s.ID, NewestFirst: true}, k.Tasks.PassOver) {
+	for c, err := range k.Catalog.Checkpoints.Select(ctx, catalog.Query{Project: s.Project, SessionID: s.ID, Points: catalog.NoPoints, NewestFirst: true}, k.Tasks.PassOver) {
 		if err != nil {
 			return err
 		}

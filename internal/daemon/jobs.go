@@ -24,6 +24,9 @@ func (d *daemon) startJobs(ctx context.Context, config Config) {
 		Dialer:  &upstream.Dialer{AllowPrivate: config.AllowPrivate}, Pace: webhook.DefaultPace, Log: d.Log,
 	}
 	all = append(append(all, sender.Job()), events.Log{Catalog: d.Catalog}.Jobs()...)
+	if !d.Cluster.Alone() && !d.Sessions.ShuttingDown {
+		all = append(all, d.Failover.RecoverJob())
+	}
 	if config.ExpiredRetention > 0 {
 		all = append(all, sweeper.ExpiredJob(config.ExpiredRetention))
 	}
@@ -31,7 +34,7 @@ func (d *daemon) startJobs(ctx context.Context, config Config) {
 		all = append(all, d.Sessions.Checkpoints.ScrubJob(config.ScrubInterval))
 	}
 	if config.GCInterval > 0 {
-		all = append(all, d.Collector.Job(config.GCInterval))
+		all = append(all, d.Collector.Job(config.GCInterval), d.Sessions.Checkpoints.CollectJob(d.Collector.Collect))
 	}
 	runner := jobs.Runner{Catalog: d.Catalog, HostID: d.Info.HostID, Lease: cluster.Lease, Log: d.Log}
 	d.untilClose(ctx, func(ctx context.Context) { runner.Run(ctx, all...) })

@@ -33,7 +33,7 @@ func (d *daemon) openSessions(ctx context.Context, config Config, machines *vmm.
 	}
 	d.Sessions = session.New(session.Config{
 		HostID: hostID, Cluster: d.Cluster, Catalog: d.Catalog, Store: machines.Store, Ledger: d.Ledger, Gateway: d.Gateway,
-		Executions: d.Executions, Placer: placer, Tasks: work, Key: d.Key, Pools: pools,
+		Executions: d.Executions, Placer: placer, Tasks: work, Key: d.Key, Pools: pools, ShuttingDown: config.noPools,
 		Checkpoints: &checkpoint.Keeper{Catalog: d.Catalog, Store: machines.Store, Placer: placer, Tasks: work},
 		Consoles:    config.path("consoles"), EgressLogs: config.path("egress"),
 	})

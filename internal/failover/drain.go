@@ -1,4 +1,5 @@
-// Package failover takes the sessions off a host: by a drain, at a shutdown, or once it is lost.
+// Package failover takes the sessions off a host: by a drain, at a shutdown, or once it is lost,
+// on an operator's word or by automatic recovery.
 package failover
 
 import (

@@ -3,6 +3,7 @@ package failover
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
@@ -71,7 +72,7 @@ func (m Mover) Rescue(ctx context.Context, hostIDs ...string) ([]api.Move, error
 		r.lost[id] = id != m.HostID
 	}
 	sessions, err := orphans(ctx, r, m.Catalog.Sessions, func(s *catalog.Session) string { return s.HostID }, func(s *catalog.Session) error {
-		return session.Recover(ctx, s, m.HostID, m.Checkpoints)
+		return session.Recover(ctx, s, m.HostID, m.Checkpoints, slices.Contains(hostIDs, s.HostID))
 	})
 	if err == nil {
 		err = r.endStoring(ctx)

@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/cluster"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/vmm"
 )
 
@@ -16,6 +18,7 @@ func (m *Manager) Adopt(ctx context.Context) error {
 	needed, projects := map[string]bool{}, map[string]string{}
 	// Any VM could be that of a session whose record cannot be read.
 	keepAll := false
+	tenure := m.Cluster.Tenure()
 	unreadable := func(id string, err error) {
 		m.Tasks.PassOver(id, err)
 		projects[id], keepAll = "", true
@@ -29,7 +32,7 @@ func (m *Manager) Adopt(ctx context.Context) error {
 			continue
 		}
 		needed[s.ExecutionID] = needsExecution(s)
-		if err := m.adopt(ctx, s); err != nil {
+		if err := m.adopt(ctx, s, tenure); err != nil {
 			return fmt.Errorf("adopt session %q: %w", s.Name, err)
 		}
 	}
@@ -47,10 +50,13 @@ func (m *Manager) Adopt(ctx context.Context) error {
 	}
 	m.removeStrayLogs(projects)
 	m.Tasks.Go(m.follow)
+	if !m.Cluster.Alone() {
+		m.Tasks.Go(m.watchPermits)
+	}
 	return nil
 }
 
-func (m *Manager) adopt(ctx context.Context, s *catalog.Session) error {
+func (m *Manager) adopt(ctx context.Context, s *catalog.Session, tenure cluster.Tenure) error {
 	if s.Unsalvaged {
 		m.keepCrashed(s)
 	}
@@ -63,13 +69,14 @@ func (m *Manager) adopt(ctx context.Context, s *catalog.Session) error {
 		return err
 	}
 	defer unlock()
-	e, err := m.Executions.Adopt(ctx, s.ExecutionID, s.Snapshot, m.attach(ctx, s))
+	permit := newPermit(s, tenure)
+	e, err := m.Executions.Adopt(ctx, s.ExecutionID, s.Snapshot, m.attach(ctx, s, permit))
 	if errors.Is(err, vmm.ErrExited) {
-		return m.recordCrash(ctx, s, err)
+		return m.recordCrash(ctx, s, err, api.LossReboot)
 	}
 	if err != nil {
 		return err
 	}
-	m.serve(e, s)
+	m.serve(e, s, permit)
 	return m.reconcile(ctx, s)
 }

@@ -26,7 +26,7 @@ func (m *Manager) capture(ctx context.Context, s *catalog.Session, commit commit
 		return err
 	}
 	paused.Resume()
-	return m.storeAndCommit(ctx, paused, commit)
+	return m.storeAndCommit(ctx, s, paused, commit)
 }
 
 // errLeftPaused is for a commit that may or may not have landed, when the session has
@@ -48,15 +48,15 @@ func (m *Manager) captureLast(ctx context.Context, s *catalog.Session, commit co
 	if err != nil {
 		return err
 	}
-	err = m.storeAndCommit(ctx, paused, commit)
+	err = m.storeAndCommit(ctx, s, paused, commit)
 	if err != nil && !errors.Is(err, errLeftPaused) {
 		paused.Resume()
 	}
 	return err
 }
 
-func (m *Manager) storeAndCommit(ctx context.Context, c execution.Capture, commit commit) error {
-	err := m.pinned(ctx, func() error {
+func (m *Manager) storeAndCommit(ctx context.Context, s *catalog.Session, c execution.Capture, commit commit) error {
+	err := m.pinnedFor(ctx, s, func() error {
 		stored, err := c.Store(ctx)
 		if err != nil {
 			return err
@@ -80,7 +80,7 @@ func (m *Manager) captureResting(ctx context.Context, s *catalog.Session, commit
 	if err != nil {
 		return err
 	}
-	return m.pinned(ctx, func() error { return commit(snapshot.Captured{Snapshot: s.Snapshot, Marks: marks}) })
+	return m.pinnedFor(ctx, s, func() error { return commit(snapshot.Captured{Snapshot: s.Snapshot, Marks: marks}) })
 }
 
 // settle finishes what a crash, a fork or a rollback has left pending in the

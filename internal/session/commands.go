@@ -101,6 +101,8 @@ func (m *Manager) wake(ctx context.Context, s *catalog.Session) error {
 		return nil
 	case !s.Alive():
 		return usable(s)
+	case s.State == crashed && s.Recovering():
+		return errRecovering(s)
 	case s.State == crashed && s.Snapshot.Live() && !s.Unsalvaged:
 		return api.Errorf(api.CodeWrongState, "session %q was lost with its host: `cairn session resume %[1]s` carries on from its last checkpoint", s.Name)
 	case s.State == crashed:

@@ -2,6 +2,7 @@ package session
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
@@ -15,7 +16,7 @@ import (
 )
 
 // recordCrash is for a session whose VM has gone. why is the cause, unless its execution knows better.
-func (m *Manager) recordCrash(ctx context.Context, s *catalog.Session, why error) (err error) {
+func (m *Manager) recordCrash(ctx context.Context, s *catalog.Session, why error, loss api.Loss) (err error) {
 	var remains execution.Remains
 	if v := m.withdraw(s.ID); v != nil {
 		remains, why = v, context.Cause(v.Context())
@@ -29,6 +30,10 @@ func (m *Manager) recordCrash(ctx context.Context, s *catalog.Session, why error
 	m.Tasks.Log.Warn("session crashed", "session", s.ID, "cause", cause.Detail)
 	if err := m.advance(ctx, s, Crash, func(s *catalog.Session) {
 		s.Error, s.Unsalvaged = catalog.ProblemOf(cause), true
+		// Whoever stops a VM on purpose says what follows.
+		if !errors.Is(why, errStoppedByForce) && !errors.Is(why, errInterrupted) {
+			noteLoss(s, loss)
+		}
 	}); err != nil {
 		return err
 	}
@@ -42,6 +47,7 @@ func (m *Manager) recordCrash(ctx context.Context, s *catalog.Session, why error
 
 // salvage makes a crashed execution's disk the session's snapshot. A guest
 // that boots from it remembers no answers, so it starts with no marks.
+// A session that is recovering goes back to a checkpoint instead, if it keeps any.
 func (m *Manager) salvage(ctx context.Context, s *catalog.Session) error {
 	if !s.Unsalvaged {
 		return nil
@@ -54,16 +60,28 @@ func (m *Manager) salvage(ctx context.Context, s *catalog.Session) error {
 		return err
 	}
 	m.keepCrashed(s)
-	return m.pinned(ctx, func() error {
+	return m.pinnedFor(ctx, s, func() error {
+		if s.Recovering() {
+			rewound, err := m.rewindCrashed(ctx, s, remains)
+			if err != nil {
+				return err
+			}
+			if rewound {
+				m.dropCrashed(s.ID)
+				return nil
+			}
+		}
 		disk, err := remains.Salvage(ctx, s.Snapshot.Disk)
 		if err != nil {
 			return fmt.Errorf("store the disk that it crashed with: %w", err)
 		}
 		failpoint.Hit(ctx, PointSalvageStored)
 		if err := m.update(ctx, s, func(s *catalog.Session) {
-			s.Snapshot.Images = snapshot.Images{Memory: store.Zero(s.Snapshot.Memory.Size), Disk: disk}
-			s.RewindTo(s.Snapshot, nil)
+			s.RewindTo(diskOnly(s.Snapshot, disk), nil)
 			s.Epoch++
+			if s.Recovering() {
+				s.LastRecovery.From = api.FromDisk
+			}
 		}); err != nil {
 			return err
 		}
@@ -71,6 +89,11 @@ func (m *Manager) salvage(ctx context.Context, s *catalog.Session) error {
 		m.dropCrashed(s.ID)
 		return nil
 	})
+}
+
+func diskOnly(of snapshot.Snapshot, disk store.Image) snapshot.Snapshot {
+	of.Images = snapshot.Images{Memory: store.Zero(of.Memory.Size), Disk: disk}
+	return of
 }
 
 // keepCrashed notes that this host has the remains of a session's execution.
@@ -107,9 +130,20 @@ func (m *Manager) removeRemains(executionID string) {
 // Recover rewrites the record of a session whose host is lost, and gives it to
 // hostID. One that had a VM goes back to the last state that reached the store,
 // and waits there as crashed, since work has been lost and its owner may prefer
-// another checkpoint.
-func Recover(ctx context.Context, s *catalog.Session, hostID string, checkpoints *checkpoint.Keeper) error {
-	s.HostID = hostID
+// another checkpoint. A repair starts an automatic one, if its host has just been declared
+// dead. A host that merely has no record, as after a restore from a backup, may still run it.
+func Recover(ctx context.Context, s *catalog.Session, hostID string, checkpoints *checkpoint.Keeper, declared bool) error {
+	if !declared {
+		s.CallOffRecovery()
+	} else if s.Automatic() && (HasVM(s.State) || s.Unsalvaged && s.Recovering()) && !s.AwaitsStore() {
+		c, err := checkpoints.ToResume(ctx, s, api.VerifyQuick)
+		if err == nil {
+			err = leaveLostHost(s, c)
+		}
+		s.HostID = hostID
+		return err
+	}
+	s.HostID, s.RecoveryTrouble = hostID, nil
 	if s.AwaitsStore() {
 		if err := recoverLiveFork(ctx, s, checkpoints); err != nil {
 			return err

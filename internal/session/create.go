@@ -35,6 +35,8 @@ func (m *Manager) create(ctx context.Context, project string, create api.Session
 		DesiredState:  cmp.Or(create.DesiredState, api.DesiredActive),
 	}
 	s.SetWrites(create.Writes)
+	s.Protect(&create.CheckpointEvery, &create.Recovery)
+	s.Fences = s.Automatic() // it has no execution yet
 	if err := from(ctx, s, create); err != nil {
 		return nil, err
 	}

@@ -83,6 +83,9 @@ func (m *Manager) end(ctx context.Context, project, ref string, how ending, afte
 		m.stopVM(s, how.why)
 		m.repairs.forget(s.ID)
 		m.Tasks.Report("forget a session's marks", s.ID, m.Ledger.Forget(ctx, s))
+		if s.CheckpointEvery != "" {
+			m.removePoints(ctx, s)
+		}
 		if s.CheckpointID != "" {
 			m.Tasks.Report("delete a capture that has no forks", s.CheckpointID, m.Checkpoints.DeleteIfUnused(ctx, project, s.CheckpointID, purge))
 		}

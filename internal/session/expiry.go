@@ -15,6 +15,7 @@ func (m *Manager) expire(project, id string) error {
 	how := ending{why: "expired", due: due, record: func(ctx context.Context, s *catalog.Session) error {
 		return m.advance(ctx, s, Expire, func(s *catalog.Session) {
 			s.Epoch, s.Error, s.ExpiredAt = s.Epoch+1, nil, time.Now().UTC()
+			s.RecoveryPointAt = time.Time{}
 			s.Snapshot, s.Marks, s.Rewind, s.Unsalvaged = snapshot.Snapshot{}, nil, false, false
 		})
 	}}

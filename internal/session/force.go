@@ -11,6 +11,8 @@ import (
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/pager"
 )
 
+var errStoppedByForce = api.Errorf(api.CodeGuestFailed, "its VM was stopped by force")
+
 // insist calls save, which stores a session for the last time. If its VM is what
 // prevents that, the VM is stopped by force, and save is called on a session that
 // has crashed. Any other failure leaves the session as it was.
@@ -46,12 +48,12 @@ func (m *Manager) forceStop(ctx context.Context, s *catalog.Session, v *vm, why 
 		err := v.Sync(ctx)
 		// The disk is stored first with the VM alive, which may only be waiting for the store.
 		if err == nil {
-			err = m.pinned(ctx, func() error { return v.StoreDisk(ctx) })
+			err = m.pinnedFor(ctx, s, func() error { return v.StoreDisk(ctx) })
 		}
 		if err != nil && !execution.DiskIsLost(err) {
 			return fmt.Errorf("%w, and its disk could not be stored: %w", why, err)
 		}
-		v.Interrupt(api.Errorf(api.CodeGuestFailed, "its VM was stopped by force, as %v", why))
+		v.Interrupt(fmt.Errorf("%w, as %s", errStoppedByForce, why.Error()))
 	}
 	return m.reconcile(ctx, s)
 }

@@ -97,7 +97,7 @@ func (f *liveFork) holdOrStore(ctx context.Context, s *catalog.Session, meta cat
 	if err != nil {
 		f.Tasks.Log.Warn("a live fork waits for the store, as the pager cannot hold its capture", "session", s.ID, "cause", err)
 		f.Tasks.Report("release a capture", meta.ID, f.Executions.Release(f.ctx, meta.ID))
-		return f.storeAndCommit(ctx, paused, record)
+		return f.storeAndCommit(ctx, s, paused, record)
 	}
 	f.holdsCapture = true
 	failpoint.Hit(ctx, PointForkHeld)

@@ -63,5 +63,5 @@ func (m *Manager) moveAway(ctx context.Context, s *catalog.Session, keeper strin
 }
 
 func inquiry(s *catalog.Session) placement.Inquiry {
-	return placement.Inquiry{What: fmt.Sprintf("session %q", s.Name), Snapshot: s.Snapshot}
+	return placement.Inquiry{What: fmt.Sprintf("session %q", s.Name), Snapshot: s.Snapshot, Automatic: s.Automatic()}
 }

@@ -13,13 +13,17 @@
 //
 // In a cluster, only the host that a session's record names may change its
 // state, though any host may change its settings. Another host takes a session
-// over only while it has no VM, or once its host has been declared dead.
+// over only while it has no VM, or once its host has been declared dead or, if it
+// is automatic, has fenced it: see fence.go and recover.go.
 package session
 
 import (
 	"context"
+	"runtime"
 	"sync"
 	"time"
+
+	"golang.org/x/sync/semaphore"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
@@ -49,6 +53,8 @@ type Config struct {
 	Tasks       *tasks.Group
 	// Pools may be nil.
 	Pools *pool.Keeper
+	// ShuttingDown leaves automatic recoveries to the next hostd.
+	ShuttingDown bool
 	// Key seals the sessions' variables.
 	Key *keyring.Key
 	// Consoles is where each session's serial log is kept.
@@ -61,6 +67,8 @@ type Config struct {
 // method takes a ref, that is an ID or a name.
 type Manager struct {
 	Config
+	// Attach is Gateway.Attach. A test whose executions have no network namespace wraps it, before Adopt.
+	Attach func(context.Context, gateway.Attachment) (*gateway.Port, error)
 	// ctx ends when hostd stops.
 	ctx   context.Context
 	locks tasks.Locks
@@ -70,6 +78,8 @@ type Manager struct {
 	startEnds sync.Map
 	// repairs has the sessions that need looking at, now or later.
 	repairs *queue
+	// turns bounds, for the steps that many sessions may need at once, how many are under way.
+	turns map[step]*semaphore.Weighted
 	// consoleMu is held to read or add to a session's serial log.
 	consoleMu sync.RWMutex
 
@@ -86,6 +96,10 @@ type vm struct {
 	execution.Execution
 	project string
 	epoch   int64
+	permit  *permit
+	// fenced is true while Manager.fence runs. Manager.mu guards it.
+	fenced bool
+	points points
 	// timedAt is the revision of the record that gave it its idle time-out. Manager.mu guards it.
 	timedAt int64
 	// restAfter puts off another try at a suspend that its deadline asks for. Manager.mu guards it.
@@ -96,6 +110,9 @@ type vm struct {
 func New(config Config) *Manager {
 	m := &Manager{Config: config, ctx: config.Tasks.Context(), vms: map[string]*vm{}, crashed: map[string]crash{}}
 	m.repairs = newQueue(m.repair)
+	atOnce := int64(max(4, runtime.NumCPU()))
+	m.turns = map[step]*semaphore.Weighted{stepPoint: semaphore.NewWeighted(atOnce), stepRecover: semaphore.NewWeighted(atOnce)}
+	m.Attach = config.Gateway.Attach
 	return m
 }
 

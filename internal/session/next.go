@@ -20,18 +20,24 @@ const (
 	stepPause         step = "pause"
 	stepDelete        step = "delete at the deadline"
 	stepRest          step = "suspend or pause at the deadline"
+	stepAcknowledge   step = "say that this host fences it"
+	stepRecover       step = "start it after a loss"
+	stepPoint         step = "take a recovery point"
 )
 
 // facts is what a host knows of a session besides its record.
 type facts struct {
 	hostID string
 	now    time.Time
+	// closing is true for a hostd that has opened only to shut down.
+	closing bool
 	// remains is the ID of a crashed execution whose files the host has, if any.
 	remains string
 	// hasVM is true if the host runs an execution of the session. The rest describe that.
 	hasVM, exited, idle bool
 	epoch               int64
 	restAfter           time.Time
+	pointDue            bool
 }
 
 // next picks the step that brings a session closer to what its record asks. It
@@ -47,12 +53,18 @@ func next(s *catalog.Session, f facts) step {
 		return disagreement
 	case f.remains != "" && (!mine || !needsExecution(s) || s.ExecutionID != f.remains):
 		return stepRemoveRemains
+	case mine && needsAcknowledging(s):
+		return stepAcknowledge
 	case mine && s.State == starting:
 		return stepStart
 	case mine && s.Alive() && deadlinePassed(s, f.now) && !f.now.Before(f.restAfter):
 		return stepRest
+	case mine && !f.closing && recoveryIsDue(s, f.now):
+		return stepRecover
 	case f.idle && !s.AwaitsStore():
 		return stepPause
+	case f.pointDue && !s.AwaitsStore():
+		return stepPoint
 	}
 	return stepNone
 }

@@ -12,6 +12,12 @@ func TestRepairPicksItsStepFromTheRecordTheVMAndTheTime(t *testing.T) {
 	passed := time.Time{}.Add(time.Hour)
 	none, well := facts{}, facts{hasVM: true, epoch: 2}
 	exited, older, unused := facts{hasVM: true, epoch: 2, exited: true}, facts{hasVM: true, epoch: 1}, facts{hasVM: true, epoch: 2, idle: true}
+	automatic := catalog.Protection{Recovery: "automatic", Fences: true}
+	recovering := func(next time.Time) catalog.Protection {
+		p := automatic
+		p.LastRecovery = &catalog.LastRecovery{NextAt: next}
+		return p
+	}
 	for name, c := range map[string]struct {
 		record catalog.Session
 		facts  facts
@@ -36,6 +42,13 @@ func TestRepairPicksItsStepFromTheRecordTheVMAndTheTime(t *testing.T) {
 		"that has just failed":       {catalog.Session{State: running, Deadline: passed, OnDeadline: "suspend"}, facts{hasVM: true, epoch: 2, restAfter: passed.Add(time.Second)}, stepNone},
 		"another host starts it":     {catalog.Session{State: starting, HostID: "there", Limits: catalog.Limits{TTL: "1h"}}, none, stepNone},
 		"another host has taken it":  {catalog.Session{State: running, HostID: "there"}, well, stepStopVM},
+		"it has become automatic":    {catalog.Session{State: running, Protection: catalog.Protection{Recovery: "automatic"}}, well, stepAcknowledge},
+		"its recovery is due":        {catalog.Session{State: crashed, Protection: recovering(passed)}, none, stepRecover},
+		"its recovery backs off":     {catalog.Session{State: crashed, Protection: recovering(passed.Add(time.Second))}, none, stepNone},
+		"its host is shutting down":  {catalog.Session{State: crashed, Protection: recovering(passed)}, facts{closing: true}, stepNone},
+		"a shutdown suspended it":    {catalog.Session{State: suspended, DesiredState: "active", Protection: automatic}, none, stepRecover},
+		"its owner suspended it":     {catalog.Session{State: suspended, DesiredState: "suspended", Protection: automatic}, none, stepNone},
+		"a point is due":             {catalog.Session{State: running}, facts{hasVM: true, epoch: 2, pointDue: true}, stepPoint},
 		"a crash's disk is needed":   {catalog.Session{State: crashed, ExecutionID: "exe", Unsalvaged: true}, facts{remains: "exe"}, stepNone},
 		"a crash's disk is salvaged": {catalog.Session{State: crashed, ExecutionID: "exe"}, facts{remains: "exe"}, stepRemoveRemains},
 	} {

@@ -43,6 +43,9 @@ func (m *Manager) take(ctx context.Context, s *catalog.Session) error {
 func (m *Manager) hostOf(ctx context.Context, s *catalog.Session) (api.Host, error) {
 	host, err := m.Cluster.Find(ctx, s.HostID)
 	if api.HasCode(err, api.CodeNotFound) || err == nil && !host.Up {
+		if s.Fences {
+			return host, api.Errorf(api.CodeUnavailable, "session %q is on host %s, which is not answering: try again once it has been recovered, or see `cairn session show %[1]s`", s.Name, s.HostID)
+		}
 		err = api.Errorf(api.CodeUnavailable, "session %q is on host %s, which is not answering: start its hostd or, if it is lost, run `cairn host declare-dead %[2]s`", s.Name, s.HostID)
 	}
 	return host, err

@@ -3,10 +3,12 @@ package session
 import (
 	"context"
 	"errors"
+	"sync"
 	"time"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/cluster"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/tasks"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/vmm"
 )
@@ -33,7 +35,8 @@ func (m *Manager) takeSteps(ctx context.Context, project, id string) error {
 	if err != nil {
 		return err
 	}
-	switch next(s, m.facts(id)) {
+	first := next(s, m.facts(id))
+	switch first {
 	case stepNone:
 		return nil
 	case stepExpire:
@@ -41,6 +44,11 @@ func (m *Manager) takeSteps(ctx context.Context, project, id string) error {
 	case stepDelete:
 		return m.deleteAtDeadline(project, id)
 	}
+	endTurn, err := m.awaitTurn(ctx, first)
+	if err != nil {
+		return err
+	}
+	defer endTurn()
 	unlock, err := m.locks.Lock(ctx, id)
 	if err != nil {
 		return err
@@ -48,22 +56,40 @@ func (m *Manager) takeSteps(ctx context.Context, project, id string) error {
 	defer unlock()
 	ctx, done := m.operations.begin(ctx, id)
 	defer done()
-	for {
+	for ; ; first = stepNone {
 		if s, err = m.look(ctx, project, id); err != nil {
 			return err
 		}
 		step := next(s, m.facts(id))
-		ends := step == stepExpire || step == stepDelete
-		if ends {
+		beginsUnlocked := step == stepExpire || step == stepDelete || m.turns[step] != nil && step != first
+		if beginsUnlocked {
 			m.repairs.add(project, id, 0)
 		}
-		if ends || step == stepNone {
+		if beginsUnlocked || step == stepNone {
 			return nil
 		}
 		if err := m.takeStep(ctx, s, step); err != nil {
 			return err
 		}
 	}
+}
+
+// awaitTurn comes before the session's lock, so that no request waits behind other sessions.
+func (m *Manager) awaitTurn(ctx context.Context, step step) (end func(), _ error) {
+	turns := m.turns[step]
+	if turns == nil {
+		return func() {}, nil
+	}
+	if err := turns.Acquire(ctx, 1); err != nil {
+		return nil, err
+	}
+	release := sync.OnceFunc(func() { turns.Release(1) })
+	// A guest that stalls must not leave its neighbours unprotected.
+	limit := time.AfterFunc(vmm.HangTimeout/4, release)
+	return func() {
+		limit.Stop()
+		release()
+	}, nil
 }
 
 // reconcile makes a session's record and its execution agree. The caller holds the lock.
@@ -85,13 +111,19 @@ func (m *Manager) takeStep(ctx context.Context, s *catalog.Session, step step) e
 			m.stopVM(s, "was taken over by another host")
 		}
 	case stepRecordCrash:
-		return m.recordCrash(ctx, s, vmm.ErrExited)
+		return m.recordCrash(ctx, s, vmm.ErrExited, api.LossCrash)
 	case stepRemoveRemains:
 		m.dropCrashed(s.ID)
 	case stepRunOn:
 		return m.advance(ctx, s, RunOn, nil)
 	case stepStart:
 		return m.start(ctx, s)
+	case stepAcknowledge:
+		return m.acknowledge(ctx, s)
+	case stepRecover:
+		return m.start(catalog.WithActor(ctx, catalog.ActorRecovery), s)
+	case stepPoint:
+		return m.takePoint(ctx, s)
 	case stepPause:
 		return m.pauseIdle(ctx, s)
 	case stepRest:
@@ -103,18 +135,29 @@ func (m *Manager) takeStep(ctx context.Context, s *catalog.Session, step step) e
 func (m *Manager) facts(id string) facts {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	f := facts{hostID: m.HostID, now: time.Now(), remains: m.crashed[id].executionID}
+	f := facts{hostID: m.HostID, now: time.Now(), remains: m.crashed[id].executionID, closing: m.ShuttingDown}
 	if v := m.vms[id]; v != nil {
 		f.hasVM, f.epoch, f.exited, f.idle = true, v.epoch, v.Context().Err() != nil, v.Activity().Idle()
-		f.restAfter = v.restAfter
+		f.restAfter, f.pointDue = v.restAfter, v.points.due(f.now)
+		if v.fenced || !v.permit.holds() {
+			f.idle, f.pointDue = false, false // a fenced VM cannot be captured
+		}
 	}
 	return f
 }
 
-// look reads a session's record, and sets the timers that it calls for. For a
-// session that has been deleted, it makes up a record that no host has.
+// look reads a session's record, renews its permit, and sets the timers that it calls for.
+// For a session that has been deleted, it makes up a record that no host has.
 func (m *Manager) look(ctx context.Context, project, id string) (*catalog.Session, error) {
+	var tenure cluster.Tenure
+	v := m.vmOf(id)
+	if v != nil {
+		tenure = m.Cluster.Tenure()
+	}
 	s, err := m.Catalog.Sessions.Get(ctx, project, id)
+	if v != nil && err == nil {
+		v.permit.observe(s, tenure)
+	}
 	switch {
 	case api.HasCode(err, api.CodeNotFound):
 		s = new(catalog.Session)
@@ -139,6 +182,7 @@ func (m *Manager) look(ctx context.Context, project, id string) (*catalog.Sessio
 // setTimers applies a session's time limits.
 func (m *Manager) setTimers(s *catalog.Session) {
 	m.awaitDeadline(s)
+	m.awaitRecovery(s)
 	if s.TTL != "" && s.Alive() && s.HostID == m.HostID {
 		m.repairs.add(s.Project, s.ID, time.Until(s.CreatedAt.Add(s.TTL.Value())))
 	}
@@ -148,6 +192,7 @@ func (m *Manager) setTimers(s *catalog.Session) {
 	if v := m.vms[s.ID]; v != nil && s.ModRevision >= v.timedAt {
 		v.timedAt = s.ModRevision
 		v.Activity().SetTimeout(s.IdleTimeout.Value())
+		m.timePoints(s, v)
 	}
 }
 

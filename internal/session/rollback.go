@@ -122,6 +122,7 @@ func (m *Manager) rewind(ctx context.Context, s *catalog.Session, create api.Res
 				s.SetWrites(api.WritesStaged)
 			}
 			s.ParentID, s.Epoch, s.Error = c.ID, s.Epoch+1, nil
+			s.CallOffRecovery()
 			save(rollbackKey(s.Project, record.ID), record)
 			if s.DesiredState == api.DesiredActive {
 				return Start
@@ -130,7 +131,7 @@ func (m *Manager) rewind(ctx context.Context, s *catalog.Session, create api.Res
 		})
 	}
 	if create.Discard {
-		err = m.pinned(ctx, swap)
+		err = m.pinnedFor(ctx, s, swap)
 	} else if err = m.captureLast(ctx, s, func(present snapshot.Captured) error {
 		safety, err := m.Checkpoints.CreateInTrash(ctx, api.NewName("before-restore-"), s, present)
 		if err != nil {

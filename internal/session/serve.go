@@ -16,18 +16,18 @@ import (
 var errOvertaken = errors.New("the session has another execution")
 
 // attach gives an execution its session's gateway.
-func (m *Manager) attach(ctx context.Context, s *catalog.Session) execution.Attach {
+func (m *Manager) attach(ctx context.Context, s *catalog.Session, p *permit) execution.Attach {
 	return func(tcp net.Listener, dns net.PacketConn, in *network.Namespace) (execution.Port, error) {
-		return m.Gateway.Attach(ctx, gateway.Attachment{Session: new(*s), TCP: tcp, DNS: dns, Destination: network.Destination, Resets: in})
+		return m.Attach(ctx, gateway.Attachment{Session: new(*s), TCP: tcp, DNS: dns, Destination: network.Destination, Resets: in, Fence: &p.Fence})
 	}
 }
 
 // serve makes e the session's execution, which takes commands and is watched.
-func (m *Manager) serve(e execution.Execution, s *catalog.Session) {
-	v, id, templateID := &vm{Execution: e, project: s.Project, epoch: s.Epoch}, s.ID, s.TemplateID
+func (m *Manager) serve(e execution.Execution, s *catalog.Session, p *permit) {
+	v, id, templateID := &vm{Execution: e, project: s.Project, epoch: s.Epoch, permit: p, points: newPoints(s)}, s.ID, s.TemplateID
 	e.Serve(execution.Observer{
 		Changed:  func() { m.repairs.add(v.project, id, 0) },
-		Troubles: s.View().Troubles,
+		Troubles: s.ExecutionTroubles(),
 		Show:     func(troubles []api.Trouble) error { return m.showTroubles(id, v, troubles) },
 		Template: sync.OnceValue(func() string {
 			if t, err := m.Catalog.FindTemplate(e.Context(), v.project, templateID); err == nil {

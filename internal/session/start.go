@@ -40,8 +40,14 @@ func (m *Manager) recordStart(ctx context.Context, s *catalog.Session, err error
 		err = errInterrupted
 	}
 	err = fmt.Errorf("session %q could not start: %w", s.Name, err)
+	recovering := s.Recovering()
 	return errors.Join(err, m.write(ctx, s, func(s *catalog.Session, _ catalog.SaveFunc) Event {
 		s.Error = catalog.ProblemOf(err)
+		// The write that ends a recovery may have landed, though it failed.
+		if recovering && s.LastRecovery != nil && s.Automatic() {
+			noteFailedStart(s, err)
+			return Crash
+		}
 		if s.Started || interrupted {
 			return resting(s)
 		}
@@ -55,6 +61,11 @@ func (m *Manager) placeAndRestore(ctx context.Context, s *catalog.Session) (err 
 	if err := m.salvage(ctx, s); err != nil {
 		return err
 	}
+	if s.Recovering() {
+		if err := m.prepareRecovery(ctx, s); err != nil {
+			return err
+		}
+	}
 	if s.AwaitsStore() {
 		if err := m.admitHere(ctx, s); err != nil {
 			return err
@@ -64,7 +75,7 @@ func (m *Manager) placeAndRestore(ctx context.Context, s *catalog.Session) (err 
 	for range placements {
 		// 1. Find a host that can run the snapshot. One that is starting was sent here.
 		var hostID string
-		hostID, err = m.Placer.Place(ctx, placement.Inquiry{What: "its snapshot", Snapshot: s.Snapshot}, func(own placement.Offer) bool {
+		hostID, err = m.Placer.Place(ctx, placement.Inquiry{What: "its snapshot", Snapshot: s.Snapshot, Automatic: s.Automatic()}, func(own placement.Offer) bool {
 			return s.State == starting || own.Cached > 0
 		})
 		if err != nil {
@@ -110,15 +121,17 @@ func (m *Manager) restore(ctx context.Context, s *catalog.Session) error {
 }
 
 func (m *Manager) restoreIn(ctx context.Context, s *catalog.Session, slot execution.Slot, began time.Time, stages *metrics.Stages) error {
+	tenure := m.Cluster.Tenure()
 	// 2. Commit the new epoch. From here the ledger refuses any older execution.
 	if err := m.beginEpoch(ctx, s, slot.ID()); err != nil {
 		slot.Release()
 		return err
 	}
 	stages.Done("epoch")
+	permit := newPermit(s, tenure)
 	// 3 and 4. Load the VM. Its guest agent renews the clock, randomness and identity.
 	e, err := slot.Launch(ctx, execution.Launch{
-		Snapshot: s.Snapshot, Hold: holdOf(s), Attach: m.attach(ctx, s), Stages: stages,
+		Snapshot: s.Snapshot, Hold: holdOf(s), Attach: m.attach(ctx, s, permit), Stages: stages,
 		Identity: api.Identity{SessionID: s.ID, Name: s.Name, GuestMetadata: s.GuestMetadata},
 	})
 	if err != nil {
@@ -130,16 +143,22 @@ func (m *Manager) restoreIn(ctx context.Context, s *catalog.Session, slot execut
 		return execution.Discard(m.ctx, e, err)
 	}
 	stages.Done("on_restore")
+	tenure = m.Cluster.Tenure()
 	// 6. Open the gateway, once the marks can no longer be rewound a second time.
 	if err := m.advance(ctx, s, Serve, func(s *catalog.Session) {
 		s.DesiredState, s.Started, s.Rewind = api.DesiredActive, true, false
 		s.RestoreMillis = time.Since(began).Milliseconds()
+		noteServing(s)
 	}); err != nil {
 		return execution.Discard(m.ctx, e, err)
 	}
 	failpoint.Hit(ctx, PointRestoreRecorded)
 	stages.Done("open")
-	m.serve(e, s)
+	permit.observe(s, tenure)
+	m.serve(e, s, permit)
+	if r := s.LastRecovery; r != nil && r.RecoveredAt.Equal(s.ServedAt) {
+		metrics.Recoveries.WithLabelValues(string(r.Cause)).Inc()
+	}
 	m.Tasks.Log.Info("session started", "project", s.Project, "session", s.ID, "execution", s.ExecutionID, "ms", s.RestoreMillis)
 	m.learnLater(e, *s)
 	return nil

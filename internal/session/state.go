@@ -77,7 +77,10 @@ func Apply(s *catalog.Session, event Event) error {
 		s.Durability = api.DurabilityLost
 	}
 	if !HasVM(s.State) {
-		s.Troubles = nil
+		s.Troubles, s.RecoveryTrouble = nil, nil
+	}
+	if s.State == suspended || !s.Alive() {
+		s.CallOffRecovery()
 	}
 	return nil
 }

@@ -115,6 +115,7 @@ func (m *Manager) runOn(ctx context.Context, s *catalog.Session) error {
 func (m *Manager) suspendResting(ctx context.Context, s *catalog.Session, desired api.DesiredState) error {
 	return m.write(ctx, s, func(s *catalog.Session, _ catalog.SaveFunc) Event {
 		s.DesiredState = desired
+		s.CallOffRecovery()
 		if s.State == crashed {
 			return ""
 		}

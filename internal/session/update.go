@@ -25,6 +25,7 @@ func (m *Manager) Update(ctx context.Context, project, ref string, update api.Se
 		api.Set(&s.IdleTimeout, update.IdleTimeout)
 		api.Set(&s.TTL, update.TTL)
 		api.Set(&s.OnDestroy, update.OnDestroy)
+		s.Protect(update.CheckpointEvery, update.Recovery)
 		if err := moveDeadline(s, update.DeadlineIn, update.OnDeadline); err != nil {
 			return err
 		}
@@ -34,6 +35,15 @@ func (m *Manager) Update(ctx context.Context, project, ref string, update api.Se
 		return nil, err
 	}
 	m.setTimers(updated)
+	if update.CheckpointEvery != nil && updated.CheckpointEvery == "" {
+		m.removePoints(m.lasting(ctx), updated)
+	}
+	// A session that is here is automatic by the time that the caller hears so. Any other waits for its host's repair.
+	if update.Recovery != nil && updated.HostID == m.HostID && needsAcknowledging(updated) {
+		if err := m.locked(ctx, project, updated.ID, m.acknowledge); err != nil {
+			return nil, err
+		}
+	}
 	if update.DesiredState == nil {
 		return updated, nil
 	}

@@ -46,6 +46,7 @@ func (s Sweeper) Sweep(ctx context.Context, now time.Time) error {
 		purge(ctx, s, s.Catalog.Templates, func(t *catalog.Template) bool { return deletedFor(t.Meta, failureRetention) }),
 		purge(ctx, s, s.Catalog.Sessions, func(r *catalog.Session) bool { return deletedFor(r.Meta, failureRetention) }),
 		purge(ctx, s, s.Catalog.Tokens, func(t *catalog.Token) bool { return t.Expired(now) }),
+		s.removeStrayPoints(ctx),
 		s.Catalog.RemoveStrayShares(ctx),
 		s.removeRollbacks(ctx, now),
 		s.removeLastPolicies(ctx),
