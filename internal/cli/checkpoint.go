@@ -50,11 +50,12 @@ func (a *app) checkpointCreate() *cobra.Command {
 }
 
 func (a *app) checkpointList() *cobra.Command {
-	cmd := &cobra.Command{Use: "list [--session SESSION] [--deleted]", Aliases: []string{"ls"}, Short: "List checkpoints, oldest first"}
+	cmd := &cobra.Command{Use: "list [--session SESSION] [--deleted] [--automatic]", Aliases: []string{"ls"}, Short: "List checkpoints, oldest first"}
 	filter := newListFlags(cmd)
 	filter.addDescent()
 	cmd.Flags().StringVar(&filter.Session, "session", "", "only those captured from this `SESSION`")
 	cmd.Flags().BoolVar(&filter.Deleted, "deleted", false, "list the trash instead")
+	cmd.Flags().BoolVar(&filter.Automatic, "automatic", false, "list the recovery points instead")
 	return a.command(cmd, 0, 0, func(ctx context.Context, _ []string) error {
 		checkpoints, err := findAll(ctx, filter, a.client.Checkpoints.Find, oldestFirst)
 		if err != nil {

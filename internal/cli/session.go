@@ -28,6 +28,7 @@ type startFlags struct {
 	labels, metadata []string
 	env              []string
 	limits           api.Limits
+	protection       api.Protection
 	deadline         deadlineFlags
 }
 
@@ -47,6 +48,11 @@ func registerLimits(cmd *cobra.Command, limits *api.Limits) {
 	cmd.Flags().StringVar((*string)(&limits.OnDestroy), "on-destroy", "", "the `MODE` of its deletion or expiry: trash, which keeps a last checkpoint, or purge")
 }
 
+func registerProtection(cmd *cobra.Command, p *api.Protection) {
+	cmd.Flags().StringVar((*string)(&p.CheckpointEvery), "checkpoint-every", "", "take a recovery point after each `DURATION` in which it has worked, such as 30s")
+	cmd.Flags().StringVar((*string)(&p.Recovery), "recovery", "", "the `MODE` of its recovery once its VM or host is lost: manual (the default) or automatic")
+}
+
 func (f *startFlags) register(cmd *cobra.Command, policyDefault string) {
 	cmd.Flags().StringVar(&f.policy, "policy", "", "the `POLICY` that says what it may reach (default "+policyDefault+")")
 	cmd.Flags().StringArrayVar(&f.labels, "label", nil, "a label, as `KEY=VALUE` (repeatable)")
@@ -55,16 +61,18 @@ func (f *startFlags) register(cmd *cobra.Command, policyDefault string) {
 	cmd.Flags().StringArrayVarP(&f.env, "env", "e", nil, "a variable for every command, as `NAME=VALUE`, or NAME to pass on your own (repeatable)")
 	cmd.Flags().StringVar((*string)(&f.writes), "writes", "", "the `MODE` of its writes: direct, or staged until it is promoted (default direct, or as a fork's source)")
 	registerLimits(cmd, &f.limits)
+	registerProtection(cmd, &f.protection)
 	f.deadline.register(cmd)
 }
 
 func (f *startFlags) apply(cmd *cobra.Command, create *api.SessionCreate) error {
-	var errs [4]error
+	var errs [5]error
 	create.PolicyID, create.HostID, create.Writes = ifSet(cmd, "policy", f.policy), f.host, f.writes
 	create.Labels, errs[0] = pairs("label", f.labels)
 	create.GuestMetadata, errs[1] = pairs("metadata", f.metadata)
 	create.Limits, errs[2] = f.limits, f.limits.Validate()
 	create.Env, errs[3] = environment(f.env)
+	create.Protection, errs[4] = f.protection, f.protection.Validate()
 	create.DeadlineIn, create.OnDeadline = f.deadline.in, f.deadline.then
 	return errors.Join(errs[:]...)
 }
@@ -137,6 +145,7 @@ func (a *app) sessionUpdate() *cobra.Command {
 	var name, policy, writes string
 	var labels, unlabel []string
 	var limits api.Limits
+	var protection api.Protection
 	var deadline deadlineFlags
 	var update api.SessionUpdate
 	cmd := &cobra.Command{
@@ -144,7 +153,8 @@ func (a *app) sessionUpdate() *cobra.Command {
 		Short: "Rename a session, or change its policy, limits or labels",
 		Example: `  cairn session update agent --policy read-only
   cairn session update agent --policy ''          # no egress at all
-  cairn session update agent --idle-timeout 5m --ttl ''      # '' removes a limit`,
+  cairn session update agent --idle-timeout 5m --ttl ''      # '' removes a limit
+  cairn session update agent --checkpoint-every '' --recovery manual      # turns both off`,
 	}
 	cmd.Flags().StringVar(&name, "name", "", "a new `NAME`")
 	cmd.Flags().StringVar(&policy, "policy", "", "a new `POLICY`, or '' for no egress")
@@ -153,12 +163,14 @@ func (a *app) sessionUpdate() *cobra.Command {
 	cmd.Flags().StringArrayVar(&unlabel, "remove-label", nil, "the `KEY` of a label to remove (repeatable)")
 	cmd.Flags().StringVar(&writes, "writes", "", "the `MODE` of its writes: direct, or staged until it is promoted")
 	registerLimits(cmd, &limits)
+	registerProtection(cmd, &protection)
 	deadline.register(cmd)
 	return a.command(cmd, 1, 1, func(ctx context.Context, args []string) error {
 		update.Name, update.PolicyID = ifSet(cmd, "name", name), ifSet(cmd, "policy", policy)
 		update.IdleTimeout, update.TTL = ifSet(cmd, "idle-timeout", limits.IdleTimeout), ifSet(cmd, "ttl", limits.TTL)
 		update.OnDestroy = ifSet(cmd, "on-destroy", limits.OnDestroy)
 		update.DeadlineIn, update.OnDeadline = ifSet(cmd, "deadline-in", deadline.in), ifSet(cmd, "on-deadline", deadline.then)
+		update.CheckpointEvery, update.Recovery = ifSet(cmd, "checkpoint-every", protection.CheckpointEvery), ifSet(cmd, "recovery", protection.Recovery)
 		update.Writes = ifSet(cmd, "writes", api.Writes(writes))
 		relabelling := len(labels)+len(unlabel) > 0
 		if update == (api.SessionUpdate{}) && !relabelling {

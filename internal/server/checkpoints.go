@@ -26,10 +26,15 @@ func (s *server) checkpointRoutes() {
 	type checkpointList struct {
 		Listing
 		Descent
-		Session string `query:"session" doc:"Only those captured from this session. An ID works after the session is gone"`
-		Deleted bool   `query:"deleted" doc:"List the trash instead"`
+		Session   string `query:"session" doc:"Only those captured from this session. An ID works after the session is gone"`
+		Deleted   bool   `query:"deleted" doc:"List the trash instead"`
+		Automatic bool   `query:"automatic" doc:"List the recovery points instead"`
 	}
 	lists(checkpoints, access.Read, func(ctx context.Context, in *checkpointList, q *catalog.Query) (err error) {
+		q.Points = catalog.NoPoints
+		if in.Automatic {
+			q.Points = catalog.OnlyPoints
+		}
 		if in.Deleted {
 			q.Trash = catalog.OnlyTrash
 		}

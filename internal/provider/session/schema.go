@@ -60,16 +60,21 @@ func NewFork() resource.Resource {
 }
 
 func withCommon(own map[string]schema.Attribute) map[string]schema.Attribute {
+	recovery := base.Choice("`automatic` starts it again from its newest checkpoint once its VM or its host is lost, and pauses it while its host is out of touch with etcd. "+
+		"`manual` leaves that to you.", api.RecoveryManual, api.RecoveryAutomatic)
+	recovery.PlanModifiers = []planmodifier.String{base.AddedLater()}
 	attributes := map[string]schema.Attribute{
 		"guest_metadata": base.StringMap("Values that the guest finds in `/run/cairn/identity.json`."+base.Replaces, mapplanmodifier.RequiresReplace()),
 		"env": base.ReplacingMap("Variables for every command, which its checkpoints and their forks inherit. A fork's go over those that it inherits. " +
 			"hostd encrypts the values, but Terraform's state has them in the clear."),
 		"desired_state": base.Choice("`active` or `suspended`. A suspended session keeps its memory and disk in the store, and refuses commands.",
 			api.DesiredActive, api.DesiredSuspended),
-		"idle_timeout": base.Text("Pauses it after this long without work, such as `10m`. The next use wakes it, and the pause is not drift. Defaults to never.", base.SameDuration()),
-		"ttl":          base.Text("Ends it this long after its creation, such as `8h` or `2d`. Terraform does not make an expired one again, unless you use `-replace`. Defaults to never.", base.SameDuration()),
-		"on_destroy":   base.Choice("What is left when it is destroyed or expires. `trash` keeps a last checkpoint in the trash for 7 days. `purge` keeps nothing.", api.OnDestroyTrash, api.OnDestroyPurge),
-		"health":       base.Fact("`ok`, `crashed` or `expired`. For a crashed session that should be active, the next apply recovers it: from its disk or, if its host was lost, from its last checkpoint."),
+		"idle_timeout":     base.Text("Pauses it after this long without work, such as `10m`. The next use wakes it, and the pause is not drift. Defaults to never.", base.SameDuration()),
+		"ttl":              base.Text("Ends it this long after its creation, such as `8h` or `2d`. Terraform does not make an expired one again, unless you use `-replace`. Defaults to never.", base.SameDuration()),
+		"on_destroy":       base.Choice("What is left when it is destroyed or expires. `trash` keeps a last checkpoint in the trash for 7 days. `purge` keeps nothing.", api.OnDestroyTrash, api.OnDestroyPurge),
+		"checkpoint_every": base.Text("Takes a recovery point this often, such as `30s`, unless it has done nothing. The newest three are kept, and are not drift. At least `100ms`. Defaults to never.", base.SameDuration()),
+		"recovery":         recovery,
+		"health":           base.Fact("`ok`, `crashed` or `expired`. For a crashed session that should be active, the next apply recovers it: from its disk or, if its host was lost, from its last checkpoint."),
 	}
 	maps.Copy(attributes, own)
 	return attributes

@@ -14,20 +14,23 @@ import (
 
 func facts() lookup.Attributes {
 	return lookup.Named(lookup.Attributes{
-		"state":          lookup.Text("`running`, `idle`, `suspended`, `crashed` or `expired`, or for a moment `starting` or `suspending`."),
-		"health":         lookup.Text("`ok`, `crashed` or `expired`."),
-		"desired_state":  lookup.Text("`active` or `suspended`."),
-		"execution_id":   lookup.Text("Its latest execution. Each resume and each rollback starts a new one."),
-		"template_id":    lookup.Text("The template that it, or a fork's source, started from."),
-		"checkpoint_id":  lookup.Text("For a fork, the checkpoint that it started from."),
-		"policy_id":      lookup.Text("The policy in force, whether named or inherited, or null for no egress."),
-		"ledger_id":      lookup.Text("The ledger that records its actions."),
-		"ledger_mode":    lookup.Text("For a fork, `shared` or `independent`."),
-		"writes":         lookup.Text("`direct` or `staged`. A session that has been promoted is `direct`."),
-		"family_id":      lookup.Text("The family whose actions it answers for."),
-		"guest_metadata": lookup.Map("What its guest finds in `/run/cairn/identity.json`."),
-		"idle_timeout":   lookup.Text("How long it can be idle before it pauses, or null."),
-		"ttl":            lookup.Text("How long after its creation it expires, or null."),
+		"state":             lookup.Text("`running`, `idle`, `suspended`, `crashed` or `expired`, or for a moment `starting` or `suspending`."),
+		"health":            lookup.Text("`ok`, `crashed` or `expired`."),
+		"desired_state":     lookup.Text("`active` or `suspended`."),
+		"execution_id":      lookup.Text("Its latest execution. Each resume and each rollback starts a new one."),
+		"template_id":       lookup.Text("The template that it, or a fork's source, started from."),
+		"checkpoint_id":     lookup.Text("For a fork, the checkpoint that it started from."),
+		"policy_id":         lookup.Text("The policy in force, whether named or inherited, or null for no egress."),
+		"ledger_id":         lookup.Text("The ledger that records its actions."),
+		"ledger_mode":       lookup.Text("For a fork, `shared` or `independent`."),
+		"writes":            lookup.Text("`direct` or `staged`. A session that has been promoted is `direct`."),
+		"family_id":         lookup.Text("The family whose actions it answers for."),
+		"guest_metadata":    lookup.Map("What its guest finds in `/run/cairn/identity.json`."),
+		"idle_timeout":      lookup.Text("How long it can be idle before it pauses, or null."),
+		"ttl":               lookup.Text("How long after its creation it expires, or null."),
+		"checkpoint_every":  lookup.Text("How often it takes a recovery point, or null."),
+		"recovery":          lookup.Text("`manual` or `automatic`."),
+		"recovery_point_at": lookup.Text("When its newest recovery point was taken, in RFC 3339, or null."),
 	})
 }
 
