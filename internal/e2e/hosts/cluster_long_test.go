@@ -3,11 +3,9 @@
 package hosts
 
 import (
-	"net"
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 	"syscall"
 	"testing"
 
@@ -17,53 +15,6 @@ import (
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/e2e/testhost"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/store/s3test"
 )
-
-// cable carries a host's connections. While it is cut nothing passes and nothing
-// is refused, and what was sent meanwhile arrives late, as with a real network.
-type cable struct {
-	t    *testing.T
-	gate sync.RWMutex
-}
-
-func (c *cable) cut() (mend func()) {
-	c.gate.Lock()
-	return sync.OnceFunc(c.gate.Unlock)
-}
-
-// to returns an address that leads to target.
-func (c *cable) to(target string) string {
-	listener := testhost.Must(net.Listen("tcp", "127.0.0.1:0"))(c.t)
-	c.t.Cleanup(func() { listener.Close() })
-	go func() {
-		for {
-			near, err := listener.Accept()
-			if err != nil {
-				return
-			}
-			far, err := net.Dial("tcp", target)
-			if err != nil {
-				near.Close()
-				continue
-			}
-			go c.carry(near, far)
-			go c.carry(far, near)
-		}
-	}()
-	return listener.Addr().String()
-}
-
-func (c *cable) carry(from, to net.Conn) {
-	defer to.Close()
-	for buf := make([]byte, 64<<10); ; {
-		n, err := from.Read(buf)
-		c.gate.RLock()
-		data := buf[:n]
-		c.gate.RUnlock()
-		if _, writeErr := to.Write(data); err != nil || writeErr != nil {
-			return
-		}
-	}
-}
 
 // payingAgent waits for its cue and pays until it succeeds, reporting each answer.
 const payingAgent = `
@@ -93,14 +44,14 @@ func awaitDown(t *testing.T, from *testhost.Host, name string) {
 }
 
 func TestLongClusterSurvivesLosingAMemberAndAHost(t *testing.T) {
-	members, s3, pay, wire := startEtcd(t, 3), s3test.Start(t), newPayments(t), &cable{t: t}
+	members, s3, pay, wire := startEtcd(t, 3), s3test.Start(t), newPayments(t), testhost.NewCable(t)
 	key := []string{"--cluster-key", filepath.Join(t.TempDir(), "key")}
 	a := testhost.Start(t, slices.Concat(key, members.flags(members.addresses...), s3.Flags("cluster"), []string{"--name", "a"})...)
 	peer := testhost.FreeAddress()
 	b := testhost.Start(t, slices.Concat(key,
-		members.flags(wire.to(members.addresses[0]), wire.to(members.addresses[1]), wire.to(members.addresses[2])),
+		members.flags(wire.To(members.addresses[0]), wire.To(members.addresses[1]), wire.To(members.addresses[2])),
 		s3.Flags("cluster"), // without the store, its guests would only stall
-		[]string{"--name", "b", "--peer-listen", peer, "--peer-advertise", wire.to(peer)})...)
+		[]string{"--name", "b", "--peer-listen", peer, "--peer-advertise", wire.To(peer)})...)
 
 	t.Log("placement follows the cache, and forks cross hosts")
 	source := b.Session(t, api.SessionCreate{TemplateID: a.Template(t, "small", small).ID, PolicyID: pay.policy(t, a)})
@@ -141,7 +92,7 @@ func TestLongClusterSurvivesLosingAMemberAndAHost(t *testing.T) {
 	pay.mu.Unlock()
 	a.Sh(t, source, changeState+"; touch /dev/shm/go")
 	testhost.Eventually(t, "the charge arrives", func() bool { return pay.count() == 1 })
-	mend := wire.cut()
+	mend := wire.Cut()
 	defer mend()
 	close(answer)
 	pay.awaitReport(t, old, "502") // its result cannot be recorded

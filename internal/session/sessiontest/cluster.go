@@ -11,6 +11,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"net/netip"
 	"path/filepath"
 	"slices"
 	"sync"
@@ -46,15 +47,18 @@ type Cluster struct {
 	Catalog *catalog.Catalog
 	// TemplateID is that of a template whose guest has run no commands.
 	TemplateID string
+	// Lease is that of the hosts that start from now on, in whole seconds.
+	Lease time.Duration
 
-	t     testing.TB
-	key   *keyring.Key
-	store *store.Store
+	t       testing.TB
+	key     *keyring.Key
+	store   *store.Store
+	outside *Outside
 }
 
 // NewCluster returns a cluster with no hosts, in an empty etcd.
 func NewCluster(t testing.TB, etcd *clientv3.Client) *Cluster {
-	c, ctx, dir := &Cluster{t: t, Catalog: catalog.New(etcd)}, t.Context(), t.TempDir()
+	c, ctx, dir := &Cluster{t: t, Catalog: catalog.New(etcd), Lease: cluster.Lease}, t.Context(), t.TempDir()
 	var keyErr, storeErr error
 	_, c.key, keyErr = c.Catalog.Join(ctx, filepath.Join(dir, "key"))
 	c.store, storeErr = store.Config{Location: filepath.Join(dir, "store")}.Open(ctx)
@@ -108,8 +112,20 @@ func (h *Host) Kill() {
 	}
 }
 
+// Stop ends the host's hostd as SIGTERM would.
+func (h *Host) Stop() {
+	if d := h.hostd.Swap(nil); d != nil {
+		d.stop()
+		d.killed.Store(true)
+	}
+}
+
 func (d *Hostd) kill() {
 	d.killed.Store(true)
+	d.stop()
+}
+
+func (d *Hostd) stop() {
 	for _, undo := range slices.Backward(d.undo) {
 		undo()
 	}
@@ -144,9 +160,14 @@ func (d *Hostd) open(h *Host, faults *Faults) error {
 	if err := cmp.Or(err, objects.DropPins(ctx, h.ID)); err != nil {
 		return err
 	}
+	members.Lease = h.cluster.Lease
 	actions := ledger.New(ledger.Config{Catalog: objects, Key: key, Store: chunks, HostID: h.ID, Log: log})
 	background.Go(func() { actions.Run(ctx) })
-	egress, err := gateway.New(ctx, gateway.Config{Catalog: objects, Ledger: actions, Key: key, LogDir: h.dir, Log: log})
+	way, outside := gateway.Config{Catalog: objects, Ledger: actions, Key: key, LogDir: h.dir, Log: log}, h.cluster.outside
+	if outside != nil {
+		way.AllowPrivate, way.Dial = []netip.Prefix{netip.MustParsePrefix("127.0.0.0/8")}, outside.dial(h.ID)
+	}
+	egress, err := gateway.New(ctx, way)
 	if err != nil {
 		return err
 	}
@@ -156,7 +177,7 @@ func (d *Hostd) open(h *Host, faults *Faults) error {
 		return err
 	}
 	work := tasks.New(log)
-	vms := runner{&h.Machine, work.Context(), &d.killed}
+	vms := runner{&h.Machine, work.Context(), &d.killed, outside != nil}
 	placer := &placement.Placer{HostID: h.ID, Cluster: members, Here: vms}
 	peers := &http.Server{Handler: offers(placer), ReadHeaderTimeout: time.Minute, ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelWarn)}
 	background.Go(func() { _ = peers.Serve(members.Accept(listener)) }) // it fails once closed
@@ -166,6 +187,9 @@ func (d *Hostd) open(h *Host, faults *Faults) error {
 		HostID: h.ID, Cluster: members, Catalog: objects, Key: key, Store: chunks, Ledger: actions, Gateway: egress, Executions: vms, Placer: placer, Tasks: work,
 		Checkpoints: &checkpoint.Keeper{Catalog: objects, Store: chunks, Placer: placer, Tasks: work}, Consoles: h.dir,
 	})
+	if outside != nil {
+		d.Sessions.Attach = outside.attach(h.ID, egress)
+	}
 	d.Failover, d.Sweeper = failover.Mover{Manager: d.Sessions}, sweep.Sweeper{Catalog: objects, Ledger: actions, Tasks: work}
 	if err := d.Sessions.Adopt(ctx); err != nil {
 		return err
@@ -173,12 +197,12 @@ func (d *Hostd) open(h *Host, faults *Faults) error {
 	if _, err := d.Failover.Rescue(ctx); err != nil {
 		return err
 	}
-	all := append(actions.Jobs(), d.Failover.Job(), d.Sweeper.Job())
+	all := append(actions.Jobs(), d.Failover.Job(), d.Failover.RecoverJob(), d.Sweeper.Job())
 	// This job reads its whole backlog again after each fault, and has no older host to make up for.
 	if faults == nil {
 		all = append(all, jobs.Every(time.Second, "index", objects.FollowIndex))
 	}
-	background.Go(func() { jobs.Runner{Catalog: objects, HostID: h.ID, Lease: cluster.Lease, Log: log}.Run(ctx, all...) })
+	background.Go(func() { jobs.Runner{Catalog: objects, HostID: h.ID, Lease: members.Lease, Log: log}.Run(ctx, all...) })
 	return nil
 }
 

@@ -84,46 +84,51 @@ func (kv faultyKV) Get(ctx context.Context, key string, opts ...clientv3.OpOptio
 	return kv.KV.Get(ctx, key, opts...)
 }
 
-func (kv faultyKV) Txn(ctx context.Context) clientv3.Txn { return &faultyTxn{kv: kv, ctx: ctx} }
+func (kv faultyKV) Txn(ctx context.Context) clientv3.Txn {
+	return &gatheredTxn{commit: func(t *gatheredTxn) (*clientv3.TxnResponse, error) { return kv.commit(ctx, t) }}
+}
 
-type faultyTxn struct {
-	kv              faultyKV
-	ctx             context.Context
+// gatheredTxn hands a whole transaction to commit.
+type gatheredTxn struct {
+	commit          func(*gatheredTxn) (*clientv3.TxnResponse, error)
 	when            []clientv3.Cmp
 	then, otherwise []clientv3.Op
 }
 
-func (t *faultyTxn) If(when ...clientv3.Cmp) clientv3.Txn {
+func (t *gatheredTxn) If(when ...clientv3.Cmp) clientv3.Txn {
 	t.when = when
 	return t
 }
 
-func (t *faultyTxn) Then(ops ...clientv3.Op) clientv3.Txn {
+func (t *gatheredTxn) Then(ops ...clientv3.Op) clientv3.Txn {
 	t.then = ops
 	return t
 }
 
-func (t *faultyTxn) Else(ops ...clientv3.Op) clientv3.Txn {
+func (t *gatheredTxn) Else(ops ...clientv3.Op) clientv3.Txn {
 	t.otherwise = ops
 	return t
 }
 
-func (t *faultyTxn) Commit() (*clientv3.TxnResponse, error) {
-	commit := func(ctx context.Context) (*clientv3.TxnResponse, error) {
-		return t.kv.KV.Txn(ctx).If(t.when...).Then(t.then...).Else(t.otherwise...).Commit()
-	}
-	if t.kv.killed.Load() {
+func (t *gatheredTxn) Commit() (*clientv3.TxnResponse, error) { return t.commit(t) }
+
+func (t *gatheredTxn) send(ctx context.Context, kv clientv3.KV) (*clientv3.TxnResponse, error) {
+	return kv.Txn(ctx).If(t.when...).Then(t.then...).Else(t.otherwise...).Commit()
+}
+
+func (kv faultyKV) commit(ctx context.Context, t *gatheredTxn) (*clientv3.TxnResponse, error) {
+	if kv.killed.Load() {
 		return nil, context.DeadlineExceeded
 	}
-	switch fault, delay := t.kv.faults.draw(slices.ContainsFunc(t.then, func(op clientv3.Op) bool { return !op.IsGet() })); fault {
+	switch fault, delay := kv.faults.draw(slices.ContainsFunc(t.then, func(op clientv3.Op) bool { return !op.IsGet() })); fault {
 	case "":
-		return commit(t.ctx)
+		return t.send(ctx, kv.KV)
 	case Unanswered:
-		_, _ = commit(t.ctx) // the answer is lost
+		_, _ = t.send(ctx, kv.KV) // the answer is lost
 	case Late:
 		time.AfterFunc(delay, func() {
-			defer t.kv.faults.late.Done()
-			_, _ = commit(context.WithoutCancel(t.ctx)) // nobody waits for the answer
+			defer kv.faults.late.Done()
+			_, _ = t.send(context.WithoutCancel(ctx), kv.KV) // nobody waits for the answer
 		})
 	}
 	return nil, context.DeadlineExceeded

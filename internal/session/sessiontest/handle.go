@@ -2,6 +2,7 @@ package sessiontest
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"strconv"
@@ -27,10 +28,14 @@ type handle struct {
 	changed func()
 	// captured is the count at the latest pause.
 	captured int64
+	marks    json.RawMessage
+	port     execution.Port
+	// gateway is the address of port, if that is real.
+	gateway string
 }
 
 func (r runner) grasp(vm *model, from snapshot.Snapshot) *handle {
-	vm.handle = &handle{remains: remains{r, vm.ID}, from: from, activity: execution.NewActivity()}
+	vm.handle = &handle{remains: remains{r, vm.ID}, from: from, port: noPort{}, activity: execution.NewActivity()}
 	vm.handle.ctx, vm.handle.end = context.WithCancelCause(r.ctx)
 	return vm.handle
 }
@@ -46,13 +51,9 @@ func Count(g execution.Guest) (count int64, _ error) {
 
 // StartCommand refuses what a real guest would make wait.
 func (h *handle) StartCommand(context.Context, string, api.CommandCreate, map[string]string) (command api.Command, sent bool, _ error) {
-	err := h.alive(func(vm *model) error {
-		if vm.Paused {
-			return errors.New("the VM is paused")
-		}
+	err := h.running(func(vm *model) {
 		vm.count++
 		command.ID = fmt.Sprint(vm.count)
-		return nil
 	})
 	return command, err == nil, err
 }
@@ -82,6 +83,12 @@ func (h *handle) Serve(observer execution.Observer) {
 	h.runner.mu.Lock()
 	defer h.runner.mu.Unlock()
 	h.changed = observer.Changed
+	h.port.Open()
+	if h.gateway != "" {
+		for to := range outsideHosts {
+			go h.send(to)
+		}
+	}
 	context.AfterFunc(h.ctx, func() {
 		if errors.Is(context.Cause(h.ctx), vmm.ErrExited) {
 			observer.Changed()
@@ -91,6 +98,7 @@ func (h *handle) Serve(observer execution.Observer) {
 
 func (h *handle) Halt(cause error) {
 	h.end(cause)
+	defer h.port.Close()
 	_ = h.alive(func(vm *model) error { // it may have exited already
 		vm.Exited = true
 		return nil
@@ -98,13 +106,23 @@ func (h *handle) Halt(cause error) {
 }
 
 func (h *handle) Pause() (execution.Capture, error) {
-	return h, h.alive(func(vm *model) error {
+	h.port.Settle(h.ctx)
+	h.port.Freeze()
+	err := h.alive(func(vm *model) error {
 		vm.Paused, h.captured = true, vm.count
 		return nil
 	})
+	if err == nil {
+		h.marks, err = h.port.Marks(h.ctx)
+	}
+	if err != nil {
+		h.Resume()
+	}
+	return h, err
 }
 
 func (h *handle) Resume() {
+	defer h.port.Thaw()
 	_ = h.alive(func(vm *model) error { // one that has exited stays so
 		vm.Paused = false
 		return nil
@@ -112,9 +130,12 @@ func (h *handle) Resume() {
 }
 
 func (h *handle) Store(context.Context) (snapshot.Captured, error) {
+	if h.runner.StoreIsDown.Load() {
+		return snapshot.Captured{}, errors.New("the store is down")
+	}
 	s := h.from
 	s.Disk, s.State = store.Zero(h.captured), store.Zero(1)
-	return snapshot.Captured{Snapshot: s}, nil
+	return snapshot.Captured{Snapshot: s, Marks: h.marks}, nil
 }
 
 func (h *handle) Unstored(context.Context) (snapshot.Images, int64, error) {

@@ -16,21 +16,27 @@ import (
 
 // Machine is the VMs of one host. They outlive its hostd, as real ones do.
 type Machine struct {
+	// Stalled keeps fenced guests running, as under a hostd that has been stopped by a signal.
+	Stalled atomic.Bool
+	// StoreIsDown fails each capture, and Full each placement.
+	StoreIsDown, Full atomic.Bool
+
 	mu  sync.Mutex
 	vms map[string]*model // by execution ID
 }
 
 // VM is what a test can see of an execution, or of what is left of one.
 type VM struct {
-	ID             string
-	Exited, Paused bool
+	ID                     string
+	Exited, Paused, Fenced bool
 }
 
 // model stands in for a VM. All that its guest does is count the commands that
 // it has run, on its disk. A snapshot's disk has that count as its size.
 type model struct {
 	VM
-	count int64
+	sessionID string
+	count     int64
 	// handle is the present hostd's hold on it, if any.
 	handle *handle
 }
@@ -79,6 +85,8 @@ type runner struct {
 	ctx context.Context
 	// killed leaves the hostd no way to touch a VM.
 	killed *atomic.Bool
+	// connected is true if guests have real gateways.
+	connected bool
 }
 
 // with calls do on a VM, which is nil if the machine has none with that ID.
@@ -92,11 +100,17 @@ func (r runner) with(id string, do func(*model) error) error {
 }
 
 func (runner) CanRun(string, snapshot.Snapshot) error            { return nil }
-func (runner) Admit(snapshot.Snapshot) error                     { return nil }
 func (runner) Cached(context.Context, snapshot.Snapshot) float64 { return 0 }
 func (runner) AwaitPager(context.Context)                        {}
 func (r runner) Reserve() execution.Slot                         { return slot{r, api.NewID("exe")} }
 func (r runner) Find(id string) (execution.Remains, error)       { return remains{r, id}, nil }
+
+func (r runner) Admit(snapshot.Snapshot) error {
+	if r.Full.Load() {
+		return api.Errorf(api.CodeNoCapacity, "it is full")
+	}
+	return nil
+}
 
 func (r runner) FreeMiB() int64 {
 	r.mu.Lock()
@@ -111,16 +125,20 @@ func (r runner) List(context.Context) (ids []string, _ error) {
 	return ids, nil
 }
 
-func (r runner) Adopt(_ context.Context, id string, from snapshot.Snapshot, _ execution.Attach) (e execution.Execution, _ error) {
+func (r runner) Adopt(_ context.Context, id string, from snapshot.Snapshot, attach execution.Attach) (execution.Execution, error) {
+	var h *handle
 	err := r.with(id, func(vm *model) error {
 		if vm == nil || vm.Exited {
 			return vmm.ErrExited
 		}
-		vm.Paused = false
-		e = r.grasp(vm, from)
+		vm.Paused, vm.Fenced = false, false
+		h = r.grasp(vm, from)
 		return nil
 	})
-	return e, err
+	if err != nil {
+		return nil, err
+	}
+	return h, h.connect(attach)
 }
 
 type slot struct {
@@ -131,13 +149,21 @@ type slot struct {
 func (s slot) ID() string { return s.id }
 func (slot) Release()     {}
 
-func (s slot) Launch(_ context.Context, l execution.Launch) (e execution.Execution, _ error) {
+func (s slot) Launch(_ context.Context, l execution.Launch) (execution.Execution, error) {
+	var h *handle
 	err := s.with(s.id, func(*model) error {
-		s.vms[s.id] = &model{VM: VM{ID: s.id}, count: CountOf(l.Snapshot)}
-		e = s.grasp(s.vms[s.id], l.Snapshot)
+		s.vms[s.id] = &model{VM: VM{ID: s.id}, sessionID: l.Identity.SessionID, count: CountOf(l.Snapshot)}
+		h = s.grasp(s.vms[s.id], l.Snapshot)
 		return nil
 	})
-	return e, err
+	if err != nil {
+		return nil, err
+	}
+	if err := h.connect(l.Attach); err != nil {
+		execution.Stop(h, err)
+		return nil, err
+	}
+	return h, nil
 }
 
 type remains struct {
