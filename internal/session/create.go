@@ -37,6 +37,8 @@ func (m *Manager) create(ctx context.Context, project string, create api.Session
 	}
 	s.SetWrites(create.Writes)
 	s.Trace.Asker = tracing.Parent(ctx)
+	s.Protect(&create.CheckpointEvery, &create.Recovery)
+	s.Fences = s.Automatic() // it has no execution yet
 	if err := from(ctx, s, create); err != nil {
 		return nil, err
 	}
