@@ -47,7 +47,7 @@ type EventFilter struct {
 var (
 	ProjectEventTypes = []string{
 		"session.created", "session.running", "session.idle", "session.suspended", "session.crashed", "session.failed", "session.expired",
-		"session.rolled_back", "session.updated", "session.deleted", "session.held", "session.waived", "session.muted",
+		"session.rolled_back", "session.recovered", "session.updated", "session.deleted", "session.held", "session.waived", "session.muted",
 		"template.created", "template.ready", "template.failed", "template.updated", "template.deleted",
 		"checkpoint.created", "checkpoint.updated", "checkpoint.deleted", "checkpoint.undeleted", "checkpoint.purged", "checkpoint.damaged",
 		"action.in_doubt", "action.settled", "action.resolved", "action.released",

@@ -115,7 +115,7 @@ func Decode(key, raw []byte, into any) error {
 	if e.Format < 1 {
 		return api.Errorf(api.CodeDamaged, "the record %s is damaged: it has no format", key)
 	}
-	if e.Format != format && !e.isStagedSession(key) && !e.isUnstored(key) {
+	if e.Format != format && !e.isStagedSession(key) && !e.isAutomaticSession(key) && !e.isUnstored(key) {
 		return api.Errorf(api.CodeIncompatible, "the record %s has format %d, and this Cairn reads %d: upgrade hostd", key, e.Format, format)
 	}
 	if err := json.Unmarshal(e.Data, into); err != nil {

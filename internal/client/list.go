@@ -32,6 +32,8 @@ type Filter struct {
 	Session string
 	// Deleted lists the checkpoints in the trash instead.
 	Deleted bool
+	// Automatic lists the recovery points instead.
+	Automatic bool
 }
 
 func (f Filter) query() url.Values {
@@ -45,7 +47,7 @@ func (f Filter) query() url.Values {
 			query.Set(name, at.UTC().Format(time.RFC3339Nano))
 		}
 	}
-	for name, set := range map[string]bool{"newest_first": f.NewestFirst, "deleted": f.Deleted} {
+	for name, set := range map[string]bool{"newest_first": f.NewestFirst, "deleted": f.Deleted, "automatic": f.Automatic} {
 		if set {
 			query.Set(name, "true")
 		}

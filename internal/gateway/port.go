@@ -15,6 +15,7 @@ import (
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/guestapi"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/guestdns"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/receipts"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/upstream"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/web"
 )
 
@@ -32,6 +33,8 @@ type Attachment struct {
 	Destination func(net.Conn) (netip.AddrPort, error)
 	// Resets is not needed for a build.
 	Resets Resets
+	// Fence, if set, stands before every connection upstream.
+	Fence *upstream.Fence
 }
 
 // Port serves one execution. It is safe for concurrent use.
@@ -61,6 +64,7 @@ func (g *Gateway) Attach(ctx context.Context, a Attachment) (*Port, error) {
 		return nil, err
 	}
 	p := &Port{g: g, net: a, gate: g.host.NewGate(a.Session, a.Build, g.cfg.Ledger.Attach(a.Session), log), opened: make(chan struct{})}
+	p.gate.Fence = a.Fence
 	if _, err := p.gate.Refresh(ctx); err != nil {
 		return nil, err
 	}

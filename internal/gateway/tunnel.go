@@ -53,7 +53,7 @@ func (p *Port) tunnel(g *gate.Grant, conn *sniffed) {
 		return
 	}
 	server := conn.name
-	dial := func() (io.ReadWriteCloser, error) { return p.gate.Host.Dial(ctx, rule, conn.name, conn.port) }
+	dial := func() (io.ReadWriteCloser, error) { return g.Dial(ctx, rule, conn.name, conn.port) }
 	if g.StandIn != nil {
 		peer := &gate.Peer{}
 		answer, done := g.StandIn(ctx, gate.StandInRequest{

@@ -19,6 +19,8 @@ type Inquiry struct {
 	// What names the snapshot in a refusal.
 	What     string            `json:"what"`
 	Snapshot snapshot.Snapshot `json:"snapshot"`
+	// Automatic rules out a host that would not fence the session.
+	Automatic bool `json:"-"`
 }
 
 // Offer is a host's answer to an Inquiry. It reserves nothing.
@@ -31,6 +33,8 @@ type Offer struct {
 	FreeMiB int64   `json:"free_mib"`
 	// Warm is true if a VM of the snapshot waits there, in a pool.
 	Warm bool `json:"warm,omitempty"`
+	// Fences is false from a host of 0.1.0.
+	Fences bool `json:"fences,omitempty"`
 }
 
 // Offer answers for this host.
@@ -51,7 +55,7 @@ func (p *Placer) Offer(ctx context.Context, in Inquiry) Offer {
 	if err != nil {
 		return Offer{Refusal: api.ToProblem(err)}
 	}
-	return Offer{Cached: p.Here.Cached(ctx, in.Snapshot), FreeMiB: p.Here.FreeMiB(), Warm: p.Pools.Has(in.Snapshot)}
+	return Offer{Fences: true, Cached: p.Here.Cached(ctx, in.Snapshot), FreeMiB: p.Here.FreeMiB(), Warm: p.Pools.Has(in.Snapshot)}
 }
 
 // ask returns any host's offer.
@@ -63,6 +67,9 @@ func (p *Placer) ask(ctx context.Context, host api.Host, in Inquiry) (offer Offe
 	defer cancel()
 	if err := p.Cluster.Call(ctx, host, OfferPath, in, &offer); err != nil {
 		return Offer{Refusal: api.Errorf(api.CodeHostNotReady, "it does not answer at %s: %v", host.PeerAddress, err)}
+	}
+	if in.Automatic && offer.Refusal == nil && !offer.Fences {
+		return Offer{Refusal: api.Errorf(api.CodeIncompatible, "its hostd is too old for automatic recovery: upgrade it")}
 	}
 	return offer
 }
@@ -88,7 +95,7 @@ func (p *Placer) CanRun(ctx context.Context, what string, s snapshot.Snapshot) e
 			continue
 		}
 		// A host that is down for a while must not make a checkpoint look damaged.
-		if !host.Up || !p.ask(ctx, host, Inquiry{what, s}).Unfit {
+		if !host.Up || !p.ask(ctx, host, Inquiry{What: what, Snapshot: s}).Unfit {
 			return nil
 		}
 	}

@@ -34,7 +34,7 @@ func firecracker(version string) snapshot.Platform {
 func takenBy(version string) Inquiry {
 	s := snapshot.Snapshot{Platform: firecracker(version)}
 	s.Memory.Size, s.State.Size = 256<<20, 1
-	return Inquiry{"it", s}
+	return Inquiry{What: "it", Snapshot: s}
 }
 
 type fleet struct {

@@ -44,6 +44,7 @@ var experiments = []experiment{
 	{"capture", "", 2, 7, 2, measureCapture},
 	{"encryption", "", 2, 9, 3, measureEncryption},
 	{"freed", "", 2, 3, 1, measureFreed},
+	{"points", "", 2, 5, 3, measurePoints},
 	{"fanout", "", 2, 2, 2, measureFanOut},
 	{"remote", "", 1, 3, 3, measureRemote},
 	{"live", "", 1, 3, 2, measureLive},

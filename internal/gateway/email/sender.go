@@ -101,7 +101,7 @@ func (s *sender) connect(ctx context.Context) (ledger.Wire, error) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, uploadTimeout)
 	defer cancel()
-	conn, err := guest.gate.Host.Dial(ctx, m.rule, guest.conn.Name, guest.conn.Port)
+	conn, err := m.grant.Dial(ctx, m.rule, guest.conn.Name, guest.conn.Port)
 	if err != nil {
 		return nil, gate.Unreachable(guest.conn.Name, err)
 	}

@@ -46,6 +46,8 @@ type Gate struct {
 	Build     bool
 	Execution *ledger.Execution
 	Limits    Limits
+	// Fence may be nil. It is set before the first Refresh.
+	Fence *upstream.Fence
 	// Ctx ends when the execution is no longer served.
 	Ctx        context.Context
 	Deliveries *delivery.Tracker

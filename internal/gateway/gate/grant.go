@@ -13,6 +13,7 @@ import (
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/guestdns"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/policy"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/upstream"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/ledger"
 )
 
@@ -33,6 +34,7 @@ type Grant struct {
 	Pools sync.Map
 
 	host        *Host
+	fence       *upstream.Fence
 	project     string
 	secrets     map[string]secret
 	tlsSessions sync.Map // *policy.Rule → tls.ClientSessionCache

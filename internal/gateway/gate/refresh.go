@@ -50,7 +50,7 @@ func (g *Gate) readGrant(ctx context.Context, before *Grant) (*Grant, error) {
 	c := g.Host.Catalog
 	s, err := g.LatestSession(ctx)
 	if api.HasCode(err, api.CodeNotFound) || err == nil && (s.Epoch != g.Session.Epoch || !s.DeletedAt.IsZero()) {
-		return &Grant{Stale: true, Policy: &policy.Policy{}}, nil
+		return &Grant{Stale: true, Policy: &policy.Policy{}, host: g.Host, fence: g.Fence}, nil
 	}
 	if err != nil {
 		return nil, err
@@ -66,7 +66,7 @@ func (g *Gate) readGrant(ctx context.Context, before *Grant) (*Grant, error) {
 	}
 	next, err := g.Host.ReadPolicy(ctx, s.Project, s.PolicyID)
 	if err == nil {
-		next.Staged = s.Staged()
+		next.Staged, next.fence = s.Staged(), g.Fence
 	}
 	return next, err
 }

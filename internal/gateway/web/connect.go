@@ -84,7 +84,7 @@ func (s *sender) use(conn net.Conn) {
 
 func (s *sender) dial(ctx context.Context) error {
 	x := s.x
-	conn, err := x.gate.Host.Dial(ctx, x.rule, x.host, x.port)
+	conn, err := x.grant.Dial(ctx, x.rule, x.host, x.port)
 	if err != nil {
 		return err
 	}

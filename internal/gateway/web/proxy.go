@@ -151,11 +151,11 @@ func (x *Exchange) transport() http.RoundTripper {
 	if t, ok := x.grant.Pools.Load(x.rule); ok {
 		return t.(*http.Transport)
 	}
-	shared, g, rule := x.gate.Host, x.grant, x.rule
+	g, rule := x.grant, x.rule
 	dial := func(secure bool) func(context.Context, string, string) (net.Conn, error) {
 		return func(ctx context.Context, _, address string) (net.Conn, error) {
 			host, port := gate.SplitAddress(address)
-			conn, err := shared.Dial(ctx, rule, host, port)
+			conn, err := g.Dial(ctx, rule, host, port)
 			if err == nil && secure {
 				conn, err = gate.Handshake(ctx, conn, g.TLSConfig(rule, host, "http/1.1"))
 			}

@@ -76,6 +76,9 @@ func create(ctx context.Context, op *base.Op[model]) error {
 	if wanted.CheckpointID == "" && wanted.Writes == api.WritesDirect {
 		wanted.Writes = "" // which a hostd of 0.1.0 also takes
 	}
+	if wanted.Recovery == api.RecoveryManual {
+		wanted.Recovery = "" // likewise
+	}
 	session, err := op.Client.Sessions.Create(base.Linger(ctx), wanted)
 	if err != nil {
 		return err
@@ -129,6 +132,8 @@ func update(ctx context.Context, op *base.Op[model]) error {
 		TTL:         base.IfChanged(op, "ttl", op.Plan.TTL),
 		Writes:      base.IfChanged(op, "writes", op.Plan.Writes),
 	}
+	change.CheckpointEvery = base.IfChanged(op, "checkpoint_every", op.Plan.CheckpointEvery)
+	change.Recovery = base.IfChanged(op, "recovery", op.Plan.Recovery)
 	if op.Changed("desired_state") || op.Changed("health") {
 		change.DesiredState = &op.Plan.DesiredState
 	}

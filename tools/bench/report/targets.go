@@ -45,6 +45,7 @@ var targets = []target{
 	{"encrypted-restore", "Fork with a new pager, encrypted against not", ratioAtMost, 1.1, 0},
 	{"freed-memory", "Stored after a guest writes and frees 512 MiB of memory", atMost, 32, 0},
 	{"freed-disk", "Stored after a guest writes and deletes a file of 512 MiB", atMost, 32, 0},
+	{"points", "A busy guest's throughput with a recovery point every 10 s, against none", ratioAtLeast, 0.95, 0},
 	{"pager-heap", "The pager's peak heap", atMost, 256, 0},
 	{"private", "Private memory of an idle fork", atMost, 16, 0},
 	{"fanout", "50 forks, against 5", ratioAtMost, 10, 0},
