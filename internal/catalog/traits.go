@@ -4,8 +4,8 @@ package catalog
 type traits struct {
 	host, session, state, template, family string
 	// offshoot is the checkpoint that an independent fork began from.
-	offshoot        string
-	shared, storing bool
+	offshoot                   string
+	shared, storing, automatic bool
 }
 
 func (*Stored) traits() traits { return traits{} }
@@ -19,7 +19,7 @@ func (s *Session) traits() traits {
 }
 
 func (c *Checkpoint) traits() traits {
-	return traits{session: c.CapturedFrom, template: c.TemplateID, family: c.FamilyID, storing: c.Storing != nil}
+	return traits{session: c.CapturedFrom, template: c.TemplateID, family: c.FamilyID, storing: c.Storing != nil, automatic: c.Automatic}
 }
 
 func (d *Drill) traits() traits { return traits{host: d.HostID} }

@@ -82,7 +82,8 @@ func (s *server) run(ctx context.Context, cfg Config, calls *sync.WaitGroup) (er
 		return err
 	}
 
-	chunks, err := cfg.Store.Open(ctx)
+	// A key that is missing must not stop it, since a crashed VM's disk is given up if no pager starts.
+	chunks, err := cfg.Store.OpenUnchecked(ctx)
 	if err != nil {
 		return err
 	}
@@ -216,6 +217,10 @@ func (s *server) dispatch(ctx context.Context, req request) (resp response, err 
 	case opCache:
 		resp.Cache = s.source.Cache()
 		return resp, nil
+	case opAddKeys:
+		err = s.source.AddWrappingKeys(req.KeyFiles)
+		resp.IDs = s.source.WrappingKeys()
+		return resp, err
 	case opOpen:
 		return resp, s.open(req.Spec)
 	case opClose:

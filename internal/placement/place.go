@@ -14,6 +14,7 @@ import (
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/cluster"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/pool"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/snapshot"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/tracing"
 )
 
 const (
@@ -50,6 +51,7 @@ func Best(Offer) bool { return false }
 // if that makes an offer which good accepts, or has a VM waiting. Otherwise it prefers
 // a host with a VM waiting, then the one with most of the snapshot cached, and then the one with most room.
 func (p *Placer) Place(ctx context.Context, in Inquiry, good func(Offer) bool) (hostID string, _ error) {
+	defer tracing.Step(ctx, "place")()
 	own := p.Offer(ctx, in)
 	switch alone := p.Cluster.Alone(); {
 	case own.Refusal == nil && (alone || own.Warm || good(own)):
@@ -64,6 +66,7 @@ func (p *Placer) Place(ctx context.Context, in Inquiry, good func(Offer) bool) (
 	// Only the first few may be asked.
 	holders := p.Pools.Holders(ctx, in.Snapshot)
 	slices.SortStableFunc(others, func(a, b api.Host) int { return cmp.Compare(holders[b.ID], holders[a.ID]) })
+	slices.SortStableFunc(others, func(a, b api.Host) int { return cmp.Compare(unfit(a, in.Snapshot), unfit(b, in.Snapshot)) })
 	type bid struct {
 		host api.Host
 		Offer
@@ -102,6 +105,14 @@ func (p *Placer) Place(ctx context.Context, in Inquiry, good func(Offer) bool) (
 		return cmp.Or(cmp.Compare(math.Round(a.Cached*cachedSteps), math.Round(b.Cached*cachedSteps)), cmp.Compare(a.FreeMiB, b.FreeMiB))
 	})
 	return best.host.ID, nil
+}
+
+// unfit is 1 for a host whose record rules a snapshot out. It is asked last, for its reason.
+func unfit(host api.Host, s snapshot.Snapshot) int {
+	if s.Live() && snapshot.HostOf(host).Mismatch(s.Platform) != nil {
+		return 1
+	}
+	return 0
 }
 
 // OtherActiveHosts returns those that are up and take work, in random order.

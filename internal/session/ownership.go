@@ -8,6 +8,7 @@ import (
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/placement"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/tracing"
 )
 
 // awayError is for a session that has passed to another host, or to another execution.
@@ -43,6 +44,9 @@ func (m *Manager) take(ctx context.Context, s *catalog.Session) error {
 func (m *Manager) hostOf(ctx context.Context, s *catalog.Session) (api.Host, error) {
 	host, err := m.Cluster.Find(ctx, s.HostID)
 	if api.HasCode(err, api.CodeNotFound) || err == nil && !host.Up {
+		if s.Fences {
+			return host, api.Errorf(api.CodeUnavailable, "session %q is on host %s, which is not answering: try again once it has been recovered, or see `cairn session show %[1]s`", s.Name, s.HostID)
+		}
 		err = api.Errorf(api.CodeUnavailable, "session %q is on host %s, which is not answering: start its hostd or, if it is lost, run `cairn host declare-dead %[2]s`", s.Name, s.HostID)
 	}
 	return host, err
@@ -77,7 +81,7 @@ func (m *Manager) Locate(ctx context.Context, project, ref string, wake bool) (h
 // startOn hands a session to another host, which sees that in etcd, and waits
 // until it has started, has failed to, or has been handed back.
 func (m *Manager) startOn(ctx context.Context, s *catalog.Session, hostID string) error {
-	if err := m.advance(ctx, s, Start, func(s *catalog.Session) { s.HostID, s.Error = hostID, nil }); err != nil {
+	if err := m.advance(ctx, s, Start, func(s *catalog.Session) { s.HostID, s.Error, s.Trace.Asker = hostID, nil, tracing.Parent(ctx) }); err != nil {
 		return err
 	}
 	decided := func(s *catalog.Session) bool { return s.State != starting || s.HostID == m.HostID }

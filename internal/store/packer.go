@@ -15,7 +15,7 @@ import (
 const maxResident = 64 << 20
 
 // maxPacksInFlight bounds the full packs that are being written, over all images.
-const maxPacksInFlight = 8
+const maxPacksInFlight = 4
 
 // packBuffers has those of full packs that have been written.
 var packBuffers sync.Pool
@@ -47,7 +47,7 @@ func (s *Store) newPacker(ctx context.Context) (*packer, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &packer{store: s, gate: g, open: newPackBuilder(nil), pending: map[hash]ref{}}, nil
+	return &packer{store: s, gate: g, open: newPackBuilder(nil, g.key), pending: map[hash]ref{}}, nil
 }
 
 // reusable reports whether a new image may point at r.
@@ -108,7 +108,7 @@ func (p *packer) rotate() (*packBuilder, []hash) {
 	} else {
 		buf = make([]byte, 0, cap(pack.data))
 	}
-	p.open, p.keys = newPackBuilder(buf), nil
+	p.open, p.keys = newPackBuilder(buf, p.gate.key), nil
 	return pack, keys
 }
 
@@ -121,7 +121,7 @@ func (p *packer) write(ctx context.Context, pack *packBuilder) error {
 			return fmt.Errorf("write pack %s: %w", pack.id, err)
 		}
 	}
-	if err := p.store.backend.put(ctx, pack.id.name(), data); err != nil {
+	if err := p.store.putPack(ctx, pack, data); err != nil {
 		return fmt.Errorf("write pack %s: %w", pack.id, err)
 	}
 	p.store.cache.write(place{pack: pack.id}, data[:len(pack.data)])
@@ -142,7 +142,7 @@ func (p *packer) noteDurable(keys []hash) {
 }
 
 // finish writes the last pack, and makes sure that no pack that was deduplicated
-// against has gone meanwhile. Every add must have returned.
+// against has gone meanwhile, nor the key. Every add must have returned.
 func (p *packer) finish(ctx context.Context) error {
 	if len(p.keys) > 0 {
 		if err := p.write(ctx, p.open); err != nil {
@@ -156,7 +156,14 @@ func (p *packer) finish(ctx context.Context) error {
 			borrowed = append(borrowed, id)
 		}
 	}
-	return cmp.Or(p.store.inParallel(ctx, len(borrowed), func(ctx context.Context, i int) error {
+	checks := len(borrowed)
+	if p.gate.key != nil && p.stored.Load() > 0 {
+		checks++
+	}
+	return cmp.Or(p.store.inParallel(ctx, checks, func(ctx context.Context, i int) error {
+		if i == len(borrowed) {
+			return p.store.stillLive(ctx, p.gate.key.id)
+		}
 		_, err := p.store.footer(ctx, borrowed[i])
 		return err
 	}), ctx.Err())
