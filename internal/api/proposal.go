@@ -126,6 +126,8 @@ type PromotionCreate struct {
 	DryRun bool `json:"dry_run,omitempty"`
 	// Force sends the proposals that contain a provisional ID, and passes over expired ones.
 	Force bool `json:"force,omitempty"`
+	// Only, unless it is nil, has the IDs of the proposals that may be sent. Any other stops the promotion.
+	Only []string `json:"only,omitzero"`
 }
 
 // Validate checks the request.

@@ -1,7 +1,7 @@
 package console
 
 import (
-	"slices"
+	"strings"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 )
@@ -13,8 +13,8 @@ type promoteData struct {
 	Session *api.Session
 	Plan    *api.Promotion
 	listed[proposalView]
-	// Last is the ID of the plan's last write.
-	Last  string
+	// Only has the IDs of the plan's writes, with spaces between them.
+	Only  string
 	Force bool
 }
 
@@ -31,28 +31,22 @@ func (v *visit) promotePage() error {
 	}
 	shown, next := pageOf(data.Plan.Proposals, v.query("cursor"), promotedPage)
 	data.Items, data.Next = v.viewProposals(shown), next
-	if n := len(data.Plan.Proposals); n > 0 {
-		data.Last = data.Plan.Proposals[n-1].ID
+	var ids []string
+	for _, p := range data.Plan.Proposals {
+		ids = append(ids, p.ID)
 	}
+	data.Only = strings.Join(ids, " ")
 	return v.show(page{Name: "promote", Section: "lineage", Title: "Promote " + s.Name, Data: data})
 }
 
 func (v *visit) promote() error {
-	create := api.PromotionCreate{SessionID: v.r.PathValue("session"), DryRun: true, Force: v.field("force") != ""}
-	plan, err := v.api.Promote(v.ctx, create)
+	// A list that is nil would allow any write.
+	only := append([]string{}, strings.Fields(v.field("only"))...)
+	done, err := v.api.Promote(v.ctx, api.PromotionCreate{SessionID: v.r.PathValue("session"), Force: v.field("force") != "", Only: only})
 	if err != nil {
 		return err
 	}
-	// A form that is sent twice finds some sent already. Only a write after the last that was shown is new.
-	last := slices.IndexFunc(plan.Proposals, func(p api.Proposal) bool { return p.ID == v.field("last") })
-	if last != len(plan.Proposals)-1 {
-		return api.Errorf(api.CodeWrongState, "the session has staged more writes since you looked, so nothing was sent: go back, and look again")
-	}
-	create.DryRun = false
-	if _, err := v.api.Promote(v.ctx, create); err != nil {
-		return err
-	}
-	return v.goTo(home+"lineages/"+plan.SessionID, "promoted")
+	return v.goTo(home+"lineages/"+done.SessionID, "promoted")
 }
 
 func (v *visit) abandon() error {

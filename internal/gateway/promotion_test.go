@@ -99,6 +99,24 @@ func TestPromotion(t *testing.T) {
 			w.expect(post(g, "5"), genuine)
 			w.arrived("1 2 3 4 5")
 		},
+		"with a list, it sends nothing else": func(w world) {
+			g := w.stage(w.NewStaged(), "1")
+			promote := func(only ...string) (api.Promotion, error) {
+				create := api.PromotionCreate{SessionID: g.Session.ID, Only: append([]string{}, only...), Force: true}
+				return w.Host.Gateway.Promote(w.t.Context(), w.Project, create)
+			}
+			w.stops("not among")(promote())
+			var late sync.Once
+			hooks.Store(w.Host, func(point string) {
+				if point == ledger.PointPromotionRejected {
+					late.Do(func() { w.stage(g, "2") })
+				}
+			})
+			w.stops("not among")(promote(g.Proposals()[0].ID))
+			w.arrived("1")
+			must(promote(g.Proposals()[1].ID))
+			w.arrived("1 2")
+		},
 		"it stops at a write that fails, and can be abandoned": func(w world) {
 			forks := w.siblings("a", "b")
 			w.failOnce(http.StatusBadRequest, false)

@@ -39,7 +39,8 @@ func (l *Ledger) Promote(ctx context.Context, project string, req api.PromotionC
 	if !c.s.Staged() {
 		return done, api.Errorf(api.CodeWrongState, "session %q writes directly, so there is nothing to promote", c.s.Name)
 	}
-	waiting, obstacle, err := c.survey(ctx, req.Force)
+	allowed := termsOf(req)
+	waiting, obstacle, err := c.survey(ctx, allowed)
 	if err != nil {
 		return done, err
 	}
@@ -57,7 +58,7 @@ func (l *Ledger) Promote(ctx context.Context, project string, req api.PromotionC
 		return done, err
 	}
 	failpoint.Hit(ctx, PointPromotionBegun)
-	err = c.promote(ctx, req.Force, &done)
+	err = c.promote(ctx, allowed, &done)
 	if c.s.Promoted { // by another call
 		done.Promoted = true
 		return done, nil
@@ -72,7 +73,7 @@ func (l *Ledger) Promote(ctx context.Context, project string, req api.PromotionC
 }
 
 // survey returns what a promotion would send, and the first reason that it may not.
-func (c *courier) survey(ctx context.Context, force bool) (waiting []api.Proposal, obstacle, _ error) {
+func (c *courier) survey(ctx context.Context, allowed promotionTerms) (waiting []api.Proposal, obstacle, _ error) {
 	d, _, err := c.contest(ctx)
 	if api.HasCode(err, api.CodeWrongState) {
 		obstacle, err = err, nil
@@ -88,24 +89,13 @@ func (c *courier) survey(ctx context.Context, force bool) (waiting []api.Proposa
 		if p.state() == api.ProposalPending {
 			waiting = append(waiting, p.public())
 		}
-		obstacle = cmp.Or(obstacle, p.checkPromotable(force))
+		obstacle = cmp.Or(obstacle, allowed.check(p))
 	}
 	return waiting, obstacle, nil
 }
 
-func (p *proposal) checkPromotable(force bool) error {
-	switch state := p.state(); {
-	case force:
-	case state == api.ProposalExpired && p.Staged:
-		return api.Errorf(api.CodeWrongState, "%s has expired, and later writes may depend on it: reject it, or use --force to pass over it", p.label())
-	case state == api.ProposalPending && len(p.Flagged) > 0 && !p.underway():
-		return api.Errorf(api.CodeWrongState, "%s contains the provisional ID %s, which the service does not know: reject it, or use --force to send it as it is", p.label(), p.Flagged[0])
-	}
-	return nil
-}
-
 // promote goes on until it has caught up with the guest, which may be staging more.
-func (c *courier) promote(ctx context.Context, force bool, done *api.Promotion) error {
+func (c *courier) promote(ctx context.Context, allowed promotionTerms, done *api.Promotion) error {
 	for next, rejected := uint64(1), false; ; {
 		d, err := c.l.readDesk(ctx, deskOf(c.s))
 		if err != nil {
@@ -113,7 +103,7 @@ func (c *courier) promote(ctx context.Context, force bool, done *api.Promotion) 
 		}
 		for p, err := range c.l.proposalsOf(ctx, d.outbox, next, d.Timeline.has) {
 			if err == nil {
-				err = c.promoteOne(ctx, p, force, done)
+				err = c.promoteOne(ctx, p, allowed, done)
 			}
 			if err != nil {
 				return err
@@ -143,8 +133,8 @@ func (c *courier) promote(ctx context.Context, force bool, done *api.Promotion) 
 	}
 }
 
-func (c *courier) promoteOne(ctx context.Context, p *proposal, force bool, done *api.Promotion) error {
-	if err := p.checkPromotable(force); err != nil || p.State != api.ProposalPending {
+func (c *courier) promoteOne(ctx context.Context, p *proposal, allowed promotionTerms, done *api.Promotion) error {
+	if err := allowed.check(p); err != nil || p.State != api.ProposalPending {
 		return err
 	}
 	p, err := c.deliver(ctx, p)
@@ -154,7 +144,7 @@ func (c *courier) promoteOne(ctx context.Context, p *proposal, force bool, done 
 	if p.state() == api.ProposalSent {
 		done.Proposals = append(done.Proposals, p.public())
 	}
-	return p.checkPromotable(force)
+	return allowed.check(p)
 }
 
 // rejectSiblings is for the other staged forks of the session's checkpoint.

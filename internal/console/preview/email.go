@@ -50,8 +50,10 @@ func email(from string, to []string, source []byte, limit int) *Write {
 		w.Cut, err = e.readParts(reader, limit)
 	}
 	if err != nil || tangled {
-		e.Parts, e.Attachments, w.Cut = []Part{{Text: w.Body}}, nil, len(source) > limit
+		e.Parts, e.Attachments, w.Cut = []Part{{Text: w.Body}}, nil, false
 	}
+	// The text may fit while a header or an attachment does not.
+	w.Cut = w.Cut || len(source) > limit
 	return w
 }
 

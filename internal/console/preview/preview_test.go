@@ -61,7 +61,7 @@ MTIz
 			t.Errorf("%q is missing from %s, or it is cut: %t", want, got, w.Cut)
 		}
 	}
-	if !Proposed(write, 10).Cut {
+	if !Proposed(write, 10).Cut || !Proposed(write, len(source)-1).Cut {
 		t.Error("a message past the limit is not said to be cut")
 	}
 	write.Body = []byte("no header at all")
