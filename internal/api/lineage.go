@@ -2,13 +2,14 @@ package api
 
 import "time"
 
-// Limits on one Lineage, which has the newest of each.
+// Limits on one Lineage, which begins with the newest of each.
 const (
 	MaxLineageSessions    = 2000
 	MaxLineageCheckpoints = 200
 )
 
 // Lineage is one family's sessions, checkpoints and actions, with the independent forks that began from it.
+// It has no recovery point but one that was asked about.
 type Lineage struct {
 	FamilyID   string `json:"family_id"`
 	TemplateID string `json:"template_id"`
@@ -16,13 +17,23 @@ type Lineage struct {
 	TemplateName string           `json:"template_name,omitempty"`
 	Sessions     []LineageSession `json:"sessions"`
 	Checkpoints  []Checkpoint     `json:"checkpoints"`
-	// Truncated is true if a limit left out the oldest sessions or checkpoints.
-	Truncated bool `json:"truncated,omitempty"`
+	// OlderSessions and OlderCheckpoints are cursors, which are set if a limit left some out.
+	OlderSessions    string `json:"older_sessions,omitempty"`
+	OlderCheckpoints string `json:"older_checkpoints,omitempty"`
+	// Partial is true unless it has all of both.
+	Partial bool `json:"partial,omitempty"`
 	// Actions is the latest, oldest first. If a checkpoint was given, those that a
 	// rollback to it would not undo are marked as missed.
 	Actions []Action `json:"actions"`
 	// NextCursor leads to earlier actions.
 	NextCursor string `json:"next_cursor,omitempty"`
+}
+
+// LineageFilter says which part of a lineage to get.
+type LineageFilter struct {
+	Checkpoint  string `query:"checkpoint" doc:"Mark as missed the actions that a rollback to this checkpoint would not undo"`
+	Sessions    string `query:"sessions" doc:"The older_sessions of an earlier answer"`
+	Checkpoints string `query:"checkpoints" doc:"The older_checkpoints of an earlier answer"`
 }
 
 // LineageSession is as much of a session as a tree shows.

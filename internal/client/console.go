@@ -24,8 +24,9 @@ func (c *Client) Inbox(ctx context.Context, cursor string) (*api.Page[api.InboxI
 }
 
 // Lineage returns the family of a session or a checkpoint. The other arguments may be empty.
-func (c *Client) Lineage(ctx context.Context, ref, checkpoint, cursor string) (*api.Lineage, error) {
-	return get[api.Lineage](ctx, c, nonEmpty(map[string]string{"checkpoint": checkpoint, "cursor": cursor}), "lineages", ref)
+func (c *Client) Lineage(ctx context.Context, ref string, filter api.LineageFilter, cursor string) (*api.Lineage, error) {
+	query := map[string]string{"checkpoint": filter.Checkpoint, "sessions": filter.Sessions, "checkpoints": filter.Checkpoints, "cursor": cursor}
+	return get[api.Lineage](ctx, c, nonEmpty(query), "lineages", ref)
 }
 
 // NotUndone returns what a rollback to a checkpoint would not undo.

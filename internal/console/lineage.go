@@ -64,8 +64,9 @@ func (v *visit) lineages() error {
 
 type lineageData struct {
 	*api.Lineage
-	Name string
-	Root tree.Step
+	Filter api.LineageFilter
+	Name   string
+	Root   tree.Step
 	// Chosen and Left are set once a checkpoint has been chosen.
 	Chosen *api.Checkpoint
 	Left   *api.NotUndone
@@ -75,12 +76,13 @@ type lineageData struct {
 
 func (v *visit) lineage() error {
 	ref, chosen := v.r.PathValue("session"), v.query("checkpoint")
-	l, err := v.api.Lineage(v.ctx, ref, chosen, v.query("cursor"))
+	filter := api.LineageFilter{Checkpoint: chosen, Sessions: v.query("sessions"), Checkpoints: v.query("checkpoints")}
+	l, err := v.api.Lineage(v.ctx, ref, filter, v.query("cursor"))
 	if err != nil {
 		return err
 	}
 	number, _ := strconv.Atoi(v.query("page")) // anything else is the first
-	data := lineageData{Lineage: l, Root: tree.Build(*l, tree.Choice{Session: ref, Checkpoint: chosen, Group: v.query("group"), Page: number})}
+	data := lineageData{Lineage: l, Filter: filter, Root: tree.Build(*l, tree.Choice{Session: ref, Checkpoint: chosen, Group: v.query("group"), Page: number})}
 	for i, c := range l.Checkpoints {
 		data.Name, data.Names = c.Name, append(data.Names, c.Name)
 		if c.ID == chosen {

@@ -1,6 +1,7 @@
 package console_test
 
 import (
+	"maps"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -24,12 +25,16 @@ type crowd struct {
 	pages map[string]string
 }
 
-func newCrowd(t testing.TB, sessions, actionsEach int) *crowd {
-	c, cluster := &crowd{template: api.NewID("tpl")}, gatewaytest.NewScratchCluster(t)
+// newCrowd calls each of first before it adds the families.
+func newCrowd(t testing.TB, sessions, actionsEach int, first ...func(*crowd)) *crowd {
+	c, cluster := &crowd{template: api.NewID("tpl"), pages: map[string]string{}}, gatewaytest.NewScratchCluster(t)
 	cluster.Catalog.Etcd.KV = counted{cluster.Catalog.Etcd.KV, &c.keys}
 	gatewaytest.Check(cluster.Catalog.BuildIndex(t.Context()))
 	c.site = newSite(t, cluster, api.DefaultProject)
 	c.ledgerID = must(c.Catalog.FindLedger(t.Context(), c.project, api.DefaultLedger)).ID
+	for _, add := range first {
+		add(c)
+	}
 	many(sessions-5, func() { c.family(actionsEach, api.ActionDone) })
 	var last *catalog.Session
 	for range 5 {
@@ -37,10 +42,10 @@ func newCrowd(t testing.TB, sessions, actionsEach int) *crowd {
 	}
 	busy := c.family(actionsEach, api.ActionDone)
 	gatewaytest.Check(events.Log{Catalog: c.Catalog}.Order(t.Context()))
-	c.pages = map[string]string{
+	maps.Copy(c.pages, map[string]string{
 		"inbox": "", "sessions": "sessions", "suspended": "sessions?state=suspended", "session": "sessions/" + last.ID,
 		"egress": "sessions/" + last.ID + "/egress", "lineages": "lineages", "lineage": "lineages/" + busy.ID, "fleet": "fleet", "events": "fleet/events",
-	}
+	})
 	return c
 }
 
@@ -66,6 +71,23 @@ func (c *crowd) family(actions int, state api.ActionState) *catalog.Session {
 	return s
 }
 
+func (c *crowd) checkpoint(of *catalog.Session, name string, automatic bool) *catalog.Checkpoint {
+	return must(c.Catalog.Checkpoints.Create(c.t.Context(), &catalog.Checkpoint{
+		Meta: c.Catalog.Checkpoints.NewMeta(c.project, api.Naming{Name: name}), CapturedFrom: of.ID, FamilyID: of.FamilyID, LedgerID: c.ledgerID, Automatic: automatic,
+	}, catalog.Request{}))
+}
+
+// extremes adds one family with many forks, and one session with many actions, none of them archived.
+func extremes(forks, actions int) func(*crowd) {
+	return func(c *crowd) {
+		root, busy := c.family(3, api.ActionDone), c.family(actions, api.ActionDone)
+		ready := c.checkpoint(root, "", false)
+		many(forks, func() { c.session(root.FamilyID, ready.ID) })
+		c.pages["many-forks"], c.pages["many-actions"] = "lineages/"+root.ID, "lineages/"+busy.ID
+		c.pages["many-actions-not-undone"] = "lineages/" + busy.ID + "?checkpoint=" + c.checkpoint(busy, "", false).ID
+	}
+}
+
 func (c *crowd) keysFor(name string) int64 {
 	c.get(c.pages[name])
 	before := c.keys.Load()
@@ -88,9 +110,7 @@ func TestNoPageReadsMoreKeysAmongMoreSessions(t *testing.T) {
 func TestLineageOfAThousandForksIsAShortPage(t *testing.T) {
 	c := newCrowd(t, 5, 1)
 	root := c.family(3, api.ActionDone)
-	ready := must(c.Catalog.Checkpoints.Create(t.Context(), &catalog.Checkpoint{
-		Meta: c.Catalog.Checkpoints.NewMeta(c.project, api.Naming{}), CapturedFrom: root.ID, FamilyID: root.FamilyID, LedgerID: c.ledgerID,
-	}, catalog.Request{}))
+	ready := c.checkpoint(root, "", false)
 	many(1000, func() { c.session(root.FamilyID, ready.ID) })
 	page := c.get("lineages/" + root.ID + "?checkpoint=" + ready.ID)
 	if rows := strings.Count(page, "<li "); rows != 6 || !strings.Contains(page, "1,000 forks") || strings.Count(page, "not undone<") != 3 {
@@ -103,8 +123,9 @@ func TestLineageOfAThousandForksIsAShortPage(t *testing.T) {
 
 // BenchmarkPages reports each page's median time with 10,000 sessions and 100,000
 // actions, and its ratio to that with 100 of each. The two are loaded by turns.
+// The pages named many- compare a family of 1,000 forks with one of 10, and a session of 50,000 actions with one of 50.
 func BenchmarkPages(b *testing.B) {
-	crowds := []*crowd{newCrowd(b, 100, 1), newCrowd(b, 10_000, 10)}
+	crowds := []*crowd{newCrowd(b, 100, 1, extremes(10, 50)), newCrowd(b, 10_000, 10, extremes(1000, 50_000))}
 	for name := range api.Sorted(crowds[0].pages) {
 		b.Run(name, func(b *testing.B) {
 			var times [2][]time.Duration

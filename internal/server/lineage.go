@@ -3,16 +3,20 @@ package server
 import (
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/access"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
 )
 
+// lineageEffort is the most pages of one list that are read for a lineage. What a list passes over can make a page short.
+const lineageEffort = 5
+
 type lineageRequest struct {
 	Ref string `path:"ref" doc:"A session, a checkpoint, or a family_id"`
 	Paged
-	Checkpoint string `query:"checkpoint" doc:"Mark as missed the actions that a rollback to this checkpoint would not undo"`
+	api.LineageFilter
 }
 
 func (s *server) lineageRoutes() {
@@ -32,26 +36,10 @@ func (s *server) lineage(ctx context.Context, who caller, in *lineageRequest) (a
 		return api.Lineage{}, err
 	}
 	l := api.Lineage{FamilyID: family, Sessions: []api.LineageSession{}, Checkpoints: []api.Checkpoint{}}
-	members := catalog.Query{Project: who.Project, FamilyID: family, Trash: catalog.NoTrash}
-	checkpoints, err := s.Catalog.Checkpoints.Page(ctx, members, "", api.MaxLineageCheckpoints)
+	members := catalog.Query{Project: who.Project, FamilyID: family, Trash: catalog.NoTrash, Points: catalog.NoPoints}
+	checkpoints, older, err := gather(ctx, s.Catalog.Checkpoints.Page, members, in.Checkpoints, api.MaxLineageCheckpoints)
 	if err != nil {
 		return l, err
-	}
-	l.Truncated = checkpoints.NextCursor != ""
-	queries := []catalog.Query{members}
-	for _, c := range checkpoints.Items {
-		l.TemplateID, l.Checkpoints = c.TemplateID, append(l.Checkpoints, c.View())
-		queries = append(queries, catalog.Query{Project: who.Project, OffshootOf: c.ID, Trash: catalog.NoTrash})
-	}
-	if err := s.addSessions(ctx, who.Project, &l, queries); err != nil {
-		return l, err
-	}
-	// A family's ID was taken on trust, and the ledger would answer for any project's.
-	if len(l.Sessions)+len(l.Checkpoints) == 0 {
-		return l, api.Errorf(api.CodeNotFound, "project %q has no session or checkpoint in the lineage %q", who.Project, in.Ref)
-	}
-	if t, err := s.Catalog.FindTemplate(ctx, who.Project, l.TemplateID); err == nil {
-		l.TemplateName = t.Name
 	}
 	var chosen *catalog.Checkpoint
 	if in.Checkpoint != "" {
@@ -59,25 +47,70 @@ func (s *server) lineage(ctx context.Context, who caller, in *lineageRequest) (a
 		if err != nil {
 			return l, err
 		}
+		if chosen.FamilyID == family && !slices.ContainsFunc(checkpoints, func(c *catalog.Checkpoint) bool { return c.ID == chosen.ID }) {
+			checkpoints = append(checkpoints, chosen)
+		}
+	}
+	queries := []catalog.Query{members}
+	for _, c := range checkpoints {
+		l.TemplateID, l.Checkpoints = c.TemplateID, append(l.Checkpoints, c.View())
+		queries = append(queries, catalog.Query{Project: who.Project, OffshootOf: c.ID, Trash: catalog.NoTrash})
+	}
+	if err := s.addSessions(ctx, who.Project, &l, queries, in.Sessions); err != nil {
+		return l, err
+	}
+	l.OlderCheckpoints = older
+	l.Partial = in.Sessions+in.Checkpoints+l.OlderSessions+older != ""
+	// A family's ID was taken on trust, and the ledger would answer for any project's.
+	if len(l.Sessions)+len(l.Checkpoints) == 0 {
+		return l, api.Errorf(api.CodeNotFound, "project %q has no session or checkpoint in the lineage %q", who.Project, in.Ref)
+	}
+	if t, err := s.Catalog.FindTemplate(ctx, who.Project, l.TemplateID); err == nil {
+		l.TemplateName = t.Name
 	}
 	actions, err := s.Ledger.Latest(ctx, family, chosen, in.Cursor)
 	l.Actions, l.NextCursor = actions.Items, actions.NextCursor
 	return l, err
 }
 
-func (s *server) addSessions(ctx context.Context, project string, l *api.Lineage, queries []catalog.Query) error {
+// gather returns up to limit of a list's records from a cursor on, and the cursor of the rest.
+func gather[P any](
+	ctx context.Context, pageOf func(context.Context, catalog.Query, string, int) (api.Page[P], error), q catalog.Query, cursor string, limit int,
+) (found []P, next string, _ error) {
+	for range lineageEffort {
+		page, err := pageOf(ctx, q, cursor, limit-len(found))
+		if err != nil {
+			return nil, "", err
+		}
+		found, cursor = append(found, page.Items...), page.NextCursor
+		if cursor == "" || len(found) == limit {
+			break
+		}
+	}
+	return found, cursor, nil
+}
+
+// addSessions takes the queries in turn. Its cursors are one's OffshootOf, a dot, and that one's own cursor.
+func (s *server) addSessions(ctx context.Context, project string, l *api.Lineage, queries []catalog.Query, cursor string) error {
+	of, cursor, _ := strings.Cut(cursor, ".")
+	first := slices.IndexFunc(queries, func(q catalog.Query) bool { return q.OffshootOf == of })
+	if first < 0 {
+		return api.Errorf(api.CodeInvalid, "the cursor of sessions is not for this part of the lineage: start again without it")
+	}
 	var sessions []*catalog.Session
-search:
-	for _, q := range queries {
-		for session, err := range s.Catalog.Sessions.Select(ctx, q, nil) {
-			if err != nil {
-				return err
-			}
-			if len(sessions) == api.MaxLineageSessions {
-				l.Truncated = true
-				break search
-			}
-			sessions = append(sessions, session)
+	for _, q := range queries[first:] {
+		if len(sessions) == api.MaxLineageSessions {
+			l.OlderSessions = q.OffshootOf + "."
+			break
+		}
+		found, next, err := gather(ctx, s.Catalog.Sessions.Page, q, cursor, api.MaxLineageSessions-len(sessions))
+		if err != nil {
+			return err
+		}
+		sessions, cursor = append(sessions, found...), ""
+		if next != "" {
+			l.OlderSessions = q.OffshootOf + "." + next
+			break
 		}
 	}
 	if err := s.Gateway.AddHolds(ctx, sessions...); err != nil {

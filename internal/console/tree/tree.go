@@ -20,7 +20,7 @@ const (
 	NeedsAttention = "needs attention"
 )
 
-// A Timeline is one session. One that has been deleted has only an ID.
+// A Timeline is one session. One that the lineage lacks has only an ID.
 type Timeline struct {
 	api.LineageSession
 	Steps []Step
@@ -28,6 +28,8 @@ type Timeline struct {
 	Lit bool
 	// Grafted is true for a fork whose checkpoint is not in the lineage.
 	Grafted bool
+	// Elsewhere is true for a session that may be in another part of the lineage, and so need not have been deleted.
+	Elsewhere bool
 }
 
 // A Step has an Action or a Checkpoint.
@@ -79,6 +81,7 @@ func Build(l api.Lineage, choice Choice) Step {
 	}
 	for _, t := range api.Sorted(b.timelines) {
 		slices.SortStableFunc(t.Steps, func(x, y Step) int { return x.at().Compare(y.at()) })
+		t.Elsewhere = t.Name == "" && l.Partial
 		parent := t.CheckpointID
 		if t.Name == "" && t.Steps[0].Checkpoint != nil {
 			parent = t.Steps[0].Checkpoint.ParentID
@@ -140,6 +143,9 @@ func (b builder) branch(step *Step, checkpointID string) (lit bool) {
 func (t *Timeline) group() string {
 	if t.Held || t.InDoubt || t.Troubled || t.State == api.SessionCrashed {
 		return NeedsAttention
+	}
+	if t.Elsewhere {
+		return "older or deleted"
 	}
 	return cmp.Or(string(t.State), "deleted")
 }
