@@ -39,6 +39,9 @@ type Pool struct {
 // Storage is what can be said of etcd and the store without reading either through.
 type Storage struct {
 	EtcdBytes int64 `json:"etcd_bytes"`
+	// StoreBytes is what the latest collection left, which ended at CollectedAt.
+	StoreBytes  int64     `json:"store_bytes"`
+	CollectedAt time.Time `json:"collected_at,omitzero"`
 	// ScrubbedAt is when the latest whole scrub began.
 	ScrubbedAt time.Time `json:"scrubbed_at,omitzero"`
 	// DamagedAt is when damage was last found in the store. It may have been repaired since.

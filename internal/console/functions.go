@@ -25,6 +25,7 @@ var functions = template.FuncMap{
 	"bytes": func(n int64) string { return humanize.IBytes(uint64(max(n, 0))) },
 	"mib":   func(n int64) string { return humanize.IBytes(uint64(max(n, 0)) << 20) },
 	"ms":    func(micros int64) string { return fmt.Sprintf("%.1f ms", float64(micros)/1000) },
+	"span":  func(millis int64) time.Duration { return time.Duration(millis) * time.Millisecond },
 	"count": count,
 	"words": func(state any) string { return strings.ReplaceAll(fmt.Sprint(state), "_", " ") },
 	"tone":  func(state any) string { return tones[fmt.Sprint(state)] },

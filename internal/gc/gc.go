@@ -111,6 +111,9 @@ func (c *Collector) runRound(ctx context.Context, r *round) (_ api.GCReport, err
 		}
 	}()
 	totals, err := r.run(ctx)
+	if err == nil && !r.DryRun {
+		c.noteSize(ctx, totals.SizeBefore-totals.Freed)
+	}
 	return api.GCReport{
 		DryRun: r.DryRun, Packs: totals.Packs, DeletedPacks: totals.DeletedPacks, CompactedPacks: totals.CompactedPacks,
 		FreedBytes: totals.Freed, StoreBytes: totals.SizeBefore - totals.Freed, Damaged: r.damaged,

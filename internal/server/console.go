@@ -10,6 +10,7 @@ import (
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/events"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/gc"
 )
 
 const latestEvents = 50
@@ -31,7 +32,9 @@ func (s *server) consoleRoutes() {
 		size, sizeErr := s.Catalog.EtcdBytes(ctx)
 		scrubbed, scrubErr := s.Sessions.Checkpoints.ScrubbedAt(ctx)
 		damaged, damageErr := s.Catalog.DamagedAt(ctx)
-		return api.Storage{EtcdBytes: size, ScrubbedAt: scrubbed, DamagedAt: damaged}, errors.Join(sizeErr, scrubErr, damageErr)
+		left, leftErr := gc.LastSize(ctx, s.Catalog)
+		storage := api.Storage{EtcdBytes: size, StoreBytes: left.Bytes, CollectedAt: left.At, ScrubbedAt: scrubbed, DamagedAt: damaged}
+		return storage, errors.Join(sizeErr, scrubErr, damageErr, leftErr)
 	})
 	route(s, "GET /v1/events/latest", access.Read, "list-the-latest-events", "List events, newest first", s.latestEvents)
 }

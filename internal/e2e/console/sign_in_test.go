@@ -22,6 +22,10 @@ func TestLoneHostServesTheConsoleOnLoopbackToItsOwnNameAndAddress(t *testing.T) 
 	if got := v.get(link); !strings.HasPrefix(link, "http://127.0.0.1:") || !got.signedIn() {
 		t.Fatalf("%s gave %v", link, got)
 	}
+	testhost.Must(h.Client.GC(t.Context(), api.GCRequest{}))(t)
+	if got := v.get("fleet"); !strings.Contains(got.body, "when it was collected") {
+		t.Errorf("the fleet's page lacks the store's size: %v", got)
+	}
 	if got := v.get("", "Host", "rebound.example.com"); got.status != http.StatusMisdirectedRequest {
 		t.Errorf("under another name: %v", got)
 	}
