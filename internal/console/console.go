@@ -26,6 +26,7 @@ type Config struct {
 	Guard     access.Guard
 	// Provider is nil if there is no OIDC.
 	Provider *sso.Provider
+	Shells   *Shells
 	Log      *slog.Logger
 }
 

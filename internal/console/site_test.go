@@ -54,7 +54,7 @@ func newSite(t testing.TB, c *gatewaytest.Cluster, project string) *site {
 		return net.Dial("tcp", hostd.Listener.Addr().String())
 	}}
 	guard := access.Guard{Catalog: c.Catalog, Key: c.Key}
-	pages := httptest.NewServer(console.New(console.Config{Transport: transport, Guard: guard, Log: log}))
+	pages := httptest.NewServer(console.New(console.Config{Transport: transport, Guard: guard, Shells: new(console.Shells), Log: log}))
 	t.Cleanup(pages.Close)
 	s.url = pages.URL + api.ConsolePath
 	token := must(guard.CreateToken(t.Context(), access.Local("me", project), api.TokenCreate{Role: api.RoleWrite}, catalog.Request{}))

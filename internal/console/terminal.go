@@ -75,10 +75,14 @@ func (v *visit) runShell(signedIn context.Context, conn *websocket.Conn, session
 	}
 	command, err := v.api.StartCommand(ctx, session, api.CommandCreate{
 		Command: []string{"/bin/sh", "-c", bestShell}, Env: map[string]string{"TERM": "xterm-256color"}, Stdin: true, Terminal: &size,
+		// No sign-in lasts longer, and nothing else ends the shell of a hostd that was killed.
+		Timeout: api.Duration(access.SignInLife.String()),
 	})
 	if err != nil {
 		return 0, err
 	}
+	v.Shells.ends.Store(v, func() { v.endShell(session, command.ID) })
+	defer v.Shells.ends.Delete(v)
 	typed, keyboard := io.Pipe()
 	defer typed.Close()
 	go func() {

@@ -28,8 +28,9 @@ func (c Config) validateOIDC() error {
 type consoleSite struct {
 	handler http.Handler
 	// inner is not the socket, so every request on it needs a token.
-	inner *pipes
-	log   *slog.Logger
+	inner  *pipes
+	shells *console.Shells
+	log    *slog.Logger
 
 	mu       sync.Mutex
 	address  string
@@ -37,11 +38,11 @@ type consoleSite struct {
 }
 
 func (d *daemon) newConsole(provider *sso.Provider) *consoleSite {
-	inner := newPipes()
+	inner, shells := newPipes(), new(console.Shells)
 	handler := console.New(console.Config{
-		Transport: inner.transport(), Guard: access.Guard{Catalog: d.Catalog, Key: d.Key}, Provider: provider, Log: d.Log,
+		Transport: inner.transport(), Guard: access.Guard{Catalog: d.Catalog, Key: d.Key}, Provider: provider, Shells: shells, Log: d.Log,
 	})
-	return &consoleSite{handler: handler, inner: inner, log: d.Log, address: d.Info.Endpoint}
+	return &consoleSite{handler: handler, inner: inner, shells: shells, log: d.Log, address: d.Info.Endpoint}
 }
 
 // join adds the console to what server offers over TLS, and returns a listener that server must also serve.

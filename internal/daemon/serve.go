@@ -98,6 +98,7 @@ func Serve(ctx context.Context, config Config, log *slog.Logger) error {
 	// Clients repeat what this cuts short, with the same Idempotency-Key.
 	defer api.Close()
 	defer peers.Close()
+	defer site.shells.End()
 	failed := make(chan error, len(listeners)+3)
 	if e2bListener != nil {
 		adapter, inner := d.e2bServer(api)
