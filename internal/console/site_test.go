@@ -46,7 +46,8 @@ func newSite(t testing.TB, c *gatewaytest.Cluster, project string) *site {
 	log := slog.New(slog.DiscardHandler)
 	public, _ := server.New(server.Config{
 		Catalog: c.Catalog, Key: c.Key, Ledger: s.ledger, Gateway: gate, Log: log,
-		Cluster: must(cluster.New(c.Catalog, c.Key, api.Host{ID: api.NewID("hst")})), Sessions: new(session.Manager),
+		Cluster:  must(cluster.New(c.Catalog, c.Key, api.Host{ID: api.NewID("hst")})),
+		Sessions: &session.Manager{Config: session.Config{Catalog: c.Catalog, Gateway: gate}},
 	})
 	hostd := httptest.NewServer(public.Handler)
 	t.Cleanup(hostd.Close)
