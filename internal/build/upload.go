@@ -12,6 +12,9 @@ import (
 
 // PutUpload stores a file for a project's templates, if it has the SHA-256 sum.
 func (b *Builder) PutUpload(ctx context.Context, project, sum string, content io.Reader) (api.Upload, error) {
+	if err := b.Catalog.CheckStorage(ctx, project, "it can take no upload"); err != nil {
+		return api.Upload{}, err
+	}
 	ctx, unpin, err := b.Catalog.Pinned(ctx, b.HostID)
 	if err != nil {
 		return api.Upload{}, err

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
@@ -25,12 +26,15 @@ func (q quota) limits() api.Resources {
 	return api.Resources{Sessions: q.Sessions, MemoryMiB: q.MemoryMiB}
 }
 
-// Project returns a project's quota and usage.
+// Project returns a project's quota and usage, but for what WithStorage adds.
 func (c *Catalog) Project(ctx context.Context, name string) (api.Project, error) {
 	var stored quota
 	_, err := c.Load(ctx, quotaPrefix+name, &stored)
 	project := api.Project{Name: name, Quota: stored.limits(), DefaultPolicyID: stored.DefaultPolicyID}
 	if err != nil {
+		return project, err
+	}
+	if project.Quota.StorageMiB, err = c.storageQuota(ctx, name); err != nil {
 		return project, err
 	}
 	unreadable := func(string, error) {
@@ -87,15 +91,28 @@ func (c *Catalog) UpdateProject(ctx context.Context, name string, update api.Pro
 		if err != nil {
 			return api.Project{}, err
 		}
-		before := stored
+		// Every update writes key, so the condition on it covers this too.
+		storageBefore, err := c.storageQuota(ctx, name)
+		if err != nil {
+			return api.Project{}, err
+		}
+		before, storage := stored, storageBefore
+		api.Set(&storage, update.MaxStorageMiB)
 		api.Set(&stored.Sessions, update.MaxSessions)
 		api.Set(&stored.MemoryMiB, update.MaxMemoryMiB)
 		api.Set(&stored.DefaultPolicyID, update.DefaultPolicyID)
 		var change txn
 		change.require(clientv3.Compare(clientv3.ModRevision(key), "=", revision), errRaced)
 		change.put(key, stored)
-		if stored != before {
-			change.tell(ctx, stored.event(name))
+		event := stored.event(name)
+		if storage > 0 {
+			change.put(valuePrefix+storageQuotaPrefix+name, storage)
+			event.Data["max_storage_mib"] = strconv.FormatInt(storage, 10)
+		} else {
+			change.delete(valuePrefix + storageQuotaPrefix + name)
+		}
+		if stored != before || storage != storageBefore {
+			change.tell(ctx, event)
 		}
 		switch err := change.commit(ctx, c.Etcd); {
 		case err == nil:
@@ -108,12 +125,21 @@ func (c *Catalog) UpdateProject(ctx context.Context, name string, update api.Pro
 
 // CreateSession is Sessions.Create within the project's quota.
 func (c *Catalog) CreateSession(ctx context.Context, s *Session, request Request) (*Session, error) {
+	// A live fork passed the check before its source was paused.
+	if !s.AwaitsStore() {
+		if earlier, err := withinStorage(ctx, c, c.Sessions, s, request); earlier != nil || err != nil {
+			return earlier, err
+		}
+	}
 	return admit(ctx, c, c.Sessions, s, request, c.checkQuota)
 }
 
-// CreateTemplate is Templates.Create within the project's quota on memory.
+// CreateTemplate is Templates.Create within the project's quotas on storage and memory.
 // Builds are counted apart from sessions, so neither makes the other fail.
 func (c *Catalog) CreateTemplate(ctx context.Context, t *Template, request Request) (*Template, error) {
+	if earlier, err := withinStorage(ctx, c, c.Templates, t, request); earlier != nil || err != nil {
+		return earlier, err
+	}
 	return admit(ctx, c, c.Templates, t, request, c.checkBuildQuota)
 }
 

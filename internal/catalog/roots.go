@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"iter"
+	"strings"
 
 	"go.etcd.io/etcd/api/v3/mvccpb"
 
@@ -28,12 +29,27 @@ type Holder struct {
 
 // Holders returns every kind of record in this package that refers to the store.
 func (c *Catalog) Holders() []Holder {
+	return append(c.projectHolders(), Holder{logsPrefix, logRoots})
+}
+
+// chargedHolders returns the records that count towards a project's storage quota.
+func (c *Catalog) chargedHolders(project string) []Holder {
+	holders := c.projectHolders()
+	for i := range holders {
+		holders[i].Prefix += project + "/"
+	}
+	return holders
+}
+
+func (h Holder) uploads() bool { return strings.HasPrefix(h.Prefix, uploadPrefix) }
+
+// projectHolders returns those whose keys go on with a project's name.
+func (c *Catalog) projectHolders() []Holder {
 	return []Holder{
 		snapshotHolder(c.Templates, func(t *Template) *snapshot.Snapshot { return t.Snapshot }),
 		snapshotHolder(c.Sessions, func(s *Session) *snapshot.Snapshot { return &s.Snapshot }),
 		snapshotHolder(c.Checkpoints, func(c *Checkpoint) *snapshot.Snapshot { return &c.Snapshot }, (*Checkpoint).base),
 		{uploadPrefix, uploadRoots},
-		{logsPrefix, logRoots},
 	}
 }
 

@@ -2,6 +2,7 @@ package daemon
 
 import (
 	"context"
+	"time"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/cluster"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/events"
@@ -38,4 +39,14 @@ func (d *daemon) startJobs(ctx context.Context, config Config) {
 	}
 	runner := jobs.Runner{Catalog: d.Catalog, HostID: d.Info.HostID, Lease: cluster.Lease, Log: d.Log}
 	d.untilClose(ctx, func(ctx context.Context) { runner.Run(ctx, all...) })
+	// Each host counts for itself, which keeps its metrics fresh and its checks short.
+	count := jobs.Job{Name: "count-storage", Do: d.countStorage}
+	d.untilClose(ctx, func(ctx context.Context) { count.Repeat(ctx, d.Log) })
+}
+
+// countStorage rests for long enough that counting takes at most a twentieth of the time.
+func (d *daemon) countStorage(ctx context.Context) (time.Duration, error) {
+	began := time.Now()
+	err := d.Catalog.CountStorage(ctx)
+	return max(time.Minute, 20*time.Since(began)), err
 }

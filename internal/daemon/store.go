@@ -78,6 +78,7 @@ func (d *daemon) openStore(ctx context.Context, config Config) (*store.Store, er
 		return nil, err
 	}
 	d.undo = append(d.undo, func() { chunks.Close() })
+	d.Catalog.MeasureIn(chunks)
 	d.Collector = &gc.Collector{ClusterID: d.Info.ClusterID, Catalog: d.Catalog, Store: chunks, Log: d.Log, Hosts: d.Cluster.Hosts}
 	// Another cluster's store has other keys too, but that is not what is wrong with it.
 	if err := cmp.Or(d.Collector.Bind(ctx), chunks.CheckKeys(ctx)); err != nil {

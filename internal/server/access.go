@@ -28,10 +28,15 @@ func (s *server) accessRoutes() {
 	})
 
 	route(s, "GET /v1/projects", access.ReadCluster, "list-every-project", "List every project", func(ctx context.Context, _ caller, _ *struct{}) (api.Page[api.Project], error) {
-		return whole(s.Catalog.Projects(ctx))
+		projects, err := s.Catalog.Projects(ctx)
+		for i, project := range projects {
+			projects[i] = s.Catalog.WithStorage(ctx, project)
+		}
+		return whole(projects, err)
 	})
 	route(s, "GET /v1/project", access.Read, "get-the-project", "Get the project", func(ctx context.Context, who caller, _ *struct{}) (api.Project, error) {
-		return s.Catalog.Project(ctx, who.Project)
+		project, err := s.Catalog.Project(ctx, who.Project)
+		return s.Catalog.WithStorage(ctx, project), err
 	})
 	route(s, "GET /v1/caller", access.AnyToken, "describe-the-caller", "Say what the token allows", func(_ context.Context, who caller, _ *struct{}) (api.Caller, error) {
 		return who.View(), nil
@@ -41,6 +46,7 @@ func (s *server) accessRoutes() {
 		if err := in.Body.Validate(); err != nil {
 			return api.Project{}, err
 		}
-		return s.Catalog.UpdateProject(ctx, who.Project, in.Body)
+		project, err := s.Catalog.UpdateProject(ctx, who.Project, in.Body)
+		return s.Catalog.WithStorage(ctx, project), err
 	})
 }
