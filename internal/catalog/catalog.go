@@ -64,6 +64,7 @@ type Catalog struct {
 
 	hub       *hub
 	admitting sync.Mutex
+	meter     meter
 }
 
 // New returns the catalog kept in etcd.

@@ -65,7 +65,13 @@ func (k *Keeper) Update(ctx context.Context, project, ref string, update api.Che
 		api.Set(&c.OnDamage, update.OnDamage)
 		api.Set(&c.OnDestroy, update.OnDestroy)
 		c.Unnamed = c.Unnamed && update.Name == nil
+		wasPoint := c.Automatic
 		c.Automatic = c.Automatic && c.Unnamed && !c.DeletionProtection && (update.Warm == nil || *update.Warm == 0)
+		if wasPoint && !c.Automatic {
+			if err := k.Catalog.CheckStorage(ctx, project, "a recovery point cannot become a checkpoint"); err != nil {
+				return err
+			}
+		}
 		if update.Warm == nil {
 			return nil
 		}

@@ -25,7 +25,7 @@ func (s *server) operationRoutes() {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(metrics.Collectors()...)
 	registry.MustRegister(metrics.RecoveryCollectors(s.Sessions.Unprotected)...)
-	registry.MustRegister(metrics.Proposals, metrics.Promotions, pendingProposals{s})
+	registry.MustRegister(metrics.Proposals, metrics.Promotions, pendingProposals{s}, projectStorage{s})
 	registry.MustRegister(append(events.Collectors(), s.webhooks().Collectors()...)...)
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), present{s})
 	exposition := promhttp.HandlerFor(prometheus.Gatherers{registry, embeddedEtcd}, promhttp.HandlerOpts{ErrorHandling: promhttp.ContinueOnError})

@@ -28,6 +28,9 @@ func (m *Manager) Checkpoint(ctx context.Context, project string, create api.Che
 		if err := m.Catalog.Checkpoints.CheckName(ctx, project, meta.Name); err != nil {
 			return err
 		}
+		if err := m.Catalog.CheckStorage(ctx, project, "it can have no new checkpoint"); err != nil {
+			return err
+		}
 		if err := m.capture(ctx, s, func(state snapshot.Captured) (err error) {
 			c, err = m.Checkpoints.Create(ctx, meta, s, state, create, request)
 			return err

@@ -71,6 +71,9 @@ func (f *liveFork) captureSource(ctx context.Context, s *catalog.Session, meta c
 			return err
 		}
 	}
+	if err := f.Catalog.CheckStorage(ctx, f.project, "it can have no new fork"); err != nil {
+		return err
+	}
 	if err := f.holdOrStore(ctx, s, meta); err != nil {
 		return fmt.Errorf("session %q could not be captured: %w", s.Name, err)
 	}

@@ -102,6 +102,11 @@ func (m *Manager) rewind(ctx context.Context, s *catalog.Session, create api.Res
 	if err := checkWrites(s, c); err != nil {
 		return err
 	}
+	if !create.Discard {
+		if err := m.Catalog.CheckStorage(ctx, s.Project, "a restore must discard the session's present state"); err != nil {
+			return err
+		}
+	}
 	// A session must not give up a good state for one that cannot start.
 	if integrity, cause, err := m.Checkpoints.Inspect(ctx, c, api.VerifyQuick); err != nil {
 		return err
