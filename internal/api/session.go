@@ -96,6 +96,8 @@ type Session struct {
 	Writes          Writes `json:"writes,omitempty"`
 	// Promoted is true if it writes directly because a promotion has sent what it had staged.
 	Promoted bool `json:"promoted,omitempty"`
+	// FromDisk is true if it was created by booting a disk. A rollback does not change it.
+	FromDisk bool `json:"from_disk,omitempty"`
 
 	State  SessionState `json:"state"`
 	Health Health       `json:"health"`
@@ -125,6 +127,8 @@ type SessionCreate struct {
 	Naming
 	TemplateID   string `json:"template_id,omitempty"`
 	CheckpointID string `json:"checkpoint_id,omitempty"`
+	// FromDisk boots the checkpoint's or the template's disk, which any host can do, and leaves its memory out.
+	FromDisk bool `json:"from_disk,omitempty"`
 	// PolicyID is empty for no egress. If it is nil, a fork takes its source's.
 	PolicyID *string `json:"policy_id,omitempty"`
 	// LedgerID is for a session; a fork stays in its source's ledger.
@@ -199,6 +203,8 @@ type RestoreCreate struct {
 	Waive bool `json:"waive,omitempty"`
 	// Discard takes no safety checkpoint, for a guest that cannot be captured.
 	Discard bool `json:"discard,omitempty"`
+	// FromDisk boots the checkpoint's disk, which any host can do, and leaves its memory out.
+	FromDisk bool `json:"from_disk,omitempty"`
 }
 
 // Restore is a rollback that has happened.
@@ -208,6 +214,7 @@ type Restore struct {
 	SessionID    string    `json:"session_id"`
 	CheckpointID string    `json:"checkpoint_id"`
 	CreatedAt    time.Time `json:"created_at"`
+	FromDisk     bool      `json:"from_disk,omitempty"`
 	// SafetyCheckpointID holds the state that was left. It is in the trash.
 	SafetyCheckpointID string `json:"safety_checkpoint_id,omitempty"`
 	// ActionsNotUndone is what the outside world has had from this family that

@@ -13,6 +13,7 @@ type Restore struct {
 	SessionID             string    `json:"session_id"`
 	CheckpointID          string    `json:"checkpoint_id"`
 	CreatedAt             time.Time `json:"created_at"`
+	FromDisk              bool      `json:"from_disk,omitempty"`
 	SafetyCheckpointID    string    `json:"safety_checkpoint_id,omitempty"`
 	ActionsNotUndone      []Action  `json:"actions_not_undone"`
 	ActionsNotUndoneCount int       `json:"actions_not_undone_count"`
@@ -71,8 +72,8 @@ type Waiver struct {
 func (r *Restore) View() api.Restore {
 	return api.Restore{
 		ID: r.ID, RequestID: r.RequestID, SessionID: r.SessionID, CheckpointID: r.CheckpointID, CreatedAt: r.CreatedAt,
-		SafetyCheckpointID: r.SafetyCheckpointID,
-		ActionsNotUndone:   each(r.ActionsNotUndone, Action.view), ActionsNotUndoneCount: r.ActionsNotUndoneCount,
+		SafetyCheckpointID: r.SafetyCheckpointID, FromDisk: r.FromDisk,
+		ActionsNotUndone: each(r.ActionsNotUndone, Action.view), ActionsNotUndoneCount: r.ActionsNotUndoneCount,
 	}
 }
 

@@ -30,6 +30,8 @@ type Session struct {
 	// Writes is empty for direct.
 	Writes   api.Writes `json:"writes,omitempty"`
 	Promoted bool       `json:"promoted,omitempty"`
+	// FromDisk only tells how it was created. Snapshot and Marks decide how it starts.
+	FromDisk bool `json:"from_disk,omitempty"`
 
 	State    api.SessionState `json:"state"`
 	Health   api.Health       `json:"health"`
@@ -127,7 +129,7 @@ func (s *Session) View() api.Session {
 		DesiredState: s.DesiredState, Limits: api.Limits(s.Limits), State: s.State, Health: s.Health, Error: s.Error.View(), Holds: s.Holds,
 		HostID: s.HostID, ExecutionID: s.ExecutionID, Epoch: s.Epoch, RestoreMillis: s.RestoreMillis,
 		Deadline: s.Deadline, OnDeadline: s.OnDeadline, EnvNames: s.EnvNames, Writes: cmp.Or(s.Writes, api.WritesDirect), Promoted: s.Promoted,
-		Durability:      s.Durability,
+		Durability: s.Durability, FromDisk: s.FromDisk,
 		Protection:      api.Protection{CheckpointEvery: s.CheckpointEvery, Recovery: cmp.Or(s.Recovery, api.RecoveryManual)},
 		RecoveryPointAt: s.RecoveryPointAt, LastRecovery: s.LastRecovery.view(), Troubles: troubles,
 	}

@@ -20,7 +20,7 @@ func (a *app) fork() *cobra.Command {
 	var source string
 	var untilDurable bool
 	cmd := &cobra.Command{
-		Use:   "fork CHECKPOINT --name NAME [--count K] [--policy POLICY] [--ledger-mode MODE]",
+		Use:   "fork CHECKPOINT --name NAME [--count K] [--policy POLICY] [--ledger-mode MODE] [--from-disk]",
 		Short: "Start sessions that carry on from a checkpoint",
 		Long: `Start sessions that carry on from a checkpoint, each with its memory,
 processes and disk, and with an identity of its own.
@@ -29,7 +29,10 @@ In the shared ledger mode, a fork joins its source's family: if several try the
 same action, it happens once. In the independent mode each fork really acts.
 
 With --from-session in place of CHECKPOINT, the session is captured and its forks
-start at once, on its host. They are durable when that capture has reached the store.`,
+start at once, on its host. They are durable when that capture has reached the store.
+
+With --from-disk, a fork boots the disk, which works on any host. It has the files,
+but no memory or processes. A write that it repeats gets the recorded answer.`,
 		Example: `  cairn fork ready --name retry
   cairn fork ready --name trial --count 8 --ledger-mode independent
   cairn fork --from-session agent --name try --count 3`,
@@ -39,6 +42,7 @@ start at once, on its host. They are durable when that capture has reached the s
 	cmd.Flags().StringVar((*string)(&create.LedgerMode), "ledger-mode", string(api.LedgerShared), "the `MODE`: shared or independent")
 	cmd.Flags().StringVar(&source, "from-session", "", "fork this `SESSION` as it is now, in place of a checkpoint")
 	cmd.Flags().BoolVar(&untilDurable, "wait-durable", false, "with --from-session, return only once the forks are durable")
+	cmd.Flags().BoolVar(&create.FromDisk, "from-disk", false, "boot its disk, on any host, and leave its memory out")
 	flags.register(cmd, "its source's")
 	return a.command(cmd, 0, 1, func(ctx context.Context, args []string) error {
 		numbered := cmd.Flags().Changed("count")

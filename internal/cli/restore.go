@@ -13,7 +13,7 @@ import (
 func (a *app) restore() *cobra.Command {
 	var create api.RestoreCreate
 	cmd := &cobra.Command{
-		Use:   "restore SESSION CHECKPOINT [--waive] [--discard]",
+		Use:   "restore SESSION CHECKPOINT [--waive] [--discard] [--from-disk]",
 		Short: "Roll a session back to a checkpoint",
 		Long: `Roll a session's memory and disk back to a checkpoint. The state that it
 leaves goes to the trash as a checkpoint, so a rollback can be taken back.
@@ -26,6 +26,7 @@ action in doubt that still holds the session.`,
 	}
 	cmd.Flags().BoolVar(&create.Waive, "waive", false, "waive the actions not undone, except those in doubt")
 	cmd.Flags().BoolVar(&create.Discard, "discard", false, "keep nothing of the present state, as for a guest that cannot be captured")
+	cmd.Flags().BoolVar(&create.FromDisk, "from-disk", false, "boot the checkpoint's disk, on any host, and leave its memory out")
 	return a.command(cmd, 2, 2, func(ctx context.Context, args []string) error {
 		create.CheckpointID = args[1]
 		restore, err := a.client.Restore(ctx, args[0], create)

@@ -87,6 +87,7 @@ func (a *app) sessionCreate() *cobra.Command {
 	}
 	cmd.Flags().StringVar(&create.TemplateID, "template", "", "the `TEMPLATE` to start from (required)")
 	cmd.Flags().StringVar(&create.LedgerID, "ledger", "", "the `LEDGER` that records its actions (default the project's)")
+	cmd.Flags().BoolVar(&create.FromDisk, "from-disk", false, "boot the template's disk, as for one that no host can restore")
 	flags.register(cmd, "nothing")
 	return a.command(cmd, 1, 1, func(ctx context.Context, args []string) error {
 		if create.TemplateID == "" {

@@ -182,6 +182,7 @@ func (c *capture) Store(ctx context.Context) (snapshot.Captured, error) {
 func (c *capture) describe(images snapshot.Images, platform snapshot.Platform) snapshot.Captured {
 	s := c.vm.from
 	s.Images, s.Platform, s.CA, s.WorkingSetIsOwn = images, platform, c.vm.host.Offers.CA, false
+	s.AwaitReady = false
 	api.Set(&s.WorkingSet, c.vm.learned.Load())
 	return snapshot.Captured{Snapshot: s, Marks: c.marks, Pause: c.pause}
 }

@@ -63,7 +63,10 @@ func (v *VM) Prevents(ctx context.Context, err error) bool {
 func (v *VM) Sync(ctx context.Context) error {
 	syncing, cancel := context.WithTimeout(ctx, vmm.HangTimeout/6)
 	defer cancel()
-	_ = v.Agent.Sync(syncing) // what it has written out already is still worth keeping
+	if err := v.Agent.Sync(syncing); err != nil {
+		// What it has written out already is still worth keeping.
+		v.host.Tasks.Log.Warn("a guest did not write out its files, so its disk may lack the newest", "execution", v.id, "cause", err)
+	}
 	if err := v.machine.Ready(ctx); !hostIsFull(err) {
 		return err
 	}

@@ -44,6 +44,19 @@ func (v *VM) AwaitReady(ctx context.Context, ready *api.Ready) error {
 	return withOutput(err, "start", result.Tail)
 }
 
+// awaitBooted gives a workload that was started from a disk the time to get ready. One that does not
+// is no reason to fail the start: it may need the network, which is not open yet, and the files are still wanted.
+func (v *VM) awaitBooted(ctx context.Context) {
+	if !v.from.AwaitReady || v.from.Workload.Ready == nil {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, onRestoreTimeout)
+	defer cancel()
+	if err := v.AwaitReady(ctx, (*api.Ready)(v.from.Workload.Ready)); err != nil {
+		v.host.Tasks.Log.Warn("a guest that booted from a disk starts without being ready", "execution", v.id, "cause", err)
+	}
+}
+
 func (v *VM) checkReady(ctx context.Context, ready api.Ready) error {
 	if ready.Port != 0 {
 		return v.Agent.Probe(ctx, ready)

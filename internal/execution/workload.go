@@ -28,7 +28,11 @@ func (v *VM) Wake(ctx context.Context, env func() (map[string]string, error)) er
 		return err
 	}
 	if !v.from.Live() {
-		return v.StartWorkload(ctx, placeholders)
+		if err := v.StartWorkload(ctx, placeholders); err != nil {
+			return err
+		}
+		v.awaitBooted(ctx)
+		return context.Cause(ctx)
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, onRestoreTimeout,
 		api.Errorf(api.CodeGuestFailed, "still running after %s (it cannot use the network, which opens when it ends)", onRestoreTimeout))

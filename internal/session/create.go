@@ -8,6 +8,7 @@ import (
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/failpoint"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/snapshot"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/tracing"
 )
 
@@ -32,6 +33,7 @@ func (m *Manager) create(ctx context.Context, project string, create api.Session
 		HostID:        m.HostID,
 		Meta:          m.Catalog.Sessions.NewMeta(project, create.Naming),
 		GuestMetadata: create.GuestMetadata,
+		FromDisk:      create.FromDisk,
 		Limits:        catalog.Limits(create.Limits),
 		DesiredState:  cmp.Or(create.DesiredState, api.DesiredActive),
 	}
@@ -106,12 +108,17 @@ func (m *Manager) fromTemplate(ctx context.Context, s *catalog.Session, create a
 		return err
 	}
 	s.TemplateID, s.LedgerID, s.FamilyID = t.ID, ledger.ID, api.NewID("fam")
-	s.RewindTo(*t.Snapshot, nil)
+	from := *t.Snapshot
+	from.Workload.Ready = (*snapshot.Ready)(t.Ready)
+	if create.FromDisk {
+		from = toBoot(from)
+	}
+	s.RewindTo(from, nil)
 	return m.Placer.CanRun(ctx, fmt.Sprintf("template %q", t.Name), s.Snapshot)
 }
 
 func (m *Manager) fromCheckpoint(ctx context.Context, s *catalog.Session, create api.SessionCreate) error {
-	c, err := m.Checkpoints.Restorable(ctx, s.Project, create.CheckpointID)
+	c, err := m.restorable(ctx, s.Project, create.CheckpointID, create.FromDisk)
 	if err != nil {
 		return err
 	}

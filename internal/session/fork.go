@@ -77,7 +77,7 @@ func (f *liveFork) captureSource(ctx context.Context, s *catalog.Session, meta c
 	return nil
 }
 
-// holdOrStore makes an ordinary checkpoint of a session at rest, or if the pager cannot hold its capture.
+// holdOrStore makes an ordinary checkpoint of a session at rest, for forks from its disk, or if the pager cannot hold its capture.
 func (f *liveFork) holdOrStore(ctx context.Context, s *catalog.Session, meta catalog.Meta) error {
 	var storing *catalog.Storing
 	record := func(state snapshot.Captured) (err error) {
@@ -87,6 +87,10 @@ func (f *liveFork) holdOrStore(ctx context.Context, s *catalog.Session, meta cat
 	v := f.vmOf(s.ID)
 	if v == nil {
 		return f.captureResting(ctx, s, record)
+	}
+	if f.each[0].FromDisk {
+		f.syncFiles(ctx, s)
+		return f.capture(ctx, s, record)
 	}
 	paused, err := v.Pause()
 	if err != nil {

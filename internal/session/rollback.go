@@ -92,7 +92,7 @@ func (m *Manager) rewind(ctx context.Context, s *catalog.Session, create api.Res
 	if err := usable(s); err != nil {
 		return err
 	}
-	c, err := m.Checkpoints.Restorable(ctx, s.Project, create.CheckpointID)
+	c, err := m.restorable(ctx, s.Project, create.CheckpointID, create.FromDisk)
 	if err != nil {
 		return err
 	}
@@ -109,10 +109,10 @@ func (m *Manager) rewind(ctx context.Context, s *catalog.Session, create api.Res
 		return api.Errorf(api.CodeDamaged, "checkpoint %q is %s, so session %q was left as it is: %s", c.Name, integrity, s.Name, cause)
 	}
 
-	record.SessionID, record.CheckpointID = s.ID, c.ID
+	record.SessionID, record.CheckpointID, record.FromDisk = s.ID, c.ID, create.FromDisk
 	swap := func() error {
 		// Only now is there a pin, and the checkpoint may have been purged and collected since it was read.
-		c, err := m.Checkpoints.Restorable(ctx, s.Project, c.ID)
+		c, err := m.restorable(ctx, s.Project, c.ID, create.FromDisk)
 		if err != nil {
 			return err
 		}

@@ -63,13 +63,14 @@ func (h Host) CanRun(what string, s Snapshot) error {
 		return api.Errorf(api.CodeIncompatible, "%s %s: %s. %s", what, m.Cause, m.Fix, FromDisk)
 	}
 	if s.CA != h.CA {
-		return api.Errorf(api.CodeIncompatible, "%s trusts the CA of another cluster: restore it there", what)
+		return api.Errorf(api.CodeIncompatible, "%s trusts the CA of another cluster: restore it there. %s", what, FromDisk)
 	}
 	return nil
 }
 
 // FromDisk is the way out of every Mismatch.
-const FromDisk = "A checkpoint's files, without its memory, open on any host with `cairn fork --from-disk` or `cairn restore --from-disk`"
+const FromDisk = "The files, without the memory, open on any host with --from-disk: give it to `cairn fork` or `cairn restore` for a checkpoint, " +
+	"to `cairn fork --from-session` for a session, or to `cairn session create` for a template"
 
 // A Mismatch is why a snapshot cannot run on a host.
 type Mismatch struct {

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/store"
 )
 
@@ -26,6 +27,8 @@ type Snapshot struct {
 	// restore of this snapshot has shown its own.
 	WorkingSet      store.Image `json:"working_set,omitzero"`
 	WorkingSetIsOwn bool        `json:"working_set_is_own,omitempty"`
+	// AwaitReady has a boot wait for the workload's ready check.
+	AwaitReady bool `json:"await_ready,omitempty"`
 }
 
 // Workload is the part of a template that is needed after its build.
@@ -36,6 +39,16 @@ type Workload struct {
 	Env       map[string]string `json:"env,omitempty"`
 	Start     []string          `json:"start,omitempty"`
 	OnRestore []string          `json:"on_restore,omitempty"`
+	// Ready is set when a session starts from the template. 0.1.0 did not keep it.
+	Ready *Ready `json:"ready,omitempty"`
+}
+
+// Ready is a template's ready check.
+type Ready struct {
+	Command []string     `json:"command,omitempty"`
+	Port    int          `json:"port,omitempty"`
+	Path    string       `json:"path,omitempty"`
+	Timeout api.Duration `json:"timeout,omitempty"`
 }
 
 // Images is a whole machine at rest. With no State, only the disk has content.

@@ -1,0 +1,40 @@
+package ledger
+
+import (
+	"testing"
+
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+)
+
+func TestAGuestFromADiskIsHeldUntilItRepeatsWhatCameBeforeItsCheckpoint(t *testing.T) {
+	r := newRig(t)
+	source := r.start("source", nil)
+	paid := r.write(source, requestFor("a", ""), api.ActionDone)
+	booted := must(WithoutMemory(must(source.Marks(r.ctx))))
+	r.write(source, requestFor("later", ""), api.ActionDone)
+
+	for family, missed := range map[string]int{"source": 2, "independent": 1} {
+		e := r.start(family, booted)
+		r.equal("missed in "+family, r.missed(&e.session), missed)
+		d, _, err := e.step(r.ctx, r.newQuery(requestFor("new", "")), false)
+		r.equal("a new write in "+family, must(d, err).verdict, verdictHold)
+		again := r.write(e, requestFor("a", ""), api.ActionDone)
+		r.equal("the repeated write in "+family, again.Action.ID, paid.Action.ID)
+	}
+}
+
+func TestAGuestFromADiskStaysStagedAndJoinsItsProposals(t *testing.T) {
+	r := newRig(t)
+	source := r.startStaged("source", nil)
+	r.write(source, proposing("a", nil), api.ActionDone)
+	booted := must(WithoutMemory(must(source.Marks(r.ctx))))
+	r.equal("staged", WasStaged(booted), true)
+
+	fork := r.startStaged("fork", booted)
+	proposals := func() int {
+		return len(must(r.Proposals(r.ctx, project, ProposalFilter{Session: &fork.session}, "")).Items)
+	}
+	r.equal("proposals at the start", proposals(), 1)
+	r.write(fork, proposing("a", nil), api.ActionDone)
+	r.equal("proposals after the same write", proposals(), 1)
+}
