@@ -31,8 +31,12 @@ func attributes() map[string]schema.Attribute {
 			Validators:    []validator.String{stringvalidator.LengthAtLeast(1)},
 			PlanModifiers: []planmodifier.String{stringplanmodifier.RequiresReplace()},
 		},
-		"session_id":           target("The session or fork to roll back. A suspended one stays suspended."),
-		"checkpoint_id":        target("A checkpoint of its family, or one that it descends from."),
+		"session_id":    target("The session or fork to roll back. A suspended one stays suspended."),
+		"checkpoint_id": target("A checkpoint of its family, or one that it descends from."),
+		"from_disk": schema.BoolAttribute{
+			MarkdownDescription: "Boots the checkpoint's disk, which works on any host. The session gets its files, but not its memory or processes. Changing it alone rolls nothing back.",
+			Optional:            true,
+		},
 		"safety_checkpoint_id": base.Fact("A checkpoint of the state that was left behind. It is in the trash, for 7 days."),
 		"created_at":           base.Fact("When the rollback happened, in RFC 3339 form."),
 		"actions_not_undone": schema.ListNestedAttribute{

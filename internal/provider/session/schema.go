@@ -1,11 +1,13 @@
 package session
 
 import (
+	"context"
 	"maps"
 
 	"github.com/hashicorp/terraform-plugin-framework-validators/stringvalidator"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
+	"github.com/hashicorp/terraform-plugin-framework/resource/schema/boolplanmodifier"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema/mapplanmodifier"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema/planmodifier"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema/stringplanmodifier"
@@ -47,6 +49,11 @@ func NewFork() resource.Resource {
 			"checkpoint_id": base.Parent("The checkpoint to carry on from."),
 			"policy_id":     base.Text("What the guest may reach. If it is not set, the fork takes its source's latest policy; `\"\"` means no egress.", base.MustBeID()),
 			"ledger_mode":   ledgerMode,
+			"from_disk": schema.BoolAttribute{
+				MarkdownDescription: "Boots the checkpoint's disk, which works on any host. The fork has its files, but not its memory or processes." + base.Replaces,
+				Optional:            true,
+				PlanModifiers:       []planmodifier.Bool{boolplanmodifier.RequiresReplaceIf(unlessBothOff, "", "")},
+			},
 			"writes": schema.StringAttribute{
 				MarkdownDescription: writesDescription + " A new fork defaults to `staged` if its source is, or was at the checkpoint.",
 				Optional:            true,
@@ -57,6 +64,11 @@ func NewFork() resource.Resource {
 			"template_id": base.Fact("The template that its source started from."),
 			"ledger_id":   base.Fact("The ledger that records its actions, which is its source's."),
 		})
+}
+
+// unlessBothOff takes null for false. The attribute has no default, so that state from before it plans no change.
+func unlessBothOff(_ context.Context, req planmodifier.BoolRequest, resp *boolplanmodifier.RequiresReplaceIfFuncResponse) {
+	resp.RequiresReplace = req.PlanValue.IsUnknown() || req.PlanValue.ValueBool() || req.StateValue.ValueBool()
 }
 
 func withCommon(own map[string]schema.Attribute) map[string]schema.Attribute {
