@@ -31,6 +31,7 @@ BUILD_RELEASES = $(if $(filter %/... %/upgrade,$(PKG)),tools/setup/build-release
 
 DEMO := bin/demo --bin bin --example examples/quickstart
 WITH_KVM = CAIRN_FIRECRACKER="$$(tools/setup/find-firecracker)" $(AS_ROOT) bin/kvmhost -if-needed $(KVMHOST_FLAGS) --
+FROM_QEMU = CAIRN_TEST_FROM_QEMU="$(CURDIR)/bin/from-qemu.tar"
 SHELL_SCRIPTS = $(shell grep -rlE '^.!/.*[/ ](ba)?sh$$' .ci tools examples)
 
 .DEFAULT_GOAL := build
@@ -98,7 +99,8 @@ test-firecracker-suite: have-firecracker test-programs ## Run the driver suite o
 
 test-firecracker-long: have-firecracker test-programs ## Run the suite's slow tests on Firecracker (RUN=regexp OLD_FIRECRACKER=path)
 	@go test -c -tags long -o bin/suite-long.test ./internal/e2e/vms
-	$(TEST_ENV) CAIRN_TEST_VMM=firecracker CAIRN_TEST_OLD_FIRECRACKER="$(abspath $(OLD_FIRECRACKER))" $(WITH_KVM) env -C internal/e2e/vms \
+	$(TEST_ENV) $(FROM_QEMU) $(AS_ROOT) env -C internal/e2e/vms ../../../bin/suite-long.test -test.run '^TestQEMU'
+	$(TEST_ENV) $(FROM_QEMU) CAIRN_TEST_VMM=firecracker CAIRN_TEST_OLD_FIRECRACKER="$(abspath $(OLD_FIRECRACKER))" $(WITH_KVM) env -C internal/e2e/vms \
 		../../../bin/suite-long.test -test.v -test.timeout 6h -test.run "$${RUN:-^Test(Long|Firecracker)}"
 
 test-firecracker-demo: have-firecracker demo-program ## Run the quickstart on Firecracker

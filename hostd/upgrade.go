@@ -90,7 +90,7 @@ func printReport(out io.Writer, report *api.UpgradeReport, strands bool) error {
 		}
 	}
 	if len(report.Stranded) > 0 {
-		fmt.Fprintf(table, "\n%s.\nCheckpoint a session first, and build a template again.\n", snapshot.FromDisk)
+		fmt.Fprintf(table, "\n%s.\n", snapshot.FromDisk)
 	}
 	if !strands && report.Unreadable == 0 {
 		fmt.Fprintln(table, "\nThe upgrade strands nothing that can be restored now.")

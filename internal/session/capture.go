@@ -44,6 +44,7 @@ func (m *Manager) captureLast(ctx context.Context, s *catalog.Session, commit co
 	if v == nil {
 		return m.captureResting(ctx, s, commit)
 	}
+	m.syncFiles(ctx, s)
 	paused, err := v.Pause()
 	if err != nil {
 		return err

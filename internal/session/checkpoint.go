@@ -31,6 +31,7 @@ func (m *Manager) Checkpoint(ctx context.Context, project string, create api.Che
 		if err := m.Catalog.CheckStorage(ctx, project, "it can have no new checkpoint"); err != nil {
 			return err
 		}
+		m.syncFiles(ctx, s)
 		if err := m.capture(ctx, s, func(state snapshot.Captured) (err error) {
 			c, err = m.Checkpoints.Create(ctx, meta, s, state, create, request)
 			return err

@@ -84,6 +84,7 @@ func upgradeFrom(t *testing.T, programs string) {
 		{"the secret works", l.secretWorks},
 		{"the token works", l.tokenWorks},
 		{"the old checkpoint and template start", l.snapshotsStart},
+		{"the old checkpoint boots from its disk", l.diskBoots},
 		{"every route and its fields are there", func(s site) { keeps(s.t, routes, routesOf(s)) }},
 		{"every command and flag is there", func(s site) { keepsCommands(s.using(programs), s) }},
 		{"every field that commands print is there", func(s site) { keeps(s.t, printed, tour(s, "now")) }},
@@ -207,6 +208,14 @@ func (l *legacy) snapshotsStart(s site) {
 	s.cairn("session", "create", "fresh", "--template", "base")
 	s.same("a new session's file", s.sh("fresh", "cat /etc/note"), "one\r\ntwo")
 	s.cairn("session", "delete", "late", "fresh", "--purge")
+}
+
+// diskBoots looks for a file of the template's, since the release did not sync before a checkpoint.
+func (l *legacy) diskBoots(s site) {
+	s.cairn("fork", "unpaid", "--name", "booted", "--from-disk")
+	s.same("a file, and no memory", s.sh("booted", "test ! -e /dev/shm/state && cat /etc/note"), "one\r\ntwo")
+	l.replays(s, "booted")
+	s.cairn("session", "delete", "booted", "--purge")
 }
 
 // survivesShutdown has the release's pager capture the VMs, and today's serve them.
