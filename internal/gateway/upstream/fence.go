@@ -3,6 +3,7 @@ package upstream
 import (
 	"errors"
 	"net"
+	"os"
 	"sync"
 	"syscall"
 )
@@ -62,14 +63,58 @@ func (c *fenced) check() error {
 		return nil
 	}
 	c.reset()
-	return &net.OpError{Op: "write", Net: "tcp", Err: ErrFenced}
+	return c.writeError(ErrFenced)
+}
+
+func (c *fenced) writeError(cause error) error {
+	return &net.OpError{Op: "write", Net: "tcp", Source: c.LocalAddr(), Addr: c.RemoteAddr(), Err: cause}
 }
 
 func (c *fenced) Write(p []byte) (int, error) {
+	if tcp, ok := c.Conn.(*net.TCPConn); ok {
+		return c.writeTCP(tcp, p)
+	}
 	if err := c.check(); err != nil {
 		return 0, err
 	}
 	return c.Conn.Write(p)
+}
+
+// writeTCP asks the fence before each system call. A TCPConn's own Write, once it
+// is waiting for a slow server, would send the rest however late there was room.
+func (c *fenced) writeTCP(tcp *net.TCPConn, p []byte) (written int, _ error) {
+	raw, err := tcp.SyscallConn()
+	if err != nil {
+		return 0, err
+	}
+	var failure error
+	err = raw.Write(func(fd uintptr) (done bool) {
+		for written < len(p) && failure == nil {
+			if !c.fence.Open() {
+				failure = ErrFenced
+				break
+			}
+			switch n, err := syscall.Write(int(fd), p[written:]); {
+			case err == nil:
+				written += n
+			case errors.Is(err, syscall.EAGAIN):
+				return false
+			case !errors.Is(err, syscall.EINTR):
+				failure = os.NewSyscallError("write", err)
+			}
+		}
+		return true
+	})
+	if waiting, ok := errors.AsType[*net.OpError](err); ok {
+		failure = waiting.Err // its deadline passed, or it was closed
+	}
+	if errors.Is(failure, ErrFenced) {
+		c.reset() // not in the callback, which Close would wait for
+	}
+	if failure != nil {
+		return written, c.writeError(failure)
+	}
+	return written, err
 }
 
 // CloseWrite is a send too: some servers act at the end of their input.
