@@ -63,7 +63,7 @@ func noteLoss(s *catalog.Session, cause api.Loss) {
 	giveUpIfLooping(s)
 }
 
-// noteFailedStart is for a session whose Error says why. A lack of room, or of etcd, is waited out for ever.
+// noteFailedStart is for a session whose Error says why. A lack of room, of etcd or of the store is waited out for ever.
 func noteFailedStart(s *catalog.Session, err error) {
 	r := s.LastRecovery
 	r.RecoveredAt = time.Time{}
@@ -157,14 +157,15 @@ func (m *Manager) rewindCrashed(ctx context.Context, s *catalog.Session, remains
 func (m *Manager) prepareRecovery(ctx context.Context, s *catalog.Session) error {
 	r := s.LastRecovery
 	if r.Cause == api.LossHost {
-		if err := errors.Join(m.Ledger.DoubtSends(ctx, s.ID, r.HostID), m.Catalog.DropPins(ctx, pinOwner(r.HostID, s.ID))); err != nil {
+		if err := m.endLostWork(ctx, s.ID, r.HostID); err != nil {
 			return err
 		}
 	}
-	if r.Tries == 0 || s.State != crashed || r.From != api.FromCheckpoint {
+	if r.Tries == 0 || s.State != crashed || s.AwaitsStore() {
 		return nil
 	}
-	// The start that failed may have met damage.
+	// The start that failed may have met damage. Or the store may be down, or lack a key, which a
+	// launch can only report as its guest's failure. Found here, that does not count towards giving up.
 	return m.pinnedFor(ctx, s, func() error {
 		c, err := m.chooseState(ctx, s)
 		if err != nil || c == nil {

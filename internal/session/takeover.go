@@ -46,7 +46,13 @@ func (m *Manager) TakeOver(ctx context.Context, roll catalog.Roll, s *catalog.Se
 		return err
 	}
 	m.Tasks.Log.Warn("session taken from a host that is down", "project", s.Project, "session", s.ID, "host", lost.HostID, "state", lost.State)
-	return m.Catalog.DropPins(ctx, pinOwner(lost.HostID, s.ID))
+	// A recovery does this again, but a session at rest has none, and one may be called off.
+	return m.endLostWork(ctx, s.ID, lost.HostID)
+}
+
+// endLostWork is for what a host had under way for a session that has been taken from it.
+func (m *Manager) endLostWork(ctx context.Context, sessionID, hostID string) error {
+	return errors.Join(m.Ledger.DoubtSends(ctx, sessionID, hostID), m.Catalog.DropPins(ctx, pinOwner(hostID, sessionID)))
 }
 
 // leaveLostHost changes nothing of a session at rest, which needs no VM until it is used.
