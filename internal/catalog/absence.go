@@ -81,3 +81,13 @@ func (c *Catalog) LeaveWord(ctx context.Context, hostID string, wait time.Durati
 	_, err = c.Txn(ctx, nil, t.ops...)
 	return err
 }
+
+// guardedOwner stands for the host in the pins that Pinned takes.
+func guardedOwner(hostID string) string { return hostID + "/guarded" }
+
+// DropGuardedPins releases the pins that a host took with Pinned, if it is still down. That needs
+// no word that it is dead, since what it would have committed under them is then refused.
+func (c *Catalog) DropGuardedPins(ctx context.Context, roll Roll, hostID string) error {
+	_, err := c.Txn(ctx, roll.StillDown(hostID), clientv3.OpDelete(PinPrefix+guardedOwner(hostID)+"/", clientv3.WithPrefix()))
+	return err
+}

@@ -75,7 +75,10 @@ func (m Mover) recoverAll(ctx context.Context) (map[reason]int, error) {
 			})
 		}
 	}
-	return waiting, group.Wait()
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	return waiting, m.freeCollection(ctx, c)
 }
 
 func (m Mover) takeCensus(ctx context.Context) (c census, err error) {
