@@ -27,7 +27,7 @@ type pin struct {
 // It has no lease, as a slow host must not lose it. Those of a host that has
 // died end with DropPins.
 func (c *Catalog) Pin(ctx context.Context, hostID string) (release func(), err error) {
-	_, release, err = c.Pinned(ctx, hostID)
+	_, release, err = c.pin(ctx, hostID)
 	return release, err
 }
 
@@ -36,8 +36,13 @@ type heldPin struct{}
 // Pinned is Pin for a commit that nothing else would stop once its host has been
 // declared dead. A new record that is made with the returned context is refused
 // if the pin has been dropped. That context must not be used after release.
+// Every commit under it must use that context: see DropGuardedPins.
 func (c *Catalog) Pinned(ctx context.Context, hostID string) (_ context.Context, release func(), err error) {
-	key := PinPrefix + hostID + "/" + api.NewID("pin")
+	return c.pin(ctx, guardedOwner(hostID))
+}
+
+func (c *Catalog) pin(ctx context.Context, owner string) (_ context.Context, release func(), err error) {
+	key := PinPrefix + owner + "/" + api.NewID("pin")
 	release = func() { go c.unpin(key) }
 	var t txn
 	t.put(key, pin{CreatedAt: time.Now().UTC()})
@@ -52,7 +57,7 @@ func (c *Catalog) Pinned(ctx context.Context, hostID string) (_ context.Context,
 func (t *txn) requirePin(ctx context.Context) {
 	if key, ok := ctx.Value(heldPin{}).(string); ok {
 		t.require(clientv3.Compare(clientv3.CreateRevision(key), ">", 0), api.Errorf(api.CodeHostNotReady,
-			"this host was declared dead while it worked, so the data may have been collected: try again on another host"))
+			"this host was declared dead, or was long out of touch, while it worked, so the data may have been collected: try again on another host"))
 	}
 }
 

@@ -39,13 +39,16 @@ func hostIsFull(err error) bool {
 // DiskIsLost is true if a crashed execution's disk is not worth waiting for: the pager
 // refuses it, what it builds on is damaged, or no pager could be started.
 func DiskIsLost(err error) bool {
-	return errors.Is(err, vmm.ErrDiskUnreadable) && !hostIsFull(err) || errors.Is(err, pager.ErrNotRunning) || store.IsDamage(err)
+	return errors.Is(err, vmm.ErrDiskUnreadable) && !hostIsFull(err) && !errors.Is(err, store.ErrKey) || errors.Is(err, pager.ErrNotRunning) || store.IsDamage(err)
 }
 
 // guestFailed gives an error a code, unless it has one.
 func guestFailed(err error) error {
 	if _, ok := errors.AsType[*api.Problem](err); ok {
 		return err
+	}
+	if errors.Is(err, store.ErrKey) {
+		return api.Errorf(api.CodeStoreKey, "%v", err)
 	}
 	return api.Errorf(api.CodeGuestFailed, "%v", err)
 }
