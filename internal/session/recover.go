@@ -135,11 +135,9 @@ func (m *Manager) rewindCrashed(ctx context.Context, s *catalog.Session, remains
 	disk, err := remains.Salvage(ctx, s.Snapshot.Disk)
 	switch {
 	case err == nil:
-		kept, err := m.Checkpoints.CreateInTrash(ctx, api.NewName("before-recovery-"), s, snapshot.Captured{Snapshot: diskOnly(s.Snapshot, disk)})
-		if err != nil {
+		if diskID, err = m.trashDisk(ctx, s, disk); err != nil {
 			return false, err
 		}
-		diskID = kept.ID
 	case execution.DiskIsLost(err) && !errors.Is(err, pager.ErrNotRunning):
 		m.Tasks.Log.Warn("a session is recovered without the disk that it crashed with", "session", s.ID, "cause", err)
 	default:
@@ -151,6 +149,22 @@ func (m *Manager) rewindCrashed(ctx context.Context, s *catalog.Session, remains
 			s.LastRecovery.DiskCheckpointID = diskID
 		}
 	})
+}
+
+// trashDisk keeps a crashed session's disk as a checkpoint in the trash, and returns its ID.
+func (m *Manager) trashDisk(ctx context.Context, s *catalog.Session, disk store.Image) (string, error) {
+	marks, err := m.Ledger.Marks(ctx, s)
+	if err != nil {
+		return "", err
+	}
+	if marks, err = ledger.WithoutMemory(marks); err != nil {
+		return "", err
+	}
+	kept, err := m.Checkpoints.CreateInTrash(ctx, api.NewName("before-recovery-"), s, snapshot.Captured{Snapshot: diskOnly(s.Snapshot, disk), Marks: marks})
+	if err != nil {
+		return "", err
+	}
+	return kept.ID, nil
 }
 
 // prepareRecovery comes before each start of a session that is recovering, and can be repeated.

@@ -31,7 +31,10 @@ func TestLoneHostRecoversItsAgentAfterARebootAndThePagersDeath(t *testing.T) {
 	last := agent.Session.LastRecovery
 	disk := testhost.Must(h.Client.Undelete(t.Context(), last.DiskCheckpointID))(t)
 	check(t, h.Client.Sessions.Purge(t.Context(), old.ID))
-	equal(t, "the disk that it crashed with", h.Sh(t, h.Fork(t, disk), "cat /file"), "synced")
+	fork, payments := h.Session(t, api.SessionCreate{CheckpointID: disk.ID, LedgerMode: api.LedgerIndependent}), agent.Payments()
+	equal(t, "the disk that it crashed with", h.Sh(t, fork, "cat /file"), "synced")
+	equal(t, "a repeated payment's answer", h.Sh(t, fork, "wget -qO- --post-data x http://pay.test/0"), "paid 0")
+	equal(t, "payments", agent.Payments(), payments)
 	var told []api.Event
 	testhost.Eventually(t, "both recoveries are events", func() bool {
 		told = testhost.Must(h.Client.Events(t.Context(), api.EventFilter{Types: []string{"session.recovered"}}))(t)

@@ -91,6 +91,13 @@ func (a *Agent) serve(w http.ResponseWriter, r *http.Request) {
 	fmt.Fprint(w, answer)
 }
 
+// Payments returns how many the service has taken.
+func (a *Agent) Payments() int {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return len(a.paid)
+}
+
 // await shows the session, and the ledger's doubts, if it gives up.
 func (a *Agent) await(via *Host, what string, check func() bool) {
 	a.t.Helper()
