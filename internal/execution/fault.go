@@ -39,13 +39,16 @@ func hostIsFull(err error) bool {
 // DiskIsLost is true if a crashed execution's disk is not worth waiting for: the pager
 // refuses it, what it builds on is damaged, or no pager could be started.
 func DiskIsLost(err error) bool {
-	return errors.Is(err, vmm.ErrDiskUnreadable) && !hostIsFull(err) || errors.Is(err, pager.ErrNotRunning) || store.IsDamage(err)
+	return errors.Is(err, vmm.ErrDiskUnreadable) && !hostIsFull(err) && !errors.Is(err, store.ErrKey) || errors.Is(err, pager.ErrNotRunning) || store.IsDamage(err)
 }
 
 // guestFailed gives an error a code, unless it has one.
 func guestFailed(err error) error {
 	if _, ok := errors.AsType[*api.Problem](err); ok {
 		return err
+	}
+	if errors.Is(err, store.ErrKey) {
+		return api.Errorf(api.CodeStoreKey, "%v", err)
 	}
 	return api.Errorf(api.CodeGuestFailed, "%v", err)
 }
@@ -63,7 +66,10 @@ func (v *VM) Prevents(ctx context.Context, err error) bool {
 func (v *VM) Sync(ctx context.Context) error {
 	syncing, cancel := context.WithTimeout(ctx, vmm.HangTimeout/6)
 	defer cancel()
-	_ = v.Agent.Sync(syncing) // what it has written out already is still worth keeping
+	if err := v.Agent.Sync(syncing); err != nil {
+		// What it has written out already is still worth keeping.
+		v.host.Tasks.Log.Warn("a guest did not write out its files, so its disk may lack the newest", "execution", v.id, "cause", err)
+	}
 	if err := v.machine.Ready(ctx); !hostIsFull(err) {
 		return err
 	}

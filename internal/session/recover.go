@@ -63,7 +63,7 @@ func noteLoss(s *catalog.Session, cause api.Loss) {
 	giveUpIfLooping(s)
 }
 
-// noteFailedStart is for a session whose Error says why. A lack of room, or of etcd, is waited out for ever.
+// noteFailedStart is for a session whose Error says why. A lack of room, of etcd or of the store is waited out for ever.
 func noteFailedStart(s *catalog.Session, err error) {
 	r := s.LastRecovery
 	r.RecoveredAt = time.Time{}
@@ -135,11 +135,9 @@ func (m *Manager) rewindCrashed(ctx context.Context, s *catalog.Session, remains
 	disk, err := remains.Salvage(ctx, s.Snapshot.Disk)
 	switch {
 	case err == nil:
-		kept, err := m.Checkpoints.CreateInTrash(ctx, api.NewName("before-recovery-"), s, snapshot.Captured{Snapshot: diskOnly(s.Snapshot, disk)})
-		if err != nil {
+		if diskID, err = m.trashDisk(ctx, s, disk); err != nil {
 			return false, err
 		}
-		diskID = kept.ID
 	case execution.DiskIsLost(err) && !errors.Is(err, pager.ErrNotRunning):
 		m.Tasks.Log.Warn("a session is recovered without the disk that it crashed with", "session", s.ID, "cause", err)
 	default:
@@ -153,18 +151,35 @@ func (m *Manager) rewindCrashed(ctx context.Context, s *catalog.Session, remains
 	})
 }
 
+// trashDisk keeps a crashed session's disk as a checkpoint in the trash, and returns its ID.
+func (m *Manager) trashDisk(ctx context.Context, s *catalog.Session, disk store.Image) (string, error) {
+	marks, err := m.Ledger.Marks(ctx, s)
+	if err != nil {
+		return "", err
+	}
+	if marks, err = ledger.WithoutMemory(marks); err != nil {
+		return "", err
+	}
+	kept, err := m.Checkpoints.CreateInTrash(ctx, api.NewName("before-recovery-"), s, snapshot.Captured{Snapshot: diskOnly(s.Snapshot, disk), Marks: marks})
+	if err != nil {
+		return "", err
+	}
+	return kept.ID, nil
+}
+
 // prepareRecovery comes before each start of a session that is recovering, and can be repeated.
 func (m *Manager) prepareRecovery(ctx context.Context, s *catalog.Session) error {
 	r := s.LastRecovery
 	if r.Cause == api.LossHost {
-		if err := errors.Join(m.Ledger.DoubtSends(ctx, s.ID, r.HostID), m.Catalog.DropPins(ctx, pinOwner(r.HostID, s.ID))); err != nil {
+		if err := m.endLostWork(ctx, s.ID, r.HostID); err != nil {
 			return err
 		}
 	}
-	if r.Tries == 0 || s.State != crashed || r.From != api.FromCheckpoint {
+	if r.Tries == 0 || s.State != crashed || s.AwaitsStore() {
 		return nil
 	}
-	// The start that failed may have met damage.
+	// The start that failed may have met damage. Or the store may be down, or lack a key, which a
+	// launch can only report as its guest's failure. Found here, that does not count towards giving up.
 	return m.pinnedFor(ctx, s, func() error {
 		c, err := m.chooseState(ctx, s)
 		if err != nil || c == nil {
