@@ -1,12 +1,15 @@
 // Package provider is Cairn's Terraform provider. Each object has a package
 // of its own, built on package base, and on package lookup for data sources.
+// Package query has the list resources.
 package provider
 
 import (
 	"context"
 
+	"github.com/hashicorp/terraform-plugin-framework/action"
 	"github.com/hashicorp/terraform-plugin-framework/datasource"
 	"github.com/hashicorp/terraform-plugin-framework/ephemeral"
+	"github.com/hashicorp/terraform-plugin-framework/list"
 	"github.com/hashicorp/terraform-plugin-framework/provider"
 	"github.com/hashicorp/terraform-plugin-framework/provider/schema"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
@@ -19,6 +22,8 @@ import (
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/provider/hosts"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/provider/ledger"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/provider/policy"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/provider/promote"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/provider/query"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/provider/restore"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/provider/secret"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/provider/session"
@@ -33,10 +38,11 @@ const Address = "registry.terraform.io/cairn-runtime/cairn"
 
 type cairn struct{ version string }
 
-// New returns a function that makes the provider.
-func New(version string) func() provider.Provider {
-	return func() provider.Provider { return &cairn{version: version} }
-}
+var _ interface {
+	provider.ProviderWithActions
+	provider.ProviderWithEphemeralResources
+	provider.ProviderWithListResources
+} = (*cairn)(nil)
 
 func (p *cairn) Metadata(_ context.Context, _ provider.MetadataRequest, resp *provider.MetadataResponse) {
 	resp.TypeName, resp.Version = "cairn", p.version
@@ -46,6 +52,12 @@ func (p *cairn) Resources(context.Context) []func() resource.Resource {
 	return []func() resource.Resource{
 		template.New, session.New, session.NewFork, exec.New, checkpoint.New, restore.New, policy.New, secret.New, ledger.New, webhook.New,
 	}
+}
+
+func (p *cairn) ListResources(context.Context) []func() list.ListResource { return query.All() }
+
+func (p *cairn) Actions(context.Context) []func() action.Action {
+	return []func() action.Action{checkpoint.NewAction, restore.NewAction, exec.NewAction, promote.NewAction}
 }
 
 func (p *cairn) EphemeralResources(context.Context) []func() ephemeral.EphemeralResource {
@@ -105,6 +117,7 @@ func (p *cairn) Configure(ctx context.Context, req provider.ConfigureRequest, re
 		host = base.NewHost(c)
 	}
 	resp.ResourceData, resp.DataSourceData, resp.EphemeralResourceData = host, host, host
+	resp.ListResourceData, resp.ActionData = host, host
 }
 
 func (p *cairn) newClient(req provider.ConfigureRequest) (*client.Client, error) {

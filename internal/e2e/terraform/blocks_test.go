@@ -8,7 +8,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/hashicorp/terraform-plugin-framework/providerserver"
 	"github.com/hashicorp/terraform-plugin-go/tfprotov6"
 	"github.com/hashicorp/terraform-plugin-testing/helper/resource"
 
@@ -18,7 +17,7 @@ import (
 )
 
 func TestEveryNestedArgumentCanBeWrittenAsBlocks(t *testing.T) {
-	all := testhost.Must(providerserver.NewProtocol6(provider.New("test")())().GetProviderSchema(t.Context(), &tfprotov6.GetProviderSchemaRequest{}))(t)
+	all := testhost.Must(provider.NewServer("test").GetProviderSchema(t.Context(), &tfprotov6.GetProviderSchemaRequest{}))(t)
 	var check func(at string, block *tfprotov6.SchemaBlock)
 	check = func(at string, block *tfprotov6.SchemaBlock) {
 		var instead []string
@@ -34,7 +33,10 @@ func TestEveryNestedArgumentCanBeWrittenAsBlocks(t *testing.T) {
 		}
 	}
 	check("provider", all.Provider.Block)
-	for _, schemas := range []map[string]*tfprotov6.Schema{all.ResourceSchemas, all.DataSourceSchemas, all.EphemeralResourceSchemas} {
+	for name, action := range all.ActionSchemas {
+		check(name, action.Schema.Block)
+	}
+	for _, schemas := range []map[string]*tfprotov6.Schema{all.ResourceSchemas, all.DataSourceSchemas, all.EphemeralResourceSchemas, all.ListResourceSchemas} {
 		for name, schema := range schemas {
 			check(name, schema.Block)
 		}

@@ -81,12 +81,18 @@ func Text(description string, modifiers ...planmodifier.String) schema.StringAtt
 	return schema.StringAttribute{MarkdownDescription: description, Optional: true, PlanModifiers: modifiers}
 }
 
-// Choice is one of some words, by default the first.
-func Choice[T ~string](description string, choices ...T) schema.StringAttribute {
+// Words returns choices as a validator takes them.
+func Words[T ~string](choices []T) []string {
 	words := make([]string, len(choices))
 	for i, choice := range choices {
 		words[i] = string(choice)
 	}
+	return words
+}
+
+// Choice is one of some words, by default the first.
+func Choice[T ~string](description string, choices ...T) schema.StringAttribute {
+	words := Words(choices)
 	return schema.StringAttribute{
 		MarkdownDescription: fmt.Sprintf("%s Defaults to `%s`.", description, words[0]),
 		Optional:            true,

@@ -42,15 +42,13 @@ const importedKey = "imported"
 // An import cannot see that form, so what it filled in stays until it changes.
 // Other state must move to the blocks even if they say the same: left in the
 // attribute, a sensitive value would lose its mark, and a later plan print it.
-func (bs blocks) unfoldPlan(ctx context.Context, req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse) error {
-	imported, diags := req.Private.GetKey(ctx, importedKey)
-	resp.Diagnostics.Append(diags...)
+func (bs blocks) unfoldPlan(req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse, imported bool) error {
 	prior, folded := tfvalue.Attributes(req.State.Raw), tfvalue.Attributes(bs.fold(req.State.Raw))
 	for _, b := range bs {
 		planned := tfvalue.Attributes(resp.Plan.Raw)
 		attribute := planned[b.Attribute]
 		switch inBlocks := b.usedIn(req.Config.Raw); {
-		case inBlocks && len(imported) > 0 && !req.State.Raw.IsNull() && attribute.Equal(folded[b.Attribute]):
+		case inBlocks && imported && !req.State.Raw.IsNull() && attribute.Equal(folded[b.Attribute]):
 			resp.Plan.Raw = b.set(resp.Plan.Raw, prior[b.Attribute], prior[b.Name])
 		case inBlocks && !attribute.IsKnown():
 			resp.Plan.Raw = b.set(resp.Plan.Raw, blank(attribute.Type()), tfvalue.Attributes(req.Plan.Raw)[b.Name])

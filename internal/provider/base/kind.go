@@ -118,6 +118,8 @@ func (op *Op[M]) Save(objects ...any) {
 	// hostd remembers only the prefix that an object was created with.
 	if prefix, named := before["name_prefix"]; named && !op.Importing {
 		after["name_prefix"] = prefix
+	} else if named && !madeFrom(after) {
+		after["name_prefix"] = tftypes.NewValue(tftypes.String, nil) // it has been renamed since
 	}
 	op.saved = tftypes.NewValue(op.saved.Type(), after)
 	op.state.Raw = op.saved

@@ -10,8 +10,10 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema/planmodifier"
 	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
 	"github.com/hashicorp/terraform-plugin-framework/types"
+	"github.com/hashicorp/terraform-plugin-go/tftypes"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/provider/tfvalue"
 )
 
 func namingAttributes() map[string]schema.Attribute {
@@ -44,6 +46,23 @@ func planName(ctx context.Context, req planmodifier.StringRequest, resp *planmod
 	if !after.IsUnknown() && (after.Equal(before) || strings.HasPrefix(req.StateValue.ValueString(), after.ValueString())) {
 		resp.PlanValue = req.StateValue
 	}
+}
+
+// madeFrom reports whether hostd could have made a resource's name from its prefix.
+func madeFrom(resource map[string]tftypes.Value) bool {
+	name, prefix := textOf(resource["name"]), textOf(resource["name_prefix"])
+	return prefix != "" && strings.HasPrefix(name, prefix) && len(name) == len(api.NewName(prefix))
+}
+
+// withoutUsedPrefix lets a name stand beside the prefix that made it, which the
+// API refuses. An import has both, and so has the configuration generated from it.
+func withoutUsedPrefix(resource tftypes.Value) tftypes.Value {
+	parts := tfvalue.Attributes(resource)
+	if !madeFrom(parts) {
+		return resource
+	}
+	parts["name_prefix"] = tftypes.NewValue(tftypes.String, nil)
+	return tftypes.NewValue(resource.Type(), parts)
 }
 
 // MetaUpdate returns the planned change of name and labels.

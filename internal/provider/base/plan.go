@@ -7,6 +7,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
+	"github.com/hashicorp/terraform-plugin-go/tftypes"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/provider/tfvalue"
 )
@@ -39,13 +40,22 @@ func (p *Planning[M]) ReplaceIfChanged(attribute string) {
 
 func (r *kindResource[M]) ValidateConfig(_ context.Context, req resource.ValidateConfigRequest, resp *resource.ValidateConfigResponse) {
 	r.blocks().validate(req.Config.Raw, &resp.Diagnostics)
-	err := tfvalue.Validate(r.blocks().fold(req.Config.Raw), r.kind.Validate)
+	err := tfvalue.Validate(withoutUsedPrefix(r.blocks().fold(req.Config.Raw)), r.kind.Validate)
 	Report(&resp.Diagnostics, "Invalid "+r.kind.Name, r.blocks().restate(req.Config.Raw, err))
 }
 
 func (r *kindResource[M]) plan(ctx context.Context, req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse) error {
 	if err := r.blocks().foldPlan(ctx, req, resp); err != nil {
 		return err
+	}
+	imported, diags := req.Private.GetKey(ctx, importedKey)
+	resp.Diagnostics.Append(diags...)
+	if len(imported) > 0 {
+		kept, err := keepImportedJSON(resp.Plan.Raw, r.blocks().fold(req.State.Raw))
+		if err != nil {
+			return err
+		}
+		resp.Plan.Raw = kept
 	}
 	if r.kind.Plan != nil {
 		change, err := newChange[M](r.blocks().fold(req.State.Raw), resp.Plan.Raw, r.blocks().fold(req.Config.Raw))
@@ -54,10 +64,14 @@ func (r *kindResource[M]) plan(ctx context.Context, req resource.ModifyPlanReque
 		}
 		r.kind.Plan(ctx, &Planning[M]{Change: change, Diagnostics: &resp.Diagnostics, resp: resp})
 	}
-	return r.blocks().unfoldPlan(ctx, req, resp)
+	return r.blocks().unfoldPlan(req, resp, len(imported) > 0)
 }
 
 func (r *kindResource[M]) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse) {
+	if req.State.Raw.IsNull() && resp.Identity != nil {
+		// A replacement comes with the identity of what it replaces.
+		resp.Identity.Raw = tftypes.NewValue(resp.Identity.Raw.Type(), nil)
+	}
 	destroying := req.Plan.Raw.IsNull()
 	if !destroying {
 		Report(&resp.Diagnostics, "Cannot plan "+r.kind.Name, r.plan(ctx, req, resp))

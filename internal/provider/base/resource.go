@@ -8,7 +8,6 @@ import (
 
 	"github.com/hashicorp/terraform-plugin-framework-timeouts/resource/timeouts"
 	"github.com/hashicorp/terraform-plugin-framework/diag"
-	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
 	"github.com/hashicorp/terraform-plugin-framework/tfsdk"
@@ -33,6 +32,8 @@ type kindResource[M any] struct {
 
 var _ interface {
 	resource.ResourceWithConfigure
+	Importable
+	resource.ResourceWithIdentity
 	resource.ResourceWithImportState
 	resource.ResourceWithModifyPlan
 	resource.ResourceWithUpgradeState
@@ -78,23 +79,16 @@ func (r *kindResource[M]) Configure(_ context.Context, req resource.ConfigureReq
 	r.host, _ = req.ProviderData.(*Host) // nil until the provider is configured
 }
 
-func (r *kindResource[M]) ImportState(ctx context.Context, req resource.ImportStateRequest, resp *resource.ImportStateResponse) {
-	if _, _, err := r.host.Connect(ctx); err != nil {
-		Report(&resp.Diagnostics, "Cannot import "+r.kind.Name, err)
-		return
-	}
-	resp.Diagnostics.Append(resp.Private.SetKey(ctx, importedKey, []byte("true"))...)
-	resource.ImportStatePassthroughID(ctx, path.Root("id"), req, resp)
-}
-
 func (r *kindResource[M]) Create(ctx context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {
 	r.run(ctx, r.kind.Create, call{
 		step: stepCreate, plan: req.Plan.Raw, config: req.Config.Raw,
 		state: &resp.State, private: resp.Private, diags: &resp.Diagnostics,
 	})
+	identify(resp.Identity, resp.State.Raw)
 }
 
 func (r *kindResource[M]) Read(ctx context.Context, _ resource.ReadRequest, resp *resource.ReadResponse) {
+	identify(resp.Identity, resp.State.Raw)
 	if r.host == nil || r.host.client == nil {
 		tflog.Warn(ctx, "Keeping the last known state, since the provider's settings are unknown")
 		return
@@ -109,9 +103,11 @@ func (r *kindResource[M]) Read(ctx context.Context, _ resource.ReadRequest, resp
 		return err
 	}
 	r.run(ctx, read, call{step: stepRead, state: &resp.State, private: resp.Private, diags: &resp.Diagnostics})
+	identify(resp.Identity, resp.State.Raw) // an import by name has only now found the ID
 }
 
 func (r *kindResource[M]) Update(ctx context.Context, req resource.UpdateRequest, resp *resource.UpdateResponse) {
+	identify(resp.Identity, req.State.Raw)
 	r.run(ctx, r.kind.Update, call{
 		step: stepUpdate, plan: req.Plan.Raw, config: req.Config.Raw,
 		state: &resp.State, private: resp.Private, diags: &resp.Diagnostics,
@@ -177,7 +173,7 @@ func (r *kindResource[M]) run(ctx context.Context, do func(context.Context, *Op[
 }
 
 func (r *kindResource[M]) perform(ctx context.Context, do func(context.Context, *Op[M]) error, c call, op *Op[M]) (err error) {
-	if op.Change, err = newChange[M](c.state.Raw, c.plan, c.config); err != nil {
+	if op.Change, err = newChange[M](c.state.Raw, withoutUsedPrefix(c.plan), c.config); err != nil {
 		return err
 	}
 	if op.defaults, err = defaultValues(ctx, r.attributes()); err != nil {

@@ -14,7 +14,8 @@ import (
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/provider/tfvalue"
 )
 
-const defaultTimeout = 30 * time.Minute
+// DefaultTimeout bounds a step that no timeouts block does.
+const DefaultTimeout = 30 * time.Minute
 
 // DescribeTimeout documents one attribute of a timeouts block.
 func DescribeTimeout(what string) string {
@@ -51,7 +52,7 @@ func (w Wait) within(ctx context.Context, object tftypes.Value, step string, do 
 	}
 	timeout, notSet := time.ParseDuration(limits[step])
 	if notSet != nil {
-		timeout = defaultTimeout + cmp.Or(work, w.Default).Value()
+		timeout = DefaultTimeout + cmp.Or(work, w.Default).Value()
 	}
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()

@@ -1,4 +1,4 @@
-// Package checkpoint is the cairn_checkpoint resource, and the data sources
+// Package checkpoint is the cairn_checkpoint resource and action, and the data sources
 // that read checkpoints.
 //
 // A checkpoint cannot be made again. So one that is lost or damaged stays in
@@ -11,9 +11,11 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/client"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/provider/base"
 )
 
@@ -40,19 +42,29 @@ func create(ctx context.Context, op *base.Op[model]) error {
 	if err != nil {
 		return err
 	}
-	op.Save(checkpoint, describe(&api.Verification{Integrity: api.IntegrityOK}))
-	// A capture shares data with earlier ones, and so can inherit their damage.
-	// If this check fails, the next refresh repeats it: an error would taint the checkpoint.
-	if found, err := op.Client.Verify(ctx, checkpoint.ID, api.VerifyQuick); err == nil {
-		report(op, checkpoint.Name, found)
-	}
+	op.Save(checkpoint)
+	report(op, checkpoint.Name, verifyNew(ctx, op.Client, checkpoint.ID))
 	return nil
+}
+
+// verifyNew checks a capture, which shares data with earlier ones and so can inherit their damage.
+// If the check itself fails, it finds none: an error would taint the checkpoint, and the next refresh repeats it.
+func verifyNew(ctx context.Context, c *client.Client, id string) *api.Verification {
+	found, err := c.Verify(ctx, id, api.VerifyQuick)
+	if err != nil {
+		return &api.Verification{Integrity: api.IntegrityOK}
+	}
+	return found
 }
 
 func report(op *base.Op[model], name string, found *api.Verification) {
 	op.Save(describe(found))
+	warnOfDamage(op.Diagnostics, name, found)
+}
+
+func warnOfDamage(diags *diag.Diagnostics, name string, found *api.Verification) {
 	if found.Integrity != api.IntegrityOK {
-		op.Diagnostics.AddWarning(fmt.Sprintf("Checkpoint %q is %s", name, found.Integrity), found.Cause)
+		diags.AddWarning(fmt.Sprintf("Checkpoint %q is %s", name, found.Integrity), found.Cause)
 	}
 }
 

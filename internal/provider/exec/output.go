@@ -40,10 +40,14 @@ func quote(stdout, stderr *tail) string {
 	}
 	add("Standard output", stdout)
 	add("Standard error", stderr)
+	return printable(b.String())
+}
+
+func printable(text string) string {
 	return strings.Map(func(r rune) rune {
 		if r == '\n' || r == '\t' || unicode.IsGraphic(r) {
 			return r
 		}
 		return unicode.ReplacementChar
-	}, b.String())
+	}, text)
 }

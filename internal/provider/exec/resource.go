@@ -1,20 +1,16 @@
-// Package exec is the cairn_exec resource.
+// Package exec is the cairn_exec resource and action.
 package exec
 
 import (
 	"context"
 	"fmt"
-	"slices"
+	"io"
 
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
-	"github.com/cairn-runtime/terraform-provider-cairn/internal/client"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/provider/base"
 )
-
-// maxQuoted bounds what an error quotes of each stream.
-const maxQuoted = 4 << 10
 
 type model struct {
 	api.Exec
@@ -38,19 +34,9 @@ func New() resource.Resource {
 }
 
 func create(ctx context.Context, op *base.Op[model]) error {
-	m := op.Plan
-	command, err := op.Client.StartCommand(base.Linger(ctx), m.SessionID, api.CommandCreate{Command: api.UnixList(m.Command), Env: api.UnixMap(m.Env)})
-	if err != nil {
+	m, stdout := op.Plan, &tail{limit: api.MaxExecBytes}
+	if err := m.run(ctx, op.Client, stdout, io.Discard); err != nil {
 		return err
-	}
-	stdout, stderr := &tail{limit: api.MaxExecBytes}, &tail{limit: maxQuoted}
-	m.ID = command.ID
-	if m.ExitCode, err = op.Client.Attach(ctx, m.SessionID, m.ID, client.Stdio{Out: stdout, Err: stderr}); err != nil {
-		op.Client.Abandon(ctx, m.SessionID, m.ID)
-		return fmt.Errorf("%w%s", err, quote(stdout, stderr))
-	}
-	if !slices.Contains(m.AllowedExitCodes, m.ExitCode) {
-		return fmt.Errorf("the command exited with %d, and allowed_exit_codes is %v%s", m.ExitCode, m.AllowedExitCodes, quote(stdout, stderr))
 	}
 	record := api.ExecCreate{Exec: m.Exec, Detail: api.ExecDetail{ExecInputs: m.ExecInputs}}
 	if m.CaptureOutput {

@@ -17,13 +17,21 @@ import (
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/provider/base"
 )
 
-const runsAgain = " A change runs the command again."
+const (
+	runsAgain            = " A change runs the command again."
+	commandDescription   = "An argument list. No shell reads it unless you name one."
+	exitCodesDescription = "The exit codes that count as success. Defaults to `[0]`."
+)
+
+func exitCodeValidators() []validator.List {
+	return []validator.List{listvalidator.SizeAtLeast(1), listvalidator.ValueInt64sAre(int64validator.Between(0, 255))}
+}
 
 func attributes() map[string]schema.Attribute {
 	return map[string]schema.Attribute{
 		"session_id": base.Parent("The session or fork to run it in, which must be active."),
 		"command": schema.ListAttribute{
-			MarkdownDescription: "An argument list. No shell reads it unless you name one." + runsAgain,
+			MarkdownDescription: commandDescription + runsAgain,
 			ElementType:         types.StringType,
 			Required:            true,
 			PlanModifiers:       []planmodifier.List{base.SameLines{}, listplanmodifier.RequiresReplace()},
@@ -32,12 +40,12 @@ func attributes() map[string]schema.Attribute {
 		"triggers":       base.StringMap("Values of your choice."+runsAgain, mapplanmodifier.RequiresReplace()),
 		"capture_output": base.Flag("Keeps standard output in `stdout`, and so in Terraform's state. Defaults to `false`."+runsAgain, boolplanmodifier.RequiresReplace()),
 		"allowed_exit_codes": schema.ListAttribute{
-			MarkdownDescription: "The exit codes that count as success. Defaults to `[0]`.",
+			MarkdownDescription: exitCodesDescription,
 			ElementType:         types.Int64Type,
 			Optional:            true,
 			Computed:            true,
 			Default:             listdefault.StaticValue(types.ListValueMust(types.Int64Type, []attr.Value{types.Int64Value(0)})),
-			Validators:          []validator.List{listvalidator.SizeAtLeast(1), listvalidator.ValueInt64sAre(int64validator.Between(0, 255))},
+			Validators:          exitCodeValidators(),
 		},
 		"exit_code": schema.Int64Attribute{
 			MarkdownDescription: "The command's exit code, or 128 plus the number of the signal that ended it.",

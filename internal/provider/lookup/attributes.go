@@ -11,6 +11,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/provider/base"
 )
 
 // Attributes is a data source's attributes, or those of an object in one.
@@ -48,11 +49,7 @@ func Filter(description string) schema.Attribute {
 
 // Choice is an optional argument that is one of some words.
 func Choice[T ~string](description string, choices ...T) schema.Attribute {
-	words := make([]string, len(choices))
-	for i, choice := range choices {
-		words[i] = string(choice)
-	}
-	return schema.StringAttribute{MarkdownDescription: description, Optional: true, Validators: []validator.String{stringvalidator.OneOf(words...)}}
+	return schema.StringAttribute{MarkdownDescription: description, Optional: true, Validators: []validator.String{stringvalidator.OneOf(base.Words(choices)...)}}
 }
 
 // LabelFilter is the argument that HasLabels takes.

@@ -1,4 +1,4 @@
-// Package restore is the cairn_restore resource.
+// Package restore is the cairn_restore resource and action.
 package restore
 
 import (
@@ -6,10 +6,12 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/client"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/provider/base"
 )
 
@@ -55,24 +57,33 @@ func plan(_ context.Context, p *base.Planning[model]) {
 }
 
 func create(ctx context.Context, op *base.Op[model]) error {
-	earlier, notFound := op.Client.FindRestore(ctx, op.Plan.RequestID)
-	// This is sent even for a repeat, which finishes a rollback that was cut short.
-	restore, err := op.Client.Restore(ctx, op.Plan.SessionID, op.Plan.RestoreCreate)
-	if err != nil {
-		return err
+	restore, _, err := rollBack(ctx, op.Client, op.Plan, op.Diagnostics)
+	if err == nil {
+		op.Save(outcomeOf(restore))
 	}
-	op.Save(outcomeOf(restore))
+	return err
+}
+
+// rollBack warns of what was not undone, or that the request_id is a repeat.
+func rollBack(ctx context.Context, c *client.Client, m model, diags *diag.Diagnostics) (_ *api.Restore, repeat bool, _ error) {
+	earlier, notFound := c.FindRestore(ctx, m.RequestID)
+	// This is sent even for a repeat, which finishes a rollback that was cut short.
+	restore, err := c.Restore(ctx, m.SessionID, m.RestoreCreate)
+	if err != nil {
+		return nil, false, err
+	}
+	repeat = notFound == nil && earlier.ID == restore.ID
 	switch {
-	case notFound == nil && earlier.ID == restore.ID:
-		op.Diagnostics.AddAttributeWarning(path.Root("request_id"), "Nothing was rolled back", fmt.Sprintf(
+	case repeat:
+		diags.AddAttributeWarning(path.Root("request_id"), "Nothing was rolled back", fmt.Sprintf(
 			"The request_id %q rolled the session back to %s at %s. To roll back again, change it.",
 			restore.RequestID, restore.CheckpointID, restore.CreatedAt.Format(time.RFC3339)))
 	case restore.ActionsNotUndoneCount > 0:
-		op.Diagnostics.AddWarning("Some actions were not undone", fmt.Sprintf(
+		diags.AddWarning("Some actions were not undone", fmt.Sprintf(
 			"The outside world has had %d that the restored guest knows nothing of. Repeating one replays its answer, and a different write to the same service is held. "+
 				"`cairn ledger holds %s` shows what holds it, and `cairn ledger waive` lifts a hold.", restore.ActionsNotUndoneCount, restore.SessionID))
 	}
-	return nil
+	return restore, repeat, nil
 }
 
 // read never finds a rollback gone, since that would plan a second one.

@@ -21,6 +21,9 @@ const (
 	kindFork    = "fork"
 )
 
+// healthLost marks a live fork that was lost. It keeps its name until it is deleted, so it has to stay in state.
+const healthLost api.Health = "lost"
+
 type model struct {
 	api.SessionCreate
 	Health api.Health `json:"health"`
@@ -55,6 +58,10 @@ func validate(kind string, m model) error {
 }
 
 func plan(ctx context.Context, p *base.Planning[model]) {
+	if p.Prior.Health == healthLost {
+		p.Set(ctx, path.Root("health"), types.StringUnknown())
+		p.ReplaceIfChanged("health")
+	}
 	if p.Prior.Health == api.HealthExpired {
 		// It can be neither resumed nor suspended.
 		p.Set(ctx, path.Root("desired_state"), types.StringValue(string(p.Prior.DesiredState)))
@@ -96,8 +103,14 @@ func read(ctx context.Context, op *base.Op[model], kind string) error {
 	if err != nil {
 		return err
 	}
-	if session.State == api.SessionFailed || !session.DeletedAt.IsZero() {
+	failed := session.State == api.SessionFailed
+	if failed && session.Durability != api.DurabilityLost || !session.DeletedAt.IsZero() {
 		return base.ErrGone
+	}
+	if failed {
+		session.Health = healthLost
+		op.Diagnostics.AddWarning(fmt.Sprintf("Fork %q was lost", session.Name),
+			"It ended before the store had its capture, which may be lost too. Give it another checkpoint_id, or remove it from the configuration. Either frees its name.")
 	}
 	actual := kindSession
 	if session.CheckpointID != "" {

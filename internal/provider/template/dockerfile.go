@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"os"
 	"slices"
 
 	"github.com/hashicorp/terraform-plugin-framework/attr"
@@ -45,7 +46,7 @@ func planDockerfile(ctx context.Context, p *base.Planning[model]) {
 	file := tracked{path.Root("dockerfile"), path.Root("dockerfile_sha256"), p.Prior.Dockerfile, p.Prior.DockerfileSHA256,
 		func(string) (*api.Upload, error) { return files.HashDockerfile() }}
 	dir := tracked{path.Root("context"), path.Root("context_sha256"), p.Prior.Context, p.Prior.ContextSHA256,
-		func(string) (*api.Upload, error) { return files.HashContext() }}
+		func(string) (*api.Upload, error) { return hashContext(files) }}
 	if known(ctx, p, "dockerfile", "context") {
 		// A path that is not given follows from the other.
 		if p.Plan.Dockerfile == "" {
@@ -63,6 +64,15 @@ func planDockerfile(ctx context.Context, p *base.Planning[model]) {
 	for _, attribute := range []string{"dockerfile", "dockerfile_sha256", "context", "context_sha256"} {
 		p.ReplaceIfChanged(attribute)
 	}
+}
+
+// hashContext fails if the Dockerfile is not there. An imported path such as "."
+// may be relative to some other directory, and this one is then not the context.
+func hashContext(files client.BuildFiles) (*api.Upload, error) {
+	if _, err := os.Stat(files.Dockerfile); err != nil {
+		return nil, err
+	}
+	return files.HashContext()
 }
 
 // checkDockerfile leaves a file that cannot be read to tracked.plan.

@@ -53,6 +53,9 @@ func (t tracked) plan(ctx context.Context, p *base.Planning[model]) {
 			sum = types.StringValue(upload.SHA256)
 		case t.priorSource == source.ValueString():
 			sum = types.StringValue(t.priorSum)
+			if t.priorSum == "" {
+				sum = types.StringNull() // a Dockerfile that was sent with no context
+			}
 			p.Diagnostics.AddAttributeWarning(t.source, "Cannot read source", fmt.Sprintf("%v. The template keeps the content that it was built with.", err))
 		default:
 			p.Diagnostics.AddAttributeWarning(t.source, "Cannot read source", fmt.Sprintf("%v. Apply will fail unless the file can be read by then.", err))

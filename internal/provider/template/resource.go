@@ -28,13 +28,14 @@ func New() resource.Resource {
 		Create:      create,
 		Read:        read,
 		Update: func(ctx context.Context, op *base.Op[model]) error {
-			return op.SaveResult(op.Client.Templates.Update(ctx, op.ID, api.TemplateUpdate{
+			template, err := op.Client.Templates.Update(ctx, op.ID, api.TemplateUpdate{
 				MetaUpdate:    op.MetaUpdate(op.Plan.Naming),
 				BuildPolicyID: base.IfChanged(op, "build_policy_id", op.Plan.BuildPolicyID),
 				BuildTimeout:  base.IfChanged(op, "build_timeout", op.Plan.BuildTimeout),
 				Shared:        base.IfChanged(op, "shared", op.Plan.Shared),
 				Warm:          base.IfChanged(op, "warm", op.Plan.Warm),
-			}))
+			})
+			return save(op, template, err)
 		},
 		Delete: func(ctx context.Context, op *base.Op[model]) error { return op.Client.Templates.Delete(ctx, op.ID) },
 	})
@@ -91,5 +92,30 @@ func read(ctx context.Context, op *base.Op[model]) error {
 	if err == nil && template.Project != op.Client.Project() {
 		return fmt.Errorf("template %q belongs to project %q, which only shares it: use the cairn_template data source", template.Name, template.Project)
 	}
-	return op.SaveResult(template, err)
+	return save(op, template, err)
+}
+
+// save names each upload that has no path, as one made through the API may not.
+// Like any path that is gone, that name is valid, and gives way to a file with the same content.
+func save(op *base.Op[model], t *api.Template, err error) error {
+	if err != nil {
+		return err
+	}
+	name := func(path *string, sum string) {
+		if *path == "" && sum != "" {
+			*path = "sha256:" + sum
+		}
+	}
+	name(&t.ImageArchive, t.ImageArchiveSHA256)
+	if t.Context == "" {
+		name(&t.Dockerfile, t.DockerfileSHA256)
+	}
+	for at, file := range t.Files {
+		if file.Content == nil {
+			name(&file.Source, file.SHA256)
+			t.Files[at] = file
+		}
+	}
+	op.Save(t)
+	return nil
 }
