@@ -81,7 +81,7 @@ func (a *kindAction[M]) ValidateConfig(_ context.Context, req action.ValidateCon
 
 func (a *kindAction[M]) Invoke(ctx context.Context, req action.InvokeRequest, resp *action.InvokeResponse) {
 	in := &Invocation[M]{Diagnostics: &resp.Diagnostics, Progress: func(format string, args ...any) {
-		// After an interrupt, an event would end the stream before the action has cleaned up, and the next would block.
+		// If Terraform has gone, sending would block, and the action would never clean up.
 		if ctx.Err() == nil {
 			resp.SendProgress(action.InvokeProgressEvent{Message: fmt.Sprintf(format, args...)})
 		}

@@ -27,7 +27,7 @@ func namingAttributes() map[string]schema.Attribute {
 			PlanModifiers:       []planmodifier.String{stringModifier{"Keeps a generated name while it fits name_prefix.", planName}},
 		},
 		"name_prefix": schema.StringAttribute{
-			MarkdownDescription: "The start of a name that ends in a random suffix. Use it instead of `name` with `create_before_destroy`.",
+			MarkdownDescription: "The start of a name that ends in a random suffix. Use it instead of `name` with `create_before_destroy`. It can stand beside only a `name` that it could have made, as after an import.",
 			Optional:            true,
 			Validators:          notEmpty,
 		},
