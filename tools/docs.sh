@@ -18,7 +18,11 @@ case "$#:${1:-}" in
 esac
 cd "$(dirname "$0")/.."
 root=$PWD
-export PATH=$root/bin/tools:$PATH CHECKPOINT_DISABLE=1
+export CHECKPOINT_DISABLE=1
+
+# Always the same one: an older Terraform leaves actions, lists and identities out of the schema.
+program=$(tools/setup/find-terraform)
+terraform() { "$program" "$@"; }
 
 # Installed by version, so that its dependencies stay out of go.mod.
 version=v0.25.0
@@ -42,7 +46,7 @@ find "$work/examples" -name '.terraform*' -prune -exec rm -rf {} +
 
 # prepare DIR initializes an example in that copy.
 prepare() {
-	if ! grep -q required_providers "$work/$1"/*.tf; then
+	if ! grep -qs required_providers "$work/$1"/*.tf; then
 		printf 'terraform {\n  required_providers {\n    cairn = { source = "cairn-runtime/cairn" }\n  }\n}\n' >"$work/$1/example_providers.tf"
 	fi
 	terraform -chdir="$work/$1" init -backend=false -no-color >/dev/null
@@ -76,6 +80,6 @@ cp -R docs/guides "$work/site/docs"
 diff -ru docs "$work/site/docs" || fail "docs/ is stale: run make docs"
 terraform fmt -check -diff -recursive examples || fail "Run: terraform fmt -recursive examples"
 while read -r example; do
-	{ prepare "$example" && terraform -chdir="$work/$example" validate -no-color >/dev/null; } || fail "$example does not validate"
-done < <(cd "$work" && find examples -name '*.tf' -exec dirname {} \; | sort -u)
+	{ prepare "$example" && terraform -chdir="$work/$example" validate -query -no-color >/dev/null; } || fail "$example does not validate"
+done < <(cd "$work" && find examples \( -name '*.tf' -o -name '*.tfquery.hcl' \) -exec dirname {} \; | sort -u)
 exit "$status"
