@@ -6,6 +6,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
+	"sync"
 	"testing"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/e2e/testhost"
@@ -23,13 +25,14 @@ func terraformPath(t *testing.T) string {
 // workspace runs Terraform with the built provider, for what the test
 // framework hides: flags, exit codes, warnings, signals, and the files it writes.
 type workspace struct {
-	t   *testing.T
-	dir string
-	env []string
+	t       *testing.T
+	dir     string
+	env     []string
+	program string
 }
 
 func newWorkspace(t *testing.T, h *testhost.Host) *workspace {
-	w := &workspace{t: t, dir: t.TempDir()}
+	w := &workspace{t: t, dir: t.TempDir(), program: terraformPath(t)}
 	w.write("cli.rc", fmt.Sprintf("provider_installation {\n dev_overrides {\n \"cairn-runtime/cairn\" = %q\n }\n}\n", testhost.Bin("")))
 	w.write("versions.tf", "terraform {\n required_providers {\n cairn = { source = \"cairn-runtime/cairn\" }\n }\n}\n")
 	w.env = []string{
@@ -37,6 +40,28 @@ func newWorkspace(t *testing.T, h *testhost.Host) *workspace {
 		"CAIRN_ENDPOINT=" + h.Endpoint, "CAIRN_PROJECT=", "CAIRN_TOKEN=",
 	}
 	return w
+}
+
+var findNewest = sync.OnceValues(func() ([]byte, error) {
+	find := exec.Command("../../../tools/setup/find-terraform")
+	find.Stderr = os.Stderr
+	return find.Output()
+})
+
+// newest switches to a Terraform that has actions, queries and identity, whichever the other tests use.
+func (w *workspace) newest() *workspace {
+	w.program = strings.TrimSpace(string(testhost.Must(findNewest())(w.t)))
+	return w
+}
+
+// cairn runs the CLI, with a secret on its standard input.
+func (w *workspace) cairn(args ...string) {
+	w.t.Helper()
+	cmd := exec.CommandContext(w.t.Context(), testhost.Bin("cairn"), args...)
+	cmd.Dir, cmd.Env, cmd.Stdin = w.dir, append(os.Environ(), w.env...), strings.NewReader("whsec_MDEyMzQ1Njc4OWFiY2RlZjAxMjM0NTY3")
+	if out, err := cmd.CombinedOutput(); err != nil {
+		w.t.Fatalf("cairn %s: %v\n%s", args, err, out)
+	}
 }
 
 func (w *workspace) path(name string) string { return filepath.Join(w.dir, name) }
@@ -54,7 +79,7 @@ func (w *workspace) configure(format string, args ...any) {
 }
 
 func (w *workspace) command(args ...string) *exec.Cmd {
-	cmd := exec.CommandContext(w.t.Context(), terraformPath(w.t), args...)
+	cmd := exec.CommandContext(w.t.Context(), w.program, args...)
 	cmd.Dir, cmd.Env = w.dir, append(os.Environ(), w.env...)
 	return cmd
 }
