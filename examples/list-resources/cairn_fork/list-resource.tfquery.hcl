@@ -1,0 +1,7 @@
+list "cairn_fork" "attempts" {
+  provider = cairn
+
+  config {
+    name_prefix = "attempt-"
+  }
+}

@@ -1,0 +1,3 @@
+list "cairn_ledger" "all" {
+  provider = cairn
+}

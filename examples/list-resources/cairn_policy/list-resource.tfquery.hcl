@@ -1,0 +1,7 @@
+list "cairn_policy" "billing" {
+  provider = cairn
+
+  config {
+    labels = { team = "billing" }
+  }
+}

@@ -1,0 +1,3 @@
+list "cairn_secret" "all" {
+  provider = cairn
+}

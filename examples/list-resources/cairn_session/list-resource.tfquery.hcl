@@ -1,0 +1,7 @@
+list "cairn_session" "billing" {
+  provider = cairn
+
+  config {
+    labels = { team = "billing" }
+  }
+}

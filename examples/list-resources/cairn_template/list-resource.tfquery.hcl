@@ -1,0 +1,7 @@
+list "cairn_template" "ready" {
+  provider = cairn
+
+  config {
+    state = "ready"
+  }
+}

@@ -1,0 +1,3 @@
+list "cairn_webhook" "all" {
+  provider = cairn
+}

@@ -1,0 +1,4 @@
+import {
+  to       = cairn_checkpoint.prepared
+  identity = { id = "ckp_mfrggzdfmztwq2lknnwg" }
+}

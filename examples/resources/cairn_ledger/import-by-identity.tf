@@ -1,0 +1,4 @@
+import {
+  to       = cairn_ledger.billing
+  identity = { id = "led_mfrggzdfmztwq2lknnwg" }
+}

@@ -1,0 +1,4 @@
+import {
+  to       = cairn_policy.agent
+  identity = { id = "pol_mfrggzdfmztwq2lknnwg" }
+}

@@ -1,0 +1,4 @@
+import {
+  to       = cairn_secret.payments
+  identity = { id = "sec_mfrggzdfmztwq2lknnwg" }
+}

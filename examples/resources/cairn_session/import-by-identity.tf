@@ -1,0 +1,4 @@
+import {
+  to       = cairn_session.agent
+  identity = { id = "ses_mfrggzdfmztwq2lknnwg" }
+}

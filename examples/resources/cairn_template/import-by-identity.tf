@@ -1,0 +1,4 @@
+import {
+  to       = cairn_template.web
+  identity = { id = "tpl_mfrggzdfmztwq2lknnwg" }
+}

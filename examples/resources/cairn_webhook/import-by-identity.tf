@@ -1,0 +1,4 @@
+import {
+  to       = cairn_webhook.alerts
+  identity = { id = "whk_mfrggzdfmztwq2lknnwg" }
+}
