@@ -24,7 +24,7 @@ func (r *kindResource[M]) Configuration(ctx context.Context, state tftypes.Value
 		}
 		return value, nil
 	})
-	if err != nil {
+	if err != nil || config.IsNull() {
 		return config, err
 	}
 	for _, b := range r.blocks() {
