@@ -58,6 +58,7 @@ func validate(kind string, m model) error {
 }
 
 func plan(ctx context.Context, p *base.Planning[model]) {
+	warnOfOpening(p)
 	if p.Prior.Health == healthLost {
 		p.Set(ctx, path.Root("health"), types.StringUnknown())
 		p.ReplaceIfChanged("health")
@@ -80,6 +81,7 @@ func plan(ctx context.Context, p *base.Planning[model]) {
 
 func create(ctx context.Context, op *base.Op[model]) error {
 	wanted := op.Plan.SessionCreate
+	wanted.PolicyID = op.Plan.chosenPolicy()
 	if wanted.CheckpointID == "" && wanted.Writes == api.WritesDirect {
 		wanted.Writes = "" // which a hostd of 0.1.0 also takes
 	}
@@ -148,7 +150,7 @@ func update(ctx context.Context, op *base.Op[model]) error {
 	if op.Changed("policy_id") {
 		switch {
 		case op.Plan.PolicyID != nil:
-			change.PolicyID = op.Plan.PolicyID
+			change.PolicyID = op.Plan.chosenPolicy()
 		case op.Plan.CheckpointID != "":
 			change.InheritPolicy = true
 		default:
@@ -162,22 +164,14 @@ func update(ctx context.Context, op *base.Op[model]) error {
 	return err
 }
 
-// save writes a fork's policy_id as it would be configured: null if it is
-// inherited, and "" if there is none by choice. Likewise, a promoted session is still staged.
+// save writes a session as it would be configured, so a promoted one is still staged.
 func save(op *base.Op[model], session *api.Session) {
 	session.Writes = cmp.Or(session.Writes, api.WritesDirect)
 	if session.Promoted {
 		session.Writes = api.WritesStaged
 	}
 	op.Save(session)
-	if session.CheckpointID == "" {
-		return
+	if session.CheckpointID != "" {
+		saveForkPolicy(op, session)
 	}
-	var own struct {
-		PolicyID *string `json:"policy_id"`
-	}
-	if !session.PolicyInherited {
-		own.PolicyID = &session.PolicyID
-	}
-	op.Save(&own)
 }
