@@ -20,7 +20,7 @@ func NewAction() action.Action {
 	return base.NewAction(base.Action[model]{
 		Name: "promote",
 		Description: "Sends a staged session's proposals in order, lets it write directly, and rejects its siblings' proposals. " +
-			"It stops at the first that does not succeed. Invoking it again carries on from there, and repeats no write.",
+			"It stops at the first that does not succeed. Invoking it again carries on from there, and repeats no write that the service accepted.",
 		Failure: "Cannot promote the session",
 		Attributes: map[string]schema.Attribute{
 			"session_id": base.Target("The staged session or fork."),
