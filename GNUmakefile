@@ -61,6 +61,7 @@ demo: setup demo-program ## Run examples/quickstart and print what it proved (VM
 test: setup test-programs ## Run the unit and acceptance tests (PKG=./path RUN=regexp)
 	@$(NEED) bzip2 curl python3 jdk venv npm
 	@$(NEED) seaweedfs
+	@tools/setup/find-terraform >/dev/null
 	@$(BUILD_RELEASES)
 	$(TEST_ENV) $(SEEDED) $(GO_TEST) -run "$$RUN" $(SLOW_FIRST)
 
@@ -75,11 +76,13 @@ test-race: TEST_BIN := bin/race
 test-race: setup test-programs ## Run tests of every package, and a hostd with VMs, under the race detector (PKG=./path RUN=regexp)
 	@$(NEED) bzip2 curl python3 jdk venv npm cc
 	@$(NEED) seaweedfs
+	@tools/setup/find-terraform >/dev/null
 	CGO_ENABLED=1 $(GO_BUILD) -race -o bin/race/ . ./hostd ./hostd/cairn
 	@cp bin/cairn-guest bin/test-* bin/race/
 	CGO_ENABLED=1 PKG="$(filter-out ./...,$(PKG))" $(TEST_ENV) $(SEEDED) tools/test-race.sh $(GO_TEST) -race
 
 test-terraform-versions: setup ## Run the provider's tests on Terraform 1.11 and 1.15, and OpenTofu 1.11
+	@tools/setup/find-terraform >/dev/null
 	$(TEST_ENV) tools/terraform-versions.sh \
 		go test -count=1 -exec "'$(CURDIR)/$(AS_ROOT)'" -timeout 2h -run "$$RUN" ./internal/e2e/terraform
 
@@ -113,7 +116,6 @@ lint: ## Run gofmt, go vet, golangci-lint, shellcheck, actionlint, ruff and mypy
 	tools/docs.sh --check
 
 docs: ## Generate docs/, but for its guides, from templates/ and the provider's schema
-	@$(NEED) terraform
 	tools/docs.sh
 
 wheel: ## Build the Python SDK into dist/

@@ -94,7 +94,7 @@ func TestQueryFindsWhatWasMadeByHandAndItsConfigurationImportsWithAnEmptyPlan(t 
 			t.Errorf("the list %s has %q, want %q:\n%s", block, got, want, out)
 		}
 	}
-	for _, want := range []string{"rule {", "route {", "file {", "ready_when {", `policy_id = "none"`, `MODE = "fast"`} {
+	for _, want := range []string{"rule {", "route {", "file {", "ready_when {", `policy_id = ""`, `MODE = "fast"`} {
 		if !says(want).MatchString(w.read("generated.tf")) {
 			t.Errorf("the configuration lacks %s", want)
 		}

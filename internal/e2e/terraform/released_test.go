@@ -172,6 +172,7 @@ func TestWhatReleasesStoredStillOpens(t *testing.T) {
 			w.write("main.tf", string(read("main.tf")))
 			w.write("terraform.tfstate", string(read("terraform.tfstate")))
 			w.run(0, []string{"plan", "-detailed-exitcode", "-refresh=false"})
+			w.newest().run(0, []string{"plan", "-detailed-exitcode", "-refresh=false"})
 
 			testhost.Must(h.Client.SetQuarantine(t.Context(), false))(t)
 			standIn(t, h, "now")

@@ -13,7 +13,8 @@ import (
 )
 
 // Configuration differs from the framework's in two ways. It writes blocks,
-// which Terraform checks. And it keeps "", which can be an empty file.
+// which Terraform checks. And it keeps "", which can be an empty file, or a
+// fork's choice of no egress.
 func (r *kindResource[M]) Configuration(ctx context.Context, state tftypes.Value) (tftypes.Value, error) {
 	s := SchemaOf(ctx, r)
 	config, err := tftypes.Transform(r.blocks().fold(state), func(at *tftypes.AttributePath, value tftypes.Value) (tftypes.Value, error) {

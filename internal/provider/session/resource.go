@@ -79,9 +79,18 @@ func plan(ctx context.Context, p *base.Planning[model]) {
 	}
 }
 
+// warnOfOpening is for a change that a plan shows only as an argument that goes away. OpenTofu,
+// and Terraform before 1.14, make that change by themselves when they generate configuration.
+func warnOfOpening(p *base.Planning[model]) {
+	closed := p.Prior.CheckpointID != "" && p.Prior.PolicyID != nil && *p.Prior.PolicyID == ""
+	if closed && !p.Configured("policy_id") {
+		p.Diagnostics.AddAttributeWarning(path.Root("policy_id"), "This plan opens a fork's egress", fmt.Sprintf(
+			`Fork %q reaches nothing now. With no policy_id, it takes its source's latest policy. To keep it closed, set policy_id = "".`, p.Prior.Name))
+	}
+}
+
 func create(ctx context.Context, op *base.Op[model]) error {
 	wanted := op.Plan.SessionCreate
-	wanted.PolicyID = op.Plan.chosenPolicy()
 	if wanted.CheckpointID == "" && wanted.Writes == api.WritesDirect {
 		wanted.Writes = "" // which a hostd of 0.1.0 also takes
 	}
@@ -150,7 +159,7 @@ func update(ctx context.Context, op *base.Op[model]) error {
 	if op.Changed("policy_id") {
 		switch {
 		case op.Plan.PolicyID != nil:
-			change.PolicyID = op.Plan.chosenPolicy()
+			change.PolicyID = op.Plan.PolicyID
 		case op.Plan.CheckpointID != "":
 			change.InheritPolicy = true
 		default:
@@ -164,14 +173,22 @@ func update(ctx context.Context, op *base.Op[model]) error {
 	return err
 }
 
-// save writes a session as it would be configured, so a promoted one is still staged.
+// save writes a fork's policy_id as it would be configured: null if it is
+// inherited, and "" if there is none by choice. Likewise, a promoted session is still staged.
 func save(op *base.Op[model], session *api.Session) {
 	session.Writes = cmp.Or(session.Writes, api.WritesDirect)
 	if session.Promoted {
 		session.Writes = api.WritesStaged
 	}
 	op.Save(session)
-	if session.CheckpointID != "" {
-		saveForkPolicy(op, session)
+	if session.CheckpointID == "" {
+		return
 	}
+	var own struct {
+		PolicyID *string `json:"policy_id"`
+	}
+	if !session.PolicyInherited {
+		own.PolicyID = &session.PolicyID
+	}
+	op.Save(&own)
 }
