@@ -21,6 +21,9 @@ const (
 	kindFork    = "fork"
 )
 
+// healthLost marks a live fork that was lost. It keeps its name until it is deleted, so it has to stay in state.
+const healthLost api.Health = "lost"
+
 type model struct {
 	api.SessionCreate
 	Health api.Health `json:"health"`
@@ -55,6 +58,11 @@ func validate(kind string, m model) error {
 }
 
 func plan(ctx context.Context, p *base.Planning[model]) {
+	warnOfOpening(p)
+	if p.Prior.Health == healthLost {
+		p.Set(ctx, path.Root("health"), types.StringUnknown())
+		p.ReplaceIfChanged("health")
+	}
 	if p.Prior.Health == api.HealthExpired {
 		// It can be neither resumed nor suspended.
 		p.Set(ctx, path.Root("desired_state"), types.StringValue(string(p.Prior.DesiredState)))
@@ -68,6 +76,16 @@ func plan(ctx context.Context, p *base.Planning[model]) {
 		p.Diagnostics.AddAttributeWarning(path.Root("health"), "Session has crashed", fmt.Sprintf(
 			"%q has lost its memory. Making it active boots it again from its disk or, if its host was lost, carries on from its last checkpoint. "+
 				"To choose a checkpoint, roll it back first.", p.Prior.Name))
+	}
+}
+
+// warnOfOpening is for a change that a plan shows only as an argument that goes away. OpenTofu,
+// and Terraform before 1.14, make that change by themselves when they generate configuration.
+func warnOfOpening(p *base.Planning[model]) {
+	closed := p.Prior.CheckpointID != "" && p.Prior.PolicyID != nil && *p.Prior.PolicyID == ""
+	if closed && !p.Configured("policy_id") {
+		p.Diagnostics.AddAttributeWarning(path.Root("policy_id"), "This plan opens a fork's egress", fmt.Sprintf(
+			`Fork %q reaches nothing now. With no policy_id, it takes its source's latest policy. To keep it closed, set policy_id = "".`, p.Prior.Name))
 	}
 }
 
@@ -99,8 +117,14 @@ func read(ctx context.Context, op *base.Op[model], kind string) error {
 	if err != nil {
 		return err
 	}
-	if session.State == api.SessionFailed || !session.DeletedAt.IsZero() {
+	failed := session.State == api.SessionFailed
+	if failed && session.Durability != api.DurabilityLost || !session.DeletedAt.IsZero() {
 		return base.ErrGone
+	}
+	if failed {
+		session.Health = healthLost
+		op.Diagnostics.AddWarning(fmt.Sprintf("Fork %q was lost", session.Name),
+			"It ended before the store had its capture, which may be lost too. Give it another checkpoint_id, or remove it from the configuration. Either frees its name.")
 	}
 	actual := kindSession
 	if session.CheckpointID != "" {
