@@ -73,10 +73,11 @@ func TestQueryFindsWhatWasMadeByHandAndItsConfigurationImportsWithAnEmptyPlan(t 
 	w.cairn("template", "create", "found-template", "--image", "builtin", "--memory", "128", "--disk", "64", "--file", "/page=page",
 		"--env", "A=${not} %{code}", "--ready-command", "true", "--build-policy", "found-policy")
 	w.cairn("session", "create", "found-agent", "--template", "found-template", "--policy", "found-policy",
-		"--env", "MODE=fast", "--metadata", "ticket=7", "--label", "team/name=billing", "--ttl", "1d", "--writes", "staged")
+		"--env", "MODE=fast", "--metadata", "ticket=7", "--label", "team/name=billing", "--ttl", "1d", "--writes", "staged",
+		"--checkpoint-every", "1h", "--recovery", "automatic")
 	removeAtEnd(t, c.Sessions.Purge, "found-agent")
 	w.cairn("checkpoint", "create", "found-agent", "--name", "found-golden")
-	w.cairn("fork", "found-golden", "--name", "found-offline", "--policy", "", "--ledger-mode", "independent")
+	w.cairn("fork", "found-golden", "--name", "found-offline", "--policy", "", "--ledger-mode", "independent", "--from-disk")
 	removeAtEnd(t, c.Sessions.Purge, "found-offline")
 	w.cairn("fork", "--from-session", "found-agent", "--name", "found-live", "--wait-durable")
 	removeAtEnd(t, c.Sessions.Purge, "found-live")
@@ -94,12 +95,28 @@ func TestQueryFindsWhatWasMadeByHandAndItsConfigurationImportsWithAnEmptyPlan(t 
 			t.Errorf("the list %s has %q, want %q:\n%s", block, got, want, out)
 		}
 	}
-	for _, want := range []string{"rule {", "route {", "file {", "ready_when {", `policy_id = ""`, `MODE = "fast"`} {
+	for _, want := range []string{
+		"rule {", "route {", "file {", "ready_when {", `policy_id = ""`, `MODE = "fast"`,
+		`checkpoint_every = "1h"`, `recovery = "automatic"`, "from_disk = true",
+	} {
 		if !says(want).MatchString(w.read("generated.tf")) {
 			t.Errorf("the configuration lacks %s", want)
 		}
 	}
 	w.importsAll(9)
+}
+
+func TestRecoveryPointsAreListedOnlyWithIncludeAutomatic(t *testing.T) {
+	h := shared(t)
+	w := querying(t, h)
+	s := h.Session(t, api.SessionCreate{TemplateID: small(t, h).ID, Protection: api.Protection{CheckpointEvery: "1s"}})
+	h.Sh(t, s, "echo work >/tmp/work")
+	testhost.Eventually(t, "it has a recovery point", func() bool { return !session(t, h, s.Name).RecoveryPointAt.IsZero() })
+	of := fmt.Sprintf("session_id = %q\n", s.ID)
+	w.write("all.tfquery.hcl", listBlock("checkpoint", "plain", "", of)+listBlock("checkpoint", "all", "", of+"include_automatic = true"))
+	if out := w.run(0, []string{"query"}); len(listed(out, "plain")) != 0 || len(listed(out, "all")) == 0 {
+		t.Errorf("only the list all should have its points:\n%s", out)
+	}
 }
 
 func TestATemplateWithNoPathsImportsAndTakesAFileWithTheSameContent(t *testing.T) {

@@ -74,6 +74,7 @@ func checkpoints() list.ListResource {
 		description: "Lists the project's checkpoints, leaving out the trash. Those that Cairn took by itself need `include_automatic`.",
 		filters:     filters,
 		from:        func(c *client.Client) pager[api.Checkpoint] { return c.Checkpoints },
+		hasPoints:   true,
 		selects: func(f filter, c *api.Checkpoint) bool {
 			return f.allows(automatic(c)) && matches(f.SessionID, c.CapturedFrom) && matches(f.TemplateID, c.TemplateID) && matches(f.FamilyID, c.FamilyID)
 		},
@@ -82,7 +83,7 @@ func checkpoints() list.ListResource {
 
 // automatic reports whether hostd will remove a checkpoint by itself, which Terraform would take for damage.
 func automatic(c *api.Checkpoint) bool {
-	return c.Unnamed && c.Durability != "" // the capture of a live fork
+	return c.Automatic || c.Unnamed && c.Durability != "" // a recovery point, or the capture of a live fork
 }
 
 func policies() list.ListResource {

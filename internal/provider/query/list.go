@@ -34,6 +34,8 @@ type kind[T any] struct {
 	from    func(*client.Client) pager[T]
 	// selects, if set, applies the kind's own filters.
 	selects func(filter, *T) bool
+	// hasPoints is true if hostd keeps recovery points in a list of their own.
+	hasPoints bool
 
 	host *base.Host
 }
@@ -92,7 +94,9 @@ func (k *kind[T]) find(ctx context.Context, req list.ListRequest, diags *diag.Di
 	if err != nil {
 		return nil, err
 	}
-	for page, err := range k.from(c).Pages(ctx, f.forHostd()) {
+	// A hostd of 0.1.0 answers a request for recovery points with the ordinary checkpoints again.
+	listed := map[string]bool{}
+	for page, err := range k.pages(ctx, c, f) {
 		if err != nil {
 			return nil, err
 		}
@@ -102,7 +106,7 @@ func (k *kind[T]) find(ctx context.Context, req list.ListRequest, diags *diag.Di
 		for i := range page.Items {
 			object := &page.Items[i]
 			meta := any(object).(interface{ Metadata() *api.Meta }).Metadata()
-			if !f.selects(meta) || k.selects != nil && !k.selects(f, object) {
+			if listed[meta.ID] || !f.selects(meta) || k.selects != nil && !k.selects(f, object) {
 				continue
 			}
 			if req.Limit > 0 && int64(len(found)) == req.Limit {
@@ -110,10 +114,25 @@ func (k *kind[T]) find(ctx context.Context, req list.ListRequest, diags *diag.Di
 					"The list of %s stops at %d. To see the rest, raise limit in the list block.", base.TypeName(ctx, k.resource()), req.Limit))
 				return found, nil
 			}
-			found = append(found, *meta)
+			found, listed[meta.ID] = append(found, *meta), true
 		}
 	}
 	return found, nil
+}
+
+func (k *kind[T]) pages(ctx context.Context, c *client.Client, f filter) iter.Seq2[*api.Page[T], error] {
+	return func(yield func(*api.Page[T], error) bool) {
+		asked := f.forHostd()
+		for page, err := range k.from(c).Pages(ctx, asked) {
+			if !yield(page, err) {
+				return
+			}
+		}
+		if k.hasPoints && f.IncludeAutomatic {
+			asked.Automatic = true
+			k.from(c).Pages(ctx, asked)(yield)
+		}
+	}
 }
 
 // result reports false for an object that has been deleted since it was found.

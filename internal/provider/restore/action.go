@@ -25,6 +25,10 @@ func NewAction() action.Action {
 				Optional:            true,
 				Validators:          []validator.String{stringvalidator.LengthAtLeast(1)},
 			},
+			"from_disk": schema.BoolAttribute{
+				MarkdownDescription: "Boots the checkpoint's disk, which works on any host. The session gets its files, but not its memory or processes.",
+				Optional:            true,
+			},
 			"discard": schema.BoolAttribute{MarkdownDescription: "Takes no safety checkpoint, for a guest that cannot be captured.", Optional: true},
 		},
 		Validate: model.Validate,

@@ -86,7 +86,7 @@ func withCommon(own map[string]schema.Attribute) map[string]schema.Attribute {
 		"on_destroy":       base.Choice("What is left when it is destroyed or expires. `trash` keeps a last checkpoint in the trash for 7 days. `purge` keeps nothing.", api.OnDestroyTrash, api.OnDestroyPurge),
 		"checkpoint_every": base.Text("Takes a recovery point this often, such as `30s`, unless it has done nothing. The newest three are kept, and are not drift. At least `100ms`. Defaults to never.", base.SameDuration()),
 		"recovery":         recovery,
-		"health":           base.Fact("`ok`, `crashed` or `expired`. For a crashed session that should be active, the next apply recovers it: from its disk or, if its host was lost, from its last checkpoint."),
+		"health":           base.Fact("`ok`, `crashed`, `expired`, or `lost` for a live fork that ended before it was stored. For a crashed session that should be active, the next apply recovers it: from its disk or, if its host was lost, from its last checkpoint."),
 	}
 	maps.Copy(attributes, own)
 	return attributes
