@@ -128,6 +128,8 @@ type PromotionCreate struct {
 	Force bool `json:"force,omitempty"`
 	// Only, unless it is nil, has the IDs of the proposals that may be sent. Any other stops the promotion.
 	Only []string `json:"only,omitzero"`
+	// Key is the request's Idempotency-Key, which hostd fills in.
+	Key string `json:"-"`
 }
 
 // Validate checks the request.

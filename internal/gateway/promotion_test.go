@@ -1,6 +1,7 @@
 package gateway_test
 
 import (
+	"fmt"
 	"net/http"
 	"slices"
 	"strings"
@@ -116,6 +117,22 @@ func TestPromotion(t *testing.T) {
 			w.arrived("1")
 			must(promote(g.Proposals()[1].ID))
 			w.arrived("1 2")
+		},
+		"a retry with the same key does not send again what was turned down": func(w world) {
+			other := w.StartHost(api.NewID("hst"))
+			for _, status := range []int{http.StatusBadRequest, http.StatusTooManyRequests} {
+				g := w.stage(w.NewStaged(), "1")
+				promote := func(through *gatewaytest.Host, key string) (api.Promotion, error) {
+					return through.Gateway.Promote(w.t.Context(), w.Project, api.PromotionCreate{SessionID: g.Session.ID, Key: key})
+				}
+				// The service would accept a second send.
+				w.failOnce(status, false)
+				w.stops(fmt.Sprint("status ", status))(promote(w.Host, "first"))
+				w.stops(fmt.Sprint("status ", status))(promote(other, "first"))
+				must(promote(other, "second"))
+				w.proposalStates(g, "sent")
+			}
+			w.arrived("1 1")
 		},
 		"it stops at a write that fails, and can be abandoned": func(w world) {
 			forks := w.siblings("a", "b")

@@ -40,6 +40,8 @@ type courier struct {
 	promoting int64
 	// beside is that of a promotion that an approval has found to be no obstacle.
 	beside int64
+	// asked is the revision at which the request first came, or 0. Its retries must not send again what was turned down since.
+	asked int64
 }
 
 func (l *Ledger) newCourier(ctx context.Context, project, ref string, plan Planner) (*courier, error) {
@@ -97,6 +99,8 @@ func (c *courier) deliver(ctx context.Context, p *proposal) (_ *proposal, err er
 			err = cmp.Or(err, errAgain)
 		case p.underway():
 			err = inDoubt(p.action, nil)
+		case c.asked > 0 && p.sentRevision > c.asked && p.action != nil && (p.action.Failed || p.action.Status != 0):
+			err = turnedDown(p, p.action.Status, p.action.ID)
 		default:
 			err = c.send(ctx, p)
 		}
@@ -163,5 +167,9 @@ func (c *courier) send(ctx context.Context, p *proposal) error {
 			return err
 		}
 	}
-	return api.Errorf(api.CodeWrongState, "%s was turned down by the service with status %d (action %s), and is still pending: mend the cause and try again, or reject it", p.label(), answer.Response.Status, r.ID)
+	return turnedDown(p, answer.Response.Status, r.ID)
+}
+
+func turnedDown(p *proposal, status int, actionID string) error {
+	return api.Errorf(api.CodeWrongState, "%s was turned down by the service with status %d (action %s), and is still pending: mend the cause and try again, or reject it", p.label(), status, actionID)
 }

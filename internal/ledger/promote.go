@@ -54,6 +54,12 @@ func (l *Ledger) Promote(ctx context.Context, project string, req api.PromotionC
 	if obstacle != nil {
 		return done, obstacle
 	}
+	if req.Key != "" {
+		c.asked, err = l.cfg.Catalog.PromotionAsked(ctx, c.s, req.Key)
+		if err != nil {
+			return done, err
+		}
+	}
 	if err := repeat(func() error { return c.beginPromotion(ctx) }); err != nil {
 		return done, err
 	}

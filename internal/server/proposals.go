@@ -57,8 +57,12 @@ func (s *server) proposalRoutes() {
 		}
 		return p, err
 	})
-	type promoteRequest struct{ Body api.PromotionCreate }
+	type promoteRequest struct {
+		Idempotent
+		Body api.PromotionCreate
+	}
 	route(s, "POST /v1/promotions", access.Write, "promote-a-session", "Send a staged session's proposals, and let it write directly", func(ctx context.Context, who caller, in *promoteRequest) (api.Promotion, error) {
+		in.Body.Key = in.Key
 		return s.Gateway.Promote(ctx, who.Project, in.Body)
 	})
 	route(s, "DELETE /v1/promotions/{ref}", access.Write, "abandon-a-promotion", "Give up a session's promotion", func(ctx context.Context, who caller, in *Object) (none, error) {
