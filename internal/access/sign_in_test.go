@@ -63,6 +63,33 @@ func TestSignInsAndLinks(t *testing.T) {
 		}
 	})
 
+	t.Run("past the limit, only that person's oldest of that kind ends", func(t *testing.T) {
+		busy := access.Local("busy", "a")
+		link := func(who access.Caller) string {
+			secret, _, err := here.CreateLink(ctx, who)
+			return must(secret, err)
+		}
+		signIn, others := must(here.SignIn(ctx, must(busy.Rights()))), link(access.Local("other", "a"))
+		oldest, next := link(busy), link(busy)
+		must(here.SpendLink(ctx, link(busy))) // which no longer counts
+		for range catalog.MaxSignIns - 1 {
+			link(busy)
+		}
+		if _, err := there.SpendLink(ctx, oldest); !api.HasCode(err, api.CodeUnauthenticated) {
+			t.Errorf("the oldest link gave %v", err)
+		}
+		must(there.SpendLink(ctx, next))
+		must(there.SpendLink(ctx, others))
+		must(there.Visitor(ctx, signIn))
+
+		for range catalog.MaxSignIns {
+			must(here.SignIn(ctx, must(busy.Rights())))
+		}
+		if _, err := there.Visitor(ctx, signIn); !api.HasCode(err, api.CodeUnauthenticated) {
+			t.Errorf("the oldest sign-in gave %v", err)
+		}
+	})
+
 	t.Run("an admin of one project who reads all is no admin of the cluster", func(t *testing.T) {
 		rights := catalog.SignIn{Name: "me", Project: "a", Roles: map[string]api.Role{"a": api.RoleAdmin}, Everywhere: api.RoleReadOnly}
 		v := must(here.Visitor(ctx, must(here.SignIn(ctx, rights))))

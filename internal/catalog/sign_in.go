@@ -2,6 +2,10 @@ package catalog
 
 import (
 	"context"
+	"crypto/sha256"
+	"fmt"
+	"path"
+	"strings"
 	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
@@ -9,7 +13,11 @@ import (
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 )
 
-const signInPrefix = "/cairn/sign-ins/"
+const (
+	signInPrefix = "/cairn/sign-ins/"
+	// MaxSignIns is how many sign-ins one person or token has, and how many links besides.
+	MaxSignIns = 100
+)
 
 // SignIn is a browser's stay in the console, or a link that can begin one.
 // Its key is derived from its secret, which is stored nowhere.
@@ -29,17 +37,36 @@ type SignIn struct {
 	ExpiresAt time.Time `json:"expires_at"`
 }
 
-// CreateSignIn stores s under a lease, so that nothing has to sweep it away.
+// peers starts a key for each record that has the same holder as s, and the same kind of ID.
+func (s SignIn) peers(id string) string {
+	kind, _, _ := strings.Cut(id, "_")
+	return fmt.Sprintf("%sof/%s/%x/", signInPrefix, kind, sha256.Sum256([]byte(s.TokenID+"/"+s.Name)))
+}
+
+// CreateSignIn stores s, which may last up to RequestRetention, under a lease, so that nothing has to sweep it
+// away. Past MaxSignIns it ends the holder's oldest, since a refusal would lock them out.
 func (c *Catalog) CreateSignIn(ctx context.Context, id string, s SignIn) error {
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
-	defer cancel()
-	lease, err := c.Grant(ctx, time.Until(s.ExpiresAt)+time.Minute)
+	lease, err := requestLease(ctx, c.Etcd)
 	if err != nil {
 		return err
 	}
 	var t txn
-	t.put(signInPrefix+id, s, clientv3.WithLease(lease.id))
-	return t.commit(ctx, c.Etcd)
+	t.put(signInPrefix+id, s, clientv3.WithLease(lease))
+	t.put(s.peers(id)+id, struct{}{}, clientv3.WithLease(lease))
+	if err := t.commit(ctx, c.Etcd); err != nil {
+		return err
+	}
+	peers, err := get(ctx, c.Etcd, s.peers(id), clientv3.WithPrefix(), clientv3.WithKeysOnly(), clientv3.WithSort(clientv3.SortByCreateRevision, clientv3.SortDescend))
+	if err != nil {
+		return err
+	}
+	for _, kv := range peers.Kvs[min(len(peers.Kvs), MaxSignIns):] {
+		key := string(kv.Key)
+		if _, err := c.Txn(ctx, nil, clientv3.OpDelete(key), clientv3.OpDelete(signInPrefix+path.Base(key))); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // UpdateSignIn replaces a record. It never brings back one that has ended.
@@ -64,6 +91,7 @@ func (c *Catalog) TakeSignIn(ctx context.Context, id string) (s SignIn, _ error)
 	}
 	for _, kv := range resp.Responses[0].GetResponseDeleteRange().GetPrevKvs() {
 		err = Decode(kv.Key, kv.Value, &s)
+		_, _ = c.Txn(ctx, nil, clientv3.OpDelete(s.peers(id)+id)) // or else it counts until its lease ends
 	}
 	return s, err
 }

@@ -41,12 +41,25 @@ func (v *visit) signInByToken() error {
 	return v.signIn(rights, v.field("next"))
 }
 
+type linkData struct {
+	// Replaces is who the browser is signed in as.
+	Code, Replaces string
+}
+
 // linkPage spends a link only for a client that has shown that it keeps cookies, and is not
 // fetching ahead. So a chat program's preview gets a page with a button, and leaves the link good.
+// So does a browser that is signed in, whose owner may not know that the link is someone else's.
 func (v *visit) linkPage() error {
+	current, err := v.visitor(v.ctx)
+	if err != nil && !api.HasCode(err, api.CodeUnauthenticated) {
+		return err
+	}
+	data := linkData{Code: v.query("code")}
 	ahead := v.r.Method == http.MethodHead || v.r.Header.Get("Sec-Purpose")+v.r.Header.Get("Purpose")+v.r.Header.Get("X-Purpose") != ""
 	knocked := v.query("knocked") != ""
 	switch {
+	case err == nil:
+		data.Replaces = current.Name
 	case !ahead && !knocked:
 		v.setCookie(knockCookie, "1", access.LinkLife.Seconds())
 		return v.goTo(v.With("knocked", "1"), "")
@@ -54,7 +67,7 @@ func (v *visit) linkPage() error {
 		v.setCookie(knockCookie, "", 0)
 		return v.signInByLink()
 	}
-	return v.show(page{Name: "enter", Title: "Sign in", Data: v.query("code")})
+	return v.show(page{Name: "enter", Title: "Sign in", Data: data})
 }
 
 func (v *visit) signInByLink() error {
