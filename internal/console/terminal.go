@@ -1,11 +1,11 @@
 package console
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
 	"fmt"
-	"io"
 	"strings"
 
 	"github.com/coder/websocket"
@@ -63,8 +63,8 @@ func (v *visit) shell() error {
 }
 
 func (v *visit) runShell(signedIn context.Context, conn *websocket.Conn, session string) (exitCode int, _ error) {
-	ctx, cancel := context.WithCancel(signedIn)
-	defer cancel()
+	ctx, cancel := context.WithCancelCause(signedIn)
+	defer cancel(nil)
 	var size api.TerminalSize
 	_, first, err := conn.Read(ctx)
 	if err == nil {
@@ -83,27 +83,17 @@ func (v *visit) runShell(signedIn context.Context, conn *websocket.Conn, session
 	}
 	v.Shells.ends.Store(v, func() { v.endShell(session, command.ID) })
 	defer v.Shells.ends.Delete(v)
-	typed, keyboard := io.Pipe()
-	defer typed.Close()
+	typed := newTypeahead(ctx)
 	go func() {
-		defer cancel()
-		for {
-			// A read whose context ends closes the connection, before the ending could be told.
-			kind, data, err := conn.Read(signedIn)
-			if err != nil {
-				return
-			}
-			var size api.TerminalSize
-			if kind == websocket.MessageBinary {
-				_, _ = keyboard.Write(data) // the shell has ended
-			} else if json.Unmarshal(data, &size) == nil {
-				_ = v.api.Resize(ctx, session, command.ID, size) // it keeps the size that it had
-			}
-		}
+		// A read whose context ends closes the connection, before the ending could be told.
+		cancel(typed.fill(signedIn, conn, func(size api.TerminalSize) {
+			_ = v.api.Resize(ctx, session, command.ID, size) // it keeps the size that it had
+		}))
 	}()
 	exitCode, err = v.api.Attach(ctx, session, command.ID, client.Stdio{In: typed, Out: screen{signedIn, conn}})
 	if err != nil {
 		v.endShell(session, command.ID)
+		err = cmp.Or(context.Cause(ctx), err)
 	}
 	return exitCode, err
 }
