@@ -57,4 +57,6 @@ type NotUndone struct {
 	// Actions is the oldest of them, and may stop short of Count.
 	Actions []Action `json:"actions"`
 	Count   int      `json:"count"`
+	// AtMost is true if there were too many to read, so that Count may include some that had no effect.
+	AtMost bool `json:"at_most,omitempty"`
 }

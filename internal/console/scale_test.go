@@ -3,6 +3,7 @@ package console_test
 import (
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -104,6 +105,20 @@ func TestNoPageReadsMoreKeysAmongMoreSessions(t *testing.T) {
 		if few, more := small.keysFor(name), large.keysFor(name); few == 0 || more > few {
 			t.Errorf("%s read %d keys among 100 sessions, and %d among 600", name, few, more)
 		}
+	}
+}
+
+func TestWhatIsNotUndoneIsCountedWithoutReadingItAll(t *testing.T) {
+	c := newCrowd(t, 5, 1)
+	for actions, want := range map[int]string{50: "50 actions", 200: "up to 200 actions", 2000: "up to 2,000 actions"} {
+		name := strconv.Itoa(actions)
+		c.pages[name] = "checkpoints/" + c.checkpoint(c.family(actions, api.ActionDone), "", false).ID + "/rollback"
+		if page := c.get(c.pages[name]); !strings.Contains(page, "will not undo "+want) {
+			t.Errorf("it should say %q:\n%s", want, page)
+		}
+	}
+	if few, more := c.keysFor("50"), c.keysFor("2000"); more > few {
+		t.Errorf("it read %d keys for 50 actions, and %d for 2,000", few, more)
 	}
 }
 

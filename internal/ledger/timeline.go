@@ -46,36 +46,6 @@ func (l *Ledger) Latest(ctx context.Context, family string, c *catalog.Checkpoin
 	return page, err
 }
 
-// NotUndone is Missed, for a guest that would be restored from c.
-func (l *Ledger) NotUndone(ctx context.Context, c *catalog.Checkpoint) (left api.NotUndone, _ error) {
-	m, err := l.marksAt(ctx, c)
-	if err != nil {
-		return left, err
-	}
-	var first []*record
-	for r, err := range l.unseen(ctx, m) {
-		if err != nil {
-			return left, err
-		}
-		if r.binds() {
-			first = append(first, r)
-		}
-		if len(first) == timelinePage {
-			break
-		}
-	}
-	left.Count = len(first)
-	if left.Count == timelinePage {
-		t, err := l.countUnseen(ctx, m)
-		if err != nil {
-			return left, err
-		}
-		left.Count = max(left.Count, t.binding)
-	}
-	left.Actions, err = l.describe(ctx, first...)
-	return left, err
-}
-
 // Doubters returns the sessions of a family that made an action among the project's oldest that are in doubt.
 func (l *Ledger) Doubters(ctx context.Context, project, family string) (sessions []string, _ error) {
 	entries, err := l.indexed(ctx, unsettledKey(project, ""), "", afterAllIDs, 5*pageSize)
