@@ -13,7 +13,7 @@ type ConsoleLink struct {
 	ExpiresAt time.Time `json:"expires_at"`
 }
 
-// InboxItem is one thing that waits for a person. It has a Doubt, a Hold or Proposals.
+// InboxItem is one thing that waits for a person. It has a Doubt, a Hold, a HoldError or Proposals.
 type InboxItem struct {
 	Since     time.Time `json:"since"`
 	SessionID string    `json:"session_id"`
@@ -22,6 +22,8 @@ type InboxItem struct {
 	Staged      bool    `json:"staged,omitempty"`
 	Doubt       *Action `json:"doubt,omitempty"`
 	Hold        *Hold   `json:"hold,omitempty"`
+	// HoldError says why a session's holds cannot be read.
+	HoldError string `json:"hold_error,omitempty"`
 	// Proposals has the first few of the session's that are pending, and Pending counts them all.
 	Proposals []Proposal `json:"proposals,omitempty"`
 	Pending   int        `json:"pending,omitempty"`

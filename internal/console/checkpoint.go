@@ -40,7 +40,7 @@ func (v *visit) fork() error {
 	}
 	all := api.ForkCreate{SessionCreate: api.SessionCreate{
 		Naming: api.Naming{Name: strings.TrimSpace(v.field("name"))}, CheckpointID: c.ID,
-		Writes: api.Writes(v.field("writes")), LedgerMode: api.LedgerMode(v.field("ledger")),
+		Writes: api.Writes(v.field("writes")), LedgerMode: api.LedgerMode(v.field("ledger")), FromDisk: v.fromDisk(),
 	}}
 	if n > 1 {
 		all.Count = n
@@ -50,7 +50,11 @@ func (v *visit) fork() error {
 		if err != nil {
 			return err
 		}
-		if _, err := caller.Sessions.Create(v.ctx, create); err != nil {
+		_, err = caller.Sessions.Create(v.ctx, create)
+		if err != nil && i == 0 {
+			return v.offerDisk(err, "count", "name", "writes", "ledger")
+		}
+		if err != nil {
 			return fmt.Errorf("%d of the %d forks were made, and they are kept: %w", i, n, err)
 		}
 	}
@@ -86,9 +90,9 @@ func (v *visit) rollback() error {
 	if err != nil {
 		return err
 	}
-	done, err := v.api.Restore(v.ctx, v.field("session"), api.RestoreCreate{CheckpointID: c.ID, RequestID: v.field("once")})
+	done, err := v.api.Restore(v.ctx, v.field("session"), api.RestoreCreate{CheckpointID: c.ID, RequestID: v.field("once"), FromDisk: v.fromDisk()})
 	if err != nil {
-		return err
+		return v.offerDisk(err, "session")
 	}
 	return v.goTo(home+"lineages/"+done.SessionID+"?checkpoint="+c.ID, "rolled-back")
 }

@@ -49,7 +49,13 @@ type checked struct {
 	Result     api.Verification
 }
 
-// integrity is not live, since it asks the store about each checkpoint.
+type integrityData struct {
+	listed[checked]
+	// Project is nil on later pages.
+	Project *api.Project
+}
+
+// integrity is not live, since it asks the store about each checkpoint, and has the project's storage counted.
 func (v *visit) integrity() error {
 	found, err := v.api.Checkpoints.Page(v.ctx, client.Filter{NewestFirst: true, Limit: checkedPage}, v.query("cursor"))
 	if err != nil {
@@ -66,7 +72,14 @@ func (v *visit) integrity() error {
 		rows[i].Result = *result
 		return nil
 	})
-	return v.show(page{Name: "integrity", Section: "fleet", Title: "Checkpoints", Data: listed[checked]{rows, found.NextCursor}})
+	data := integrityData{listed: listed[checked]{rows, found.NextCursor}}
+	if !v.Paged() {
+		data.Project, err = v.api.Usage(v.ctx)
+		if err != nil {
+			return err
+		}
+	}
+	return v.show(page{Name: "integrity", Section: "fleet", Title: "Checkpoints", Data: data})
 }
 
 type eventsData struct {

@@ -65,13 +65,11 @@ func (v *visit) inbox() error {
 		return err
 	}
 	cards := make([]card, len(found.Items))
-	err = inParallel(len(cards), func(i int) (err error) {
-		cards[i], err = v.card(found.Items[i])
-		return err
+	// A failure to read one is shown in its card.
+	_ = inParallel(len(cards), func(i int) error {
+		cards[i] = v.card(found.Items[i])
+		return nil
 	})
-	if err != nil {
-		return err
-	}
 	title := "Inbox"
 	if len(cards) > 0 && found.NextCursor == "" && !v.Paged() {
 		title = fmt.Sprintf("Inbox (%d)", len(cards))
@@ -88,11 +86,13 @@ func inParallel(n int, do func(i int) error) error {
 	return all.Wait()
 }
 
-func (v *visit) card(item api.InboxItem) (c card, err error) {
+func (v *visit) card(item api.InboxItem) (c card) {
 	c.InboxItem = item
 	switch {
 	case item.Doubt != nil:
 		c.Key, c.Action = "doubt-"+item.Doubt.ID, v.viewAction(*item.Doubt, briefBytes)
+	case item.HoldError != "":
+		c.Key = "holds-" + item.SessionID
 	case item.Hold != nil:
 		c.Key = api.DeriveID("hld", item.SessionID+"/"+item.Hold.Lane)
 		id := item.Hold.ActionID
@@ -101,13 +101,14 @@ func (v *visit) card(item api.InboxItem) (c card, err error) {
 		}
 		missed, err := v.api.Action(v.ctx, id)
 		if err != nil {
-			return c, err
+			c.HoldError = err.Error()
+			return c
 		}
 		c.Action = v.viewAction(*missed, briefBytes)
 	default:
 		c.Key, c.Waiting = "outbox-"+item.SessionID, v.viewProposals(item.Proposals)
 	}
-	return c, nil
+	return c
 }
 
 // viewAction does without a request that cannot be read, so that its doubt can still be settled.

@@ -5,20 +5,23 @@ import (
 	"strings"
 	"testing"
 
+	clientv3 "go.etcd.io/etcd/client/v3"
+
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/gatewaytest"
 )
+
+func post(g *gatewaytest.Guest, body string) {
+	resp, err := g.Client.Post("https://example.com/orders", "text/plain", strings.NewReader(body))
+	gatewaytest.Check(err)
+	defer resp.Body.Close()
+	must(io.ReadAll(resp.Body))
+}
 
 func TestInboxHasASessionForJustAsLongAsItHasAProposalPending(t *testing.T) {
 	w := gatewaytest.NewCluster(t).NewWorld(t)
 	w.Allow(api.EgressRule{Host: "example.com"})
 	s := newSite(t, w.Cluster, w.Project)
-	stage := func(g *gatewaytest.Guest, body string) {
-		resp, err := g.Client.Post("https://example.com/orders", "text/plain", strings.NewReader(body))
-		gatewaytest.Check(err)
-		defer resp.Body.Close()
-		must(io.ReadAll(resp.Body))
-	}
 	expect := func(bodies ...string) {
 		t.Helper()
 		page := s.get("")
@@ -36,9 +39,9 @@ func TestInboxHasASessionForJustAsLongAsItHasAProposalPending(t *testing.T) {
 
 	expect()
 	first, second := w.NewStaged(), w.NewStaged()
-	stage(first, "order-a")
-	stage(second, "order-b")
-	stage(first, "order-c")
+	post(first, "order-a")
+	post(second, "order-b")
+	post(first, "order-c")
 	expect("a", "c", "b")
 	reject(first, 0)
 	expect("b", "c")
@@ -46,8 +49,29 @@ func TestInboxHasASessionForJustAsLongAsItHasAProposalPending(t *testing.T) {
 	reject(second, 0)
 	expect()
 	// Its guest has not heard of those decisions.
-	stage(first, "order-d")
+	post(first, "order-d")
 	expect("d")
 	w.StartStaged(w.Host, first.Session.FamilyID, api.NewID("ckp"), first.Checkpoint())
 	expect("d", "d")
+}
+
+func TestInboxShowsTheRestBesideAHoldWhoseActionCannotBeRead(t *testing.T) {
+	w := gatewaytest.NewCluster(t).NewWorld(t)
+	w.Allow(api.EgressRule{Host: "example.com"})
+	s := newSite(t, w.Cluster, w.Project)
+	g := w.NewSession()
+	before := g.Checkpoint()
+	post(g, "one")
+	post(g.Restore(before), "another")
+	post(w.NewStaged(), "order-a")
+	gatewaytest.Eventually(t, "the inbox has the hold", func() bool { return strings.Contains(s.get(""), "may not write to") })
+
+	for _, kv := range must(w.Catalog.Etcd.Get(t.Context(), "/cairn/", clientv3.WithPrefix(), clientv3.WithKeysOnly())).Kvs {
+		if key := string(kv.Key); strings.Contains(key, "/actions/"+g.Session.FamilyID+"/") {
+			must(w.Catalog.Etcd.Put(t.Context(), key, "not a record"))
+		}
+	}
+	if page := s.get(""); !strings.Contains(page, "What holds it cannot be read") || !strings.Contains(page, "<pre>order-a") {
+		t.Errorf("the inbox is:\n%s", page)
+	}
 }

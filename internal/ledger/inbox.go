@@ -50,6 +50,7 @@ type Lead struct {
 	Held bool
 
 	session string
+	since   time.Time
 	action  ref
 	outbox  *stored[awaited]
 }
@@ -72,7 +73,7 @@ func (l *Ledger) Leads(ctx context.Context, project, cursor string, limit int) (
 			return nil, err
 		}
 		if s := noted.value; len(s.Holds) > 0 {
-			leads = append(leads, Lead{Cursor: leastID(s.Holds[0].Since) + "-held-" + s.Session, Held: true, session: s.Session})
+			leads = append(leads, Lead{Cursor: leastID(s.Holds[0].Since) + "-held-" + s.Session, Held: true, session: s.Session, since: s.Holds[0].Since})
 		}
 	}
 	for noted, err := range scan[awaited](ctx, l, awaitedKey(project, "")) {
@@ -90,7 +91,7 @@ func (l *Ledger) Leads(ctx context.Context, project, cursor string, limit int) (
 func (l *Ledger) Follow(ctx context.Context, project string, lead Lead) (*api.InboxItem, error) {
 	switch {
 	case lead.Held:
-		return &api.InboxItem{SessionID: lead.session}, nil
+		return &api.InboxItem{Since: lead.since, SessionID: lead.session}, nil
 	case lead.outbox != nil:
 		return l.followOutbox(ctx, project, *lead.outbox)
 	}

@@ -62,6 +62,10 @@ func (s *server) follow(ctx context.Context, project string, lead ledger.Lead) (
 		return append(items, *item), nil
 	}
 	err = s.Gateway.AddHolds(ctx, session)
+	if err != nil && ctx.Err() == nil && !api.HasCode(err, api.CodeUnavailable) {
+		item.HoldError = err.Error()
+		return append(items, *item), nil
+	}
 	for _, hold := range session.Holds {
 		item.Since, item.Hold = hold.Since, &hold
 		items = append(items, *item)
