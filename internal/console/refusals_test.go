@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"net/url"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
@@ -15,6 +16,7 @@ import (
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/access"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/gatewaytest"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/keyring"
 )
 
 // mocked returns a way to serve a page whose calls of the API get what answer returns.
@@ -28,7 +30,8 @@ func mocked(t *testing.T, answer func(r *http.Request) any) func(serve func(*vis
 		gatewaytest.Check(json.NewEncoder(w).Encode(body))
 	}))
 	t.Cleanup(hostd.Close)
-	config := &Config{Guard: access.Guard{Key: gatewaytest.NewCluster(t).Key}, Transport: &http.Transport{
+	key := gatewaytest.Must(keyring.Load(filepath.Join(t.TempDir(), "key"), true))
+	config := &Config{Guard: access.Guard{Key: key}, Transport: &http.Transport{
 		DialContext: func(context.Context, string, string) (net.Conn, error) {
 			return net.Dial("tcp", hostd.Listener.Addr().String())
 		},
