@@ -68,7 +68,7 @@ test: setup test-programs ## Run the unit and acceptance tests (PKG=./path RUN=r
 test-long: TEST_TIMEOUT := 6h
 test-long: kvmhost test-programs ## Run the slow tests (PKG=./path RUN=regexp)
 	@$(NEED) bzip2 curl mmdebstrap npm venv pip jdk postgres sshd
-	@$(NEED) seaweedfs mailpit
+	@$(NEED) seaweedfs mailpit etcd prometheus openssl
 	$(TEST_ENV) $(SEEDED) $(GO_TEST) -tags long -run "$${RUN:-^TestLong}" $(PKG)
 
 # The detector needs cgo, which the programs that run in guests cannot have.

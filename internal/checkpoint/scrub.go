@@ -19,7 +19,8 @@ type scrubRecord struct {
 	StartedAt time.Time `json:"started_at"`
 }
 
-func (k *Keeper) lastScrub(ctx context.Context) (time.Time, error) {
+// LastScrub returns when the latest complete scrub began, or zero.
+func (k *Keeper) LastScrub(ctx context.Context) (time.Time, error) {
 	var record scrubRecord
 	_, err := k.Catalog.Load(ctx, scrubKey, &record)
 	return record.StartedAt, err
@@ -32,7 +33,7 @@ func (k *Keeper) ScrubJob(interval time.Duration) jobs.Job {
 
 func (k *Keeper) scrubIfDue(ctx context.Context, interval time.Duration) (wait time.Duration, err error) {
 	retry := min(interval, scrubRetry)
-	last, err := k.lastScrub(ctx)
+	last, err := k.LastScrub(ctx)
 	if err != nil {
 		return retry, err
 	}

@@ -28,7 +28,7 @@ func (k *Keeper) Verify(ctx context.Context, project, ref string, mode api.Verif
 			Data: map[string]string{"integrity": string(result.Integrity)},
 		}))
 	}
-	scrubbed, err := k.lastScrub(ctx)
+	scrubbed, err := k.LastScrub(ctx)
 	if scrubbed.After(c.CreatedAt) {
 		result.ScrubbedAt = scrubbed
 	}

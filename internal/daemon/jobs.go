@@ -38,7 +38,7 @@ func (d *daemon) startJobs(ctx context.Context, config Config) {
 		all = append(all, d.Collector.Job(config.GCInterval), d.Sessions.Checkpoints.CollectJob(d.Collector.Collect))
 	}
 	runner := jobs.Runner{Catalog: d.Catalog, HostID: d.Info.HostID, Lease: cluster.Lease, Log: d.Log}
-	d.untilClose(ctx, func(ctx context.Context) { runner.Run(ctx, all...) })
+	d.untilClose(ctx, func(ctx context.Context) { runner.Run(ctx, countFailures(all)...) })
 	// Each host counts for itself, which keeps its metrics fresh and its checks short.
 	count := jobs.Job{Name: "count-storage", Do: d.countStorage}
 	d.untilClose(ctx, func(ctx context.Context) { count.Repeat(ctx, d.Log) })

@@ -86,6 +86,7 @@ func Serve(ctx context.Context, config Config, log *slog.Logger) error {
 	}
 	log.Info("serving", "socket", config.Socket, "endpoint", d.Info.Endpoint, "data_dir", config.DataDir,
 		"vmm", d.Info.VMM, "vmm_version", d.Info.VMMVersion, "because", reason)
+	d.Metrics = d.healthCollectors(config)
 	api, peers := server.New(d.Config)
 	// Clients repeat what this cuts short, with the same Idempotency-Key.
 	defer api.Close()

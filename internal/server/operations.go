@@ -24,6 +24,7 @@ const probeTimeout = 10 * time.Second
 func (s *server) operationRoutes() {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(metrics.Collectors()...)
+	registry.MustRegister(s.Metrics...)
 	registry.MustRegister(metrics.RecoveryCollectors(s.Sessions.Unprotected)...)
 	registry.MustRegister(metrics.Proposals, metrics.Promotions, pendingProposals{s}, projectStorage{s})
 	registry.MustRegister(append(events.Collectors(), s.webhooks().Collectors()...)...)

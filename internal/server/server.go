@@ -10,6 +10,7 @@ import (
 
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
+	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/access"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
@@ -49,6 +50,7 @@ type Config struct {
 	Drills     *drill.Manager
 	Bare       *bare.Keeper
 	Log        *slog.Logger
+	Metrics    []prometheus.Collector
 	Storage
 }
 
