@@ -103,6 +103,39 @@ def test_a_proxy_is_only_for_other_machines_and_sees_no_token(monkeypatch):
     assert seen == [("CONNECT", "cairn.invalid:443", None), ("GET", "/v1/sessions/a", "Bearer secret")]
 
 
+PARENT = "00-0123456789abcdef0123456789abcdef-0123456789abcdef-01"
+
+
+@pytest.mark.parametrize(
+    ("variable", "header"), [(PARENT + "\r\n", PARENT), (PARENT + "\r\nX: y", None), ("00-12-34-01", None), ("", None)]
+)
+def test_only_a_well_formed_traceparent_is_sent(monkeypatch, variable, header):
+    seen = []
+
+    def note(request, _):
+        seen.append(request.headers.get("Traceparent"))
+        return 200, "application/json", b'{"items": []}'
+
+    monkeypatch.setenv("TRACEPARENT", variable)
+    with serving(note) as client:
+        list(client.sessions.list())
+    assert seen == [header]
+
+
+def test_from_disk_is_sent_only_when_it_is_true():
+    seen = []
+
+    def refuse(_, body):
+        seen.append(json.loads(body))
+        return 409, "application/problem+json", b'{"code": "store_key_unavailable"}'
+
+    with serving(refuse) as client:
+        for from_disk in (False, True):
+            with pytest.raises(errors.StoreKeyUnavailableError):
+                client.sessions.create("base", from_disk=from_disk)
+    assert seen == [{"template_id": "base"}, {"template_id": "base", "from_disk": True}]
+
+
 def test_a_hostd_that_was_never_there_is_reported_without_retries(tmp_path, monkeypatch):
     monkeypatch.setattr("cairn._sync.transport.sleep", lambda _: pytest.fail("it waited"))
     with Cairn(f"unix://{tmp_path}/none") as client, pytest.raises(errors.TransportError, match="hostd serve"):

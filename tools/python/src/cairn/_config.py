@@ -15,6 +15,7 @@ from .errors import ConfigError
 DEFAULT_ENDPOINT = "unix:///run/cairn/hostd.sock"
 
 _NAME = r"[A-Za-z0-9][A-Za-z0-9._-]{0,62}"
+_TRACEPARENT = r"[0-9a-f]{2}-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}"
 
 
 class Config:
@@ -40,6 +41,10 @@ class Config:
         self.headers = {"User-Agent": "cairn-python", "Cairn-Project": self.project, "Accept-Encoding": "identity"}
         if token:
             self.headers["Authorization"] = f"Bearer {token}"
+        # The W3C's standard asks that a malformed one be ignored.
+        parent = _setting(None, "TRACEPARENT")
+        if re.fullmatch(_TRACEPARENT, parent):
+            self.headers["Traceparent"] = parent
 
 
 def _setting(given: str | None, variable: str) -> str:

@@ -9,7 +9,7 @@ Duration = float | timedelta | str
 
 Fields = Mapping[str, object]
 
-_DURATIONS = {"deadline_in", "idle_timeout", "timeout", "ttl", "wait"}
+_DURATIONS = {"checkpoint_every", "deadline_in", "idle_timeout", "timeout", "ttl", "wait"}
 _REFERENCES = {"action", "checkpoint", "host", "ledger", "policy", "secret", "session", "template"}
 
 
@@ -25,15 +25,18 @@ class SessionChanges(TypedDict, total=False):
     deadline_in: Duration | None
     on_deadline: Literal["delete", "suspend", "pause"] | None
     writes: Literal["direct", "staged"] | None
+    checkpoint_every: Duration | None
+    recovery: Literal["manual", "automatic"] | None
 
 
 class SessionOptions(SessionChanges, total=False):
-    """What a new session or fork can be given."""
+    """What a new session or fork can be given. `from_disk` boots its source's disk, and leaves the memory out."""
 
     name_prefix: str | None
     env: Mapping[str, str] | None
     guest_metadata: Mapping[str, str] | None
     host: str | None
+    from_disk: bool | None
 
 
 class CommandOptions(TypedDict, total=False):
@@ -81,7 +84,8 @@ def body(fields: Fields) -> dict[str, object]:
     return {
         f"{name}_id" if name in _REFERENCES else name: _spell(name, value)
         for name, value in fields.items()
-        if value is not None
+        # A host of 0.1.0 refuses from_disk, even if it is false.
+        if value is not None and (name, value) != ("from_disk", False)
     }
 
 

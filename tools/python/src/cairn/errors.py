@@ -93,8 +93,12 @@ class DamagedError(APIError):
     """A snapshot or a record cannot be read."""
 
 
+class StoreKeyUnavailableError(APIError):
+    """A key of the store is missing. Nothing is damaged."""
+
+
 class QuotaExceededError(APIError):
-    """The project has reached its quota."""
+    """The project has reached a quota, such as that on its sessions or its storage."""
 
 
 class NoCapacityError(APIError):
@@ -177,6 +181,7 @@ BY_CODE: dict[str, type[APIError]] = {
     "wrong_state": WrongStateError,
     "incompatible": IncompatibleError,
     "damaged": DamagedError,
+    "store_key_unavailable": StoreKeyUnavailableError,
     "quota_exceeded": QuotaExceededError,
     "no_capacity": NoCapacityError,
     "host_not_ready": HostNotReadyError,

@@ -51,6 +51,22 @@ class Trouble(Struct):
     since: datetime
 
 
+class LastRecovery(Struct):
+    """A session's latest automatic recovery. `recovered_at` is None until it runs again.
+
+    `cause` is "host_lost", "reboot" or "crash", and `from_` is "checkpoint", "start" or "disk".
+    """
+
+    cause: str
+    host_id: str
+    noticed_at: datetime
+    lost_ms: int
+    recovered_at: datetime | None = None
+    from_: str | None = field(default=None, name="from")
+    checkpoint_id: str | None = None
+    disk_checkpoint_id: str | None = None
+
+
 class Named(Struct, kw_only=True):
     id: str
     project: str
@@ -81,6 +97,11 @@ class SessionInfo(Named, kw_only=True):
     on_deadline: str | None = None
     writes: str = "direct"
     promoted: bool = False
+    from_disk: bool = False
+    checkpoint_every: str | None = None
+    recovery: str = "manual"
+    recovery_point_at: datetime | None = None
+    last_recovery: LastRecovery | None = None
     durability: str | None = None
     error: Problem | None = None
     troubles: list[Trouble] = []
@@ -99,6 +120,7 @@ class CheckpointInfo(Named, kw_only=True):
     pause_ms: int
     parent_id: str | None = None
     disk_only: bool = False
+    automatic: bool = False
     warm: int = 0
     warm_ready: int = 0
     durability: str | None = None
@@ -213,6 +235,7 @@ class Restore(Struct):
     actions_not_undone: list[Action]
     actions_not_undone_count: int
     safety_checkpoint_id: str | None = None
+    from_disk: bool = False
 
 
 class Proposal(Struct):

@@ -51,12 +51,16 @@ class AsyncCheckpoint:
     async def update(
         self,
         *,
+        name: str | None = None,
         labels: Mapping[str, str] | None = None,
         deletion_protection: bool | None = None,
         warm: int | None = None,
     ) -> None:
-        """Change what is given. `warm` is how many VMs to keep restored and waiting for its forks."""
-        body = {"labels": labels, "deletion_protection": deletion_protection, "warm": warm}
+        """Change what is given. `warm` is how many VMs to keep restored and waiting for its forks.
+
+        A recovery point that is given a name, protection or a pool becomes an ordinary checkpoint.
+        """
+        body = {"name": name, "labels": labels, "deletion_protection": deletion_protection, "warm": warm}
         self.info = await self._api.fetch(CheckpointInfo, Route.UPDATE_CHECKPOINT, self.id, body=body)
 
     async def delete(self, *, purge: bool = False) -> None:
@@ -75,10 +79,13 @@ class AsyncCheckpoints:
         return AsyncCheckpoint(self._api, await self._api.fetch(CheckpointInfo, Route.GET_CHECKPOINT, ref))
 
     async def list(
-        self, *, session: str | None = None, deleted: bool = False, **filters: Unpack[Filters]
+        self, *, session: str | None = None, deleted: bool = False, automatic: bool = False, **filters: Unpack[Filters]
     ) -> AsyncIterator[AsyncCheckpoint]:
-        """Yield the checkpoints that match every filter. With `deleted`, these are from the trash."""
-        query = {"session": session, "deleted": deleted, **filters}
+        """Yield the checkpoints that match every filter.
+
+        With `deleted`, these are from the trash. With `automatic`, they are recovery points, which no other list has.
+        """
+        query = {"session": session, "deleted": deleted, "automatic": automatic, **filters}
         async for info in self._api.pages(Page[CheckpointInfo], Route.LIST_CHECKPOINTS, query=query):
             yield AsyncCheckpoint(self._api, info)
 

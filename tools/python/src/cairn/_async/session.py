@@ -138,14 +138,20 @@ class AsyncSession:
             raise from_problem(self.info.error or unexplained)
 
     async def rollback(
-        self, checkpoint: checkpoints.AsyncCheckpoint | str, *, waive: bool = False, discard: bool = False
+        self,
+        checkpoint: checkpoints.AsyncCheckpoint | str,
+        *,
+        waive: bool = False,
+        discard: bool = False,
+        from_disk: bool = False,
     ) -> Restore:
         """Take the session back to a checkpoint of its family. What it wrote to the outside since is not undone.
 
         `waive` lifts the holds of those writes, but for any in doubt. `discard` takes no safety checkpoint first.
+        `from_disk` boots the checkpoint's disk, which any host can do, and leaves its memory out.
         """
         ref = checkpoint if isinstance(checkpoint, str) else checkpoint.id
-        body = {"checkpoint": ref, "waive": waive, "discard": discard}
+        body = {"checkpoint": ref, "waive": waive, "discard": discard, "from_disk": from_disk}
         return await self._api.fetch(Restore, Route.ROLL_BACK, self.id, body=body)
 
     def actions(self, *, state: str | None = None, holding: bool = False) -> AsyncIterator[Action]:
