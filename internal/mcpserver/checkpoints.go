@@ -11,14 +11,20 @@ type checkpointInput struct {
 	Naming
 }
 
-type forkInput struct {
+// Source is the arguments that say what a session carries on from.
+type Source struct {
 	Checkpoint string `json:"checkpoint" jsonschema:"The checkpoint's name or ID"`
+	FromDisk   bool   `json:"from_disk,omitempty" jsonschema:"Boot the checkpoint's files, without its memory and processes. For one that is refused as incompatible or damaged"`
+}
+
+type forkInput struct {
+	Source
 	Naming
 }
 
 type rollbackInput struct {
 	Target
-	Checkpoint string `json:"checkpoint" jsonschema:"The checkpoint's name or ID"`
+	Source
 }
 
 type rollbackOutput struct {
@@ -32,7 +38,7 @@ func (s *server) offerCheckpoints() {
 	offer(s, "checkpoint", changes, "Save a session's memory, processes and disk. The session carries on.", s.checkpoint)
 	offer(s, "fork", changes|reachesOut, "Start a new session that carries on from a checkpoint. It has its source's policy, and shares its actions: "+
 		"if both make the same write to an outside service, that happens once.", func(ctx context.Context, in forkInput) (object, error) {
-		return s.create(ctx, api.SessionCreate{Naming: in.naming(), CheckpointID: in.Checkpoint, LedgerMode: api.LedgerShared})
+		return s.create(ctx, api.SessionCreate{Naming: in.naming(), CheckpointID: in.Checkpoint, FromDisk: in.FromDisk, LedgerMode: api.LedgerShared})
 	})
 	offer(s, "rollback", changes|destroys|reachesOut, "Return a session's memory, processes and disk to a checkpoint. Its writes to outside services are not undone, "+
 		"and the result lists them. Repeating one exactly gets its recorded answer. Until then, other writes to that service may be held.", s.rollback)
@@ -47,7 +53,7 @@ func (s *server) checkpoint(ctx context.Context, in checkpointInput) (object, er
 }
 
 func (s *server) rollback(ctx context.Context, in rollbackInput) (rollbackOutput, error) {
-	restore, err := s.Client.Restore(ctx, in.Session, api.RestoreCreate{CheckpointID: in.Checkpoint})
+	restore, err := s.Client.Restore(ctx, in.Session, api.RestoreCreate{CheckpointID: in.Checkpoint, FromDisk: in.FromDisk})
 	if err != nil {
 		return rollbackOutput{}, err
 	}
