@@ -26,7 +26,8 @@ was sending is in doubt. Each session that it ran becomes crashed, and
 ` + "`cairn session resume`" + ` carries on from its last checkpoint on another host.
 
 All that those sessions did since is lost. If the host can be brought back, do
-that instead.`,
+that instead. Sessions with automatic recovery do not usually need this, and
+resume by themselves.`,
 	}, 1, 1, func(ctx context.Context, args []string) error {
 		return a.reportEvacuation(a.client.DeclareDead(ctx, args[0]))
 	})
