@@ -93,6 +93,7 @@ func Serve(ctx context.Context, config Config, log *slog.Logger) error {
 	site := d.newConsole(provider)
 	defer site.close()
 	d.ConsoleOrigin = site.origin
+	d.Metrics = d.healthCollectors(config)
 	api, peers := server.New(d.Config)
 	listeners = append(listeners, site.join(api))
 	// Clients repeat what this cuts short, with the same Idempotency-Key.
