@@ -5,10 +5,14 @@ import (
 	"errors"
 )
 
-// PromotionAsked returns etcd's revision when a request to promote s first came with key, to any host.
-func (c *Catalog) PromotionAsked(ctx context.Context, s *Session, key string) (revision int64, _ error) {
+// FirstAsked returns etcd's revision when a request to do what to s first came with key, to any host.
+// It is 0 for a request with no key.
+func (c *Catalog) FirstAsked(ctx context.Context, s *Session, what, key string) (revision int64, _ error) {
+	if key == "" {
+		return 0, nil
+	}
 	// No header can hold a NUL, so this is never the key of a create.
-	request := Request{Key: "promotion\x00" + s.ID + "\x00" + key}
+	request := Request{Key: what + "\x00" + s.ID + "\x00" + key}
 	var change txn
 	if err := request.claim(ctx, c.Etcd, &change, &s.Meta); err != nil {
 		return 0, err

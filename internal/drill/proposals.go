@@ -69,7 +69,7 @@ func (m *Manager) approvePending(ctx context.Context, s *catalog.Session) error 
 
 // approve rejects a proposal that cannot be sent, or its agent would wait until the time limit.
 func (m *Manager) approve(ctx context.Context, project, id string) error {
-	_, err := m.sessions.Gateway.Approve(ctx, project, id)
+	_, err := m.sessions.Gateway.Approve(ctx, project, id, "")
 	if api.HasCode(err, api.CodeWrongState) {
 		_, err = m.sessions.Ledger.Reject(ctx, project, id, api.ProposalReject{Reason: clip(err.Error(), maxReasonBytes)})
 	}

@@ -58,7 +58,7 @@ func (s *storm) compete(rng *rand.Rand) {
 		// Its first pending proposal is the next in order, whoever sends it.
 		if len(pending) > 0 && slices.ContainsFunc(g.Proposals(), func(p api.Proposal) bool { return p.State == api.ProposalSent }) {
 			s.tally.add("approval", 1)
-			all.Go(func() { _, _ = s.hosts[1-i].Gateway.Approve(s.t.Context(), s.Project, pending[0].ID) })
+			all.Go(func() { _, _ = s.hosts[1-i].Gateway.Approve(s.t.Context(), s.Project, pending[0].ID, "") })
 		}
 	}
 	all.Wait()

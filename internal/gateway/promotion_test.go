@@ -42,7 +42,7 @@ func TestAHostThatIsKilledSendsEachProposalOnce(t *testing.T) {
 			<-dead
 			other := w.StartHost(api.NewID("hst"))
 			w.finish(func() error {
-				_, err := other.Gateway.Approve(w.t.Context(), w.Project, g.Proposals()[0].ID)
+				_, err := other.Gateway.Approve(w.t.Context(), w.Project, g.Proposals()[0].ID, "")
 				return err
 			})
 			w.arrived(order)
@@ -130,6 +130,22 @@ func TestPromotion(t *testing.T) {
 				w.stops(fmt.Sprint("status ", status))(promote(w.Host, "first"))
 				w.stops(fmt.Sprint("status ", status))(promote(other, "first"))
 				must(promote(other, "second"))
+				w.proposalStates(g, "sent")
+			}
+			w.arrived("1 1")
+		},
+		"an approval's retry with the same key does not send again what was turned down": func(w world) {
+			other := w.StartHost(api.NewID("hst"))
+			for _, status := range []int{http.StatusBadRequest, http.StatusTooManyRequests} {
+				g := w.stage(w.NewStaged(), "1")
+				approve := func(through *gatewaytest.Host, key string) (api.Proposal, error) {
+					return through.Gateway.Approve(w.t.Context(), w.Project, g.Proposals()[0].ID, key)
+				}
+				w.failOnce(status, false)
+				w.stops(fmt.Sprint("status ", status))(approve(w.Host, "first"))
+				w.stops(fmt.Sprint("status ", status))(approve(other, "first"))
+				must(approve(other, "second"))
+				must(approve(w.Host, "first"))
 				w.proposalStates(g, "sent")
 			}
 			w.arrived("1 1")

@@ -54,7 +54,7 @@ func (w world) proposalStates(g *guest, want string) {
 }
 
 func (w world) approve(p api.Proposal) (api.Proposal, error) {
-	return w.Host.Gateway.Approve(w.t.Context(), w.Project, p.ID)
+	return w.Host.Gateway.Approve(w.t.Context(), w.Project, p.ID, "")
 }
 
 func (w world) reject(p api.Proposal, reason string) {

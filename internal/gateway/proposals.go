@@ -13,10 +13,10 @@ import (
 )
 
 // Approve sends a proposal, in the name of ctx's actor. Its session need not be running, or on this host.
-func (g *Gateway) Approve(ctx context.Context, project, id string) (api.Proposal, error) {
+func (g *Gateway) Approve(ctx context.Context, project, id, key string) (api.Proposal, error) {
 	d := g.newDispatcher(ctx)
 	defer d.close()
-	return g.cfg.Ledger.Approve(d.ctx, project, id, d.plan)
+	return g.cfg.Ledger.Approve(d.ctx, project, id, key, d.plan)
 }
 
 // Promote is Approve for all of a staged session's proposals. See ledger.Ledger.Promote.

@@ -17,7 +17,7 @@ func TestADrillsProposalsReachItsStandInOrNothing(t *testing.T) {
 			w.expect(post(g, order), awaiting)
 			// A host with no stand-in is also what is left when a drill dies.
 			other := w.StartHost(api.NewID("hst"))
-			w.stops("egress_denied")(other.Gateway.Approve(w.t.Context(), w.Project, g.Proposals()[0].ID))
+			w.stops("egress_denied")(other.Gateway.Approve(w.t.Context(), w.Project, g.Proposals()[0].ID, ""))
 			w.equal("effects before it is approved here", effects.Load(), int64(0))
 			must(w.approve(g.Proposals()[0]))
 			w.equal("effects", effects.Load(), int64(1))

@@ -33,7 +33,7 @@ func TestAProposalIsSentBeneathItsApprovalOrPromotion(t *testing.T) {
 
 	proposals := g.Proposals()
 	ctx, approval := tracing.Start(t.Context(), "approval")
-	must(w.Host.Gateway.Approve(ctx, w.Project, proposals[0].ID))
+	must(w.Host.Gateway.Approve(ctx, w.Project, proposals[0].ID, ""))
 	ctx, promotion := tracing.Start(t.Context(), "promotion")
 	must(w.Host.Gateway.Promote(ctx, w.Project, api.PromotionCreate{SessionID: g.Session.ID}))
 	w.equal("messages", len(server.Messages()), 1)

@@ -29,7 +29,8 @@ func (c *courier) explain(p *proposal, err error) error {
 }
 
 // Approve sends a proposal under today's policy, in the name of ctx's actor. It can be repeated.
-func (l *Ledger) Approve(ctx context.Context, project, id string, plan Planner) (api.Proposal, error) {
+// A repeat with the same key, unless that is empty, does not send again what the service has turned down.
+func (l *Ledger) Approve(ctx context.Context, project, id, key string, plan Planner) (api.Proposal, error) {
 	p, err := l.findProposal(ctx, project, id)
 	if err != nil {
 		return api.Proposal{}, err
@@ -37,6 +38,10 @@ func (l *Ledger) Approve(ctx context.Context, project, id string, plan Planner) 
 	if p.State == api.ProposalPending {
 		c, err := l.newCourier(ctx, project, p.At.Session, plan)
 		defer c.close()
+		if err != nil {
+			return api.Proposal{}, err
+		}
+		c.asked, err = l.cfg.Catalog.FirstAsked(ctx, c.s, "approval of "+p.ID, key)
 		if err != nil {
 			return api.Proposal{}, err
 		}

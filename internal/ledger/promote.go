@@ -54,11 +54,9 @@ func (l *Ledger) Promote(ctx context.Context, project string, req api.PromotionC
 	if obstacle != nil {
 		return done, obstacle
 	}
-	if req.Key != "" {
-		c.asked, err = l.cfg.Catalog.PromotionAsked(ctx, c.s, req.Key)
-		if err != nil {
-			return done, err
-		}
+	c.asked, err = l.cfg.Catalog.FirstAsked(ctx, c.s, "promotion", req.Key)
+	if err != nil {
+		return done, err
 	}
 	if err := repeat(func() error { return c.beginPromotion(ctx) }); err != nil {
 		return done, err

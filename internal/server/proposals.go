@@ -39,8 +39,12 @@ func (s *server) proposalRoutes() {
 	route(s, "GET /v1/proposals/{id}/write", access.Write, "get-a-proposals-write", "Get what a proposal would send", func(ctx context.Context, who caller, in *ProposalRef) (api.ProposedWrite, error) {
 		return s.Ledger.ProposedWrite(ctx, who.Project, in.ID)
 	})
-	route(s, approveRoute, access.Write, "approve-a-proposal", "Approve a proposal, and send it", func(ctx context.Context, who caller, in *ProposalRef) (api.Proposal, error) {
-		p, err := s.Gateway.Approve(ctx, who.Project, in.ID)
+	type approveRequest struct {
+		ProposalRef
+		Idempotent
+	}
+	route(s, approveRoute, access.Write, "approve-a-proposal", "Approve a proposal, and send it", func(ctx context.Context, who caller, in *approveRequest) (api.Proposal, error) {
+		p, err := s.Gateway.Approve(ctx, who.Project, in.ID, in.Key)
 		if err == nil {
 			s.rouse(ctx, who.Project, p)
 		}
