@@ -14,7 +14,7 @@ const historyKey = root + "history"
 // history says how etcd's data relates to what hosts have seen of it. A cluster
 // that has never gone back in time has none.
 type history struct {
-	// RestoredAt is when Fence last ran. Revisions from before then mean nothing.
+	// RestoredAt is when MakeSafe last ran. Revisions from before then mean nothing.
 	RestoredAt time.Time `json:"restored_at,omitzero"`
 	// NoticedBy is a host that has since found etcd to have gone back. It stops
 	// the hosts that could not tell by themselves.

@@ -21,8 +21,8 @@ const (
 	batchBytes = 256 << 10
 )
 
-// Restore loads the backup at path into an etcd that has no cluster, and fences
-// it. No hostd can start until it has succeeded, and it can be repeated until then.
+// Restore loads the backup at path into an etcd that has no cluster, and makes
+// it safe. No hostd can start until it has succeeded, and it can be repeated until then.
 func Restore(ctx context.Context, c *catalog.Catalog, key *keyring.Key, path string) (Header, error) {
 	header, err := read(path, func(entry) error { return nil })
 	if err != nil {
@@ -37,7 +37,7 @@ func Restore(ctx context.Context, c *catalog.Catalog, key *keyring.Key, path str
 	if err := load(ctx, c, path); err != nil {
 		return header, err
 	}
-	if err := Fence(ctx, c, key); err != nil {
+	if err := MakeSafe(ctx, c, key); err != nil {
 		return header, err
 	}
 	_, err = c.Txn(ctx, nil, clientv3.OpDelete(catalog.RestoringKey))
@@ -89,11 +89,11 @@ func load(ctx context.Context, c *catalog.Catalog, path string) error {
 	return flush()
 }
 
-// Fence makes an etcd that has gone back in time safe to serve from, while no
+// MakeSafe makes an etcd that has gone back in time safe to serve from, while no
 // hostd runs. The ledger lacks the latest actions, so it is quarantined. No
 // record's host has the VM that the record describes, so the first host to start
 // treats every one as lost.
-func Fence(ctx context.Context, c *catalog.Catalog, key *keyring.Key) error {
+func MakeSafe(ctx context.Context, c *catalog.Catalog, key *keyring.Key) error {
 	ctx = catalog.WithReason(ctx, "restore")
 	if err := (events.Log{Catalog: c}).BeginEra(ctx); err != nil {
 		return err

@@ -19,7 +19,7 @@ const witnessInterval = 2 * time.Second
 
 var errReplaced = errors.New("etcd's data was replaced while this hostd ran: start it again")
 
-// A Witness notices an etcd that was put back from a copy and not fenced, by
+// A Witness notices an etcd that was put back from a copy and not made safe, by
 // remembering on one host's disk how far it had got.
 type Witness struct {
 	// Catalog is not guarded, so that the finding can be recorded.
@@ -101,7 +101,7 @@ func (w *Witness) judge(ctx context.Context, h history, revision int64, behind b
 	return nil
 }
 
-// stopCluster keeps every host from serving until Fence has run.
+// stopCluster keeps every host from serving until MakeSafe has run.
 func (w *Witness) stopCluster(ctx context.Context, h history, revision int64) error {
 	// An empty etcd must stay so to take a backup, and another cluster's is not at fault.
 	identity, _, err := w.Catalog.Identity(ctx)
@@ -116,8 +116,8 @@ func (w *Witness) stopCluster(ctx context.Context, h history, revision int64) er
 	actions := ledger.New(ledger.Config{Catalog: w.Catalog, Key: w.Key})
 	quarantineErr := actions.SetQuarantine(ctx, true, "host "+w.HostID)
 	h.NoticedBy = w.HostID
-	notFencedSince := clientv3.Compare(clientv3.ModRevision(historyKey), "<", revision+1)
-	err = h.write(ctx, w.Catalog, notFencedSince)
+	notMadeSafeSince := clientv3.Compare(clientv3.ModRevision(historyKey), "<", revision+1)
+	err = h.write(ctx, w.Catalog, notMadeSafeSince)
 	return errors.Join(failures, quarantineErr, err)
 }
 

@@ -20,7 +20,7 @@ const electionPrefix = "/cairn/jobs/"
 var errKeyGone = errors.New("its key in etcd is gone, or can no longer be watched")
 
 // Stand enters a host in the election for each of jobs, by name, and calls those
-// that it wins. A job's context is Fenced, and ends when the election is lost.
+// that it wins. A job's context has a mandate, and ends when the election is lost.
 // Stand lasts as long as one lease does, and returns why that ended.
 func (c *Catalog) Stand(ctx context.Context, hostID string, lease time.Duration, jobs map[string]func(context.Context)) error {
 	err := c.revokeEarlierLeases(ctx, hostID)
@@ -83,7 +83,7 @@ func (c *Catalog) runIfElected(ctx context.Context, session *concurrency.Session
 		<-c.Etcd.Watch(ctx, election.Key(), clientv3.WithRev(own.Header.Revision+1))
 		return errKeyGone
 	})
-	job(Fenced(ctx, election.Key(), election.Rev()))
+	job(WithMandate(ctx, election.Key(), election.Rev()))
 	return group.Wait()
 }
 

@@ -60,7 +60,7 @@ func (t *txn) allOps() []clientv3.Op {
 		return slices.Concat(t.ops, t.index)
 	}
 	for nested := 1; ; nested++ {
-		room := maxOps - max(len(t.ops)+nested, len(t.conditions)+1) // a fence adds a condition
+		room := maxOps - max(len(t.ops)+nested, len(t.conditions)+1) // a mandate adds a condition
 		if room <= 0 {
 			return t.ops // a policy with a hundred secrets, whose entries are left to FollowIndex
 		}

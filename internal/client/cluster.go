@@ -25,7 +25,7 @@ func (c *Client) EnableHost(ctx context.Context, ref string) (*api.Host, error) 
 	return post[api.Host](ctx, c, nil, "hosts", ref, "enable")
 }
 
-// DeclareDead fences a host that is lost, so that its sessions can be recovered.
+// DeclareDead gives up a host that is lost, so that its sessions can be recovered.
 func (c *Client) DeclareDead(ctx context.Context, ref string) (*api.Evacuation, error) {
 	return post[api.Evacuation](ctx, c, nil, "hosts", ref, "declare-dead")
 }

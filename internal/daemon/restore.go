@@ -16,7 +16,7 @@ import (
 )
 
 // Restore loads a backup into config's etcd, which must be empty. With no path,
-// etcd has been restored by other means, and is only fenced.
+// etcd has been restored by other means, and is only made safe.
 func Restore(ctx context.Context, config Config, path string) (clusterID string, _ error) {
 	if err := errors.Join(hostsetup.Supported(), config.absolute(), config.validateCluster()); err != nil {
 		return "", err
@@ -49,7 +49,7 @@ func Restore(ctx context.Context, config Config, path string) (clusterID string,
 	if err := refuseLiveHosts(ctx, c, key); err != nil {
 		return "", err
 	}
-	return identity.ID, backup.Fence(ctx, c, key)
+	return identity.ID, backup.MakeSafe(ctx, c, key)
 }
 
 // refuseLiveHosts waits out the leases that came back with etcd's data.

@@ -199,7 +199,7 @@ func (s *storm) outrunGateway(old *guest, via protocol) {
 	write := ledger.Request{Method: "POST", Origin: "http://" + keyedHost, Operation: intent, Fingerprint: []byte(intent), AllowDivergence: true}
 	if via == overTunnel {
 		if _, err := execution.ClaimOpaque(s.t.Context(), write); err == nil {
-			s.t.Errorf("fence broken: %s was claimed by a replaced execution", intent)
+			s.t.Errorf("epoch ignored: %s was claimed by a replaced execution", intent)
 		}
 		return
 	}

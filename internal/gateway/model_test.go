@@ -87,7 +87,7 @@ func (m *model) act(n int) *attempt {
 		a.contest.admit(m.t, a)
 	}
 	if a.stale {
-		m.t.Errorf("fence broken: %s came from a replaced execution", a.intent)
+		m.t.Errorf("epoch ignored: %s came from a replaced execution", a.intent)
 	}
 	for i, earlier := range m.byLane[a.lane] {
 		if a.lane != "" && !m.mayFollow(a, earlier, i) {

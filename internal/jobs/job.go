@@ -5,9 +5,9 @@
 // keep it from being done.
 //
 // A job's context ends when its host loses the election. A host that was paused
-// may learn of that late, so the context also carries a fence: the catalog and
+// may learn of that late, so the context also carries a mandate: the catalog and
 // the ledger commit nothing for it once the winning key is gone. The store has
-// no such fence, and what a job does there must be safe beside another runner.
+// no such mandate, and what a job does there must be safe beside another runner.
 package jobs
 
 import (

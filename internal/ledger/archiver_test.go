@@ -117,7 +117,7 @@ func TestARunnerThatLostItsElectionCommitsNoSegment(t *testing.T) {
 	r.pay(r.start("fam", nil), 1)
 	won := must(r.c.Etcd.Put(r.ctx, "/election", "")).Header.Revision
 	r.at(PointArchiveStored, func() { must(r.c.Etcd.Delete(r.ctx, "/election")) })
-	r.equal("refused", r.archiver.ArchiveAll(catalog.Fenced(r.ctx, "/election", won)) != nil, true)
+	r.equal("refused", r.archiver.ArchiveAll(catalog.WithMandate(r.ctx, "/election", won)) != nil, true)
 	r.equal("segments", r.keysUnder("segments/"), int64(0))
 }
 

@@ -69,10 +69,10 @@ func (c *carried) asCarried(p *proposal) {
 // A carrier fits a session's proposals to the checkpoint that it starts from. Its
 // commits can be repeated, and fail with errAgain if the desk has changed.
 type carrier struct {
-	l     *Ledger
-	desk  *desk
-	fence []clientv3.Cmp
-	ops   []clientv3.Op
+	l    *Ledger
+	desk *desk
+	when []clientv3.Cmp
+	ops  []clientv3.Op
 	// oldest is the first pending proposal that it has taken.
 	oldest *proposal
 }
@@ -161,7 +161,7 @@ func (c *carrier) commit(ctx context.Context, least int) error {
 	}
 	d := c.desk
 	c.ops = append(c.ops, d.awaitCarried(c.oldest)...)
-	err := c.l.commitRulings(ctx, d, append(slices.Clip(c.fence), d.sameOutbox()), append(c.ops, put(d.key(), d.outbox))...)
+	err := c.l.commitRulings(ctx, d, append(slices.Clip(c.when), d.sameOutbox()), append(c.ops, put(d.key(), d.outbox))...)
 	c.ops, d.outboxRevision = nil, d.rulingsRevision
 	return err
 }
@@ -170,7 +170,7 @@ func (c *carrier) commit(ctx context.Context, least int) error {
 // A guest that starts from no checkpoint keeps its proposals, since its disk may show
 // them as made, but has had an answer to none.
 func (l *Ledger) beginOutbox(ctx context.Context, d desk, source marks, begun sessionMarks, when []clientv3.Cmp, ops []clientv3.Op) error {
-	c := carrier{l: l, desk: &d, fence: when}
+	c := carrier{l: l, desk: &d, when: when}
 	if len(source) > 0 {
 		if err := c.carry(ctx, source, &begun); err != nil {
 			return err

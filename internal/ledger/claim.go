@@ -17,7 +17,7 @@ const guestDeadline = 24 * time.Hour
 func (e *Execution) claim(ctx context.Context, q *query) (*record, error) {
 	r := e.newRecord(q)
 	head := unchanged(headKey(r.FamilyID), e.known.head)
-	when := append(append(e.fence(), head), q.permitHolds()...)
+	when := append(append(e.asLastRead(), head), q.permitHolds()...)
 	ops := append(r.save(), put(headKey(r.FamilyID), r.Seq), put(idKey(r.Project, r.ID), r.ref()))
 	if q.keySum != "" {
 		when = append(when, q.keyPointer.unchanged()...)

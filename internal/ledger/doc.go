@@ -18,7 +18,7 @@
 // Safety rests on compare-and-swap alone. A claim compares the session's record
 // (and so its epoch), the policy, the family's head, the declared key, the alias
 // and the quarantine. Recording a result checks only that the action is the one
-// claimed, so a sender that has been fenced still keeps what it learned.
+// claimed, so a sender that has been replaced still keeps what it learned.
 //
 // The decision starts with a read, unless the view says to send and the request needs
 // no new connection or token. Its claim then compares the marks too, and that its key and

@@ -94,8 +94,8 @@ func (e *Execution) takeTurn(ctx context.Context) (release func(), err error) {
 	}
 }
 
-// fence holds while the session and the quarantine are as they were last read.
-func (e *Execution) fence() []clientv3.Cmp {
+// asLastRead holds while the session and the quarantine are as they were last read.
+func (e *Execution) asLastRead() []clientv3.Cmp {
 	return []clientv3.Cmp{unchanged(e.sessionKey(), e.known.session), unchanged(quarantineKey, e.known.quarantine)}
 }
 
@@ -148,7 +148,7 @@ func (e *Execution) flush(ctx context.Context) error {
 		op := put(marksKey(e.session.ID), sessionMarks{Begun: e.known.begun, Marks: v.marks, Used: v.used, Answered: v.postbag.answered})
 		e.mu.Unlock()
 
-		when := append(e.fence(), unchanged(marksKey(e.session.ID), e.known.marks))
+		when := append(e.asLastRead(), unchanged(marksKey(e.session.ID), e.known.marks))
 		resp, err := e.l.txn(ctx, when, []clientv3.Op{op})
 		if err == nil && resp.Succeeded {
 			e.known.marks = resp.Header.Revision

@@ -108,7 +108,7 @@ func (e *Execution) recordHold(ctx context.Context, q *query) error {
 		}
 		after := sessionHolds{Session: e.session.ID, Begun: e.known.begun, Holds: holds}
 		ops := append(after.save(key), holdEvents(ctx, &e.session, before.Holds, holds)...)
-		resp, err := e.l.txn(ctx, append(e.fence(), unchanged(key, kvs[0].GetModRevision())), ops)
+		resp, err := e.l.txn(ctx, append(e.asLastRead(), unchanged(key, kvs[0].GetModRevision())), ops)
 		if err != nil || resp.Succeeded {
 			return err
 		}

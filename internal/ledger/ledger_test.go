@@ -87,7 +87,7 @@ func (r *rig) missed(s *catalog.Session) int {
 	return must(count, err)
 }
 
-func TestBeginRewindsOnceAndFencesOlderExecutions(t *testing.T) {
+func TestBeginRewindsOnceAndRefusesOlderExecutions(t *testing.T) {
 	r := newRig(t)
 	old := r.start("fam", nil)
 	before := must(old.Marks(r.ctx))

@@ -130,7 +130,7 @@ func (e *Execution) store(ctx context.Context, q *query) (_ *proposal, err error
 			return nil, errAgain
 		}
 	}
-	when := append(append(e.fence(), d.sameOutbox()), q.permitHolds()...)
+	when := append(append(e.asLastRead(), d.sameOutbox()), q.permitHolds()...)
 	first, ops := d.pending() == 0, d.add(&p)
 	cost := usageOf(ops...)
 	ops = append(ops, q.draft.write, put(d.key(), d.outbox))

@@ -54,7 +54,7 @@ func (e *Execution) send(ctx context.Context, t *ticket, r *record, wire Wire, r
 }
 
 // finish records the outcome of the send that token stands for. It can be
-// repeated, and is subject to no fence.
+// repeated, and does not depend on the session's epoch.
 func (l *Ledger) finish(ctx context.Context, r *record, token string, o Outcome) (*record, error) {
 	var keep []clientv3.Op
 	if o.keepsAnswer() {
@@ -134,7 +134,7 @@ func (e *Execution) claimResend(ctx context.Context, q *query, r *record) bool {
 	if e.prepare(ctx, q, true) != nil || e.known.stale || !e.mayResend(ctx, q, r) {
 		return false
 	}
-	when := append(append(e.fence(), r.unchanged()...), q.permitHolds()...)
+	when := append(append(e.asLastRead(), r.unchanged()...), q.permitHolds()...)
 	resp, err := e.l.txn(context.WithoutCancel(ctx), when, r.save())
 	if err != nil {
 		// Rewriting the record also defeats a claim that is still on its way.

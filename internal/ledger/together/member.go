@@ -37,10 +37,10 @@ const (
 	kindWrite
 )
 
-// kind lets only small transactions on single keys share a call. One behind a
-// fence goes alone. So does one that only deletes, which a full etcd must not refuse.
+// kind lets only small transactions on single keys share a call. One under a
+// mandate goes alone. So does one that only deletes, which a full etcd must not refuse.
 func (m *member) kind() kind {
-	if catalog.IsFenced(m.ctx) || len(m.then) == 0 || max(len(m.when), len(m.then), len(m.otherwise)) > maxMemberOps {
+	if catalog.HasMandate(m.ctx) || len(m.then) == 0 || max(len(m.when), len(m.then), len(m.otherwise)) > maxMemberOps {
 		return kindAlone
 	}
 	for _, c := range m.when {

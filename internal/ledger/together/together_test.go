@@ -95,11 +95,11 @@ func TestWaitingTransactionsShareACall(t *testing.T) {
 			r.equal("its outcome", outcomes([]result{r.commit(leaver)}), "error")
 			r.equal("still waiting", len(r.writes.waiting), 0)
 		},
-		"a fence holds while others wait": func(r *rig) {
-			fenced := r.create("a")
-			fenced.ctx = catalog.Fenced(r.Context(), r.key("gone"), 1)
+		"a mandate holds while others wait": func(r *rig) {
+			mandated := r.create("a")
+			mandated.ctx = catalog.WithMandate(r.Context(), r.key("gone"), 1)
 			r.occupy()
-			r.equal("its outcome", outcomes([]result{r.commit(fenced)}), "error")
+			r.equal("its outcome", outcomes([]result{r.commit(mandated)}), "error")
 			r.equal("written", r.get("a") != nil, false)
 		},
 		"each read gets its own values": func(r *rig) {
