@@ -52,7 +52,7 @@ func (m *Manager) Adopt(ctx context.Context) error {
 	m.removeStrayLogs(projects)
 	m.Tasks.Go(m.follow)
 	if !m.Cluster.Alone() {
-		m.Tasks.Go(m.watchPermits)
+		m.Tasks.Go(m.watchClearances)
 	}
 	return nil
 }
@@ -70,14 +70,14 @@ func (m *Manager) adopt(ctx context.Context, s *catalog.Session, tenure cluster.
 		return err
 	}
 	defer unlock()
-	permit := newPermit(s, tenure)
-	e, err := m.Executions.Adopt(ctx, s.ExecutionID, s.Snapshot, m.attach(ctx, s, permit))
+	clearance := newClearance(s, tenure)
+	e, err := m.Executions.Adopt(ctx, s.ExecutionID, s.Snapshot, m.attach(ctx, s, clearance))
 	if errors.Is(err, vmm.ErrExited) {
 		return m.recordCrash(ctx, s, err, api.LossReboot)
 	}
 	if err != nil {
 		return err
 	}
-	m.serve(e, s, permit)
+	m.serve(e, s, clearance)
 	return m.reconcile(ctx, s)
 }

@@ -12,10 +12,10 @@ import (
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/metrics"
 )
 
-// A permit says whether an execution may send. That of an automatic session lasts as long as
+// A clearance says whether an execution may send. That of an automatic session lasts as long as
 // the tenure in which its record was last seen to have its host and epoch. Whoever takes a session compares that
 // the host is down, so that came before the tenure and was seen, or comes after it.
-type permit struct {
+type clearance struct {
 	upstream.Fence
 	hostID string
 	epoch  int64
@@ -27,32 +27,32 @@ type permit struct {
 	tenure    cluster.Tenure
 }
 
-// newPermit is for a record that was read, or written, after tenure was.
-func newPermit(s *catalog.Session, tenure cluster.Tenure) *permit {
-	p := &permit{hostID: s.HostID, epoch: s.Epoch}
-	p.Open = p.holds
-	p.observe(s, tenure)
-	return p
+// newClearance is for a record that was read, or written, after tenure was.
+func newClearance(s *catalog.Session, tenure cluster.Tenure) *clearance {
+	c := &clearance{hostID: s.HostID, epoch: s.Epoch}
+	c.Open = c.holds
+	c.observe(s, tenure)
+	return c
 }
 
-func (p *permit) holds() bool {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return !p.automatic || p.tenure.Holds()
+func (c *clearance) holds() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return !c.automatic || c.tenure.Holds()
 }
 
-// observe takes a record as newPermit does. Callers may hold no lock on the session, so an older one may come last.
-func (p *permit) observe(s *catalog.Session, tenure cluster.Tenure) {
-	if s.HostID != p.hostID || s.Epoch != p.epoch {
+// observe takes a record as newClearance does. Callers may hold no lock on the session, so an older one may come last.
+func (c *clearance) observe(s *catalog.Session, tenure cluster.Tenure) {
+	if s.HostID != c.hostID || s.Epoch != c.epoch {
 		return // it has been taken, and making it manual afterwards must not let it send
 	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if s.ModRevision >= p.seenAt {
-		p.seenAt, p.automatic = s.ModRevision, s.Automatic()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if s.ModRevision >= c.seenAt {
+		c.seenAt, c.automatic = s.ModRevision, s.Automatic()
 	}
 	if tenure.Holds() {
-		p.tenure = tenure
+		c.tenure = tenure
 	}
 }
 
@@ -65,7 +65,7 @@ func (m *Manager) acknowledge(ctx context.Context, s *catalog.Session) error {
 	}
 	return m.update(ctx, s, func(s *catalog.Session) {
 		if v := m.vmOf(s.ID); v != nil {
-			v.permit.observe(s, tenure)
+			v.clearance.observe(s, tenure)
 		}
 		s.Fences = s.Automatic()
 		s.Mend(api.TroubleRecoveryWaiting)
@@ -76,8 +76,8 @@ func needsAcknowledging(s *catalog.Session) bool {
 	return s.Alive() && s.Automatic() && (!s.Fences || s.Troubled(api.TroubleRecoveryWaiting))
 }
 
-// watchPermits fences each VM whose permit has ended, until hostd stops. Their gateways do not wait for it.
-func (m *Manager) watchPermits() {
+// watchClearances fences each VM whose clearance has ended, until hostd stops. Their gateways do not wait for it.
+func (m *Manager) watchClearances() {
 	for ticks := time.Tick(m.Cluster.Lease / 40); ; {
 		select {
 		case <-m.ctx.Done():
@@ -86,7 +86,7 @@ func (m *Manager) watchPermits() {
 		}
 		m.mu.Lock()
 		for id, v := range m.vms {
-			if !v.fenced && !v.permit.holds() && v.Context().Err() == nil {
+			if !v.fenced && !v.clearance.holds() && v.Context().Err() == nil {
 				v.fenced = true
 				m.Tasks.Go(func() { m.fence(id, v) })
 			}
@@ -95,20 +95,20 @@ func (m *Manager) watchPermits() {
 	}
 }
 
-// fence returns once the permit holds again, or the VM has been stopped.
+// fence returns once the clearance holds again, or the VM has been stopped.
 func (m *Manager) fence(id string, v *vm) {
 	m.Tasks.Log.Warn("session fenced, as this host is not sure of its lease", "project", v.project, "session", id)
 	metrics.Fenced.Inc()
 	defer metrics.Fenced.Dec()
-	v.permit.Cut()
+	v.clearance.Cut()
 	fenced, lift := context.WithCancel(v.Context())
 	var paused sync.WaitGroup
 	paused.Go(func() { v.Fence(fenced) })
 	var asked cluster.Tenure
-	for ticks := time.Tick(m.Cluster.Lease / 40); fenced.Err() == nil && !v.permit.holds(); {
+	for ticks := time.Tick(m.Cluster.Lease / 40); fenced.Err() == nil && !v.clearance.holds(); {
 		if tenure := m.Cluster.Tenure(); tenure.Holds() && tenure != asked {
 			asked = tenure
-			m.repairs.add(v.project, id, 0) // it reads the record, and so renews the permit or stops the VM
+			m.repairs.add(v.project, id, 0) // it reads the record, and so renews the clearance or stops the VM
 		}
 		select {
 		case <-fenced.Done():

@@ -99,9 +99,9 @@ type crash struct{ project, executionID string }
 // vm is an execution that serves a session.
 type vm struct {
 	execution.Execution
-	project string
-	epoch   int64
-	permit  *permit
+	project   string
+	epoch     int64
+	clearance *clearance
 	// fenced is true while Manager.fence runs. Manager.mu guards it.
 	fenced bool
 	points points

@@ -139,14 +139,14 @@ func (m *Manager) facts(id string) facts {
 	if v := m.vms[id]; v != nil {
 		f.hasVM, f.epoch, f.exited, f.idle = true, v.epoch, v.Context().Err() != nil, v.Activity().Idle()
 		f.restAfter, f.pointDue = v.restAfter, v.points.due(f.now)
-		if v.fenced || !v.permit.holds() {
+		if v.fenced || !v.clearance.holds() {
 			f.idle, f.pointDue = false, false // a fenced VM cannot be captured
 		}
 	}
 	return f
 }
 
-// look reads a session's record, renews its permit, and sets the timers that it calls for.
+// look reads a session's record, renews its clearance, and sets the timers that it calls for.
 // For a session that has been deleted, it makes up a record that no host has.
 func (m *Manager) look(ctx context.Context, project, id string) (*catalog.Session, error) {
 	var tenure cluster.Tenure
@@ -156,7 +156,7 @@ func (m *Manager) look(ctx context.Context, project, id string) (*catalog.Sessio
 	}
 	s, err := m.Catalog.Sessions.Get(ctx, project, id)
 	if v != nil && err == nil {
-		v.permit.observe(s, tenure)
+		v.clearance.observe(s, tenure)
 	}
 	switch {
 	case api.HasCode(err, api.CodeNotFound):

@@ -16,15 +16,15 @@ import (
 var errOvertaken = errors.New("the session has another execution")
 
 // attach gives an execution its session's gateway.
-func (m *Manager) attach(ctx context.Context, s *catalog.Session, p *permit) execution.Attach {
+func (m *Manager) attach(ctx context.Context, s *catalog.Session, c *clearance) execution.Attach {
 	return func(tcp net.Listener, dns net.PacketConn, in *network.Namespace) (execution.Port, error) {
-		return m.Attach(ctx, gateway.Attachment{Session: new(*s), TCP: tcp, DNS: dns, Destination: network.Destination, Resets: in, Fence: &p.Fence})
+		return m.Attach(ctx, gateway.Attachment{Session: new(*s), TCP: tcp, DNS: dns, Destination: network.Destination, Resets: in, Fence: &c.Fence})
 	}
 }
 
 // serve makes e the session's execution, which takes commands and is watched.
-func (m *Manager) serve(e execution.Execution, s *catalog.Session, p *permit) {
-	v, id, templateID := &vm{Execution: e, project: s.Project, epoch: s.Epoch, permit: p, points: newPoints(s)}, s.ID, s.TemplateID
+func (m *Manager) serve(e execution.Execution, s *catalog.Session, c *clearance) {
+	v, id, templateID := &vm{Execution: e, project: s.Project, epoch: s.Epoch, clearance: c, points: newPoints(s)}, s.ID, s.TemplateID
 	m.beginLogs(s)
 	e.Serve(execution.Observer{
 		Changed:  func() { m.repairs.add(v.project, id, 0) },

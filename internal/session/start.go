@@ -130,10 +130,10 @@ func (m *Manager) restoreIn(ctx context.Context, s *catalog.Session, slot execut
 		return err
 	}
 	stages.Done("epoch")
-	permit := newPermit(s, tenure)
+	clearance := newClearance(s, tenure)
 	// 3 and 4. Load the VM. Its guest agent renews the clock, randomness and identity.
 	e, err := slot.Launch(ctx, execution.Launch{
-		Snapshot: s.Snapshot, Hold: holdOf(s), Attach: m.attach(ctx, s, permit), Stages: stages,
+		Snapshot: s.Snapshot, Hold: holdOf(s), Attach: m.attach(ctx, s, clearance), Stages: stages,
 		Identity: api.Identity{SessionID: s.ID, Name: s.Name, GuestMetadata: s.GuestMetadata},
 	})
 	if err != nil {
@@ -156,8 +156,8 @@ func (m *Manager) restoreIn(ctx context.Context, s *catalog.Session, slot execut
 	}
 	failpoint.Hit(ctx, PointRestoreRecorded)
 	stages.Done("open")
-	permit.observe(s, tenure)
-	m.serve(e, s, permit)
+	clearance.observe(s, tenure)
+	m.serve(e, s, clearance)
 	if r := s.LastRecovery; r != nil && r.RecoveredAt.Equal(s.ServedAt) {
 		metrics.Recoveries.WithLabelValues(string(r.Cause)).Inc()
 	}
