@@ -5,11 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"maps"
 	"slices"
-	"strconv"
 	"strings"
-	"sync"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/keyring"
 )
@@ -43,93 +40,6 @@ type dataKey struct {
 func (k *dataKey) names() []string {
 	stem := keysPrefix + k.id.String() + "." + k.wrapper.ID()
 	return []string{stem + ".a", stem + ".b"}
-}
-
-// A keychain is the keys that a process holds. It never forgets one.
-type keychain struct {
-	mu       sync.Mutex
-	wrappers []*keyring.Key // the first wraps new data keys
-	data     map[keyID]*dataKey
-}
-
-func (c *keychain) get(id keyID) *dataKey {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.data[id]
-}
-
-func (c *keychain) add(key *dataKey) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.data[key.id] = key
-}
-
-func (c *keychain) held() ([]*keyring.Key, []*dataKey) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return slices.Clone(c.wrappers), slices.Collect(maps.Values(c.data))
-}
-
-// AddWrappingKeys reads key files, with which the store can then open data keys.
-func (s *Store) AddWrappingKeys(paths []string) error {
-	s.keys.mu.Lock()
-	defer s.keys.mu.Unlock()
-	for _, path := range paths {
-		key, err := keyring.Read("wrapping key", path)
-		if err != nil {
-			return fmt.Errorf("%w: %s", ErrKey, err.Error()) // a file that is absent must not pass for a lost pack
-		}
-		if !slices.ContainsFunc(s.keys.wrappers, func(k *keyring.Key) bool { return k.ID() == key.ID() }) {
-			s.keys.wrappers = append(s.keys.wrappers, key)
-		}
-	}
-	return nil
-}
-
-// WrappingKeys returns the IDs of those that the process holds. The first wraps new data keys.
-func (s *Store) WrappingKeys() (ids []string) {
-	wrappers, _ := s.keys.held()
-	for _, key := range wrappers {
-		ids = append(ids, key.ID())
-	}
-	return ids
-}
-
-// isRetired asks the store.
-func (s *Store) isRetired(ctx context.Context, id keyID) (bool, error) {
-	_, _, err := s.backend.tail(ctx, id.retiredName(), 1)
-	if errors.Is(err, fs.ErrNotExist) {
-		return false, nil
-	}
-	return err == nil, err
-}
-
-// A keyList is what the store says of its keys.
-type keyList struct {
-	objects map[keyID][]string // what follows the ID in each name: WRAPPER.COPY
-	retired map[keyID]bool
-}
-
-func (s *Store) listKeys(ctx context.Context) (keyList, error) {
-	objects, err := s.backend.list(ctx, keysPrefix)
-	list := keyList{map[keyID][]string{}, map[keyID]bool{}}
-	for _, o := range objects {
-		first, rest, _ := strings.Cut(o.name, ".")
-		number, err := strconv.ParseUint(first, 16, 64)
-		switch id := keyID(number); {
-		case err != nil || id.String() != first:
-		case rest == retiredSuffix:
-			list.retired[id] = true
-		case id != noKey:
-			list.objects[id] = append(list.objects[id], rest)
-		}
-	}
-	return list, err
-}
-
-// live returns the keys that are not retired, the newest last.
-func (l keyList) live() []keyID {
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(l.objects)), func(id keyID) bool { return l.retired[id] })
 }
 
 var errNoKeys = fmt.Errorf("%w: the store is encrypted, and has no data key: put its %s back from a backup of the store", ErrKey, keysPrefix)
