@@ -39,10 +39,11 @@ func (m *Manager) takePoint(ctx context.Context, s *catalog.Session) error {
 	var failure error
 	result := "unchanged"
 	if before := v.Progress(ctx); before.Since(held) {
-		failure = m.capture(ctx, s, func(state snapshot.Captured) (err error) {
+		ctx, end := m.trace(ctx, s, "recovery point")
+		failure = end(m.capture(ctx, s, func(state snapshot.Captured) (err error) {
 			point, err = m.Checkpoints.CreatePoint(ctx, s, state, began)
 			return err
-		})
+		}))
 		result = "failed"
 		if failure == nil {
 			result, held = "taken", before.Through(v.Progress(ctx))

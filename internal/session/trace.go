@@ -13,13 +13,18 @@ import (
 // traceStart begins a start's span: beneath its request, even one that another host
 // took, or else in a trace of its own. end returns the error that it is given.
 func (m *Manager) traceStart(ctx context.Context, s *catalog.Session) (_ context.Context, end func(error) error) {
-	if !tracing.On() {
-		return ctx, func(err error) error { return err }
-	}
 	if s.State == starting {
 		ctx = tracing.Under(ctx, s.Trace.Asker)
 	}
-	ctx, span := tracing.Start(ctx, "start")
+	return m.trace(ctx, s, "start")
+}
+
+// trace begins a span that names s as it is when the span ends.
+func (m *Manager) trace(ctx context.Context, s *catalog.Session, name string) (_ context.Context, end func(error) error) {
+	if !tracing.On() {
+		return ctx, func(err error) error { return err }
+	}
+	ctx, span := tracing.Start(ctx, name)
 	return ctx, func(err error) error {
 		span.SetAttributes(
 			tracing.Project.String(s.Project), tracing.Session.String(s.ID), tracing.Execution.String(s.ExecutionID), attribute.String("cairn.host.id", m.HostID),
