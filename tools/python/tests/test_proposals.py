@@ -34,7 +34,10 @@ def test_of_two_staged_live_forks_only_the_promoted_ones_writes_arrive(client, s
 
         assert client.proposals.approve(approved).state == "sent"
         assert client.proposals.reject(rejected.id, reason="no").reason == "no"
-        promotion = second.promote(force=True)
+        with pytest.raises(errors.WrongStateError):
+            second.promote(force=True, only=[])
+        assert harness.get("/drafts").json() == 1
+        promotion = second.promote(force=True, only=second.proposals())
         assert (len(promotion.proposals), promotion.rejected, harness.get("/drafts").json()) == (2, 1, 3)
         assert (second.info.writes, second.info.promoted, client.proposals.get(promoted).state) == (
             "direct",

@@ -5,7 +5,7 @@ from ..models import Proposal, ProposedWrite
 from .transport import AsyncTransport
 
 
-def _id(proposal: Proposal | str) -> str:
+def proposal_id(proposal: Proposal | str) -> str:
     return proposal if isinstance(proposal, str) else proposal.id
 
 
@@ -24,16 +24,16 @@ class AsyncProposals:
 
     async def get(self, proposal: Proposal | str) -> Proposal:
         """Return a proposal as it is now."""
-        return await self._api.fetch(Proposal, Route.GET_PROPOSAL, _id(proposal))
+        return await self._api.fetch(Proposal, Route.GET_PROPOSAL, proposal_id(proposal))
 
     async def content(self, proposal: Proposal | str) -> ProposedWrite:
         """Return the write that would be sent. A guest chose it, so escape what you display."""
-        return await self._api.fetch(ProposedWrite, Route.GET_PROPOSED_WRITE, _id(proposal))
+        return await self._api.fetch(ProposedWrite, Route.GET_PROPOSED_WRITE, proposal_id(proposal))
 
     async def approve(self, proposal: Proposal | str) -> Proposal:
         """Send the write, unless that has been done."""
-        return await self._api.fetch(Proposal, Route.APPROVE, _id(proposal))
+        return await self._api.fetch(Proposal, Route.APPROVE, proposal_id(proposal))
 
     async def reject(self, proposal: Proposal | str, *, reason: str | None = None) -> Proposal:
         """Turn the write down. A guest that waits for it is told `reason`."""
-        return await self._api.fetch(Proposal, Route.REJECT, _id(proposal), body={"reason": reason})
+        return await self._api.fetch(Proposal, Route.REJECT, proposal_id(proposal), body={"reason": reason})

@@ -16,7 +16,7 @@ from .actions import AsyncActions, action_id
 from .commands import AsyncCommands
 from .files import AsyncFiles
 from .ports import AsyncPorts
-from .proposals import AsyncProposals
+from .proposals import AsyncProposals, proposal_id
 from .starting import check_count, start_live_forks
 from .transport import AsyncTransport
 
@@ -175,13 +175,17 @@ class AsyncSession:
         """Yield the session's proposals, in the order in which it made them."""
         return AsyncProposals(self._api).list(session=self.id, state=state)
 
-    async def promote(self, *, dry_run: bool = False, force: bool = False) -> Promotion:
+    async def promote(
+        self, *, dry_run: bool = False, force: bool = False, only: Sequence[Proposal | str] | None = None
+    ) -> Promotion:
         """Send a staged session's proposals in order, reject its siblings', and let it write directly.
 
         It stops with `WrongStateError` at a write that does not succeed, and can be called again. `force` sends
-        those that contain a provisional ID, and passes over expired ones.
+        those that contain a provisional ID, and passes over expired ones. With `only`, such as a dry run's
+        proposals, any other that is pending stops it.
         """
-        body = {"session": self.id, "dry_run": dry_run, "force": force}
+        ids = None if only is None else [proposal_id(proposal) for proposal in only]
+        body = {"session": self.id, "dry_run": dry_run, "force": force, "only": ids}
         promotion = await self._api.fetch(Promotion, Route.PROMOTE, body=body)
         await self.refresh()
         return promotion
