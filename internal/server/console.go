@@ -30,7 +30,7 @@ func (s *server) consoleRoutes() {
 	})
 	route(s, "GET /v1/storage", access.ReadCluster, "describe-the-storage", "Describe etcd and the store", func(ctx context.Context, _ caller, _ *struct{}) (api.Storage, error) {
 		size, sizeErr := s.Catalog.EtcdBytes(ctx)
-		scrubbed, scrubErr := s.Sessions.Checkpoints.ScrubbedAt(ctx)
+		scrubbed, scrubErr := s.Sessions.Checkpoints.LastScrub(ctx)
 		damaged, damageErr := s.Catalog.DamagedAt(ctx)
 		left, leftErr := gc.LastSize(ctx, s.Catalog)
 		storage := api.Storage{EtcdBytes: size, StoreBytes: left.Bytes, CollectedAt: left.At, ScrubbedAt: scrubbed, DamagedAt: damaged}
