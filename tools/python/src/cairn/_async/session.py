@@ -1,6 +1,6 @@
 from __future__ import annotations
 
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
 from contextlib import AsyncExitStack, suppress
 from typing import Literal, Self, Unpack
 
@@ -176,7 +176,7 @@ class AsyncSession:
         return AsyncProposals(self._api).list(session=self.id, state=state)
 
     async def promote(
-        self, *, dry_run: bool = False, force: bool = False, only: Sequence[Proposal | str] | None = None
+        self, *, dry_run: bool = False, force: bool = False, only: Iterable[Proposal | str] | None = None
     ) -> Promotion:
         """Send a staged session's proposals in order, reject its siblings', and let it write directly.
 
