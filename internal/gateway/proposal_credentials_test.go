@@ -42,14 +42,7 @@ func TestAProposalKeepsItsGuestsCredentials(t *testing.T) {
 		"over SMTP": func(w world) {
 			w.Allow(api.EgressRule{Host: relayHost, Protocol: api.ProtocolSMTP})
 			server, g := w.NewMailServer(), w.NewStaged()
-			c := must(smtp.NewClient(must(g.Dial(w.t.Context(), "tcp", relayHost+":25")), relayHost))
-			check(c.Auth(plainLogin("\x00ann\x00caf\xe9")))
-			check(c.Mail("agent" + mailDomain))
-			check(c.Rcpt("bob" + mailDomain))
-			message := must(c.Data())
-			must(fmt.Fprint(message, "Subject: hello\r\n\r\nHello.\r\n"))
-			check(message.Close())
-			check(c.Quit())
+			w.mailWithLogin(g, "\x00ann\x00caf\xe9")
 			w.equal("the login shown", w.shownWrite(g).Login, "[removed]")
 			must(g.Promote(w.Host))
 			w.equal("the login sent", server.Messages()[0].Username+" "+server.Messages()[0].Password, "ann caf\xe9")
@@ -99,4 +92,16 @@ func TestAResendIsNoWayRoundAProposal(t *testing.T) {
 			w.proposalStates(g, "sent")
 		},
 	})
+}
+
+// mailWithLogin sends one message through the relay, with the guest's own login.
+func (w world) mailWithLogin(g *guest, login plainLogin) {
+	c := must(smtp.NewClient(must(g.Dial(w.t.Context(), "tcp", relayHost+":25")), relayHost))
+	check(c.Auth(login))
+	check(c.Mail("agent" + mailDomain))
+	check(c.Rcpt("bob" + mailDomain))
+	message := must(c.Data())
+	must(fmt.Fprint(message, "Subject: hello\r\n\r\nHello.\r\n"))
+	check(message.Close())
+	check(c.Quit())
 }

@@ -1,8 +1,6 @@
 package gateway_test
 
 import (
-	"fmt"
-	"net/smtp"
 	"strings"
 	"testing"
 
@@ -22,14 +20,7 @@ func TestAProposalIsSentBeneathItsApprovalOrPromotion(t *testing.T) {
 	defer tracing.Use(sdktrace.NewTracerProvider(sdktrace.WithSpanProcessor(recorder)))()
 	w.Allow(pay, api.EgressRule{Host: relayHost, Protocol: api.ProtocolSMTP})
 	server, g := w.NewMailServer(), w.stage(w.NewStaged(), "charge")
-	c := must(smtp.NewClient(must(g.Dial(t.Context(), "tcp", relayHost+":25")), relayHost))
-	check(c.Auth(plainLogin("\x00ann\x00secret")))
-	check(c.Mail("agent" + mailDomain))
-	check(c.Rcpt("bob" + mailDomain))
-	message := must(c.Data())
-	must(fmt.Fprint(message, "Subject: hello\r\n\r\nHello.\r\n"))
-	check(message.Close())
-	check(c.Quit())
+	w.mailWithLogin(g, "\x00ann\x00secret")
 
 	proposals := g.Proposals()
 	ctx, approval := tracing.Start(t.Context(), "approval")
