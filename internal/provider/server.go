@@ -54,6 +54,16 @@ func (s *server) StopProvider(ctx context.Context, req *tfprotov6.StopProviderRe
 	return resp, err
 }
 
+// GetProviderSchema adds the capability without which Terraform generates configuration by itself.
+// The framework has it, but leaves it out of its answer.
+func (s *server) GetProviderSchema(ctx context.Context, req *tfprotov6.GetProviderSchemaRequest) (*tfprotov6.GetProviderSchemaResponse, error) {
+	resp, err := s.frameworkServer.GetProviderSchema(ctx, req)
+	if err == nil {
+		resp.ServerCapabilities.GenerateResourceConfig = true
+	}
+	return resp, err
+}
+
 func (s *server) GenerateResourceConfig(ctx context.Context, req *tfprotov6.GenerateResourceConfigRequest) (*tfprotov6.GenerateResourceConfigResponse, error) {
 	for _, newResource := range s.provider.Resources(ctx) {
 		if r, ok := newResource().(base.Importable); ok && base.TypeName(ctx, r) == req.TypeName && req.State != nil {

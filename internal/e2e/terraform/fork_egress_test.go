@@ -24,7 +24,7 @@ func TestAPlanThatOpensAForksEgressWarns(t *testing.T) {
 	w.configure(config, fork.ID, fork.CheckpointID, "null")
 	w.run(0, []string{"plan"}, "This plan opens a fork's egress")
 	w.configure(config, fork.ID, fork.CheckpointID, `""`)
-	w.importsAll(1)
+	w.run(0, apply(), "1 imported, 0 added, 0 changed")
 	has("")
 	w.configure(config, fork.ID, fork.CheckpointID, "null")
 	w.run(0, apply(), "This plan opens a fork's egress", "0 added, 1 changed")
