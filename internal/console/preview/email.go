@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"errors"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/emersion/go-message/mail"
@@ -20,7 +21,7 @@ const (
 // Email is a message as a mail program would show it.
 type Email struct {
 	Subject string
-	// Header has the envelope too, since that alone decides who gets the message.
+	// Header has the envelope too, since that alone decides who gets the message, unless From and To say just the same.
 	Header      []Field
 	Parts       []Part
 	Attachments []Attachment
@@ -47,6 +48,7 @@ func email(from string, to []string, source []byte, limit int) *Write {
 	reader, err := mail.CreateReader(bytes.NewReader(source))
 	if err == nil && !tangled {
 		e.readHeader(reader.Header)
+		e.dropRepeatedEnvelope()
 		w.Cut, err = e.readParts(reader, limit)
 	}
 	if err != nil || tangled {
@@ -70,6 +72,14 @@ func (e *Email) readHeader(header mail.Header) {
 				e.Header = append(e.Header, Field{name, value})
 			}
 		}
+	}
+}
+
+// dropRepeatedEnvelope compares the very text that is shown. So a display name, a second From or To, or a Cc keeps the envelope.
+func (e *Email) dropRepeatedEnvelope() {
+	envelope, own := e.Header[:2], e.Header[2:]
+	if slices.Equal(own, []Field{{"From", envelope[0].Value}, {"To", envelope[1].Value}}) {
+		e.Header = own
 	}
 }
 
@@ -109,15 +119,32 @@ func (e *Email) readParts(reader *mail.Reader, room int) (cut bool, _ error) {
 }
 
 // words returns all the text of some HTML, hidden or not, and every address that it links to or loads.
+// A script or a style keeps its tags, on a line of its own, so that it does not pass for prose.
 func words(markup []byte) string {
 	var out []string
+	endLine := func() {
+		if len(out) > 0 && out[len(out)-1] != "\n" {
+			out = append(out, "\n")
+		}
+	}
+	inCode := false
 	for tokens := html.NewTokenizer(bytes.NewReader(markup)); tokens.Next() != html.ErrorToken; {
 		token := tokens.Token()
 		switch {
+		case inCode && token.Type == html.TextToken:
+			out[len(out)-1] += strings.Join(strings.Fields(token.Data), " ")
+		case inCode: // only its end tag can follow
+			out[len(out)-1] += token.String()
+			inCode = false
+			endLine()
+		case (token.Type == html.StartTagToken || token.Type == html.SelfClosingTagToken) && (token.Data == "script" || token.Data == "style"):
+			endLine()
+			out, inCode = append(out, token.String()), true
+			continue
 		case token.Type == html.TextToken:
 			out = append(out, strings.Fields(token.Data)...)
-		case strings.Contains(" p br div li tr h1 h2 h3 ", " "+token.Data+" ") && len(out) > 0 && out[len(out)-1] != "\n":
-			out = append(out, "\n")
+		case strings.Contains(" p br div li tr h1 h2 h3 ", " "+token.Data+" "):
+			endLine()
 		}
 		for _, attribute := range token.Attr {
 			if attribute.Key == "href" || attribute.Key == "src" || attribute.Key == "action" {

@@ -69,3 +69,32 @@ MTIz
 		t.Errorf("a message that cannot be parsed has the parts %v", parts)
 	}
 }
+
+func TestScriptDoesNotPassForProse(t *testing.T) {
+	for markup, want := range map[string]string{
+		"<p>Paid.</p><script>alert(1)</script>Bye": "Paid.\n<script>alert(1)</script>\nBye",
+		`Hi<SCRIPT src="https://b.test/">a <b> c`:  "Hi\n<script src=\"https://b.test/\">a <b> c",
+		"<style></style><p>script</p>":             "<style></style>\nscript",
+	} {
+		if got := words([]byte(markup)); got != want {
+			t.Errorf("%q became %q, want %q", markup, got, want)
+		}
+	}
+}
+
+func TestEnvelopeIsLeftOutOnlyIfTheHeaderSaysJustTheSame(t *testing.T) {
+	for header, want := range map[string]bool{
+		"From: me@a.test\nTo: x@a.test, y@a.test":               false,
+		"From: me@a.test\nTo: x@a.test":                         true,
+		"From: boss@a.test\nTo: x@a.test, y@a.test":             true,
+		"From: Boss <me@a.test>\nTo: x@a.test, y@a.test":        true,
+		"From: me@a.test\nTo: x@a.test, y@a.test\nTo: z@a.test": true,
+		"From: me@a.test\nTo: x@a.test, y@a.test\nCc: z@a.test": true,
+		"Subject: to nobody":                                    true,
+	} {
+		got := fmt.Sprint(email("me@a.test", []string{"x@a.test", "y@a.test"}, []byte(header+"\n\nHello"), 1000).Email.Header)
+		if strings.Contains(got, "{Sent by me@a.test} {Delivered to x@a.test, y@a.test}") != want || !strings.Contains(got, "x@a.test, y@a.test") {
+			t.Errorf("%q is shown as %s", header, got)
+		}
+	}
+}
