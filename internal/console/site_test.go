@@ -35,6 +35,7 @@ type site struct {
 	project string
 	ledger  *ledger.Ledger
 	url     string
+	token   string
 	browser *http.Client
 }
 
@@ -59,7 +60,8 @@ func newSite(t testing.TB, c *gatewaytest.Cluster, project string) *site {
 	t.Cleanup(pages.Close)
 	s.url = pages.URL + api.ConsolePath
 	token := must(guard.CreateToken(t.Context(), access.Local("me", project), api.TokenCreate{Role: api.RoleWrite}, catalog.Request{}))
-	s.send(http.MethodPost, "sign-in", "token="+token.Secret)
+	s.token = token.Secret
+	s.send(http.MethodPost, "sign-in", "token="+s.token)
 	return s
 }
 

@@ -16,7 +16,7 @@ const (
 	few = 6
 	// GroupPage is how many forks of an open group are drawn.
 	GroupPage = 25
-	// NeedsAttention names the group of forks that are held, in doubt, troubled or crashed.
+	// NeedsAttention names the group of forks that are held, in doubt, troubled or crashed, or that lead to one that is.
 	NeedsAttention = "needs attention"
 )
 
@@ -30,6 +30,9 @@ type Timeline struct {
 	Grafted bool
 	// Elsewhere is true for a session that may be in another part of the lineage, and so need not have been deleted.
 	Elsewhere bool
+
+	// above is true if one of its own forks needs attention.
+	above bool
 }
 
 // A Step has an Action or a Checkpoint.
@@ -110,8 +113,8 @@ func (s Step) at() time.Time {
 	return s.Checkpoint.CreatedAt
 }
 
-// branch gives a step the forks of a checkpoint, and reports whether any is lit.
-func (b builder) branch(step *Step, checkpointID string) (lit bool) {
+// branch gives a step the forks of a checkpoint, and reports whether any is lit, and whether any needs attention.
+func (b builder) branch(step *Step, checkpointID string) (lit, needy bool) {
 	forks := b.forks[checkpointID]
 	slices.SortStableFunc(forks, func(x, y *Timeline) int { return x.CreatedAt.Compare(y.CreatedAt) })
 	grouped := map[string][]*Timeline{}
@@ -119,10 +122,14 @@ func (b builder) branch(step *Step, checkpointID string) (lit bool) {
 		t.Lit = t.ID == b.Session
 		for i := range t.Steps {
 			s := &t.Steps[i]
-			below := s.Checkpoint != nil && b.branch(s, s.Checkpoint.ID)
+			var below, needyBelow bool
+			if s.Checkpoint != nil {
+				below, needyBelow = b.branch(s, s.Checkpoint.ID)
+			}
+			t.above = t.above || needyBelow
 			t.Lit = t.Lit || below || s.Chosen || s.Action != nil && s.Action.Mark == api.MarkMissed
 		}
-		lit = lit || t.Lit
+		lit, needy = lit || t.Lit, needy || t.group() == NeedsAttention
 		if len(forks) <= few || t.Lit {
 			step.Forks = append(step.Forks, t)
 		} else {
@@ -137,11 +144,11 @@ func (b builder) branch(step *Step, checkpointID string) (lit bool) {
 		first := step.Groups[i]
 		step.Groups = slices.Insert(slices.Delete(step.Groups, i, i+1), 0, first)
 	}
-	return lit
+	return lit, needy
 }
 
 func (t *Timeline) group() string {
-	if t.Held || t.InDoubt || t.Troubled || t.State == api.SessionCrashed {
+	if t.above || t.Held || t.InDoubt || t.Troubled || t.State == api.SessionCrashed {
 		return NeedsAttention
 	}
 	if t.Elsewhere {
@@ -154,7 +161,7 @@ func (b builder) group(key, name string, members []*Timeline) Group {
 	g := Group{Key: key, Name: name, Count: len(members), Open: key == b.Group}
 	if !g.Open {
 		if name == NeedsAttention {
-			g.Forks = members[:min(len(members), few)]
+			g.Forks = members[:min(len(members), GroupPage)]
 		}
 		return g
 	}
