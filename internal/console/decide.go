@@ -14,7 +14,9 @@ func (v *visit) action() error {
 	if err != nil {
 		return err
 	}
-	return v.show(page{Name: "action", Section: "inbox", Title: "Action", Live: true, Data: v.viewAction(*a, wholeBytes)})
+	view := v.viewAction(*a, wholeBytes)
+	view.Names = v.namesInAction(a)
+	return v.show(page{Name: "action", Section: "inbox", Title: "Action", Live: true, Data: view})
 }
 
 func (v *visit) resolve() error {
@@ -50,7 +52,7 @@ func (v *visit) proposal() error {
 	if err != nil {
 		return err
 	}
-	view := proposalView{Proposal: *p, Own: true}
+	view := proposalView{Proposal: *p, Own: true, Names: v.sessionNames(p.SessionID)}
 	if v.CanWrite() {
 		write, err := v.api.ProposedWrite(v.ctx, p.ID)
 		if err != nil {

@@ -14,7 +14,7 @@ type fleetData struct {
 	Pools      []api.Pool
 	Quarantine *api.Quarantine
 	Crashed    *api.Page[api.Session]
-	Events     []api.Event
+	Events     []eventRow
 	// Storage is nil for a visitor who may not read every project.
 	Storage *api.Storage
 }
@@ -40,7 +40,7 @@ func (v *visit) fleet() error {
 	if err := inParallel(len(reads), func(i int) error { return reads[i]() }); err != nil {
 		return err
 	}
-	data.Events = latest.Items[:min(len(latest.Items), 10)]
+	data.Events = v.eventRows(latest.Items[:min(len(latest.Items), 10)])
 	return v.show(page{Name: "fleet", Section: "fleet", Title: "Fleet", Live: true, Data: data})
 }
 
@@ -80,20 +80,6 @@ func (v *visit) integrity() error {
 		}
 	}
 	return v.show(page{Name: "integrity", Section: "fleet", Title: "Checkpoints", Data: data})
-}
-
-type eventsData struct {
-	*api.Page[api.Event]
-	Cluster bool
-}
-
-func (v *visit) events() error {
-	cluster := v.query("log") == "cluster"
-	found, err := v.api.LatestEvents(v.ctx, cluster, v.query("cursor"))
-	if err != nil {
-		return err
-	}
-	return v.show(page{Name: "events", Section: "fleet", Title: "Events", Live: true, Data: eventsData{found, cluster}})
 }
 
 // store measures it by a dry run of its collection.

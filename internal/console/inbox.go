@@ -36,14 +36,17 @@ type actionView struct {
 	api.Action
 	// Request and Answer are nil for a reader, and if the ledger did not keep them.
 	Request, Answer *preview.Write
+	// Names is set on the action's own page.
+	Names names
 }
 
 type proposalView struct {
 	api.Proposal
 	// Write is nil for a reader, and for a large one in a list.
 	Write *preview.Write
-	// Own is true on the proposal's own page.
-	Own bool
+	// Own is true, and Names is set, on the proposal's own page.
+	Own   bool
+	Names names
 }
 
 // Approvable keeps a list from offering to send what it has not shown.

@@ -53,6 +53,7 @@ func (v *visit) showTab(name string, s *api.Session, live bool, body any) error 
 
 type overview struct {
 	Template, Policy string
+	Names            names
 	// Stats is nil unless the session is running, and Longest is that of its stages.
 	Stats       *api.SessionStats
 	Longest     int64
@@ -65,7 +66,7 @@ func (v *visit) session() error {
 		return err
 	}
 	// The page does without what has been deleted, or is on a host that is away.
-	o := overview{Template: s.TemplateID, Policy: s.PolicyID}
+	o := overview{Template: s.TemplateID, Policy: s.PolicyID, Names: v.namesInSession(s)}
 	if template, err := v.api.Templates.Get(v.ctx, s.TemplateID); err == nil {
 		o.Template = template.Name
 	}

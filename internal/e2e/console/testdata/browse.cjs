@@ -9,6 +9,11 @@ const button = (within, name) => within.getByRole("button", { name, exact: true 
 const link = (within, name) => within.getByRole("link", { name, exact: true });
 const question = (within, name) => within.locator("summary", { hasText: name });
 
+// What is behind a closed disclosure is not in innerText.
+async function showsNoID(within) {
+  assert.doesNotMatch(await within.innerText(), /\b(ses|fam|hst|ckp|tpl|pol|led|act|prp)_[a-z0-9]{8}/);
+}
+
 async function seesWhatToDoWhenThereIsNothing(page) {
   await look(page, "enter", "enter?knocked=1&code=unused", "once");
   await look(page, "sign-in", "./", "paste a token");
@@ -24,10 +29,13 @@ async function seesWhatToDoWhenThereIsNothing(page) {
 
 async function readsEveryPage(page) {
   const agent = `sessions/${scene.Agent}`;
-  await look(page, "inbox", cairn("console"), markup, "⟨U+202E⟩001", "body.amount", "Receipt for A-1", "Delivered to");
+  await look(page, "inbox", cairn("console"), markup, "⟨U+202E⟩001", "body.amount", "Receipt for A-1", "The earlier action");
   assert.deepEqual(await page.locator("article .title .tag").allTextContents(), ["Doubt", "Hold", "Proposal", "Staged", "Staged"]);
-  await look(page, "action", `actions/${scene.Doubt}`, markup);
-  await look(page, "email", `proposals/${scene.Email}`, markup, "We have charged 100");
+  await look(page, "action", `actions/${scene.Doubt}`, markup, "billing-agent");
+  await showsNoID(page.locator("#record"));
+  await look(page, "email", `proposals/${scene.Email}`, markup, "We have charged 100", "billing-agent");
+  assert.equal(await page.locator(".letter").textContent(), `We have charged 100 for invoice A-1.\n${markup}`);
+  assert.deepEqual(await page.locator(".envelope dt").allTextContents(), ["From", "To"]);
   await look(page, "lineages", "lineages", "base", "billing-agent");
   await look(page, "lineage", `lineages/${scene.Agent}`, "attempt-2", "Choose a checkpoint");
   await submit(page, page.locator("a.pill"), "would not undo 2 actions");
@@ -37,6 +45,7 @@ async function readsEveryPage(page) {
   await look(page, "compare", "compare?a=attempt-1&b=attempt-2&path=/work", "/work/plan", "/v1/orders");
   await look(page, "sessions", "sessions", markup, "held");
   await look(page, "session", agent, markup, "It has fetched");
+  await showsNoID(page.locator("#state"));
   assert.ok((await page.locator(".stages li").count()) > 1, "the restore has no stages");
   await look(page, "logs", `${agent}/logs`, "logged " + markup);
   await look(page, "kernel-log", `${agent}/logs?of=console`);
@@ -44,9 +53,10 @@ async function readsEveryPage(page) {
   await look(page, "egress", `${agent}/egress`, "/v1/charges");
   await look(page, "proposals", `${agent}/proposals`, "/v1/refunds");
   await look(page, "empty-proposals", `sessions/${scene.Retry}/proposals`, "No proposals");
-  await look(page, "fleet", "fleet", "etcd", "session.running");
+  await look(page, "fleet", "fleet", "etcd", "session.running", "No damage has been found in the store");
   await look(page, "checkpoints", "fleet/checkpoints", "ready");
-  await look(page, "events", "fleet/events", "action.in_doubt");
+  await look(page, "events", "fleet/events", "action.in_doubt", "guest:billing-agent", "host_id=hst_");
+  await showsNoID(page.locator("#events"));
   await look(page, "store", "fleet/store", "Packs");
 }
 
@@ -91,6 +101,7 @@ async function decidesAndPromotes(page) {
 
   await page.goto(`lineages/${scene.Agent}`);
   await submit(page, link(page.locator(`#${scene.Winner}`), "Promote…"), '"boxes": 1');
+  assert.equal(await question(page, "Give up").count(), 0);
   await inspect(page, "promote");
   await submit(page, button(page, "Send 1 write and promote"), "Promoted.");
 }
