@@ -125,12 +125,15 @@ func (c *Catalog) UpdateProject(ctx context.Context, name string, update api.Pro
 
 // CreateSession is Sessions.Create within the project's quota.
 func (c *Catalog) CreateSession(ctx context.Context, s *Session, request Request) (*Session, error) {
-	// A live fork passed the check before its source was paused.
-	if !s.AwaitsStore() {
-		if earlier, err := withinStorage(ctx, c, c.Sessions, s, request); earlier != nil || err != nil {
-			return earlier, err
-		}
+	if earlier, err := withinStorage(ctx, c, c.Sessions, s, request); earlier != nil || err != nil {
+		return earlier, err
 	}
+	return c.CreateLiveFork(ctx, s, request)
+}
+
+// CreateLiveFork leaves out the storage quota. That was checked before the
+// fork's source was captured, and the capture may itself have reached it.
+func (c *Catalog) CreateLiveFork(ctx context.Context, s *Session, request Request) (*Session, error) {
 	return admit(ctx, c, c.Sessions, s, request, c.checkQuota)
 }
 

@@ -106,21 +106,21 @@ func TestEveryHostSeesACaptureAndAPurgeAtOnce(t *testing.T) {
 func TestAFullProjectGetsNoNewSessionButItsRetryIsAnswered(t *testing.T) {
 	c, ctx := newCluster(t), t.Context()
 	host, image := c.host(), c.put(random(1, 2*mebibyte))
-	create := func(key string, durability api.Durability) (*catalog.Session, error) {
-		s := &catalog.Session{Meta: c.Sessions.NewMeta(project, api.Naming{}), Durability: durability}
+	create := func(key string) (*catalog.Session, error) {
+		s := &catalog.Session{Meta: c.Sessions.NewMeta(project, api.Naming{})}
 		s.Snapshot.Disk = image
 		return host.CreateSession(ctx, s, catalog.Request{Key: key, Digest: "same"})
 	}
 	c.limit(project, 1)
-	first := testhost.Must(create("first", ""))(t)
-	if again := testhost.Must(create("first", ""))(t); again.ID != first.ID {
+	first := testhost.Must(create("first"))(t)
+	if again := testhost.Must(create("first"))(t); again.ID != first.ID {
 		t.Errorf("the retry made %s, after %s", again.ID, first.ID)
 	}
-	_, err := create("second", "")
+	_, err := create("second")
 	wantOverQuota(t, err, "no new session")
 	_, err = host.CreateTemplate(ctx, &catalog.Template{Meta: c.Templates.NewMeta(project, api.Naming{})}, catalog.Request{})
 	wantOverQuota(t, err, "no new template")
-	testhost.Must(create("live fork", api.DurabilityPending))(t)
+	testhost.Must(host.CreateLiveFork(ctx, &catalog.Session{Meta: c.Sessions.NewMeta(project, api.Naming{})}, catalog.Request{}))(t)
 }
 
 func TestStorageQuotaOutlivesChangesToTheOthers(t *testing.T) {

@@ -15,15 +15,18 @@ import (
 // Create records a session or a fork, which its host starts in the background.
 func (m *Manager) Create(ctx context.Context, project string, create api.SessionCreate, request catalog.Request) (*catalog.Session, error) {
 	if create.CheckpointID == "" {
-		return m.create(ctx, project, create, request, m.fromTemplate)
+		return m.create(ctx, project, create, request, m.fromTemplate, m.Catalog.CreateSession)
 	}
-	return m.create(ctx, project, create, request, m.fromCheckpoint)
+	return m.create(ctx, project, create, request, m.fromCheckpoint, m.Catalog.CreateSession)
 }
 
 // An origin gives a new session what it starts from.
 type origin func(context.Context, *catalog.Session, api.SessionCreate) error
 
-func (m *Manager) create(ctx context.Context, project string, create api.SessionCreate, request catalog.Request, from origin) (*catalog.Session, error) {
+// An admitter records a new session, if its project's quotas allow.
+type admitter func(context.Context, *catalog.Session, catalog.Request) (*catalog.Session, error)
+
+func (m *Manager) create(ctx context.Context, project string, create api.SessionCreate, request catalog.Request, from origin, admit admitter) (*catalog.Session, error) {
 	ctx, unpin, err := m.Catalog.Pinned(ctx, m.HostID)
 	if err != nil {
 		return nil, err
@@ -74,7 +77,7 @@ func (m *Manager) create(ctx context.Context, project string, create api.Session
 	if err != nil {
 		return nil, err
 	}
-	created, err := m.Catalog.CreateSession(ctx, s, request)
+	created, err := admit(ctx, s, request)
 	if m.Catalog.Sessions.Landed(ctx, s, err) {
 		created, err = s, nil
 	}

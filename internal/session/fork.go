@@ -147,11 +147,11 @@ func (f *liveFork) createOne(ctx context.Context, i int, create api.SessionCreat
 		if earlier, err := f.Catalog.Sessions.Replay(ctx, f.project, request); earlier != nil || err != nil {
 			return earlier, err
 		}
-		return f.Create(ctx, f.project, create, request)
+		return f.create(ctx, f.project, create, request, f.fromCheckpoint, f.Catalog.CreateLiveFork)
 	}
 	return f.create(ctx, f.project, create, request, func(ctx context.Context, s *catalog.Session, create api.SessionCreate) error {
 		err := f.descend(ctx, s, f.checkpoint, create)
 		s.Durability = api.DurabilityPending
 		return err
-	})
+	}, f.Catalog.CreateLiveFork)
 }
