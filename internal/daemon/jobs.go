@@ -40,7 +40,7 @@ func (d *daemon) startJobs(ctx context.Context, config Config) {
 	runner := jobs.Runner{Catalog: d.Catalog, HostID: d.Info.HostID, Lease: cluster.Lease, Log: d.Log}
 	d.untilClose(ctx, func(ctx context.Context) { runner.Run(ctx, countFailures(all)...) })
 	// Each host counts for itself, which keeps its metrics fresh and its checks short.
-	count := jobs.Job{Name: "count-storage", Do: d.countStorage}
+	count := countFailures([]jobs.Job{{Name: "count-storage", Do: d.countStorage}})[0]
 	d.untilClose(ctx, func(ctx context.Context) { count.Repeat(ctx, d.Log) })
 }
 

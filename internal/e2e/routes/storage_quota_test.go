@@ -6,8 +6,10 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/client"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/e2e/testhost"
 )
 
@@ -27,7 +29,10 @@ func TestProjectOverItsStorageQuotaCannotGrowAndLosesNothing(t *testing.T) {
 		t.Fatalf("the project is %+v", p)
 	}
 	metrics := r.Metrics(t)
-	for _, want := range []string{`cairn_project_storage_bytes{project="stored"} `, `cairn_project_storage_quota_bytes{project="stored"} 1.048576e+06`} {
+	for _, want := range []string{
+		`cairn_project_storage_bytes{project="stored"} `, `cairn_project_storage_quota_bytes{project="stored"} 1.048576e+06`,
+		`cairn_job_failures_total{name="count-storage"} `,
+	} {
 		if !strings.Contains(metrics, want) {
 			t.Errorf("the metrics lack %s:\n%s", want, metrics)
 		}
@@ -56,4 +61,45 @@ func TestProjectOverItsStorageQuotaCannotGrowAndLosesNothing(t *testing.T) {
 	}
 	testhost.Must(c.UploadFile(ctx, file))(t)
 	testhost.Must(c.SetQuota(ctx, api.ProjectUpdate{MaxStorageMiB: new(int64(0))}))(t)
+}
+
+func TestAForkThatFillsTheQuotaIsMadeAndItsSourceStaysProtected(t *testing.T) {
+	r, ctx := newRemote(t), t.Context()
+	c := r.local(t, "filled")
+	s := start(t, c, api.SessionCreate{TemplateID: r.sharedTemplate(t).ID})
+	current := func() *api.Session { return testhost.Must(c.Sessions.Get(ctx, s.ID))(t) }
+	sh := func(script string) {
+		t.Helper()
+		var out strings.Builder
+		if code, err := c.Run(ctx, s.ID, api.CommandCreate{Command: []string{"sh", "-c", script}}, client.Stdio{Out: &out, Err: &out}); code != 0 || err != nil {
+			t.Fatalf("%s: exit code %d, %v\n%s", script, code, err, &out)
+		}
+	}
+	limit := func(mib int64) *api.Project {
+		return testhost.Must(c.SetQuota(ctx, api.ProjectUpdate{MaxStorageMiB: &mib}))(t)
+	}
+	limit(limit(1<<20).Usage.StorageMiB + 1)
+	t.Cleanup(func() { _, _ = c.SetQuota(context.Background(), api.ProjectUpdate{MaxStorageMiB: new(int64(0))}) })
+	sh("head -c 3000000 /dev/urandom > /dev/shm/data")
+
+	forks := testhost.Must(c.Fork(ctx, s.ID, api.ForkCreate{SessionCreate: api.SessionCreate{FromDisk: true, DesiredState: api.DesiredSuspended}}))(t)
+	t.Cleanup(func() {
+		_ = c.Sessions.Purge(context.Background(), forks.Sessions[0].ID)
+		_ = c.Checkpoints.Purge(context.Background(), forks.CheckpointID)
+	})
+	_, err := c.Checkpoints.Create(ctx, api.CheckpointCreate{SessionID: s.ID})
+	wantCode(t, "a checkpoint after the fork", err, api.CodeQuota)
+
+	limit(1)
+	asked := time.Now()
+	testhost.Must(c.Sessions.Update(ctx, s.ID, api.SessionUpdate{CheckpointEvery: new(api.Duration("200ms"))}))(t)
+	testhost.Eventually(t, "there is a recovery point", func() bool { return current().RecoveryPointAt.After(asked) })
+	testhost.Must(c.Sessions.Update(ctx, s.ID, api.SessionUpdate{CheckpointEvery: new(api.Duration(""))}))(t)
+
+	sh("echo kept > /last && sync")
+	// The guest may be gone before it has answered.
+	_, _ = c.StartCommand(ctx, s.ID, api.CommandCreate{Command: []string{"busybox", "reboot", "-f"}, Detach: true})
+	testhost.Eventually(t, "the session has crashed", func() bool { return current().State == api.SessionCrashed })
+	testhost.Must(c.Sessions.Update(ctx, s.ID, api.SessionUpdate{DesiredState: new(api.DesiredActive)}))(t)
+	sh("grep kept /last")
 }
