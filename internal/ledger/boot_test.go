@@ -38,3 +38,22 @@ func TestAGuestFromADiskStaysStagedAndJoinsItsProposals(t *testing.T) {
 	r.write(fork, proposing("a", nil), api.ActionDone)
 	r.equal("proposals after the same write", proposals(), 1)
 }
+
+func TestAGuestFromADiskReplaysTheArchivedActionsOfAllItsAncestors(t *testing.T) {
+	r := newArchiveRig(t)
+	first := r.start("first", nil)
+	ids := r.pay(first, 5)
+	middle := r.start("middle", must(first.Marks(r.ctx)))
+	own := r.write(middle, payment(5), api.ActionDone).Action.ID
+	booted := must(WithoutMemory(must(middle.Marks(r.ctx))))
+	r.archive()
+	r.equal("actions left in etcd", r.keysUnder("actions/"), int64(0))
+
+	fork := r.start("last", booted)
+	r.remove(first)
+	r.remove(middle)
+	r.expireTwice()
+	r.equal("a new write", r.refusal(fork, payment(9)), api.RefusedHeld)
+	r.wantReplays(fork, ids)
+	r.equal("its parent's write", r.write(fork, payment(5), api.ActionDone).Action.ID, own)
+}

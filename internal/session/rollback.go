@@ -111,6 +111,9 @@ func (m *Manager) rewind(ctx context.Context, s *catalog.Session, create api.Res
 	if integrity, cause, err := m.Checkpoints.Inspect(ctx, c, api.VerifyQuick); err != nil {
 		return err
 	} else if integrity != api.IntegrityOK {
+		if c.Snapshot.Live() {
+			cause += ". If its disk is whole, --from-disk opens its files"
+		}
 		return api.Errorf(api.CodeDamaged, "checkpoint %q is %s, so session %q was left as it is: %s", c.Name, integrity, s.Name, cause)
 	}
 
