@@ -31,7 +31,9 @@ func (v *VM) Fence(ctx context.Context) {
 	// If hostd is stopping, the next one decides whether it may run.
 	if v.ctx.Err() == nil {
 		v.activity.Observe(time.Now()) // it had no chance to work
-		newCapture(v).resume()
+		c := newCapture(v)
+		c.setsClock = true
+		c.resume()
 	}
 }
 

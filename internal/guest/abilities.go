@@ -26,6 +26,9 @@ const CanRehearse Ability = "rehearse"
 // CanScan is the route /v1/scan.
 const CanScan Ability = "scan"
 
+// CanSetClock is the call "clock".
+const CanSetClock Ability = "clock"
+
 // abilities is what today's agent can do, each with the end of the sentence "It is too old to …".
 var abilities = map[Ability]string{
 	CanReportVitals: "say whether memory, disk or processes have run out",
@@ -33,6 +36,7 @@ var abilities = map[Ability]string{
 	CanReportUsage:  "say how much it uses",
 	CanRehearse:     "prepare for a handshake",
 	CanScan:         "compare its files",
+	CanSetClock:     "set its clock after a pause",
 }
 
 // OwnAbilities is the agent's side of Client.Abilities.

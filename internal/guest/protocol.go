@@ -24,6 +24,7 @@
 //	vitals      answers Vitals, in one byte
 //	rehearse    as handshake, but the workload stays frozen; before a VM waits in a pool
 //	echo        the connection becomes a tunnel to a server in the agent, which repeats what it is sent
+//	clock       the time, as in a handshake; after a fence
 //
 // # Routes
 //
@@ -77,6 +78,7 @@ const (
 	CallVitals    = "vitals"
 	CallRehearse  = "rehearse"
 	CallEcho      = "echo"
+	CallClock     = "clock"
 )
 
 // Capture pairs a freeze with its thaw. A freeze that hostd gave up on, and

@@ -11,8 +11,10 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"go.etcd.io/etcd/server/v3/embed"
 
@@ -43,6 +45,13 @@ func TestLongAgentOutlivesEtcdAndEachLossOfItsHost(t *testing.T) {
 
 	t.Log("all of etcd is lost, and comes back")
 	before := agent.Session
+	// The pause is too short to tell by, so the clock is put out beforehand.
+	other.Sh(t, before, fmt.Sprint("date -s @", time.Now().Add(10*time.Minute).Unix()))
+	skew := func() time.Duration {
+		seconds := testhost.Must(strconv.ParseInt(strings.TrimSpace(other.Sh(t, before, "date +%s")), 10, 64))(t)
+		return time.Since(time.Unix(seconds, 0)).Abs()
+	}
+	equal(t, "whether its clock is wrong before the fence", skew() > 5*time.Minute, true)
 	for i := range members.members {
 		members.stop(i)
 	}
@@ -57,6 +66,7 @@ func TestLongAgentOutlivesEtcdAndEachLossOfItsHost(t *testing.T) {
 	agent.AwaitPoint(other)
 	equal(t, "its execution", agent.Session.ExecutionID, before.ExecutionID)
 	equal(t, "its troubles", fmt.Sprint(agent.Session.Troubles), "[]")
+	equal(t, "whether its clock is wrong after the fence", skew() > 5*time.Minute, false)
 
 	for _, fault := range testhost.Faults {
 		pair.Lose(agent, fault)

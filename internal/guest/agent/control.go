@@ -79,6 +79,12 @@ func (s *server) obey(call guest.Message, caller netip.AddrPort) (net.Conn, erro
 		return nil, s.handshake(call, caller)
 	case guest.CallRehearse:
 		return nil, s.rehearse(call, caller)
+	case guest.CallClock:
+		now, err := guest.ParseClock(call)
+		if err != nil {
+			return nil, err
+		}
+		return nil, setClock(now)
 	case guest.CallEcho:
 		return echo()
 	case guest.CallFreeze:

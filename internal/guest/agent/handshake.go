@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"net/netip"
+	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -66,9 +67,9 @@ func (s *server) renew(call guest.Message) error {
 	if err != nil {
 		return err
 	}
-	r, now := s.renewer, unix.NsecToTimespec(h.Time.UnixNano())
-	if err := unix.ClockSettime(unix.CLOCK_REALTIME, &now); err != nil {
-		return fmt.Errorf("set the clock: %w", err)
+	r := s.renewer
+	if err := setClock(h.Time); err != nil {
+		return err
 	}
 	if err := r.reseed(h.Entropy); err != nil {
 		return fmt.Errorf("reseed the kernel's generator: %w", err)
@@ -80,6 +81,14 @@ func (s *server) renew(call guest.Message) error {
 		if err := trust("/", h.CACert); err != nil {
 			return fmt.Errorf("trust the gateway's CA: %w", err)
 		}
+	}
+	return nil
+}
+
+func setClock(to time.Time) error {
+	now := unix.NsecToTimespec(to.UnixNano())
+	if err := unix.ClockSettime(unix.CLOCK_REALTIME, &now); err != nil {
+		return fmt.Errorf("set the clock: %w", err)
 	}
 	return nil
 }
