@@ -37,9 +37,10 @@ func hostIsFull(err error) bool {
 }
 
 // DiskIsLost is true if a crashed execution's disk is not worth waiting for: the pager
-// refuses it, what it builds on is damaged, or no pager could be started.
+// refuses it, or what it builds on is damaged. A pager that cannot start may only lack a key or the store.
 func DiskIsLost(err error) bool {
-	return errors.Is(err, vmm.ErrDiskUnreadable) && !hostIsFull(err) && !errors.Is(err, store.ErrKey) || errors.Is(err, pager.ErrNotRunning) || store.IsDamage(err)
+	mayPass := hostIsFull(err) || errors.Is(err, store.ErrKey) || errors.Is(err, pager.ErrNotRunning)
+	return errors.Is(err, vmm.ErrDiskUnreadable) && !mayPass || store.IsDamage(err)
 }
 
 // guestFailed gives an error a code, unless it has one.

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
+	"github.com/cairn-runtime/terraform-provider-cairn/internal/pager"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/store"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/vmm"
 )
@@ -16,5 +17,17 @@ func TestAMissingKeyIsNoFaultOfTheGuestOrItsDisk(t *testing.T) {
 	}
 	if DiskIsLost(fmt.Errorf("%w: %w", vmm.ErrDiskUnreadable, missing)) {
 		t.Error("its disk would be given up")
+	}
+}
+
+func TestADiskIsKeptWhileNoPagerCanStart(t *testing.T) {
+	for err, want := range map[error]bool{
+		pager.ErrNotRunning: false,
+		fmt.Errorf("%w: %w", vmm.ErrDiskUnreadable, pager.ErrNotRunning): false,
+		vmm.ErrDiskUnreadable: true,
+	} {
+		if got := DiskIsLost(err); got != want {
+			t.Errorf("after %q, that its disk is lost is %v", err, got)
+		}
 	}
 }
