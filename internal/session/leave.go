@@ -26,8 +26,8 @@ func (m *Manager) Rest(ctx context.Context, project, id string) (wasSuspended bo
 }
 
 // MoveAway takes a session off this host. One that runs is suspended, and resumed
-// where there is room, and any other is given to keeper. It returns the record as
-// it was left, or nil if the session had gone already.
+// where there is room, and any other is given to keeper, or to another if that is too old for it.
+// It returns the record as it was left, or nil if the session had gone already.
 func (m *Manager) MoveAway(ctx context.Context, project, id, keeper string) (moved *catalog.Session, _ error) {
 	err := m.lockedFirst(ctx, project, id, func(ctx context.Context, s *catalog.Session) error {
 		moved = s
@@ -52,7 +52,11 @@ func (m *Manager) moveAway(ctx context.Context, s *catalog.Session, keeper strin
 		return err
 	}
 	if !ran || s.State == crashed {
-		return m.update(ctx, s, func(s *catalog.Session) { s.HostID = keeper })
+		hostID, err := m.Placer.Keeper(ctx, inquiry(s), keeper)
+		if err != nil {
+			return err
+		}
+		return m.update(ctx, s, func(s *catalog.Session) { s.HostID = hostID })
 	}
 	err := m.start(ctx, s)
 	// An offer reserves nothing, so another session may have taken the room.

@@ -18,6 +18,11 @@ func TestRepairPicksItsStepFromTheRecordTheVMAndTheTime(t *testing.T) {
 		p.LastRecovery = &catalog.LastRecovery{NextAt: next}
 		return p
 	}
+	retrying := func(r catalog.Retries) catalog.Session {
+		s := catalog.Session{State: suspended, DesiredState: "active", Protection: automatic}
+		s.Error, s.FailedResume = catalog.ProblemOf(errInterrupted), &r
+		return s
+	}
 	for name, c := range map[string]struct {
 		record catalog.Session
 		facts  facts
@@ -47,6 +52,9 @@ func TestRepairPicksItsStepFromTheRecordTheVMAndTheTime(t *testing.T) {
 		"its recovery backs off":     {catalog.Session{State: crashed, Protection: recovering(passed.Add(time.Second))}, none, stepNone},
 		"its host is shutting down":  {catalog.Session{State: crashed, Protection: recovering(passed)}, facts{closing: true}, stepNone},
 		"a shutdown suspended it":    {catalog.Session{State: suspended, DesiredState: "active", Protection: automatic}, none, stepRecover},
+		"its resume is due again":    {retrying(catalog.Retries{NextAt: passed}), none, stepRecover},
+		"its resume backs off":       {retrying(catalog.Retries{NextAt: passed.Add(time.Second)}), none, stepNone},
+		"its resume was given up":    {retrying(catalog.Retries{Failures: maxFailures + 1}), none, stepNone},
 		"its owner suspended it":     {catalog.Session{State: suspended, DesiredState: "suspended", Protection: automatic}, none, stepNone},
 		"a point is due":             {catalog.Session{State: running}, facts{hasVM: true, epoch: 2, pointDue: true}, stepPoint},
 		"a crash's disk is needed":   {catalog.Session{State: crashed, ExecutionID: "exe", Unsalvaged: true}, facts{remains: "exe"}, stepNone},

@@ -3,7 +3,6 @@ package session
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
@@ -11,7 +10,6 @@ import (
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/execution"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/ledger"
-	"github.com/cairn-runtime/terraform-provider-cairn/internal/pager"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/snapshot"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/store"
 )
@@ -33,7 +31,7 @@ const (
 
 func recoveryIsDue(s *catalog.Session, now time.Time) bool {
 	if s.State == suspended {
-		return s.Automatic() && s.DesiredState == api.DesiredActive && s.Error == nil // its host was shut down
+		return resumesItself(s) && (s.Error == nil || retriesResume(s) && !now.Before(s.FailedResume.NextAt))
 	}
 	return s.Recovering() && s.State == crashed && !now.Before(s.LastRecovery.NextAt)
 }
@@ -69,13 +67,17 @@ func noteFailedStart(s *catalog.Session, err error) {
 	r.RecoveredAt = time.Time{}
 	r.Tries++
 	r.NextAt = backOff(r.Tries)
-	if execution.IsFault(err) || store.IsDamage(err) || api.HasCode(err, api.CodeGuestFailed) || api.HasCode(err, api.CodeDamaged) {
+	if countsAsFailure(err) {
 		r.Failures++
 	}
 	giveUpIfLooping(s)
 	if s.Recovering() {
 		s.Error.Detail = "its automatic recovery will be tried again: " + s.Error.Detail
 	}
+}
+
+func countsAsFailure(err error) bool {
+	return execution.IsFault(err) || store.IsDamage(err) || api.HasCode(err, api.CodeGuestFailed) || api.HasCode(err, api.CodeDamaged)
 }
 
 func giveUpIfLooping(s *catalog.Session) {
@@ -87,7 +89,7 @@ func giveUpIfLooping(s *catalog.Session) {
 
 // noteServing ends the recovery, if there is one.
 func noteServing(s *catalog.Session) {
-	s.ServedAt = time.Now().UTC()
+	s.ServedAt, s.FailedResume = time.Now().UTC(), nil
 	if s.Recovering() {
 		s.LastRecovery.RecoveredAt = s.ServedAt
 	}
@@ -138,7 +140,7 @@ func (m *Manager) rewindCrashed(ctx context.Context, s *catalog.Session, remains
 		if diskID, err = m.trashDisk(ctx, s, disk); err != nil {
 			return false, err
 		}
-	case execution.DiskIsLost(err) && !errors.Is(err, pager.ErrNotRunning):
+	case execution.DiskIsLost(err):
 		m.Tasks.Log.Warn("a session is recovered without the disk that it crashed with", "session", s.ID, "cause", err)
 	default:
 		return false, fmt.Errorf("store the disk that it crashed with: %w", err)
@@ -191,10 +193,16 @@ func (m *Manager) prepareRecovery(ctx context.Context, s *catalog.Session) error
 
 // awaitRecovery asks for a repair when the next start will be due.
 func (m *Manager) awaitRecovery(s *catalog.Session) {
-	if !s.Recovering() || s.HostID != m.HostID {
+	var due time.Time
+	switch {
+	case s.HostID != m.HostID:
 		return
+	case s.State == suspended && retriesResume(s):
+		due = s.FailedResume.NextAt
+	case s.Recovering():
+		due = s.LastRecovery.NextAt
 	}
-	if wait := time.Until(s.LastRecovery.NextAt); wait > 0 {
+	if wait := time.Until(due); wait > 0 {
 		m.repairs.add(s.Project, s.ID, wait)
 	}
 }

@@ -121,7 +121,7 @@ func (m *Manager) takeStep(ctx context.Context, s *catalog.Session, step step) e
 	case stepAcknowledge:
 		return m.acknowledge(ctx, s)
 	case stepRecover:
-		return m.start(catalog.WithActor(ctx, catalog.ActorRecovery), s)
+		return m.startUnasked(catalog.WithActor(ctx, catalog.ActorRecovery), s)
 	case stepPoint:
 		return m.takePoint(ctx, s)
 	case stepPause:
