@@ -152,6 +152,8 @@ type Promotion struct {
 	Rejected int `json:"rejected"`
 	// Obstacle is why the promotion would be refused. Only a dry run has one.
 	Obstacle string `json:"obstacle,omitempty"`
+	// Begun is true if the session has a promotion that has neither finished nor been abandoned. Only a dry run says so.
+	Begun bool `json:"begun,omitempty"`
 }
 
 // GuestProposals lists a guest's proposals, oldest first, a page at a time.

@@ -1,7 +1,6 @@
 package console
 
 import (
-	"slices"
 	"strings"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
@@ -17,8 +16,6 @@ type promoteData struct {
 	// Only has the IDs of the plan's writes, with spaces between them.
 	Only  string
 	Force bool
-	// Tried is true if there seems to be a promotion to give up.
-	Tried bool
 }
 
 // promotePage is a dry run.
@@ -39,30 +36,7 @@ func (v *visit) promotePage() error {
 		ids = append(ids, p.ID)
 	}
 	data.Only = strings.Join(ids, " ")
-	data.Tried, err = v.triedPromotion(s)
-	if err != nil {
-		return err
-	}
 	return v.show(page{Name: "promote", Section: "lineage", Title: "Promote " + s.Name, Data: data})
-}
-
-// triedPromotion goes by the latest events, since only events tell of a promotion that has begun.
-// If those do not reach back far enough, a write that has been tried is the sign, though an approval leaves it too.
-func (v *visit) triedPromotion(s *api.Session) (bool, error) {
-	latest, err := v.api.LatestEvents(v.ctx, false, "")
-	if err != nil {
-		return false, err
-	}
-	for _, e := range latest.Items {
-		if e.ObjectID == s.ID && (strings.HasPrefix(e.Type, "promotion.") || e.Type == "session.created") {
-			return e.Type == "promotion.started", nil
-		}
-	}
-	first, err := v.api.ProposalPage(v.ctx, s.ID, "")
-	if err != nil {
-		return false, err
-	}
-	return slices.ContainsFunc(first.Items, func(p api.Proposal) bool { return p.Staged && p.ActionID != "" }), nil
 }
 
 func (v *visit) promote() error {

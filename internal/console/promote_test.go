@@ -1,11 +1,11 @@
 package console_test
 
 import (
+	"net/http"
 	"strings"
 	"testing"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/api"
-	"github.com/cairn-runtime/terraform-provider-cairn/internal/catalog"
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/gateway/gatewaytest"
 )
 
@@ -14,13 +14,18 @@ func TestGivingUpIsOfferedOnlyWhileAPromotionHasBegun(t *testing.T) {
 	w.Allow(api.EgressRule{Host: "example.com"})
 	s, g := newSite(t, w.Cluster, w.Project), w.NewStaged()
 	post(g, "order-a")
-	for _, step := range []struct {
-		event   string
-		offered bool
-	}{{"session.updated", false}, {"promotion.started", true}, {"promotion.abandoned", false}} {
-		must(w.Catalog.Txn(t.Context(), nil, catalog.Event{Type: step.event, Project: w.Project, ObjectID: g.Session.ID}.Op(t.Context())))
-		if page := s.get("sessions/" + g.Session.ID + "/promote"); strings.Contains(page, "Give up") != step.offered {
-			t.Errorf("after %s, the page is:\n%s", step.event, page)
+	expect := func(when string, offered bool) {
+		t.Helper()
+		if page := s.get("sessions/" + g.Session.ID + "/promote"); strings.Contains(page, "Give up") != offered {
+			t.Errorf("%s, the page is:\n%s", when, page)
 		}
 	}
+	expect("at first", false)
+	w.Upstream.Handle(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusBadRequest) })
+	if _, err := g.Promote(w.Host); err == nil {
+		t.Fatal("the promotion did not stop")
+	}
+	expect("once it has stopped", true)
+	gatewaytest.Check(s.ledger.AbandonPromotion(t.Context(), g.Session))
+	expect("once it is abandoned", false)
 }

@@ -40,12 +40,12 @@ func (l *Ledger) Promote(ctx context.Context, project string, req api.PromotionC
 		return done, api.Errorf(api.CodeWrongState, "session %q writes directly, so there is nothing to promote", c.s.Name)
 	}
 	allowed := termsOf(req)
-	waiting, obstacle, err := c.survey(ctx, allowed)
+	waiting, begun, obstacle, err := c.survey(ctx, allowed)
 	if err != nil {
 		return done, err
 	}
 	if req.DryRun {
-		done.Proposals = waiting
+		done.Proposals, done.Begun = waiting, begun
 		if obstacle != nil {
 			done.Obstacle = obstacle.Error()
 		}
@@ -76,26 +76,26 @@ func (l *Ledger) Promote(ctx context.Context, project string, req api.PromotionC
 	return done, nil
 }
 
-// survey returns what a promotion would send, and the first reason that it may not.
-func (c *courier) survey(ctx context.Context, allowed promotionTerms) (waiting []api.Proposal, obstacle, _ error) {
-	d, _, err := c.contest(ctx)
+// survey returns what a promotion would send, whether it has begun, and the first reason that it may not.
+func (c *courier) survey(ctx context.Context, allowed promotionTerms) (waiting []api.Proposal, begun bool, obstacle, _ error) {
+	d, holder, err := c.contest(ctx)
 	if api.HasCode(err, api.CodeWrongState) {
 		obstacle, err = err, nil
 	}
 	if err != nil {
-		return nil, nil, err
+		return nil, false, nil, err
 	}
 	waiting = []api.Proposal{}
 	for p, err := range c.l.proposalsOf(ctx, d.outbox, 1, d.Timeline.has) {
 		if err != nil {
-			return nil, nil, err
+			return nil, false, nil, err
 		}
 		if p.state() == api.ProposalPending {
 			waiting = append(waiting, p.public())
 		}
 		obstacle = cmp.Or(obstacle, allowed.check(p))
 	}
-	return waiting, obstacle, nil
+	return waiting, holder.value == c.s.ID, obstacle, nil
 }
 
 // promote goes on until it has caught up with the guest, which may be staging more.
