@@ -13,7 +13,7 @@ type ConsoleLink struct {
 	ExpiresAt time.Time `json:"expires_at"`
 }
 
-// InboxItem is one thing that waits for a person. It has a Doubt, a Hold, a HoldError or Proposals.
+// InboxItem is one thing that waits for a person. It has a Doubt, a Hold, a HoldError, Proposals or Unreadable.
 type InboxItem struct {
 	Since     time.Time `json:"since"`
 	SessionID string    `json:"session_id"`
@@ -24,6 +24,8 @@ type InboxItem struct {
 	Hold        *Hold   `json:"hold,omitempty"`
 	// HoldError says why a session's holds cannot be read.
 	HoldError string `json:"hold_error,omitempty"`
+	// Unreadable says why a doubt, or a session's proposals, cannot be read. A doubt then has no session or time.
+	Unreadable string `json:"unreadable,omitempty"`
 	// Proposals has the first few of the session's that are pending, and Pending counts them all.
 	Proposals []Proposal `json:"proposals,omitempty"`
 	Pending   int        `json:"pending,omitempty"`

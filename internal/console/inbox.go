@@ -94,6 +94,8 @@ func (v *visit) card(item api.InboxItem) (c card) {
 	switch {
 	case item.Doubt != nil:
 		c.Key, c.Action = "doubt-"+item.Doubt.ID, v.viewAction(*item.Doubt, briefBytes)
+	case item.Unreadable != "":
+		c.Key = api.DeriveID("unr", item.SessionID+"/"+item.Unreadable)
 	case item.HoldError != "":
 		c.Key = "holds-" + item.SessionID
 	case item.Hold != nil:

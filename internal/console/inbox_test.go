@@ -2,6 +2,7 @@ package console_test
 
 import (
 	"io"
+	"net/http"
 	"strings"
 	"testing"
 
@@ -66,12 +67,40 @@ func TestInboxShowsTheRestBesideAHoldWhoseActionCannotBeRead(t *testing.T) {
 	post(w.NewStaged(), "order-a")
 	gatewaytest.Eventually(t, "the inbox has the hold", func() bool { return strings.Contains(s.get(""), "may not write to") })
 
-	for _, kv := range must(w.Catalog.Etcd.Get(t.Context(), "/cairn/", clientv3.WithPrefix(), clientv3.WithKeysOnly())).Kvs {
-		if key := string(kv.Key); strings.Contains(key, "/actions/"+g.Session.FamilyID+"/") {
-			must(w.Catalog.Etcd.Put(t.Context(), key, "not a record"))
-		}
+	s.damage("/actions/" + g.Session.FamilyID + "/")
+	if page := s.get("lineages/" + g.Session.ID); !strings.Contains(page, "cannot be read") || !strings.Contains(page, g.Session.ID) {
+		t.Errorf("the lineage is:\n%s", page)
 	}
 	if page := s.get(""); !strings.Contains(page, "What holds it cannot be read") || !strings.Contains(page, "<pre>order-a") {
 		t.Errorf("the inbox is:\n%s", page)
+	}
+}
+
+// damage spoils each record whose key has part in it.
+func (s *site) damage(part string) {
+	for _, kv := range must(s.Catalog.Etcd.Get(s.t.Context(), "/cairn/", clientv3.WithPrefix(), clientv3.WithKeysOnly())).Kvs {
+		if key := string(kv.Key); strings.Contains(key, part) {
+			must(s.Catalog.Etcd.Put(s.t.Context(), key, "not a record"))
+		}
+	}
+}
+
+func TestInboxShowsTheRestBesideADoubtAndAProposalThatCannotBeRead(t *testing.T) {
+	w := gatewaytest.NewCluster(t).NewWorld(t)
+	w.Allow(api.EgressRule{Host: "example.com"})
+	s, doubter, proposer := newSite(t, w.Cluster, w.Project), w.NewSession(), w.NewStaged()
+	w.Upstream.Handle(func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) })
+	post(doubter, "one")
+	post(proposer, "order-a")
+	post(w.NewStaged(), "order-b")
+	gatewaytest.Eventually(t, "the inbox has the doubt", func() bool { return strings.Contains(s.get(""), "Did this write") })
+
+	s.damage("/actions/" + doubter.Session.FamilyID + "/")
+	s.damage("/proposals/" + proposer.Session.FamilyID + "/")
+	page := s.get("")
+	for _, want := range []string{"A write may be in doubt", "its proposals cannot be read", "<pre>order-b"} {
+		if !strings.Contains(page, want) {
+			t.Errorf("the inbox lacks %q:\n%s", want, page)
+		}
 	}
 }

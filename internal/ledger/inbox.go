@@ -55,6 +55,15 @@ type Lead struct {
 	outbox  *stored[awaited]
 }
 
+// Unreadable is the item of a lead that could not be followed.
+func (lead Lead) Unreadable(cause error) *api.InboxItem {
+	what := "its proposals"
+	if lead.outbox == nil {
+		what = "action " + lead.Cursor
+	}
+	return &api.InboxItem{Since: lead.since, SessionID: lead.session, Unreadable: what + " cannot be read: " + cause.Error()}
+}
+
 // Leads returns the first limit of a project's after a cursor, oldest first. It reads
 // one key for each session that is held or has proposals pending, and none for any other.
 func (l *Ledger) Leads(ctx context.Context, project, cursor string, limit int) (leads []Lead, _ error) {
@@ -80,7 +89,7 @@ func (l *Ledger) Leads(ctx context.Context, project, cursor string, limit int) (
 		if err != nil {
 			return nil, err
 		}
-		leads = append(leads, Lead{Cursor: leastID(noted.value.Since) + "-" + noted.value.From.Session, outbox: &noted})
+		leads = append(leads, Lead{Cursor: leastID(noted.value.Since) + "-" + noted.value.From.Session, session: noted.value.From.Session, since: noted.value.Since, outbox: &noted})
 	}
 	leads = slices.DeleteFunc(leads, func(lead Lead) bool { return lead.Cursor <= cursor })
 	slices.SortFunc(leads, func(a, b Lead) int { return strings.Compare(a.Cursor, b.Cursor) })

@@ -43,8 +43,14 @@ func (s *server) inbox(ctx context.Context, who caller, in *Paged) (api.Page[api
 // follow returns what still waits where a lead points.
 func (s *server) follow(ctx context.Context, project string, lead ledger.Lead) (items []api.InboxItem, _ error) {
 	item, err := s.Ledger.Follow(ctx, project, lead)
+	if isUnreadable(ctx, err) {
+		item, err = lead.Unreadable(err), nil
+	}
 	if err != nil || item == nil {
 		return nil, err
+	}
+	if item.SessionID == "" {
+		return append(items, *item), nil
 	}
 	session, err := s.Catalog.Sessions.Get(ctx, project, item.SessionID)
 	switch {
@@ -62,7 +68,7 @@ func (s *server) follow(ctx context.Context, project string, lead ledger.Lead) (
 		return append(items, *item), nil
 	}
 	err = s.Gateway.AddHolds(ctx, session)
-	if err != nil && ctx.Err() == nil && !api.HasCode(err, api.CodeUnavailable) {
+	if isUnreadable(ctx, err) {
 		item.HoldError = err.Error()
 		return append(items, *item), nil
 	}
@@ -71,4 +77,9 @@ func (s *server) follow(ctx context.Context, project string, lead ledger.Lead) (
 		items = append(items, *item)
 	}
 	return items, err
+}
+
+// isUnreadable is true of a failure that lies with what was read, so that the rest of a page can still be shown.
+func isUnreadable(ctx context.Context, err error) bool {
+	return err != nil && ctx.Err() == nil && !api.HasCode(err, api.CodeUnavailable)
 }
