@@ -27,6 +27,8 @@ type Lineage struct {
 	Actions []Action `json:"actions"`
 	// NextCursor leads to earlier actions.
 	NextCursor string `json:"next_cursor,omitempty"`
+	// Unreadable says why some of its holds, doubts or actions are missing.
+	Unreadable string `json:"unreadable,omitempty"`
 }
 
 // LineageFilter says which part of a lineage to get.

@@ -24,6 +24,8 @@ type Protection struct {
 	// ServedAt is when the latest execution began to serve.
 	ServedAt     time.Time     `json:"served_at,omitzero"`
 	LastRecovery *LastRecovery `json:"last_recovery,omitempty"`
+	// FailedResume is set from when an automatic session fails to resume until it runs again.
+	FailedResume *Retries `json:"failed_resume,omitempty"`
 	// RecoveryTrouble is apart from Troubles, which an execution replaces as a whole.
 	RecoveryTrouble *Trouble `json:"recovery_trouble,omitempty"`
 }
@@ -41,6 +43,13 @@ type LastRecovery struct {
 
 	// Failures counts the crashes and failed starts in a row. Tries counts this recovery's
 	// starts that failed for any cause, lack of room included, and NextAt is when the next is due.
+	Failures int       `json:"failures,omitempty"`
+	Tries    int       `json:"tries,omitempty"`
+	NextAt   time.Time `json:"next_at,omitzero"`
+}
+
+// Retries counts as LastRecovery does.
+type Retries struct {
 	Failures int       `json:"failures,omitempty"`
 	Tries    int       `json:"tries,omitempty"`
 	NextAt   time.Time `json:"next_at,omitzero"`

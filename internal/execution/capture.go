@@ -31,6 +31,8 @@ type capture struct {
 	pause  time.Duration // from the freeze to the thaw, and handOver, once resumed
 	// handOver is how long the VM was paused before the freeze, if it was.
 	handOver time.Duration
+	// setsClock is for a pause that may have been long.
+	setsClock bool
 
 	// These are made before the freeze, and used again for the thaw unless they are nil.
 	control vmm.Control

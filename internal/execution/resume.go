@@ -30,7 +30,7 @@ func (c *capture) resume() {
 func (c *capture) resumeLater() {
 	v := c.vm
 	v.paused.Store(false)
-	again := &capture{vm: v, id: c.id}
+	again := &capture{vm: v, id: c.id, setsClock: c.setsClock}
 	v.host.Tasks.Go(func() {
 		for wait := time.Millisecond; again.tryThaw() != nil; wait = min(2*wait, time.Second) {
 			select {
@@ -82,6 +82,10 @@ func (c *capture) thaw(ctx context.Context) error {
 	}
 	if err := c.agent.Thaw(ctx, c.id); err != nil {
 		return err
+	}
+	if c.setsClock {
+		// A wrong clock is no reason to keep its gateway shut.
+		c.vm.host.Tasks.Report("set a guest's clock", c.vm.id, c.vm.Agent.SetClock(ctx))
 	}
 	if c.vm.port != nil {
 		c.vm.port.Thaw()

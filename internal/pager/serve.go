@@ -82,7 +82,7 @@ func (s *server) run(ctx context.Context, cfg Config, calls *sync.WaitGroup) (er
 		return err
 	}
 
-	// A key that is missing must not stop it, since a crashed VM's disk is given up if no pager starts.
+	// A key that is missing must not stop it, since it may come back and VMs wait for that.
 	chunks, err := cfg.Store.OpenUnchecked(ctx)
 	if err != nil {
 		return err

@@ -40,7 +40,13 @@ func TestAutomaticSessionGoesToNoHostThatCannotFence(t *testing.T) {
 	if _, err := here.PlaceOn(ctx, in, oldID); !api.HasCode(err, api.CodeIncompatible) || !strings.Contains(err.Error(), "too old") {
 		t.Errorf("naming the old host gave %v", err)
 	}
+	if got, err := here.Keeper(ctx, in, oldID); !api.HasCode(err, api.CodeIncompatible) {
+		t.Errorf("with only the old host to keep it, it went to %q: %v", got, err)
+	}
 	current, _ := f.join(t, "1.16.1")
+	if got, err := here.Keeper(ctx, in, oldID); got != current.HostID {
+		t.Errorf("at rest, it went to %q: %v", got, err)
+	}
 	if _, err := here.PlaceOn(ctx, in, current.HostID); err != nil {
 		t.Errorf("naming a host that fences gave %v", err)
 	}

@@ -40,10 +40,10 @@ type Offer struct {
 // Offer answers for this host.
 func (p *Placer) Offer(ctx context.Context, in Inquiry) Offer {
 	if err := p.Here.CanRun(in.What, in.Snapshot); err != nil {
-		return Offer{Refusal: api.ToProblem(err), Unfit: true}
+		return Offer{Fences: true, Refusal: api.ToProblem(err), Unfit: true}
 	}
 	if err := p.Here.Admit(in.Snapshot); err != nil {
-		return Offer{Refusal: api.ToProblem(err)}
+		return Offer{Fences: true, Refusal: api.ToProblem(err)}
 	}
 	if p.Cluster.Alone() {
 		return Offer{}

@@ -70,7 +70,33 @@ func (s *server) lineage(ctx context.Context, who caller, in *lineageRequest) (a
 	}
 	actions, err := s.Ledger.Latest(ctx, family, chosen, in.Cursor)
 	l.Actions, l.NextCursor = actions.Items, actions.NextCursor
-	return l, err
+	return l, passOver(ctx, &l, err)
+}
+
+// passOver notes a record that cannot be read, and returns any other failure.
+func passOver(ctx context.Context, l *api.Lineage, err error) error {
+	if !isUnreadable(ctx, err) || api.HasCode(err, api.CodeInvalid) {
+		return err
+	}
+	l.Unreadable = err.Error()
+	return nil
+}
+
+// addHolds takes a session whose holds cannot be read to be held.
+func (s *server) addHolds(ctx context.Context, l *api.Lineage, sessions []*catalog.Session) error {
+	if err := s.Gateway.AddHolds(ctx, sessions...); !isUnreadable(ctx, err) {
+		return err
+	}
+	for _, each := range sessions {
+		err := s.Gateway.AddHolds(ctx, each)
+		if err != nil {
+			each.Holds = []api.Hold{{}}
+		}
+		if err := passOver(ctx, l, err); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // gather returns up to limit of a list's records from a cursor on, and the cursor of the rest.
@@ -113,7 +139,7 @@ func (s *server) addSessions(ctx context.Context, project string, l *api.Lineage
 			break
 		}
 	}
-	if err := s.Gateway.AddHolds(ctx, sessions...); err != nil {
+	if err := s.addHolds(ctx, l, sessions); err != nil {
 		return err
 	}
 	doubters, err := s.Ledger.Doubters(ctx, project, l.FamilyID)
@@ -125,5 +151,5 @@ func (s *server) addSessions(ctx context.Context, project string, l *api.Lineage
 			Held: len(each.Holds) > 0, InDoubt: slices.Contains(doubters, each.ID), Troubled: len(each.Troubles) > 0,
 		})
 	}
-	return err
+	return passOver(ctx, l, err)
 }

@@ -50,7 +50,8 @@ func (m *Manager) forceStop(ctx context.Context, s *catalog.Session, v *vm, why 
 		if err == nil {
 			err = m.pinnedFor(ctx, s, func() error { return v.StoreDisk(ctx) })
 		}
-		if err != nil && !execution.DiskIsLost(err) {
+		// With no pager the VM is dead already, and its disk waits for the next.
+		if err != nil && !execution.DiskIsLost(err) && !errors.Is(err, pager.ErrNotRunning) {
 			return fmt.Errorf("%w, and its disk could not be stored: %w", why, err)
 		}
 		v.Interrupt(fmt.Errorf("%w, as %s", errStoppedByForce, why.Error()))

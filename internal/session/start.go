@@ -50,6 +50,7 @@ func (m *Manager) recordStart(ctx context.Context, s *catalog.Session, err error
 			return Crash
 		}
 		if s.Started || interrupted {
+			noteFailedResume(s, err)
 			return resting(s)
 		}
 		s.DeletedAt = time.Now().UTC()

@@ -288,6 +288,7 @@ class Promotion(Struct):
     proposals: list[Proposal]
     rejected: int
     obstacle: str | None = None
+    begun: bool = False
 
 
 class DiffSide(Struct):
