@@ -2,8 +2,6 @@ package main
 
 import (
 	"fmt"
-	"os"
-	"path/filepath"
 
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/e2e/testhost"
 	"github.com/cairn-runtime/terraform-provider-cairn/tools/bench/report"
@@ -44,13 +42,12 @@ func measureEncryption(l *lab, samples int) []report.Result {
 
 // beside returns a lab with another hostd, which lasts for this experiment.
 func (l *lab) beside(encrypted bool) *lab {
-	h := testhost.New(l.step, "--scrub-interval", "0", "--max-memory-mib", "0")
-	side := &lab{ctx: l.ctx, vmm: l.vmm, step: l.step, whole: l.step, hostd: h, guests: map[shape]*guest{}}
-	if !encrypted {
-		check(os.MkdirAll(side.storeDir(), 0o700))
-		check(os.WriteFile(filepath.Join(side.storeDir(), "format"), []byte("cairn-store 1\n"), 0o600))
+	start := testhost.StartUnencrypted
+	if encrypted {
+		start = testhost.Start
 	}
-	h.Restart(l.step)
+	h := start(l.step, "--scrub-interval", "0", "--max-memory-mib", "0")
+	side := &lab{ctx: l.ctx, vmm: l.vmm, step: l.step, whole: l.step, hostd: h, guests: map[shape]*guest{}}
 	if status := must(h.Client.StoreStatus(l.ctx)); status.Encrypted != encrypted {
 		panic(fmt.Errorf("the store is %+v", status))
 	}

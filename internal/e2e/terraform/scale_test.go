@@ -16,7 +16,7 @@ import (
 	"github.com/cairn-runtime/terraform-provider-cairn/internal/store"
 )
 
-// ruinChunks flips a bit in every chunk of the store, and spares the trees that list them.
+// ruinChunks flips a bit in every chunk of an unencrypted store, and spares the trees that list them.
 func ruinChunks(t *testing.T, h *testhost.Host) (ruined int) {
 	const footerSize, entrySize = 40, 40
 	decoder := testhost.Must(zstd.NewReader(nil))(t)
@@ -40,7 +40,7 @@ func ruinChunks(t *testing.T, h *testhost.Host) (ruined int) {
 // planOverCheckpoints ruins every chunk. The store marks each bad one that
 // anybody reads, so a plan that leaves no mark has read none.
 func planOverCheckpoints(t *testing.T, count, distinct int) {
-	h := testhost.StartWith(t, testhost.Small, "--scrub-interval", "0")
+	h := testhost.StartUnencrypted(t, "--scrub-interval", "0")
 	w := newWorkspace(t, h)
 	s := h.Session(t, api.SessionCreate{TemplateID: small(t, h).ID})
 	sources := []string{s.ID}
