@@ -52,7 +52,7 @@ func TestActionsAreInTheirStartsTraceUntilItIsOldOrFull(t *testing.T) {
 	want(first, "sent", paid, "child")
 
 	restored := traced(family, 2*childrenWithin)
-	r.heldFor(restored, requestFor("pay in other words", ""))
+	_ = r.heldFor(restored, requestFor("pay in other words", ""))
 	want(restored, "held", "", "link")
 	r.write(restored, requestFor("pay", ""), api.ActionDone)
 	want(restored, "replayed", paid, "link")
