@@ -16,7 +16,10 @@ func TestRecordsHaveTheirOwnTypesAndTheirReleasedBytes(t *testing.T) {
 // The other types take a plain conversion, which the compiler checks.
 func TestAViewHasEveryFieldOfTheAPI(t *testing.T) {
 	apitest.CheckConversion(t, (*Template).View)
-	apitest.CheckConversion(t, (*Session).View)
+	apitest.CheckConversion(t, func(s *Session) api.Session {
+		s.RecoveryTrouble = nil // the API has no field for it, and shows it among the others
+		return s.View()
+	})
 	apitest.CheckConversion(t, (*Checkpoint).View)
 	apitest.CheckConversion(t, (*Policy).View)
 	apitest.CheckConversion(t, (*Secret).View)
