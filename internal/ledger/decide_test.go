@@ -12,6 +12,8 @@ import (
 type past struct {
 	record
 	seen, told, waived, open bool
+	// queued means that its provisional answer is on its way.
+	queued bool
 	// byKey and byAlias make it what the request's key or alias points at.
 	byKey, byAlias bool
 }
@@ -34,6 +36,8 @@ func seen(p *past)      { p.seen = true }
 func told(p *past)      { p.told = true }
 func waived(p *past)    { p.waived = true }
 func open(p *past)      { p.open = true }
+func promoted(p *past)  { p.Proposal = &slot{Session: "ses", Seq: 7} }
+func queued(p *past)    { p.queued = true }
 func sending(p *past)   { p.State, p.Answered = api.ActionSending, false }
 func doubted(p *past)   { p.State, p.Answered = api.ActionInDoubt, false }
 func void(p *past)      { p.State, p.Answered = api.ActionVoid, false }
@@ -77,6 +81,9 @@ func TestDecision(t *testing.T) {
 		"alias, failed":                       {[]past{action(aliased, seen, failed)}, nil, "send"},
 		"twin open":                           {[]past{action(same), action(same, sending, open)}, nil, "wait"},
 		"another request open":                {[]past{action(sending, open)}, nil, "send"},
+		"promoted, provisional answer open":   {[]past{action(promoted, queued)}, nil, "send"},
+		"promoted, provisional answer lost":   {[]past{action(promoted)}, nil, "hold 1"},
+		"promoted into doubt meanwhile":       {[]past{action(promoted, queued, doubted)}, nil, "hold 1"},
 		"a doubt open":                        {[]past{action(doubted, open)}, nil, "wait"},
 		"a doubt open on another lane":        {[]past{action(doubted, open, otherLane)}, nil, "send"},
 		"a doubt open under another key":      {[]past{action(doubted, open, otherKey)}, keyed, "send"},
@@ -133,6 +140,9 @@ func viewOf(q *query, history []past) *view {
 		v.learn(r)
 		if p.open {
 			v.open[r.ref()], v.twins[r.Fingerprint] = []*ticket{{}}, []*ticket{{}}
+		}
+		if p.queued {
+			v.open[ref{r.Proposal.Session, r.Proposal.Seq}] = []*ticket{{}}
 		}
 		if p.byKey {
 			q.facts.byKey = r

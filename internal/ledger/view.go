@@ -80,7 +80,15 @@ func (v *view) sorted() []*record {
 
 func (v *view) told(r *record) bool   { return v.marks.of(r.FamilyID).Told.has(r.Seq) }
 func (v *view) waived(r *record) bool { return v.marks.of(r.FamilyID).Waived.has(r.Seq) }
-func (v *view) missed(r *record) bool { return len(v.open[r.ref()]) == 0 }
+
+// missed is false for an unseen action whose answer is on its way. That may be its
+// provisional one, since a promotion can finish a write before the guest is known to have read that.
+func (v *view) missed(r *record) bool {
+	if at := r.Proposal; at != nil && r.State == api.ActionDone && len(v.open[ref{at.Session, at.Seq}]) > 0 {
+		return false
+	}
+	return len(v.open[r.ref()]) == 0
+}
 
 // learn takes in a version of an action, and reports whether it was news.
 func (v *view) learn(r *record) bool {
