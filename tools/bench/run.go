@@ -26,7 +26,7 @@ type experiment struct {
 	on string
 	// half divides the work between two emulated hosts, which then build no guest twice.
 	half int
-	// nested replaces samples in an emulated KVM host, where each costs far more.
+	// nested replaces samples in an emulated KVM host, where each costs far more. With 0 it cannot be measured there.
 	samples, nested int
 	run             func(l *lab, samples int) []report.Result
 }
@@ -44,7 +44,7 @@ var experiments = []experiment{
 	{"capture", "", 2, 7, 2, measureCapture},
 	{"encryption", "", 2, 9, 3, measureEncryption},
 	{"freed", "", 2, 3, 1, measureFreed},
-	{"points", "", 2, 5, 3, measurePoints},
+	{"points", "", 2, 5, 0, measurePoints}, // on one emulated processor, a point outlasts its interval
 	{"fanout", "", 2, 2, 2, measureFanOut},
 	{"remote", "", 1, 3, 3, measureRemote},
 	{"live", "", 1, 3, 2, measureLive},
@@ -97,6 +97,10 @@ func run(ctx context.Context, vmm, only string, half, samples int) error {
 		}
 		if nested {
 			e.samples = e.nested
+		}
+		if e.samples == 0 {
+			fmt.Fprintf(os.Stderr, "%-12s %-8s cannot be measured in an emulated host\n", vmm, e.name)
+			continue
 		}
 		began := time.Now()
 		err := l.try(func() {
